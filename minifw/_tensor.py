@@ -1,0 +1,383 @@
+"""Tensor. Its methods are the ops' own functions."""
+
+from __future__ import annotations
+
+import builtins
+from collections.abc import Iterator
+from typing import Any
+
+from minifw import devices, dtypes, exchange
+from minifw.autograd.graph import is_tensor, register_tensor_class
+from minifw.layout import Size
+from minifw.ops import (
+    activation,
+    arithmetic,
+    conversion,
+    creation,
+    indexing,
+    joining,
+    logic,
+    normalization,
+    ordering,
+    products,
+    reduction,
+    sampling,
+    selection,
+    unary,
+    writing,
+)
+from minifw.ops import shape as shape_ops
+from minifw.ops.arguments import Operand
+from minifw.ops.elementwise import operator_methods
+from minifw.ops.promotion import OPERAND_TYPES, as_operand
+from minifw.ops.writing import in_place
+from minifw.printing import format_tensor
+from minifw.tensor_state import TensorState
+
+
+class Tensor(TensorState):
+    """An array on a device, which records the ops applied to it if it requires grad.
+
+    Make one with `minifw.tensor`, `minifw.zeros` and the like. `Tensor(data)` and `Tensor(*sizes)`
+    also work, and give the default dtype.
+    """
+
+    __slots__ = ()
+
+    def __new__(cls, *args: Any, device: devices.DeviceLike | None = None) -> Any:
+        if len(args) == 1 and is_tensor(args[0]):
+            tensor = args[0][...]
+        elif args and (isinstance(args[0], Size) or not hasattr(args[0], "__len__")):
+            tensor = creation.empty(*args, device=device)
+        else:
+            (data,) = args or ([],)
+            tensor = creation.as_tensor(data, dtypes.get_default_dtype(), device)
+        tensor.__class__ = cls
+        return tensor
+
+    add = arithmetic.add
+    add_ = in_place(arithmetic.add)
+    sub = arithmetic.sub
+    sub_ = in_place(arithmetic.sub)
+    mul = arithmetic.mul
+    mul_ = in_place(arithmetic.mul)
+    div = arithmetic.div
+    div_ = in_place(arithmetic.div)
+    floor_divide = arithmetic.floor_divide
+    floor_divide_ = in_place(arithmetic.floor_divide)
+    remainder = arithmetic.remainder
+    remainder_ = in_place(arithmetic.remainder)
+    pow = arithmetic.pow
+    pow_ = in_place(arithmetic.pow)
+    square = arithmetic.square
+    square_ = in_place(arithmetic.square)
+    addcmul = arithmetic.addcmul
+    addcmul_ = in_place(arithmetic.addcmul)
+    addcdiv = arithmetic.addcdiv
+    addcdiv_ = in_place(arithmetic.addcdiv)
+    lerp = arithmetic.lerp
+    lerp_ = in_place(arithmetic.lerp)
+
+    neg = unary.neg
+    neg_ = in_place(unary.neg)
+    sign = unary.sign
+    sign_ = in_place(unary.sign)
+    floor = unary.floor
+    floor_ = in_place(unary.floor)
+    ceil = unary.ceil
+    ceil_ = in_place(unary.ceil)
+    trunc = unary.trunc
+    trunc_ = in_place(unary.trunc)
+    round = unary.round
+    round_ = in_place(unary.round)
+    reciprocal = unary.reciprocal
+    reciprocal_ = in_place(unary.reciprocal)
+    rsqrt = unary.rsqrt
+    rsqrt_ = in_place(unary.rsqrt)
+    exp = unary.exp
+    exp_ = in_place(unary.exp)
+    expm1 = unary.expm1
+    expm1_ = in_place(unary.expm1)
+    log = unary.log
+    log_ = in_place(unary.log)
+    log1p = unary.log1p
+    log1p_ = in_place(unary.log1p)
+    log2 = unary.log2
+    log2_ = in_place(unary.log2)
+    log10 = unary.log10
+    log10_ = in_place(unary.log10)
+    sin = unary.sin
+    sin_ = in_place(unary.sin)
+    cos = unary.cos
+    cos_ = in_place(unary.cos)
+    tan = unary.tan
+    tan_ = in_place(unary.tan)
+    asin = unary.asin
+    asin_ = in_place(unary.asin)
+    acos = unary.acos
+    acos_ = in_place(unary.acos)
+    atan = unary.atan
+    atan_ = in_place(unary.atan)
+    sinh = unary.sinh
+    sinh_ = in_place(unary.sinh)
+    cosh = unary.cosh
+    cosh_ = in_place(unary.cosh)
+    erf = unary.erf
+    erf_ = in_place(unary.erf)
+
+    abs = activation.abs
+    abs_ = in_place(activation.abs)
+    sqrt = activation.sqrt
+    sqrt_ = in_place(activation.sqrt)
+    tanh = activation.tanh
+    tanh_ = in_place(activation.tanh)
+    sigmoid = activation.sigmoid
+    sigmoid_ = in_place(activation.sigmoid)
+    relu = activation.relu
+    relu_ = in_place(activation.relu)
+
+    maximum = selection.maximum
+    minimum = selection.minimum
+    masked_fill = selection.masked_fill
+    masked_fill_ = in_place(selection.masked_fill)
+    clamp = selection.clamp
+    clamp_ = in_place(selection.clamp)
+    clamp_min = selection.clamp_min
+    clamp_min_ = in_place(selection.clamp_min)
+    clamp_max = selection.clamp_max
+    clamp_max_ = in_place(selection.clamp_max)
+
+    eq = logic.eq
+    ne = logic.ne
+    lt = logic.lt
+    le = logic.le
+    gt = logic.gt
+    ge = logic.ge
+    bitwise_and = logic.bitwise_and
+    bitwise_and_ = in_place(logic.bitwise_and)
+    bitwise_or = logic.bitwise_or
+    bitwise_or_ = in_place(logic.bitwise_or)
+    bitwise_xor = logic.bitwise_xor
+    bitwise_xor_ = in_place(logic.bitwise_xor)
+    bitwise_not = logic.bitwise_not
+    bitwise_left_shift = logic.bitwise_left_shift
+    bitwise_left_shift_ = in_place(logic.bitwise_left_shift)
+    bitwise_right_shift = logic.bitwise_right_shift
+    bitwise_right_shift_ = in_place(logic.bitwise_right_shift)
+    logical_and = logic.logical_and
+    logical_or = logic.logical_or
+    logical_xor = logic.logical_xor
+    logical_not = logic.logical_not
+    isnan = logic.isnan
+    isinf = logic.isinf
+    isfinite = logic.isfinite
+    isclose = logic.isclose
+    allclose = logic.allclose
+    equal = logic.equal
+
+    sum = reduction.sum
+    mean = reduction.mean
+    amax = reduction.amax
+    amin = reduction.amin
+    all = reduction.all
+    any = reduction.any
+    var = reduction.var
+    std = reduction.std
+    norm = reduction.norm
+    logsumexp = reduction.logsumexp
+    cumsum = reduction.cumsum
+
+    argmax = ordering.argmax
+    argmin = ordering.argmin
+    max = ordering.max
+    min = ordering.min
+    argsort = ordering.argsort
+    sort = ordering.sort
+    topk = ordering.topk
+
+    softmax = normalization.softmax
+    log_softmax = normalization.log_softmax
+
+    matmul = products.matmul
+    mm = products.mm
+    bmm = products.bmm
+    mv = products.mv
+    dot = products.dot
+    outer = products.outer
+
+    reshape = shape_ops.reshape
+    view = shape_ops.view
+    reshape_as = shape_ops.reshape_as
+    view_as = shape_ops.view_as
+    flatten = shape_ops.flatten
+    unflatten = shape_ops.unflatten
+    squeeze = shape_ops.squeeze
+    unsqueeze = shape_ops.unsqueeze
+    permute = shape_ops.permute
+    transpose = shape_ops.transpose
+    t = shape_ops.t
+    movedim = shape_ops.movedim
+    expand = shape_ops.expand
+    expand_as = shape_ops.expand_as
+    broadcast_to = shape_ops.broadcast_to
+
+    nonzero = indexing.nonzero
+    index_select = indexing.index_select
+    gather = indexing.gather
+    select = indexing.select
+    narrow = indexing.narrow
+    unbind = indexing.unbind
+    split = indexing.split
+    chunk = indexing.chunk
+
+    repeat = joining.repeat
+    flip = joining.flip
+
+    copy_ = writing.copy_
+    fill_ = writing.fill_
+    zero_ = writing.zero_
+
+    uniform_ = sampling.uniform_
+    normal_ = sampling.normal_
+    exponential_ = sampling.exponential_
+    bernoulli_ = sampling.bernoulli_
+    random_ = sampling.random_
+    bernoulli = sampling.bernoulli
+
+    new_empty = creation.new_empty
+    new_zeros = creation.new_zeros
+    new_ones = creation.new_ones
+    new_full = creation.new_full
+    new_tensor = creation.new_tensor
+
+    detach = conversion.detach
+    clone = conversion.clone
+    is_contiguous = conversion.is_contiguous
+    contiguous = conversion.contiguous
+    to = conversion.to
+    type_as = conversion.type_as
+    cpu = conversion.cpu
+    cuda = conversion.cuda
+
+    item = exchange.item
+    tolist = exchange.tolist
+    numpy = exchange.numpy
+
+    T = property(shape_ops.reverse_axes)
+    mT = property(shape_ops.transpose_matrices)
+    nelement = TensorState.numel
+    clip, clip_ = clamp, clamp_
+    _add_at = writing.add_at
+
+    def where(self, condition: Tensor, other: Operand) -> Tensor:
+        """This tensor where the condition holds, else `other`."""
+        return selection.where(condition, self, other)
+
+    __add__, __radd__ = operator_methods(arithmetic.Add)
+    __iadd__ = add_
+    __sub__, __rsub__ = operator_methods(arithmetic.Sub)
+    __isub__ = sub_
+    __mul__, __rmul__ = operator_methods(arithmetic.Mul)
+    __imul__ = mul_
+    __truediv__, __rtruediv__ = operator_methods(arithmetic.Div)
+    __itruediv__ = div_
+    __floordiv__, __rfloordiv__ = operator_methods(arithmetic.FloorDivide)
+    __ifloordiv__ = floor_divide_
+    __mod__, __rmod__ = operator_methods(arithmetic.Remainder)
+    __imod__ = remainder_
+    __pow__, __rpow__ = operator_methods(arithmetic.Pow)
+    __ipow__ = pow_
+    __and__, __rand__ = operator_methods(logic.BitwiseAnd)
+    __iand__ = bitwise_and_
+    __or__, __ror__ = operator_methods(logic.BitwiseOr)
+    __ior__ = bitwise_or_
+    __xor__, __rxor__ = operator_methods(logic.BitwiseXor)
+    __ixor__ = bitwise_xor_
+    __lshift__, __rlshift__ = operator_methods(logic.BitwiseLeftShift)
+    __ilshift__ = bitwise_left_shift_
+    __rshift__, __rrshift__ = operator_methods(logic.BitwiseRightShift)
+    __irshift__ = bitwise_right_shift_
+    __lt__, __gt__ = operator_methods(logic.Lt)[0], operator_methods(logic.Gt)[0]
+    __le__, __ge__ = operator_methods(logic.Le)[0], operator_methods(logic.Ge)[0]
+    __eq__: Any = operator_methods(logic.Eq)[0]
+    __ne__: Any = operator_methods(logic.Ne)[0]
+    __hash__ = object.__hash__
+    __neg__ = unary.neg
+    __abs__ = activation.abs
+    __invert__ = logic.bitwise_not
+    __getitem__ = indexing.getitem
+    __setitem__ = indexing.setitem
+    __repr__ = format_tensor
+
+    # With this, `ndarray * tensor` is left to `__rmul__`, and stays on the tape.
+    __array_priority__ = 1000
+    __array__ = exchange.to_array
+    __array_wrap__ = exchange.from_ufunc
+    __dlpack__ = exchange.to_dlpack
+
+    def __dlpack_device__(self) -> tuple[builtins.int, builtins.int]:
+        return self._array.__dlpack_device__()
+
+    def __pos__(self) -> Tensor:
+        return self
+
+    def __matmul__(self, other: Any) -> Tensor:
+        known = isinstance(other, OPERAND_TYPES)
+        return products.matmul(self, as_operand("matmul", other)) if known else NotImplemented
+
+    def __rmatmul__(self, other: Any) -> Tensor:
+        known = isinstance(other, OPERAND_TYPES)
+        return products.matmul(as_operand("matmul", other), self) if known else NotImplemented
+
+    def __len__(self) -> builtins.int:
+        if not self._array.ndim:
+            raise TypeError("len() of a 0-d tensor")
+        return len(self._array)
+
+    def __iter__(self) -> Iterator[Tensor]:
+        if not self._array.ndim:
+            raise TypeError("iteration over a 0-d tensor")
+        return (self[position] for position in range(len(self)))
+
+    def __reversed__(self) -> Tensor:
+        return self.flip(0)
+
+    def __contains__(self, element: Operand) -> builtins.bool:
+        return (self == element).any().item()
+
+    def __bool__(self) -> builtins.bool:
+        if self._array.size != 1:
+            raise RuntimeError(
+                f"Boolean value of Tensor with {self._array.size} elements is ambiguous; use "
+                ".any() or .all()"
+            )
+        return builtins.bool(self.item())
+
+    def __int__(self) -> builtins.int:
+        return builtins.int(self.item())
+
+    def __float__(self) -> builtins.float:
+        return builtins.float(self.item())
+
+    def __index__(self) -> builtins.int:
+        if self.is_floating_point() or self._array.size != 1:
+            raise TypeError("only integer tensors of a single element can be converted to an index")
+        return builtins.int(self.item())
+
+    def __format__(self, spec: str) -> str:
+        return format(self.item(), spec) if not self._array.ndim else object.__format__(self, spec)
+
+    # These come last, since they hide the built-in types from the rest of the class.
+    double = conversion.caster(dtypes.float64)
+    float = conversion.caster(dtypes.float32)
+    half = conversion.caster(dtypes.float16)
+    bfloat16 = conversion.caster(dtypes.bfloat16)
+    long = conversion.caster(dtypes.int64)
+    int = conversion.caster(dtypes.int32)
+    short = conversion.caster(dtypes.int16)
+    char = conversion.caster(dtypes.int8)
+    byte = conversion.caster(dtypes.uint8)
+    bool = conversion.caster(dtypes.bool)
+
+
+register_tensor_class(Tensor)

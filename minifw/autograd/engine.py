@@ -1,0 +1,320 @@
+"""The backward pass."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from heapq import heappop, heappush
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+
+from minifw import dtypes
+from minifw.autograd.grad_mode import mode
+from minifw.autograd.graph import (
+    AccumulateGrad,
+    Deferred,
+    Node,
+    TensorBase,
+    Value,
+    Walk,
+    describe,
+    is_tensor,
+    unwrap,
+    wrap,
+)
+from minifw.autograd.views import history, mark_written
+from minifw.backends import arrays, kernels
+from minifw.backends.cuda import runtime
+from minifw.backends.dispatch import kernel_context
+from minifw.layout import axis_order
+
+if TYPE_CHECKING:
+    from minifw._tensor import Tensor
+
+Tensors: TypeAlias = "Tensor | Iterable[Tensor]"
+Seeds: TypeAlias = "Tensor | Sequence[Tensor | None] | None"
+
+_ndarray = np.ndarray
+
+
+def backward(
+    tensors: Tensors,
+    grad_tensors: Seeds = None,
+    retain_graph: bool | None = None,
+    create_graph: bool = False,
+    inputs: Tensors | None = None,
+) -> None:
+    """Add the gradient of `tensors` to the `.grad` of every leaf, or only of `inputs`.
+
+    A result with more than one element needs its own gradient, in `grad_tensors`.
+    """
+    seeds = _seeds("backward", _listed(tensors), grad_tensors, create_graph)
+    receivers = None if inputs is None else _by_node("backward", _listed(inputs))
+    targets = None if receivers is None else set(receivers)
+
+    def deliver(node: Node, grad: Value, private: bool) -> None:
+        tensor = _receiver(node) if receivers is None else receivers[node]
+        if tensor is not None and tensor._node is not None:
+            _add_to_grad(tensor, grad, private)
+
+    _run(seeds, targets, deliver, retain_graph, create_graph)
+
+
+def grad(
+    outputs: Tensors,
+    inputs: Tensors | Mapping[str, Tensor],
+    grad_outputs: Seeds = None,
+    retain_graph: bool | None = None,
+    create_graph: bool = False,
+    only_inputs: bool = True,
+    allow_unused: bool | None = None,
+    *,
+    materialize_grads: bool = False,
+) -> Any:
+    """The gradient of `outputs` for each of `inputs`, as a tuple. No `.grad` is touched.
+
+    With `create_graph=True` the gradients can be differentiated in turn. An input that the outputs
+    do not depend on is an error; it gives None with `allow_unused`, or zeros with
+    `materialize_grads`. A dict of inputs gives a dict of gradients.
+    """
+    if materialize_grads and allow_unused is False:
+        raise ValueError("grad: materialize_grads=True contradicts allow_unused=False")
+    if not only_inputs:
+        raise ValueError("grad: only_inputs=False is not supported; use backward() to fill .grad")
+    tensors = _listed(inputs)
+    targets = set(_by_node("grad", tensors))
+    found: dict[Node | None, Tensor] = {}
+
+    def deliver(node: Node, grad: Value, private: bool) -> None:
+        found[node] = _as_own_tensor(grad, private)
+
+    seeds = _seeds("grad", _listed(outputs), grad_outputs, create_graph)
+    _run(seeds, targets, deliver, retain_graph, create_graph)
+    grads = [found.get(tensor._node) for tensor in tensors]
+    for position, tensor in enumerate(tensors):
+        if grads[position] is None and materialize_grads:
+            grads[position] = wrap(np.zeros_like(tensor._array)).requires_grad_(create_graph)
+        elif grads[position] is None and not allow_unused:
+            raise RuntimeError(
+                f"grad: input {position} appears to not have been used in the graph; pass "
+                "allow_unused=True if that is intended"
+            )
+    return dict(zip(inputs, grads, strict=True)) if isinstance(inputs, Mapping) else tuple(grads)
+
+
+def _run(
+    seeds: list[tuple[Node, Value]],
+    targets: set[Node] | None,
+    deliver: Any,
+    retain_graph: bool | None,
+    create_graph: bool,
+) -> None:
+    """Walk the tape, and `deliver` the gradient of each target, or else of each receiving node."""
+    wanted = None if targets is None else _leading_to(targets, [node for node, _ in seeds])
+    walk = Walk(create_graph, create_graph if retain_graph is None else retain_graph, wanted)
+    seeds = [seed for seed in seeds if wanted is None or seed[0] in wanted]
+
+    def run() -> None:
+        for node, grad, private in _finished_gradients(seeds, walk, targets or ()):
+            if targets is None or node in targets:
+                deliver(node, grad, private)
+
+    outer = mode.switch(create_graph, mode.inference)
+    try:
+        with runtime.keeping_current_device():
+            kernel_context().run(run)
+    finally:
+        mode.switch(*outer)
+
+
+def _finished_gradients(
+    shares: Iterable[tuple[Node, Value]], walk: Walk, targets: Iterable[Node]
+) -> Iterator[tuple[Node, Value, bool]]:
+    """Pass gradients back through the tape, and yield those of leaves, targets and hooked nodes.
+
+    A node is always newer than its parents. So when the newest waiting node is taken from the heap,
+    all of its gradient has arrived. A gradient is *private* if nothing else holds its buffer.
+    """
+    heap: list[int] = []
+    waiting: dict[int, list[Any]] = {}  # by rank: [node, dense gradient, private, deferred parts]
+    node = grad = None
+    while True:
+        for parent, share in shares:
+            entry = waiting.get(parent.rank)
+            if entry is None:
+                entry = waiting[parent.rank] = [parent, None, False, None]
+                heappush(heap, parent.rank)
+            if isinstance(share, Deferred):
+                entry[3] = entry[3] or []
+                entry[3].append(share)
+                continue
+            if (
+                type(share) is not _ndarray
+                or share.shape != parent.shape
+                or share.dtype != parent.dtype
+            ):
+                share = _conform(share, parent, node)
+            if entry[1] is None:
+                entry[1] = share
+                entry[2] = (
+                    share is not grad
+                    and node is not None
+                    and node.makes_private_gradients
+                    and not walk.create_graph
+                    and share.base is None
+                )
+            elif entry[2]:
+                entry[1] += share
+            else:
+                # Addition hands one array to both its inputs, so only a new one may be added into.
+                entry[1] = _conform(entry[1] + share, parent, node)
+                entry[2] = not walk.create_graph
+        if not heap:
+            return
+
+        node, grad, private, deferred = waiting.pop(heappop(heap))
+        if deferred is not None:
+            grad, private = deferred[0].combine(node, grad, deferred), not walk.create_graph
+        if node.hooks is not None:
+            grad = node.hooks.run(grad, walk)
+            yield node, grad, False
+        elif not node.parents:
+            yield node, grad, private
+        elif node in targets:
+            yield node, grad, False  # it is about to be passed on
+        if walk.wanted is not None and walk.wanted.isdisjoint(node.parents):
+            shares = ()
+            continue
+        if type(grad) is not _ndarray:
+            runtime.follow(grad)
+        shares = node.backward(grad, walk)
+
+
+def _conform(share: Value, parent: Node, source: Node | None) -> Value:
+    """Sum a gradient back over the axes that were broadcast, and give it its input's dtype."""
+    array, shape = unwrap(share), parent.shape
+    if array.shape != shape:
+        extra = array.ndim - len(shape)
+        if extra < 0 or any(
+            n not in (1, m) for n, m in zip(shape, array.shape[extra:], strict=True)
+        ):
+            raise RuntimeError(
+                f"{source and source.name()} returned an invalid gradient: its shape is "
+                f"{list(array.shape)}, but the input's is {list(shape)}"
+            )
+        axes = (*range(extra), *(extra + k for k, size in enumerate(shape) if size == 1))
+        if is_tensor(share):
+            share = share.sum(axes, keepdim=extra == 0)
+        else:
+            share = kernels.total(share, axes, extra == 0)
+        if share.shape != shape:
+            share = share.reshape(shape)
+    if is_tensor(share):
+        same = share._array.dtype == parent.dtype
+        return share if same else share.to(dtypes.of_array(parent))
+    if isinstance(share, np.generic):
+        share = np.asarray(share)
+    return share.astype(parent.dtype, copy=False)
+
+
+def _leading_to(targets: set[Node], roots: list[Node]) -> set[Node]:
+    """The nodes between the roots and the targets. No gradient is computed for any other."""
+    oldest = max(node.rank for node in targets)
+    reached = {node.rank: node for node in roots}
+    stack = list(roots)
+    while stack:
+        for parent in stack.pop().parents:
+            if parent is not None and parent.rank <= oldest and parent.rank not in reached:
+                reached[parent.rank] = parent
+                stack.append(parent)
+    wanted = set(targets)
+    for rank in sorted(reached, reverse=True):  # parents come before their children
+        if not wanted.isdisjoint(reached[rank].parents):
+            wanted.add(reached[rank])
+    return wanted
+
+
+def _listed(tensors: Any) -> list[Any]:
+    if isinstance(tensors, Mapping):
+        return list(tensors.values())
+    return [tensors] if isinstance(tensors, TensorBase) else list(tensors)
+
+
+def _node_of(caller: str, role: str, position: int, tensor: Tensor) -> Node:
+    if not isinstance(tensor, TensorBase):
+        raise TypeError(f"{caller}: {role} {position} is {type(tensor).__name__}, not a Tensor")
+    node = history(tensor)
+    if node is None:
+        raise RuntimeError(
+            f"{caller}: {role} {position} does not require grad and does not have a grad_fn; it "
+            "comes from no tensor with requires_grad=True, or from under no_grad or detach()"
+        )
+    return node
+
+
+def _by_node(caller: str, inputs: list[Tensor]) -> dict[Node, Tensor]:
+    if not inputs:
+        raise RuntimeError(f"{caller}: inputs cannot be empty")
+    return {_node_of(caller, "input", k, tensor): tensor for k, tensor in enumerate(inputs)}
+
+
+def _seeds(
+    caller: str, outputs: list[Tensor], grads: Seeds, create_graph: bool
+) -> list[tuple[Node, Value]]:
+    """The node of each output, with the gradient that starts there."""
+    given = [None] * len(outputs) if grads is None else _listed(grads)
+    if len(given) != len(outputs):
+        raise RuntimeError(f"{caller}: got {len(outputs)} outputs but {len(given)} gradients")
+    seeds = []
+    for position, (output, seed) in enumerate(zip(outputs, given, strict=True)):
+        node = _node_of(caller, "output", position, output)
+        if seed is None:
+            if output._array.size != 1:
+                raise RuntimeError(
+                    f"{caller}: grad can be implicitly created only for scalar outputs, but output "
+                    f"{position} has shape {list(output.shape)}; reduce it, or pass its gradient"
+                )
+            with arrays.making_on(output.device) as xp:
+                seed = wrap(xp.ones(node.shape, node.dtype))
+        elif not isinstance(seed, TensorBase):
+            raise TypeError(f"{caller}: gradient {position} is {type(seed).__name__}, not a Tensor")
+        elif (seed.shape, seed.device) != (output.shape, output.device):
+            raise RuntimeError(
+                f"{caller}: gradient {position} is {describe(seed)}, but its output is "
+                f"{describe(output)}"
+            )
+        seeds.append((node, seed if create_graph else seed._array))
+    return seeds
+
+
+def _receiver(node: Node) -> Tensor | None:
+    """The tensor in whose `.grad` the node's gradient belongs, if any."""
+    if isinstance(node, AccumulateGrad):
+        return node.tensor()
+    return node.hooks.retainer() if node.hooks and node.hooks.retainer else None
+
+
+def _as_own_tensor(grad: Value, private: bool) -> Tensor:
+    """A tensor that shares its memory with no other gradient."""
+    if is_tensor(grad):
+        return grad.clone()
+    return wrap(grad if private else arrays.copy(grad))
+
+
+def _add_to_grad(tensor: Tensor, grad: Value, private: bool) -> None:
+    current, array = tensor._grad, tensor._array
+    if unwrap(grad).shape != array.shape or unwrap(grad).dtype != array.dtype:
+        raise RuntimeError(
+            f"backward: a leaf became {describe(tensor)} through its .data after the forward pass"
+        )
+    if is_tensor(grad):
+        tensor._grad = _as_own_tensor(grad, private) if current is None else current + grad
+    elif current is not None:
+        current._array += grad
+        mark_written("backward", current)
+    elif private and grad.strides == array.strides:
+        tensor._grad = wrap(grad)
+    else:
+        # Optimizers are fastest on a gradient that is laid out like its parameter.
+        tensor._grad = wrap(arrays.empty(grad, array.shape, axis_order(array)))
+        tensor._grad._array[...] = grad

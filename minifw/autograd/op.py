@@ -1,0 +1,222 @@
+"""Built-in ops: Functions on raw arrays, and the one `apply` that puts them on the tape."""
+
+from __future__ import annotations
+
+import functools
+import re
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+
+from minifw.autograd import views
+from minifw.autograd.function import Function, intercept
+from minifw.autograd.grad_mode import mode
+from minifw.autograd.graph import (
+    Counter,
+    Node,
+    TensorBase,
+    Value,
+    Walk,
+    freed_error,
+    next_rank,
+    overwritten_error,
+    version_to_save,
+    wrap,
+)
+from minifw.autograd.plan import Plan
+from minifw.backends import arrays
+from minifw.backends.dispatch import fresh_kernel_context
+
+if TYPE_CHECKING:
+    from minifw._tensor import Tensor
+
+_ndarray = np.ndarray
+_new = object.__new__
+
+
+class Op(Function):
+    """A Function whose `forward` is a pure function of arrays and static arguments.
+
+    The gradient for the first argument is `backward`. An op with several tensor arguments has a
+    `backward_<argument>` for each, and only those that are needed run. After `grad`, a rule's
+    parameters name what must be saved for it (see `plan.py`).
+
+    A rule is written once, for arrays and for Tensors, which it gets under `create_graph=True`.
+    The two disagree on the meaning of many methods, so a rule keeps to operators, `.shape`,
+    `.ndim`, `.mT`, `.reshape`, indexing, and other ops through `on`. The engine sums its result
+    back over broadcast axes and casts it to the input's dtype.
+    """
+
+    # The names of forward's results. Only the first is differentiable.
+    outputs: ClassVar[tuple[str, ...]] = ("output",)
+    # Whether the result may be a view of the first argument.
+    may_alias: ClassVar[bool] = False
+
+    name: ClassVar[str]  # in snake case, for error messages
+    _forward: ClassVar[Callable[..., Any]]
+    _plan: ClassVar[Callable[[int], Plan | None]]
+
+    def __init_subclass__(cls) -> None:
+        cls.name = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", cls.__name__).lower()
+        op = cls()  # it has no state: it only binds the methods
+        cls._forward = op.forward
+        cls._plan = functools.lru_cache(maxsize=64)(functools.partial(Plan.make, op))
+
+    @classmethod
+    def apply(cls, *args: Any) -> Any:
+        """Run the op on tensors and static arguments, and record it if a gradient may be wanted."""
+        if mode.interceptor is not None:
+            return intercept(cls, args)
+
+        values, parents = [], []
+        tracked = 1  # a leading one, then a bit for each argument: whether it requires grad
+        on_gpu = False
+        for arg in args:
+            parent = None
+            if isinstance(arg, TensorBase):
+                parent = arg._node if arg._view is None else views.history(arg)
+                arg = arg._array
+                if type(arg) is not _ndarray:
+                    on_gpu = True
+            values.append(arg)
+            parents.append(parent)
+            tracked += tracked if parent is None else tracked + 1
+
+        try:
+            if on_gpu:
+                result = _forward_on_gpu(cls, args, values)
+            else:
+                result = fresh_kernel_context().run(cls._forward, *values)
+        except ValueError:
+            cls.explain_failure(*values)
+            raise
+
+        if type(result) is tuple:
+            returned = outputs = tuple([wrap(_as_array(array)) for array in result])
+        else:
+            returned = wrap(result if type(result) is _ndarray else _as_array(result))
+            outputs = (returned,)
+        output = outputs[0]
+        if cls.may_alias:
+            views.link(output, args[0])
+
+        if mode.recording and (plan := cls._plan(tracked)) is not None:
+            node = output._node = _new(OpNode)
+            node.plan, node.parents, node.rank, node.hooks = plan, parents, next_rank(), None
+            node.shape, node.dtype = output._array.shape, output._array.dtype
+            node.save(values, args + outputs)
+        return returned
+
+    @classmethod
+    def on(cls, *args: Any) -> Value:
+        """Run the op inside a backward rule: recorded for Tensors, and directly for arrays."""
+        for arg in args:
+            if isinstance(arg, TensorBase):
+                return cls.apply(*args)
+        return cls._forward(*args)
+
+    @classmethod
+    def explain_failure(cls, *values: Any) -> None:
+        """Raise a better error than NumPy's, for arguments that are too costly to check first."""
+
+
+def _as_array(result: Any) -> arrays.Array:
+    """NumPy gives a scalar where a 0-d array is due."""
+    return np.asarray(result) if isinstance(result, np.generic) else result
+
+
+def _forward_on_gpu(op: type[Op], args: Sequence[Any], values: list[Any]) -> Any:
+    devices = {arrays.device_of(arg._array) for arg in args if isinstance(arg, TensorBase)}
+    if len(devices) > 1:
+        raise RuntimeError(
+            f"{op.name}: expected all tensors to be on the same device, but found "
+            f"{' and '.join(sorted(map(str, devices)))}; move them with .to(device)"
+        )
+    with arrays.making_on(devices.pop()):
+        return op._forward(*values)
+
+
+class OpNode(Node):
+    """One call of a built-in op."""
+
+    __slots__ = ("plan", "saved", "versions")
+    plan: Plan
+    saved: list[Any] | None  # laid out as the plan says; None once freed
+    versions: list[tuple[int, Counter, int]]  # for each saved tensor: slot, counter, version
+
+    makes_private_gradients = True
+
+    def name(self) -> str:
+        return f"{type(self.plan.op).__name__}Backward0"
+
+    def save(self, values: list[Any], tensors: tuple[Any, ...]) -> None:
+        """Keep what the needed rules read, out of forward's arguments and results."""
+        plan = self.plan
+        saved = self.saved = []
+        versions = self.versions = []
+        for position in plan.kept:
+            value = tensors[position]
+            if isinstance(value, TensorBase):
+                counter = value._counter
+                versions.append((len(saved), counter, version_to_save(counter, plan.op.name)))
+                value = value._array
+            saved.append(value)
+        for position in plan.measured:
+            saved.append(values[position].shape)
+
+    def backward(self, grad: Value, walk: Walk) -> Iterable[tuple[Node, Value]]:
+        plan, saved, parents = self.plan, self.saved, self.parents
+        if saved is None:
+            raise freed_error(plan.op.name)
+        if self.versions:
+            for slot, counter, version in self.versions:
+                if counter[0] != version:
+                    raise overwritten_error(plan.op.name, saved[slot], counter, version)
+            if walk.create_graph:
+                saved = self._as_tensors(saved)
+            if not walk.retain_graph:
+                self.saved = None
+
+        shares: list[Any] = []
+        wanted = walk.wanted
+        for position, rule, pick in plan.rules:
+            if position is None:  # one rule for all the arguments
+                needs = walk.needs(parents)
+                grads = rule(grad, needs, *pick(saved))
+                return [(parents[k], share) for k, share in enumerate(grads) if needs[k]]
+            if wanted is None or parents[position] in wanted:
+                shares.append((parents[position], rule(grad, *pick(saved))))
+        return shares
+
+    def _as_tensors(self, saved: list[Any]) -> list[Any]:
+        """The saved values with their places on the tape, so that the rules are recorded too."""
+        nodes = [*self.parents, self, *(None for _ in self.plan.op.outputs)]
+        values = saved.copy()
+        for slot, counter, _ in self.versions:
+            values[slot] = wrap(saved[slot], nodes[self.plan.kept[slot]], counter)
+        return values
+
+
+def protect_saved(result: Tensor, target: Tensor, since: int) -> None:
+    """Prepare the ops that made `result` after rank `since` for its being written into `target`.
+
+    What they saved of the target is about to be lost, so they get a copy of it. What the last one
+    saved of the result becomes the target, whose later changes must be noticed.
+    """
+    pending, seen = [result._node], set()
+    while pending:
+        node = pending.pop()
+        if node is None or node.rank > since or node in seen:
+            continue
+        seen.add(node)
+        pending += node.parents
+        if not isinstance(node, OpNode) or node.saved is None:
+            continue
+        for k, (slot, counter, _) in enumerate(node.versions):
+            if counter is target._counter:
+                node.saved[slot] = arrays.copy(node.saved[slot])
+                node.versions[k] = slot, [0, None], 0
+            elif node.saved[slot] is result._array:
+                node.saved[slot] = target._array
+                node.versions[k] = slot, target._counter, target._counter[0] + 1

@@ -1,0 +1,112 @@
+"""Reads from an op's backward rules what has to be saved for them.
+
+After `grad`, each parameter of a rule is one of:
+
+- an argument of `forward`, by its name there (`*rest` too);
+- a result of `forward`, by its name in `Op.outputs`;
+- `<argument>_shape`, which keeps the shape and lets the array go.
+
+So `Mul.backward_x(grad, y)` keeps `y` alive, and minds a write to it, only if `x` requires grad.
+
+Gradients that share work come from a single `backward(grad, needs, ...)`, which returns one for
+each leading argument of `forward`; `needs` says which of them will be used. An op may also have a
+`fused_backward`, with the same arguments as `backward`: it is tried first on arrays, and returns
+`NotImplemented` where there is no fused kernel.
+"""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Sequence
+from operator import itemgetter
+from typing import TYPE_CHECKING, Any
+
+from minifw.autograd.function import Function
+from minifw.autograd.graph import TensorBase, Value
+
+if TYPE_CHECKING:
+    from minifw.autograd.op import Op
+
+Rule = Callable[..., Value]
+
+
+class Plan:
+    """What one op saves and runs, given which of its arguments require grad.
+
+    A node's saved list holds the values at the positions `kept` (forward's arguments, followed
+    by its results), and after them the shapes of the arguments at `measured`.
+    """
+
+    __slots__ = ("kept", "measured", "op", "rules")
+
+    def __init__(self, op: Op, needs: list[bool]) -> None:
+        positions = _positions(op, len(needs))
+        reads = {
+            position: (rule, [read for name in names for read in positions[name]])
+            for position, rule, names in _needed_rules(op, needs)
+        }
+        everything = sorted({read for _, items in reads.values() for read in items})
+        self.op = op
+        self.kept = [position for is_shape, position in everything if not is_shape]
+        self.measured = [position for is_shape, position in everything if is_shape]
+        slots = {read: slot for slot, read in enumerate(everything)}
+        self.rules = [
+            (position, _fused_first(op, rule), _picker([slots[read] for read in items]))
+            for position, (rule, items) in reads.items()
+        ]
+
+    @staticmethod
+    def make(op: Op, tracked: int) -> Plan | None:
+        """The plan for the bits that `Op.apply` gathered, or None if there is nothing to record."""
+        needs = [bit == "1" for bit in f"{tracked:b}"[1:]]
+        differentiable = type(op).backward is not Function.backward or any(
+            name.startswith("backward_") for name in dir(op)
+        )
+        return Plan(op, needs) if differentiable and any(needs) else None
+
+
+def _parameters(function: Rule) -> list[str]:
+    parameters = inspect.signature(function).parameters.values()
+    return [f"*{p.name}" if p.kind is p.VAR_POSITIONAL else p.name for p in parameters]
+
+
+def _positions(op: Op, count: int) -> dict[str, list[tuple[bool, int]]]:
+    """For each name that a rule may ask for: whether just the shape is meant, and of what."""
+    positions = {name: [(False, count + k)] for k, name in enumerate(op.outputs)}
+    for k, name in enumerate(_parameters(op.forward)):
+        positions[name] = [(False, p) for p in range(k, count if name[0] == "*" else k + 1)]
+        positions[f"{name}_shape"] = [(True, k)]
+    return positions
+
+
+def _needed_rules(op: Op, needs: list[bool]) -> list[tuple[int | None, Rule, list[str]]]:
+    """Each rule to run: the argument that it serves (None for all), and the names it asks for."""
+    if _parameters(op.backward)[1:2] == ["needs"]:
+        return [(None, op.backward, _parameters(op.backward)[2:])]
+    rules: list[tuple[int | None, Rule, list[str]]] = []
+    for position, name in enumerate(_parameters(op.forward)[: len(needs)]):
+        if needs[position]:
+            rule = getattr(op, f"backward_{name}", op.backward if position == 0 else None)
+            if rule is None:
+                raise RuntimeError(f"{op.name}: is not differentiable with respect to {name}")
+            rules.append((position, rule, _parameters(rule)[1:]))
+    return rules
+
+
+def _fused_first(op: Op, rule: Rule) -> Rule:
+    fused = getattr(op, "fused_backward", None)
+    if fused is None:
+        return rule
+
+    def fastest(grad: Value, *saved: Any) -> Value:
+        result = NotImplemented if isinstance(grad, TensorBase) else fused(grad, *saved)
+        return rule(grad, *saved) if result is NotImplemented else result
+
+    return fastest
+
+
+def _picker(slots: list[int]) -> Callable[[list[Any]], Sequence[Any]]:
+    """A function that takes those items out of a list, as a sequence even if it is only one."""
+    if len(slots) > 1:
+        return itemgetter(*slots)
+    return itemgetter(slice(slots[0], slots[0] + 1) if slots else slice(0))

@@ -1,0 +1,38 @@
+"""The gradient of indexing, kept small until it is needed whole."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from minifw.autograd.graph import Deferred, Node, TensorBase, Value, unwrap, wrap
+from minifw.backends import arrays, kernels
+from minifw.backends.dispatch import widen
+
+
+class Scatter(Deferred):
+    """Zeros of the indexed tensor's shape, with `values` added at `index`.
+
+    Reading `x[t]` for T values of t leaves T of these, and they all go into one buffer.
+    """
+
+    __slots__ = ("index", "values")
+
+    def __init__(self, index: tuple[Any, ...], values: Value) -> None:
+        self.index, self.values = index, values
+
+    @staticmethod
+    def combine(node: Node, dense: Value | None, parts: list[Scatter]) -> Value:
+        like = unwrap(parts[0].values)
+        with arrays.making_on(arrays.device_of(like)) as xp:
+            total = xp.zeros(node.shape, arrays.FLOAT32 if arrays.is_half(like) else node.dtype)
+        if isinstance(parts[0].values, TensorBase):
+            result = wrap(total)
+            for part in parts:
+                result._add_at(part.index, part.values.to(result.dtype))
+            result = result.to(parts[0].values.dtype)
+            return result if dense is None else result + dense
+        for part in parts:
+            kernels.scatter_add(total, part.index, widen(part.values))
+        if dense is not None:
+            total += widen(dense)
+        return total.astype(node.dtype, copy=False)

@@ -1,0 +1,140 @@
+"""The few things that are spelled differently for NumPy and CuPy arrays.
+
+Everything else is written with `np.*`, which NumPy hands over to CuPy for a CuPy array.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from minifw import devices
+from minifw.backends.cuda import runtime
+from minifw.layout import axis_order, memory_format, preserve_format
+
+Array: TypeAlias = Any  # a NumPy or a CuPy array
+Shape: TypeAlias = tuple[int, ...]
+
+FLOAT32 = np.dtype(np.float32)
+FLOAT64 = np.dtype(np.float64)
+
+
+def is_host(array: Array) -> bool:
+    """Whether this is NumPy's: an array, or the scalar that NumPy makes of a 0-d result."""
+    return isinstance(array, (np.ndarray, np.generic))
+
+
+def is_float(array: Array) -> bool:
+    """Whether the elements are floating-point. NumPy files bfloat16 under the kind `V`."""
+    return array.dtype.kind in "fV"
+
+
+def is_half(array: Array) -> bool:
+    """Whether the elements are float16 or bfloat16."""
+    return array.itemsize == 2 and array.dtype.kind != "i"
+
+
+def namespace(array: Array) -> Any:
+    """The module that makes arrays like this one: `numpy` or `cupy`."""
+    return np if is_host(array) else runtime.cupy()
+
+
+def device_of(array: Array) -> devices.device:
+    """Where the array lives."""
+    return devices.CPU if is_host(array) else runtime.device(array.device.id)
+
+
+def resolve_device(
+    requested: devices.DeviceLike | None, fallback: devices.device = devices.CPU
+) -> devices.device:
+    """The existing device that a `device=` argument stands for."""
+    if requested is None:
+        return fallback
+    device = requested if isinstance(requested, devices.device) else devices.device(requested)
+    return devices.CPU if device.type == "cpu" else runtime.device(device.index)
+
+
+def making_on(device: devices.device) -> AbstractContextManager[Any]:
+    """A context that gives the array module, whose new arrays then live on `device`."""
+    return nullcontext(np) if device.index is None else runtime.using(device.index)
+
+
+def to_host(array: Array) -> np.ndarray[Any, Any]:
+    """The values as a NumPy array. Every read by the host comes through here."""
+    return array if is_host(array) else runtime.download(array)
+
+
+def to_device(array: Array, device: devices.device) -> Array:
+    """The array itself if it is on `device`, else a copy there with the same order of axes."""
+    if device_of(array) is device:
+        return array
+    order = axis_order(array)
+    outermost_first = array.transpose(order)
+    if device.index is None:
+        return _restore_axes(to_host(outermost_first), order)
+    return _restore_axes(runtime.upload(outermost_first, device.index), order)
+
+
+def empty(like: Array, shape: Shape, order: Sequence[int], dtype: Any = None) -> Array:
+    """An uninitialised array beside `like`, with its axes in memory in the given order."""
+    memory = namespace(like).empty([shape[axis] for axis in order], dtype or like.dtype)
+    return _restore_axes(memory, order)
+
+
+def _restore_axes(array: Array, order: Sequence[int]) -> Array:
+    inverse = sorted(range(len(order)), key=order.__getitem__)
+    return array if inverse == list(order) == sorted(order) else array.transpose(inverse)
+
+
+def copy(array: Array, format: memory_format = preserve_format, dtype: Any = None) -> Array:
+    """A dense copy, optionally in another memory format or dtype."""
+    if format is preserve_format and array.flags.c_contiguous:
+        return array.astype(dtype or array.dtype)
+    result = empty(array, array.shape, axis_order(array, format), dtype)
+    result[...] = array
+    return result
+
+
+def has_format(array: Array, format: memory_format) -> bool:
+    """Whether the array is dense, with its axes in memory in the order of that format."""
+    return array.transpose(axis_order(array, format)).flags.c_contiguous
+
+
+def in_format(array: Array, format: memory_format) -> Array:
+    """The array itself if it has that memory format, else a copy that does."""
+    return array if has_format(array, format) else copy(array, format)
+
+
+def address(array: Array) -> int:
+    """The location in memory of the first element."""
+    return array.__array_interface__["data"][0] if is_host(array) else array.data.ptr
+
+
+def shares_memory(view: Array, array: Array) -> bool:
+    """Whether `view`, which was made from `array`, looks at the same memory."""
+    if is_host(view):
+        return np.may_share_memory(view, array)
+    return view.size > 0 and view.data.mem is array.data.mem
+
+
+def has_repeats(array: Array) -> bool:
+    """Whether several elements are one place in memory, as after `expand`."""
+    return 0 in array.strides and any(
+        stride == 0 and size > 1 for size, stride in zip(array.shape, array.strides, strict=True)
+    )
+
+
+def restride(array: Array, shape: Sequence[int], strides: Sequence[int]) -> Array:
+    """A view that starts where `array` does, with any shape and strides (in bytes)."""
+    return namespace(array).lib.stride_tricks.as_strided(array, tuple(shape), tuple(strides))
+
+
+def broadcast(array: Array, shape: Shape) -> Array:
+    """A view stretched to `shape`. Unlike NumPy's own, it is as writable as `array`."""
+    view = np.broadcast_to(array, shape)
+    if type(array) is np.ndarray:
+        view.flags.writeable = array.flags.writeable
+    return view

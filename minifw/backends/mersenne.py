@@ -1,0 +1,100 @@
+"""The CPU's random numbers: MT19937, consumed as PyTorch consumes it, so that seeds carry over."""
+
+from __future__ import annotations
+
+import math
+import struct
+from typing import Any
+
+import numpy as np
+
+from minifw.backends.arrays import FLOAT32, FLOAT64, Array
+
+_BLOCK = 16  # normal numbers are made this many at a time, where that many are wanted
+_HEADER = struct.Struct("<Qqd")  # seed, position in the key, spare normal number (or NaN)
+
+
+class MersenneStream:
+    """A stream of random numbers. Each method returns a flat array of `count` of them."""
+
+    def __init__(self, seed: int) -> None:
+        self.seed = seed
+        self._bits = np.random.MT19937(0)
+        self._bits.state = np.random.RandomState(seed & 0xFFFFFFFF).get_state(legacy=False)  # type: ignore[assignment]
+        self._spare_normal = math.nan
+
+    def _words(self, count: int, wide: bool) -> Array:
+        """Unsigned integers of 32 random bits, or of 64."""
+        if not wide:
+            return self._bits.random_raw(count)
+        halves = self._bits.random_raw(2 * count)
+        return halves[0::2] << np.uint64(32) | halves[1::2]
+
+    def uniform(self, count: int, dtype: Any) -> Array:
+        """Uniform in [0, 1), in float32 or float64."""
+        digits = 53 if dtype == FLOAT64 else 24
+        words = self._words(count, wide=dtype == FLOAT64) & np.uint64((1 << digits) - 1)
+        return words.view(np.int64).astype(dtype) * 2.0**-digits
+
+    def coins(self, count: int, probability: float) -> Array:
+        """Booleans, true with that probability."""
+        return self.uniform(count, FLOAT64) < probability
+
+    def integers(self, count: int, span: int) -> Array:
+        """Uniform in [0, span), as uint64."""
+        return self._words(count, wide=span >= 1 << 28) % np.uint64(span)
+
+    def permutation(self, count: int) -> Array:
+        """The numbers below `count`, shuffled."""
+        steps = np.arange(max(count - 1, 0), dtype=np.uint64)
+        partners = steps + self._words(len(steps), wide=False) % (np.uint64(count) - steps)
+        order = list(range(count))
+        for k, partner in enumerate(partners.tolist()):
+            order[k], order[partner] = order[partner], order[k]
+        return np.array(order, np.int64)
+
+    def normal(self, count: int, dtype: Any, contiguous: bool) -> Array:
+        """Standard normal, for a tensor of that dtype, by the Box-Muller transform."""
+        if count < _BLOCK or not contiguous:
+            return self._normal_in_pairs(count)
+        working, whole = FLOAT64 if dtype == FLOAT64 else FLOAT32, count - count % _BLOCK
+        values = np.empty(count, working)
+        values[:whole] = self._normal_in_blocks(whole, working)
+        if whole < count:  # the last block is drawn afresh, and overlaps the one before it
+            if dtype == working:
+                self.uniform(count - whole, working)
+            values[-_BLOCK:] = self._normal_in_blocks(_BLOCK, working)
+        return values
+
+    def _normal_in_blocks(self, count: int, dtype: Any) -> Array:
+        first, second = self.uniform(count, dtype).reshape(-1, 2, _BLOCK // 2).swapaxes(0, 1)
+        return _box_muller(first, second).reshape(-1)
+
+    def _normal_in_pairs(self, count: int) -> Array:
+        spare = [] if math.isnan(self._spare_normal) else [self._spare_normal]
+        pairs = self.uniform((count - len(spare) + 1) // 2 * 2, FLOAT64).reshape(-1, 2)
+        values = np.concatenate(
+            [spare, _box_muller(pairs[:, 1], pairs[:, 0]).reshape(-1), [math.nan]]
+        )
+        self._spare_normal = float(values[count])
+        return values[:count]
+
+    def get_state(self) -> bytes:
+        """Everything that decides the numbers to come."""
+        state = self._bits.state["state"]
+        header = _HEADER.pack(self.seed, state["pos"], self._spare_normal)
+        return header + state["key"].astype("<u4").tobytes()
+
+    def set_state(self, state: bytes) -> None:
+        """Continue from what `get_state` returned."""
+        seed, position, spare = _HEADER.unpack_from(state)
+        key = np.frombuffer(state, "<u4", offset=_HEADER.size)
+        if not 0 <= position <= len(key):
+            raise RuntimeError("set_state: this is not the state of a CPU generator")
+        self._bits.state = {"bit_generator": "MT19937", "state": {"key": key, "pos": position}}
+        self.seed, self._spare_normal = seed, spare
+
+
+def _box_muller(for_radius: Array, for_angle: Array) -> Array:
+    radius, angle = np.sqrt(-2 * np.log(1 - for_radius)), 2 * math.pi * for_angle
+    return np.stack([radius * np.cos(angle), radius * np.sin(angle)], axis=1)

@@ -1,0 +1,117 @@
+"""The tuned CPU kernels: a C++ extension that is built for several instruction sets.
+
+The best build that the processor runs is chosen at import. `MINIFW_NATIVE=0` turns the kernels
+off, and `MINIFW_NATIVE=baseline` (or `avx2`, `avx512`) picks a build.
+"""
+
+from __future__ import annotations
+
+import importlib
+import math
+import operator
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from minifw.backends.native.bindings import kernels_of
+
+__all__ = ["flags", "instruction_set", "is_available", "is_enabled"]
+
+
+def _builds() -> Iterator[tuple[str, Any]]:
+    """Each build that is installed and that this processor runs, the best first."""
+    with suppress(ModuleNotFoundError):
+        for name in importlib.import_module(f"{__name__}._baseline").instruction_sets():
+            with suppress(ModuleNotFoundError):
+                yield name, importlib.import_module(f"{__name__}._{name}")
+
+
+def _choose_build(setting: str) -> tuple[str | None, Any]:
+    if setting in ("", "0", "1"):
+        return next(_builds(), (None, None))
+    builds = dict(_builds())
+    if setting not in builds:
+        raise ImportError(f"MINIFW_NATIVE={setting} is none of {', '.join(['0', '1', *builds])}")
+    return setting, builds[setting]
+
+
+def _usable_cores() -> int:
+    """OMP_NUM_THREADS if it is set; else the cores that this process may use, within its quota."""
+    if (requested := os.environ.get("OMP_NUM_THREADS", "")).isdigit():
+        return max(int(requested), 1)
+    cores = (
+        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    )
+    for files in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):  # cgroup 2 and 1
+        with suppress(OSError, ValueError):
+            quota, period = (
+                int(word) for name in files for word in _words(f"/sys/fs/cgroup/{name}")
+            )
+            if quota > 0:
+                return min(cores, math.ceil(quota / period))
+    return cores
+
+
+def _words(path: str) -> list[str]:
+    with open(path) as file:
+        return file.read().split()
+
+
+_setting = os.environ.get("MINIFW_NATIVE", "")
+_instruction_set, _extension = _choose_build(_setting)
+_all_kernels = kernels_of(_extension) if _extension else {}
+_thread_count = 1
+
+# The kernels in use, which `dispatch.py` looks at on each call.
+kernels: dict[str, Callable[..., Any]] = {} if _setting == "0" else _all_kernels
+
+
+def is_available() -> bool:
+    """Whether the extension is installed, and `MINIFW_NATIVE=0` has not turned it off."""
+    return _extension is not None and _setting != "0"
+
+
+def is_enabled() -> bool:
+    """Whether the native kernels are in use at this moment."""
+    return bool(kernels)
+
+
+def instruction_set() -> str | None:
+    """The build that was chosen: `"avx512"`, `"avx2"` or `"baseline"`; None if there is none."""
+    return _instruction_set
+
+
+@contextmanager
+def flags(enabled: bool = True) -> Iterator[None]:
+    """Turn the native kernels off, or on if they are available, for a block and in all threads."""
+    global kernels
+    previous, kernels = kernels, _all_kernels if enabled and is_available() else {}
+    try:
+        yield
+    finally:
+        kernels = previous
+
+
+def get_num_threads() -> int:
+    """The number of threads that the native kernels use."""
+    return _thread_count
+
+
+def set_num_threads(count: int, /) -> None:
+    """Set the number of threads that the native kernels use, matrix products included."""
+    global _thread_count
+    if operator.index(count) < 1:
+        raise RuntimeError(f"set_num_threads: expects a positive integer, but got {count}")
+    if _extension is not None:
+        _extension.set_thread_count(count)
+    _thread_count = count
+
+
+def use_buffer_cache() -> None:
+    """Have NumPy recycle large buffers, in the current context only."""
+    if is_available():
+        _extension.use_buffer_cache()
+
+
+set_num_threads(_usable_cores())

@@ -1,0 +1,150 @@
+// The one thread pool, on which every kernel runs, matrix products included.
+//
+// Work is cut into numbered tasks, which the caller and the workers take in turn. How it is cut
+// never depends on who is free, so results are the same from run to run at a given thread count.
+#pragma once
+
+#include <pthread.h>
+
+#include <atomic>
+#include <chrono>
+#include <condition_variable>
+#include <exception>
+#include <functional>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+#include "simd.h"
+
+namespace minifw {
+
+inline std::atomic<int> thread_count{1};
+
+class ThreadPool {
+ public:
+  using Task = std::function<void(Index)>;
+
+  static ThreadPool& instance() {
+    // A child of fork has no workers and perhaps a held lock, so it gets a new pool. No pool is
+    // ever destroyed, as its workers may outlive the interpreter.
+    static ThreadPool* pool = [] {
+      pthread_atfork(nullptr, nullptr, [] { pool = new ThreadPool; });
+      return new ThreadPool;
+    }();
+    return *pool;
+  }
+
+  void run(Index count, const Task& task) {
+    Job job{task, count};
+    // While another Python thread has the pool, this one does all of its own tasks.
+    std::unique_lock<std::mutex> turn(in_use_, std::try_to_lock);
+    if (turn) {
+      resize(thread_count - 1);
+      job_ = &job;
+      announce();
+    }
+    job.work();
+    if (turn) {
+      job_ = nullptr;
+      while (working_ > 0) std::this_thread::yield();
+    }
+    if (job.failure) std::rethrow_exception(job.failure);
+  }
+
+ private:
+  struct Job {
+    const Task& task;
+    const Index count;
+    std::atomic<Index> next{0};
+    std::atomic<bool> failed{false};
+    std::exception_ptr failure{};
+
+    void work() {
+      try {
+        for (Index index; (index = next++) < count;) task(index);
+      } catch (...) {
+        if (!failed.exchange(true)) failure = std::current_exception();
+      }
+    }
+  };
+
+  void resize(std::size_t size) {
+    if (workers_.size() > size) {
+      stopping_ = true;
+      announce();
+      for (std::thread& worker : workers_) worker.join();
+      workers_.clear();
+      stopping_ = false;
+    }
+    while (workers_.size() < size) workers_.emplace_back([this, seen = +news_] { serve(seen); });
+  }
+
+  void announce() {
+    ++news_;
+    if (sleeping_ > 0) {
+      std::lock_guard<std::mutex> lock(sleep_);
+      wake_.notify_all();
+    }
+  }
+
+  void serve(std::uint64_t seen) {
+    while (true) {
+      wait_for_news(seen);
+      seen = news_;
+      if (stopping_) return;
+      ++working_;  // before looking at the job, which then cannot go away
+      if (Job* job = job_) job->work();
+      --working_;
+    }
+  }
+
+  // In a training step the next kernel comes sooner than a sleeping thread can be woken.
+  void wait_for_news(std::uint64_t seen) {
+    auto deadline = std::chrono::steady_clock::now() + std::chrono::milliseconds(1);
+    while (news_ == seen && std::chrono::steady_clock::now() < deadline) std::this_thread::yield();
+    if (news_ != seen) return;
+    std::unique_lock<std::mutex> lock(sleep_);
+    ++sleeping_;
+    wake_.wait(lock, [&] { return news_ != seen; });
+    --sleeping_;
+  }
+
+  std::vector<std::thread> workers_;
+  std::mutex in_use_, sleep_;
+  std::condition_variable wake_;
+  std::atomic<Job*> job_{nullptr};
+  std::atomic<std::uint64_t> news_{0};
+  std::atomic<int> working_{0}, sleeping_{0};
+  std::atomic<bool> stopping_{false};
+};
+
+// How many threads a job is worth, given its cost in simple operations on one element.
+inline Index threads_for(double cost) {
+  constexpr double kLeastCost = 32768;  // about ten microseconds
+  return static_cast<Index>(std::clamp<double>(cost / kLeastCost, 1, thread_count.load()));
+}
+
+// Calls body(task) for each task below `count`, on up to `threads` threads.
+template <class Body> void run_tasks(Index count, Index threads, const Body& body) {
+  if (threads > 1 && count > 1) return ThreadPool::instance().run(count, std::cref(body));
+  for (Index task = 0; task < count; ++task) body(task);
+}
+
+// Calls body(begin, end) on parts of [0, count), where each item has the given cost.
+template <class Body> void parallel_for(Index count, double cost_each, const Body& body) {
+  Index threads = threads_for(count * cost_each);
+  // A few parts for each thread let the others make up for one that is held up.
+  Index parts = std::min(count, threads == 1 ? 1 : 4 * threads);
+  run_tasks(parts, threads, [&](Index k) { body(count * k / parts, count * (k + 1) / parts); });
+}
+
+// Calls body(start, count) for each vector of a run of floats.
+template <class Body> void parallel_vectors(Index length, double cost_each, const Body& body) {
+  parallel_for(ceil_div(length, kLanes), cost_each * kLanes, [&](Index begin, Index end) {
+    const Body local = body;  // a copy, whose captures can stay in registers
+    for_each_vector(begin * kLanes, std::min(length, end * kLanes), local);
+  });
+}
+
+}  // namespace minifw

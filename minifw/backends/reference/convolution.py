@@ -1,0 +1,101 @@
+"""Convolution in any number of dimensions and its two gradients, as matrix products."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from minifw.backends.arrays import Array, Shape, in_format, namespace, restride
+from minifw.backends.dispatch import in_float32, kernel
+from minifw.backends.reference.matmul import matmul
+from minifw.backends.reference.reduction import total
+from minifw.backends.window import Window
+from minifw.layout import memory_format
+
+_WORKSPACE_ELEMENTS = 1 << 24
+
+
+def _padded_zeros(like: Array, shape: Shape, window: Window) -> tuple[Array, Array]:
+    """A buffer of zeros with room for the padding, and the view of its interior."""
+    extents = list(zip(shape[2:], window.before, window.after, strict=True))
+    buffer = namespace(like).zeros((*shape[:2], *map(sum, extents)), like.dtype)
+    interior = (slice(before, before + length) for length, before, _ in extents)
+    return buffer, buffer[:, :, *interior]
+
+
+def _patches(padded: Array, window: Window, output_size: Shape) -> Array:
+    """A view [batch, channel, *tap, *place] of what each tap of the window meets."""
+    steps = padded.strides[2:]
+    taps = [step * dilation for step, dilation in zip(steps, window.dilation, strict=True)]
+    places = [step * stride for step, stride in zip(steps, window.stride, strict=True)]
+    shape = (*padded.shape[:2], *window.size, *output_size)
+    return restride(padded, shape, (*padded.strides[:2], *taps, *places))
+
+
+def _columns(x: Array, window: Window, groups: int) -> Array:
+    """The patches of x as matrices [batch, group, channel and tap, place]."""
+    padded, interior = _padded_zeros(x, x.shape, window)
+    interior[...] = x
+    output_size = window.output_size(x.shape[2:])
+    rows = x.shape[1] // groups * math.prod(window.size)
+    return _patches(padded, window, output_size).reshape(len(x), groups, rows, -1)
+
+
+def _grouped(array: Array, axis: int, groups: int) -> Array:
+    """Split the channels at `axis` into groups, and flatten the axes after them."""
+    rest = math.prod(array.shape[axis + 1 :])
+    return array.reshape(*array.shape[:axis], groups, array.shape[axis] // groups, rest)
+
+
+def _batches(input_shape: Shape, window: Window) -> Iterator[slice]:
+    """Parts of the batch whose columns fit in the workspace."""
+    places = math.prod(window.output_size(input_shape[2:]))
+    step = max(1, _WORKSPACE_ELEMENTS // (input_shape[1] * math.prod(window.size) * places))
+    return (slice(start, start + step) for start in range(0, input_shape[0], step))
+
+
+@in_float32
+@kernel
+def convolve(
+    x: Array, weight: Array, bias: Array | None, window: Window, groups: int, format: memory_format
+) -> Array:
+    """Cross-correlate x [batch, in, ...] with weight [out, in / groups, ...], and add the bias."""
+    shape = (len(x), len(weight), *window.output_size(x.shape[2:]))
+    result = namespace(x).empty(shape, x.dtype)
+    filters = _grouped(weight, 0, groups)
+    for part in _batches(x.shape, window):
+        result[part] = matmul(filters, _columns(x[part], window, groups)).reshape(-1, *shape[1:])
+    if bias is not None:
+        result += bias.reshape(-1, *(1 for _ in window.size))
+    return in_format(result, format)
+
+
+@in_float32
+@kernel
+def convolve_input_gradient(
+    grad: Array, weight: Array, shape: Shape, window: Window, groups: int, format: memory_format
+) -> Array:
+    """The gradient of `convolve` for an input of that shape: the transposed convolution."""
+    padded, interior = _padded_zeros(grad, shape, window)
+    filters = _grouped(weight, 0, groups).swapaxes(1, 2)
+    for part in _batches(shape, window):
+        patches = _patches(padded[part], window, grad.shape[2:])
+        columns = matmul(filters, _grouped(grad[part], 1, groups)).reshape(patches.shape)
+        for tap in np.ndindex(window.size):  # patches overlap, but the places of one tap do not
+            places = patches[:, :, *tap]
+            places += columns[:, :, *tap]
+    return in_format(interior, format)
+
+
+@in_float32
+@kernel
+def convolve_weight_gradient(grad: Array, x: Array, window: Window, groups: int) -> Array:
+    """The gradient of `convolve` for its weight."""
+    result = namespace(x).zeros((grad.shape[1], x.shape[1] // groups, *window.size), x.dtype)
+    for part in _batches(x.shape, window):
+        columns = _columns(x[part], window, groups).swapaxes(2, 3)
+        per_sample = matmul(_grouped(grad[part], 1, groups), columns)
+        result += total(per_sample, (0,), False).reshape(result.shape)
+    return result

@@ -1,0 +1,51 @@
+"""Softmax and batch normalisation."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from minifw.backends.arrays import Array
+from minifw.backends.dispatch import in_float32, kernel, widen
+from minifw.backends.reference.reduction import mean, total
+
+
+def _below_peak(x: Array, axis: int) -> Array:
+    return x - x.max(axis, keepdims=True) if x.size else x
+
+
+@in_float32
+@kernel
+def softmax(x: Array, axis: int) -> Array:
+    """exp(x), scaled to sum to one along `axis`."""
+    weights = np.exp(_below_peak(x, axis))
+    weights /= total(weights, (axis,), True)
+    return weights
+
+
+@in_float32
+@kernel
+def log_softmax(x: Array, axis: int) -> Array:
+    """The logarithm of `softmax`, without its underflow."""
+    shifted = _below_peak(x, axis)
+    return shifted - np.log(total(np.exp(shifted), (axis,), True))
+
+
+@kernel
+def channel_moments(x: Array) -> tuple[Array, Array]:
+    """The mean and the biased variance of each channel (axis 1); in float32 for half types."""
+    x, axes = widen(x), (0, *range(2, x.ndim))
+    center = mean(x, axes, True)
+    deviation = x - center
+    deviation *= deviation
+    return center.reshape(-1), mean(deviation, axes, False)
+
+
+@in_float32
+@kernel
+def batch_norm(x: Array, center: Array, scale: Array, shift: Array) -> Array:
+    """(x - center) * scale + shift, each of the three having one value for each channel."""
+    per_channel = (x.shape[1],) + (1,) * (x.ndim - 2)
+    result = x - center.reshape(per_channel)
+    result *= scale.reshape(per_channel)
+    result += shift.reshape(per_channel)
+    return result

@@ -1,0 +1,360 @@
+"""Module: a function together with the parameters, buffers and other modules that it uses."""
+
+from __future__ import annotations
+
+import textwrap
+from collections import OrderedDict
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, NamedTuple, Self
+
+from minifw import devices, dtypes, layout
+from minifw._tensor import Tensor
+from minifw.autograd.grad_mode import no_grad
+from minifw.autograd.graph import RemovableHandle
+from minifw.nn.parameter import Parameter
+from minifw.ops.conversion import read_destination
+
+_REGISTRIES = ("_parameters", "_buffers", "_modules")
+
+
+class IncompatibleKeys(NamedTuple):
+    """What `load_state_dict` did not find, and what it had no use for."""
+
+    missing_keys: list[str]
+    unexpected_keys: list[str]
+
+    def __repr__(self) -> str:
+        if self.missing_keys or self.unexpected_keys:
+            return f"IncompatibleKeys(missing_keys={self[0]}, unexpected_keys={self[1]})"
+        return "<All keys matched successfully>"
+
+
+def _joined(prefix: str, name: str) -> str:
+    return f"{prefix}.{name}" if prefix else name
+
+
+class Module:
+    """The base of all layers and models. Assign its parts in `__init__`, and define `forward`."""
+
+    training: bool
+    _parameters: dict[str, Parameter | None]
+    _buffers: dict[str, Tensor | None]
+    _modules: dict[str, Any]
+    _non_persistent_buffers_set: set[str]
+    _forward_pre_hooks: dict[int, Callable[..., Any]]
+    _forward_hooks: dict[int, Callable[..., Any]]
+
+    def __init__(self) -> None:
+        tables = (*_REGISTRIES, "_forward_pre_hooks", "_forward_hooks")
+        vars(self).update({name: {} for name in tables})
+        vars(self).update(training=True, _non_persistent_buffers_set=set())
+
+    def forward(self, *args: Any, **kwargs: Any) -> Any:
+        """The computation. Call the module itself, so that its hooks run too."""
+        raise NotImplementedError(
+            f'Module [{type(self).__name__}] is missing the required "forward" function'
+        )
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if not (self._forward_pre_hooks or self._forward_hooks):
+            return self.forward(*args, **kwargs)
+        for hook in list(self._forward_pre_hooks.values()):
+            if (changed := hook(self, args)) is not None:
+                args = changed if isinstance(changed, tuple) else (changed,)
+        output = self.forward(*args, **kwargs)
+        for hook in list(self._forward_hooks.values()):
+            if (changed := hook(self, args, output)) is not None:
+                output = changed
+        return output
+
+    def register_forward_pre_hook(self, hook: Callable[..., Any]) -> RemovableHandle:
+        """Call `hook(module, args)` before each forward. It may return other arguments."""
+        return RemovableHandle(self._forward_pre_hooks, hook)
+
+    def register_forward_hook(self, hook: Callable[..., Any]) -> RemovableHandle:
+        """Call `hook(module, args, output)` after each forward. It may return another output."""
+        return RemovableHandle(self._forward_hooks, hook)
+
+    def _register(self, registry: str, name: str, value: Any, kind: type) -> None:
+        if registry not in vars(self):
+            raise AttributeError(f"cannot assign {name!r} before Module.__init__() has been called")
+        if value is not None and not isinstance(value, kind):
+            raise TypeError(
+                f"cannot assign {type(value).__name__} as {name!r}: a {kind.__name__} or None is expected"
+            )
+        if not name or "." in name:
+            raise KeyError(f"a name can't be empty or contain '.', but got {name!r}")
+        if name not in vars(self)[registry] and hasattr(self, name):
+            raise KeyError(f"attribute {name!r} already exists")
+        vars(self)[registry][name] = value
+
+    def register_parameter(self, name: str, param: Parameter | None) -> None:
+        """Add a parameter, or with None a place for one."""
+        self._register("_parameters", name, param, Parameter)
+
+    def register_buffer(self, name: str, tensor: Tensor | None, persistent: bool = True) -> None:
+        """Add state that is not learned. It is in the `state_dict` if it is persistent."""
+        self._register("_buffers", name, tensor, Tensor)
+        fleeting = self._non_persistent_buffers_set
+        (fleeting.discard if persistent else fleeting.add)(name)
+
+    def add_module(self, name: str, module: Module | None) -> None:
+        """Add a child."""
+        self._register("_modules", name, module, Module)
+
+    def _registry_of(self, name: str) -> str | None:
+        return next((r for r in _REGISTRIES if name in vars(self).get(r, ())), None)
+
+    def __getattr__(self, name: str) -> Any:
+        attributes = self.__dict__
+        for registry in _REGISTRIES:
+            if name in attributes.get(registry, ()):
+                return attributes[registry][name]
+        raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        current = self._registry_of(name)
+        wanted = current
+        if isinstance(value, Parameter):
+            wanted = "_parameters"
+        elif isinstance(value, Module) and current != "_parameters":
+            wanted = "_modules"
+        if wanted is None:
+            object.__setattr__(self, name, value)
+            return
+        if wanted != current and (current or name in vars(self)):
+            delattr(self, name)
+        kind = {"_parameters": Parameter, "_buffers": Tensor, "_modules": Module}[wanted]
+        self._register(wanted, name, value, kind)
+
+    def __delattr__(self, name: str) -> None:
+        registry = self._registry_of(name)
+        if registry is None:
+            object.__delattr__(self, name)
+        else:
+            del vars(self)[registry][name]
+            self._non_persistent_buffers_set.discard(name)
+
+    def __dir__(self) -> list[str]:
+        registered = [name for registry in _REGISTRIES for name in vars(self)[registry]]
+        return [*super().__dir__(), *(name for name in registered if name.isidentifier())]
+
+    def named_children(self) -> Iterator[tuple[str, Module]]:
+        """Each distinct child, with its name."""
+        seen = set()
+        for name, child in self._modules.items():
+            if child is not None and child not in seen:
+                seen.add(child)
+                yield name, child
+
+    def children(self) -> Iterator[Module]:
+        """Each distinct child."""
+        return (child for _, child in self.named_children())
+
+    def named_modules(
+        self, memo: set[Module] | None = None, prefix: str = "", remove_duplicate: bool = True
+    ) -> Iterator[tuple[str, Module]]:
+        """This module and all those below it, with their dotted paths."""
+        memo = set() if memo is None else memo
+        if self in memo:
+            return
+        if remove_duplicate:
+            memo.add(self)
+        yield prefix, self
+        for name, child in self._modules.items():
+            if child is not None:
+                yield from child.named_modules(memo, _joined(prefix, name), remove_duplicate)
+
+    def modules(self) -> Iterator[Module]:
+        """This module and all those below it."""
+        return (module for _, module in self.named_modules())
+
+    def _named_tensors(
+        self, registry: str, prefix: str, recurse: bool, remove_duplicate: bool
+    ) -> Iterator[tuple[str, Any]]:
+        seen = set()
+        owners = self.named_modules(None, prefix, remove_duplicate) if recurse else [(prefix, self)]
+        for path, module in owners:
+            for name, tensor in vars(module)[registry].items():
+                if tensor is not None and not (remove_duplicate and id(tensor) in seen):
+                    seen.add(id(tensor))
+                    yield _joined(path, name), tensor
+
+    def named_parameters(
+        self, prefix: str = "", recurse: bool = True, remove_duplicate: bool = True
+    ) -> Iterator[tuple[str, Parameter]]:
+        """Each parameter, with its dotted path. A tied one comes once."""
+        return self._named_tensors("_parameters", prefix, recurse, remove_duplicate)
+
+    def parameters(self, recurse: bool = True) -> Iterator[Parameter]:
+        """Each parameter: what an optimizer takes."""
+        return (parameter for _, parameter in self.named_parameters(recurse=recurse))
+
+    def named_buffers(
+        self, prefix: str = "", recurse: bool = True, remove_duplicate: bool = True
+    ) -> Iterator[tuple[str, Tensor]]:
+        """Each buffer, with its dotted path."""
+        return self._named_tensors("_buffers", prefix, recurse, remove_duplicate)
+
+    def buffers(self, recurse: bool = True) -> Iterator[Tensor]:
+        """Each buffer."""
+        return (buffer for _, buffer in self.named_buffers(recurse=recurse))
+
+    def apply(self, fn: Callable[[Module], Any]) -> Self:
+        """Call `fn` on every module below this one, children first, and then on this one."""
+        for child in self.children():
+            child.apply(fn)
+        fn(self)
+        return self
+
+    def train(self, mode: bool = True) -> Self:
+        """Set training mode, which layers such as dropout and batch norm heed."""
+        if not isinstance(mode, bool):
+            raise ValueError(f"train: the mode must be a bool, but is {mode!r}")
+        self.training = mode
+        for child in self.children():
+            child.train(mode)
+        return self
+
+    def eval(self) -> Self:
+        """The same as `train(False)`."""
+        return self.train(False)
+
+    def requires_grad_(self, requires_grad: bool = True) -> Self:
+        """Unfreeze all parameters, or freeze them."""
+        for parameter in self.parameters():
+            parameter.requires_grad_(requires_grad)
+        return self
+
+    def zero_grad(self, set_to_none: bool = True) -> None:
+        """Drop the gradients of all parameters, or fill them with zeros."""
+        for parameter in self.parameters():
+            parameter._clear_grad(set_to_none)
+
+    def to(
+        self,
+        *args: Any,
+        device: devices.DeviceLike | None = None,
+        dtype: dtypes.dtype | None = None,
+        non_blocking: bool = False,
+        memory_format: layout.memory_format = layout.preserve_format,
+    ) -> Self:
+        """Move the parameters and buffers to a device, and cast the floating-point ones."""
+        target, dtype = read_destination(args, device, dtype)
+        if dtype is not None and not dtype.is_floating_point:
+            raise TypeError(f"Module.to: takes only floating-point dtypes, but got {dtype}")
+
+        def converted(tensor: Tensor) -> Tensor:
+            format = memory_format if tensor.ndim == 4 else layout.preserve_format
+            new_dtype = dtype if tensor.is_floating_point() else None
+            return tensor.to(device=target, dtype=new_dtype, memory_format=format)
+
+        # Parameters keep their identity, so that optimizers and ties to them hold.
+        with no_grad():
+            for parameter in self.parameters():
+                parameter.data = converted(parameter)
+                if parameter.grad is not None:
+                    parameter.grad = converted(parameter.grad)
+        buffers = {id(buffer): converted(buffer) for buffer in self.buffers()}
+        for module in self.modules():
+            module._buffers.update(
+                {name: buffers.get(id(old)) for name, old in module._buffers.items()}
+            )
+        return self
+
+    def cpu(self) -> Self:
+        """Move to the CPU."""
+        return self.to("cpu")
+
+    def cuda(self, device: devices.DeviceLike | None = None) -> Self:
+        """Move to a GPU: by default, the current one."""
+        return self.to("cuda" if device is None else device)
+
+    def _persistent(self) -> Iterator[tuple[str, Tensor]]:
+        """This module's own entries in a `state_dict`."""
+        for name, tensor in (*self._parameters.items(), *self._buffers.items()):
+            if tensor is not None and name not in self._non_persistent_buffers_set:
+                yield name, tensor
+
+    def state_dict(
+        self,
+        *,
+        destination: dict[str, Any] | None = None,
+        prefix: str = "",
+        keep_vars: bool = False,
+    ) -> dict[str, Any]:
+        """The parameters and persistent buffers by dotted path. They share the module's memory."""
+        state = OrderedDict() if destination is None else destination
+        for name, tensor in self._persistent():
+            state[prefix + name] = tensor if keep_vars else tensor.detach()
+        for name, child in self._modules.items():
+            if child is not None:
+                child.state_dict(destination=state, prefix=f"{prefix}{name}.", keep_vars=keep_vars)
+        return state
+
+    def load_state_dict(
+        self, state_dict: Mapping[str, Any], strict: bool = True
+    ) -> IncompatibleKeys:
+        """Copy in a `state_dict`. If it does not fit, all faults are named and nothing changes."""
+        if not isinstance(state_dict, Mapping):
+            raise TypeError(
+                f"load_state_dict: expected a dict, but got {type(state_dict).__name__}"
+            )
+        own = {
+            _joined(path, name): tensor
+            for path, module in self.named_modules(remove_duplicate=False)
+            for name, tensor in module._persistent()
+        }
+        keys = IncompatibleKeys(
+            [k for k in own if k not in state_dict], [k for k in state_dict if k not in own]
+        )
+        faults = [
+            f"{kind} key(s) in state_dict: {', '.join(map(repr, names))}"
+            for kind, names in zip(("Missing", "Unexpected"), keys, strict=True)
+            if names and strict
+        ]
+        pairs = [(key, own[key], value) for key, value in state_dict.items() if key in own]
+        for key, tensor, value in pairs:
+            if not isinstance(value, Tensor):
+                faults.append(f"{key} is {type(value).__name__}, not a Tensor")
+            elif value.shape != tensor.shape:
+                faults.append(
+                    f"size mismatch for {key}: got {list(value.shape)}, but the model has {list(tensor.shape)}"
+                )
+        if faults:
+            heading = f"Error(s) in loading state_dict for {type(self).__name__}:"
+            raise RuntimeError("\n  ".join([heading, *faults]))
+        with no_grad():
+            for _, tensor, value in pairs:
+                tensor.copy_(value)
+        return keys
+
+    def extra_repr(self) -> str:
+        """The settings that printing the module shows."""
+        return ""
+
+    def __repr__(self) -> str:
+        lines = self.extra_repr().splitlines()
+        lines += [f"({name}): {child!r}" for name, child in self._modules.items()]
+        if len(lines) <= 1 and not self._modules:
+            return f"{type(self).__name__}({''.join(lines)})"
+        body = textwrap.indent("\n".join(lines), "  ")
+        return f"{type(self).__name__}(\n{body}\n)"
+
+    # These come last, since `float` hides the built-in type from the rest of the class.
+
+    def double(self) -> Self:
+        """Cast to float64."""
+        return self.to(dtypes.float64)
+
+    def float(self) -> Self:
+        """Cast to float32."""
+        return self.to(dtypes.float32)
+
+    def half(self) -> Self:
+        """Cast to float16."""
+        return self.to(dtypes.float16)
+
+    def bfloat16(self) -> Self:
+        """Cast to bfloat16."""
+        return self.to(dtypes.bfloat16)

@@ -1,0 +1,242 @@
+"""Arithmetic on two or three operands."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from minifw.autograd.graph import Value
+from minifw.backends import arrays, kernels
+from minifw.backends.arrays import Array
+from minifw.ops.arguments import Operand, array_of, check_same_dtype, floats_of, number_of
+from minifw.ops.elementwise import NUMBERS, Elementwise, binary, promoted, select
+from minifw.ops.promotion import result_type
+from minifw.ops.unary import Log, Zeros
+from minifw.ops.writing import deliver
+
+if TYPE_CHECKING:
+    from minifw._tensor import Tensor
+
+
+class Add(Elementwise):
+    def forward(self, x: Array, y: Array) -> Array:
+        return x + y
+
+    def backward_x(self, grad: Value) -> Value:
+        return grad
+
+    backward_y = backward_x
+
+
+class Sub(Elementwise):
+    accepts = NUMBERS
+
+    def forward(self, x: Array, y: Array) -> Array:
+        return x - y
+
+    def backward_x(self, grad: Value) -> Value:
+        return grad
+
+    def backward_y(self, grad: Value) -> Value:
+        return -grad
+
+
+class AddScaled(Elementwise):
+    def forward(self, x: Array, y: Array, alpha: Array) -> Array:
+        return x + y * alpha
+
+    def backward_x(self, grad: Value) -> Value:
+        return grad
+
+    def backward_y(self, grad: Value, alpha: Value) -> Value:
+        return grad * alpha
+
+
+def _add_scaled(op: str, x: Operand, y: Operand, alpha: float, out: Tensor | None) -> Tensor:
+    dtype = result_type(x, y)
+    if isinstance(alpha, float) and not dtype.is_floating_point:
+        raise RuntimeError(f"{op}: alpha must not be a float for {dtype._name}, but is {alpha}")
+    scale = bool(alpha) if dtype._name == "bool" else alpha
+    return deliver(op, promoted(AddScaled, [x, y, scale]), out)
+
+
+def add(input: Operand, other: Operand, *, alpha: float = 1, out: Tensor | None = None) -> Tensor:
+    """input + alpha * other."""
+    if type(alpha) is int and alpha == 1:
+        return binary(Add, input, other, out)
+    return _add_scaled("add", input, other, number_of("add", "alpha", alpha), out)
+
+
+def sub(input: Operand, other: Operand, *, alpha: float = 1, out: Tensor | None = None) -> Tensor:
+    """input - alpha * other."""
+    if (type(alpha) is int and alpha == 1) or result_type(input, other)._name == "bool":
+        return binary(Sub, input, other, out)
+    return _add_scaled("sub", input, other, -number_of("sub", "alpha", alpha), out)
+
+
+class Mul(Elementwise):
+    def forward(self, x: Array, y: Array) -> Array:
+        return x * y
+
+    def backward_x(self, grad: Value, y: Value) -> Value:
+        return grad * y
+
+    def backward_y(self, grad: Value, x: Value) -> Value:
+        return grad * x
+
+
+def mul(input: Operand, other: Operand, *, out: Tensor | None = None) -> Tensor:
+    """input * other."""
+    return binary(Mul, input, other, out)
+
+
+class Div(Elementwise):
+    converts_to_float = True
+
+    def forward(self, x: Array, y: Array) -> Array:
+        return x / y
+
+    def backward_x(self, grad: Value, y: Value) -> Value:
+        return grad / y
+
+    def backward_y(self, grad: Value, x: Value, y: Value) -> Value:
+        return -grad * (x / y / y)
+
+
+def _check_divisor(op: str, x: Array, y: Array) -> None:
+    if not arrays.is_float(x if hasattr(x, "dtype") else y):
+        kernels.require(y != 0, f"{op}: ZeroDivisionError: integer division by zero")
+
+
+class FloorDivide(Elementwise):
+    accepts = NUMBERS
+
+    def forward(self, x: Array, y: Array) -> Array:
+        _check_divisor(self.name, x, y)
+        return np.floor_divide(x, y)
+
+    def backward_x(self, grad: Value) -> Value:
+        return Zeros.on(grad)
+
+    backward_y = backward_x
+
+
+class TruncDivide(FloorDivide):
+    def forward(self, x: Array, y: Array) -> Array:
+        _check_divisor("div", x, y)
+        if arrays.is_float(x if hasattr(x, "dtype") else y):
+            return np.trunc(x / y)
+        return (x - np.fmod(x, y)) // y
+
+
+def div(
+    input: Operand, other: Operand, *, rounding_mode: str | None = None, out: Tensor | None = None
+) -> Tensor:
+    """input / other: exactly, or rounded by `"floor"` or `"trunc"`."""
+    op = {None: Div, "floor": FloorDivide, "trunc": TruncDivide}.get(rounding_mode)
+    if op is None:
+        raise RuntimeError(f"div: rounding_mode is None, 'floor' or 'trunc', not {rounding_mode!r}")
+    return binary(op, input, other, out)
+
+
+def floor_divide(input: Operand, other: Operand, *, out: Tensor | None = None) -> Tensor:
+    """input // other."""
+    return binary(FloorDivide, input, other, out)
+
+
+class Remainder(Elementwise):
+    accepts = NUMBERS
+
+    def forward(self, x: Array, y: Array) -> Array:
+        _check_divisor(self.name, x, y)
+        return np.remainder(x, y)
+
+    def backward_x(self, grad: Value) -> Value:
+        return grad
+
+    def backward_y(self, grad: Value, x: Value, y: Value) -> Value:
+        return -grad * FloorDivide.on(x, y)
+
+
+def remainder(input: Operand, other: Operand, *, out: Tensor | None = None) -> Tensor:
+    """input % other, which has the sign of `other`."""
+    return binary(Remainder, input, other, out)
+
+
+class Pow(Elementwise):
+    accepts = NUMBERS
+
+    def forward(self, x: Array, y: Array) -> Array:
+        if arrays.is_float(x if hasattr(x, "dtype") else y):
+            # NumPy's general power is ten times slower than two products.
+            return x * x * x if isinstance(y, (int, float)) and y == 3 else x**y
+        if not hasattr(y, "dtype") and y < 0:
+            raise RuntimeError("pow: integers to negative integer powers are not allowed")
+        # NumPy refuses negative powers of integers; they round to zero unless the base is 1 or -1.
+        power = x ** abs(y)
+        return power * ((y >= 0) | (abs(x) == 1))
+
+    def backward_x(self, grad: Value, x: Value, y: Value) -> Value:
+        if isinstance(y, (int, float)):
+            return Zeros.on(grad) if y == 0 else grad * (y * (x if y == 2 else Pow.on(x, y - 1)))
+        # The formula would make 0 * inf of the flat function x ** 0 at zero.
+        return grad * y * Pow.on(select((y == 0) & (x == 0), 1, x), y - 1)
+
+    def backward_y(self, grad: Value, x: Value, y: Value, output: Value) -> Value:
+        if isinstance(x, (int, float)):
+            x = Zeros.on(y) + x
+        # Likewise, 0 ** y is flat although log(0) is infinite.
+        return grad * output * Log.on(select((x == 0) & (y >= 0), 1, x))
+
+
+def pow(input: Operand, exponent: Operand, *, out: Tensor | None = None) -> Tensor:
+    """input ** exponent."""
+    return binary(Pow, input, exponent, out)
+
+
+def square(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """Each element times itself."""
+    array_of("square", input)
+    return binary(Pow, input, 2, out)
+
+
+def addcmul(
+    input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: float = 1, out: Tensor | None = None
+) -> Tensor:
+    """input + value * tensor1 * tensor2."""
+    return add(input, mul(tensor1, tensor2), alpha=value, out=out)
+
+
+def addcdiv(
+    input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: float = 1, out: Tensor | None = None
+) -> Tensor:
+    """input + value * tensor1 / tensor2."""
+    if not result_type(tensor1, tensor2).is_floating_point:
+        raise RuntimeError("addcdiv: does not divide integers; convert them with .float()")
+    return add(input, div(tensor1, tensor2), alpha=value, out=out)
+
+
+class Lerp(Elementwise):
+    def forward(self, start: Array, end: Array, weight: Array) -> Array:
+        # Starting from the nearer end gives both ends exactly.
+        span = end - start
+        if not hasattr(weight, "dtype"):
+            return start + weight * span if abs(weight) < 0.5 else end - (1 - weight) * span
+        return np.where(abs(weight) < 0.5, start + weight * span, end - (1 - weight) * span)
+
+    def backward_start(self, grad: Value, weight: Value) -> Value:
+        return grad * (1 - weight)
+
+    def backward_end(self, grad: Value, weight: Value) -> Value:
+        return grad * weight
+
+    def backward_weight(self, grad: Value, start: Value, end: Value) -> Value:
+        return grad * (end - start)
+
+
+def lerp(input: Tensor, end: Tensor, weight: Operand, *, out: Tensor | None = None) -> Tensor:
+    """input + weight * (end - input)."""
+    floats_of("lerp", input)
+    check_same_dtype("lerp", input=input, end=end)
+    return deliver("lerp", promoted(Lerp, [input, end, weight]), out)

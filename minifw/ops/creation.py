@@ -1,0 +1,264 @@
+"""Making tensors: from data, filled with one value, or as ranges."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack
+
+import numpy as np
+
+from minifw import devices, dtypes, layout
+from minifw.autograd.graph import is_tensor, wrap
+from minifw.backends import arrays
+from minifw.backends.arrays import Array, Shape
+from minifw.backends.cuda import runtime
+from minifw.backends.dispatch import quietly
+from minifw.ops.arguments import array_of, ints_of, number_of
+from minifw.ops.conversion import to
+from minifw.ops.writing import deliver, scalar_for
+
+if TYPE_CHECKING:
+    from minifw._tensor import Tensor
+
+
+class Options(TypedDict, total=False):
+    """The keywords that all creation functions take. `pin_memory` is a hint, and has no effect."""
+
+    dtype: dtypes.dtype | None
+    device: devices.DeviceLike | None
+    requires_grad: bool
+    pin_memory: bool
+    out: Tensor | None
+
+
+def create(
+    op: str,
+    build: Callable[[Any, dtypes.dtype], Array],
+    options: Options,
+    dtype: dtypes.dtype | None = None,
+    like: Tensor | None = None,
+) -> Tensor:
+    """A tensor from `build(array module, dtype)`. Every new tensor is made here.
+
+    The options decide; failing them `out`, then `like`, then `dtype` and the CPU.
+    """
+    if unknown := options.keys() - Options.__optional_keys__:
+        raise TypeError(f"{op}() got an unexpected keyword argument {unknown.pop()!r}")
+    out = options.get("out")
+    model = like if out is None else out
+    dtype = dtypes.resolve(options.get("dtype"), dtype if model is None else model.dtype)
+    device = arrays.resolve_device(
+        options.get("device"), devices.CPU if model is None else model.device
+    )
+    with arrays.making_on(device) as xp:
+        result = deliver(op, wrap(quietly(build, xp, dtype)), out)
+    return result.requires_grad_() if options.get("requires_grad") else result
+
+
+def shape_of(op: str, sizes: Sequence[Any], size: Sequence[int] | None = None) -> Shape:
+    """The shape of a new tensor: given as integers, as one sequence, or by the keyword `size`."""
+    shape = ints_of(op, sizes if size is None else size)
+    if min(shape, default=0) < 0:
+        raise RuntimeError(f"{op}: cannot create a tensor with negative dimension: {list(shape)}")
+    return shape
+
+
+def _plain(data: Any, found: set[dtypes.dtype]) -> Any:
+    """Nested data in a form that NumPy reads. The dtypes of its elements go into `found`."""
+    if is_tensor(data):
+        found.add(data.dtype)
+        return data.item()
+    if isinstance(data, (np.ndarray, np.generic)):
+        found.add(dtypes.of_array(data))
+    elif isinstance(data, (int, float)):
+        found.add(dtypes.of_number(data))
+    elif isinstance(data, (str, bytes)) or not isinstance(data, Sequence):
+        raise TypeError(f"tensor: cannot make a tensor of {type(data).__name__}")
+    elif (kinds := set(map(type, data))) <= {bool, int, float}:
+        found.update(dtypes.of_number(kind()) for kind in kinds)
+    else:
+        return [_plain(item, found) for item in data]
+    return data
+
+
+def tensor(data: Any, **options: Unpack[Options]) -> Tensor:
+    """A new tensor with a copy of the data: numbers, nested lists, an array or a tensor."""
+    if hasattr(data, "__cuda_array_interface__"):
+        data = as_tensor(data)
+    if is_tensor(data):
+        source = data._array
+
+        def duplicate(xp: Any, dtype: dtypes.dtype) -> Array:
+            device = arrays.device_of(xp.empty(0))
+            return arrays.copy(arrays.to_device(source, device), dtype=dtype._numpy)
+
+        return create("tensor", duplicate, options, like=data)
+    found: set[dtypes.dtype] = set()
+    if options.get("dtype") is None or not isinstance(data, np.ndarray):
+        data = _plain(data, found)
+
+    def build(xp: Any, dtype: dtypes.dtype) -> Array:
+        return xp.asarray(np.array(data, dtype._numpy))
+
+    return create(
+        "tensor", build, options, functools.reduce(dtypes.promote_types, found) if found else None
+    )
+
+
+def from_numpy(ndarray: np.ndarray[Any, Any]) -> Tensor:
+    """A tensor on the array's own memory: a write to either shows in both."""
+    if not isinstance(ndarray, np.ndarray):
+        raise TypeError(f"from_numpy: expected np.ndarray, but got {type(ndarray).__name__}")
+    dtypes.of_array(ndarray)
+    if not ndarray.flags.aligned or any(stride % ndarray.itemsize for stride in ndarray.strides):
+        raise ValueError("from_numpy: the array is not aligned to its element size; copy it first")
+    return wrap(ndarray.view(np.ndarray))  # a view, so that setting the array's shape does no harm
+
+
+def as_tensor(
+    data: Any, dtype: dtypes.dtype | None = None, device: devices.DeviceLike | None = None
+) -> Tensor:
+    """The data as a tensor, sharing its memory and its history wherever that is possible."""
+    if isinstance(data, np.ndarray):
+        data = from_numpy(data)
+    elif hasattr(data, "__cuda_array_interface__") and not is_tensor(data):
+        data = wrap(runtime.cupy().asarray(data))
+    if is_tensor(data):
+        return to(data, dtype=dtype, device=device)
+    return tensor(data, dtype=dtype, device=device)
+
+
+def _filled(
+    op: str,
+    shape: Shape,
+    value: Any,
+    options: Options,
+    dtype: dtypes.dtype | None = None,
+    like: Tensor | None = None,
+    order: Shape | None = None,
+) -> Tensor:
+    def build(xp: Any, dtype: dtypes.dtype) -> Array:
+        array = arrays.empty(xp.empty(0, dtype._numpy), shape, order or range(len(shape)))
+        if value is not None:
+            array[...] = scalar_for(op, value, dtype)
+        return array
+
+    return create(op, build, options, dtype, like)
+
+
+def _filler(name: str, value: int | None, contents: str) -> list[Callable[..., Tensor]]:
+    """The three forms of `zeros` and its kin: `zeros`, `zeros_like` and `new_zeros`."""
+
+    def plain(*sizes: Any, size: Sequence[int] | None = None, **options: Unpack[Options]) -> Tensor:
+        return _filled(name, shape_of(name, sizes, size), value, options)
+
+    def like(
+        input: Tensor,
+        *,
+        memory_format: layout.memory_format = layout.preserve_format,
+        **options: Unpack[Options],
+    ) -> Tensor:
+        return _like(like.__name__, input, value, memory_format, options)
+
+    def new(
+        self: Tensor, *sizes: Any, size: Sequence[int] | None = None, **options: Unpack[Options]
+    ) -> Tensor:
+        return _filled(new.__name__, shape_of(new.__name__, sizes, size), value, options, like=self)
+
+    forms: list[tuple[Callable[..., Tensor], str, str]] = [
+        (plain, name, f"A tensor of that size, {contents}."),
+        (like, f"{name}_like", f"A tensor like the input, {contents}."),
+        (
+            new,
+            f"new_{name}",
+            f"A tensor of that size, with this one's dtype and device, {contents}.",
+        ),
+    ]
+    for function, function.__name__, function.__doc__ in forms:
+        function.__qualname__ = function.__name__
+    return [plain, like, new]
+
+
+def _like(
+    op: str, input: Tensor, value: Any, format: layout.memory_format, options: Options
+) -> Tensor:
+    array = array_of(op, input)
+    return _filled(
+        op, array.shape, value, options, like=input, order=layout.axis_order(array, format)
+    )
+
+
+empty, empty_like, new_empty = _filler("empty", None, "not initialised")
+zeros, zeros_like, new_zeros = _filler("zeros", 0, "filled with 0")
+ones, ones_like, new_ones = _filler("ones", 1, "filled with 1")
+
+
+def full(size: Sequence[int], fill_value: float, **options: Unpack[Options]) -> Tensor:
+    """A tensor of that size, filled with one value, whose type decides the default dtype."""
+    value = number_of("full", "fill_value", fill_value)
+    return _filled("full", shape_of("full", size), value, options, dtypes.of_number(value))
+
+
+def full_like(
+    input: Tensor,
+    fill_value: float,
+    *,
+    memory_format: layout.memory_format = layout.preserve_format,
+    **options: Unpack[Options],
+) -> Tensor:
+    """A tensor like the input, filled with one value."""
+    return _like("full_like", input, fill_value, memory_format, options)
+
+
+def new_full(
+    self: Tensor, size: Sequence[int], fill_value: float, **options: Unpack[Options]
+) -> Tensor:
+    """A tensor of that size, with this one's dtype and device, filled with one value."""
+    return _filled("new_full", shape_of("new_full", size), fill_value, options, like=self)
+
+
+def new_tensor(self: Tensor, data: Any, **options: Unpack[Options]) -> Tensor:
+    """`tensor`, with this one's dtype and device."""
+    defaults: Options = {"dtype": self.dtype, "device": self.device}
+    return tensor(data, **(defaults | options))
+
+
+def arange(
+    start: float = 0, end: float | None = None, step: float = 1, **options: Unpack[Options]
+) -> Tensor:
+    """start, start + step, and so on, up to but not including `end`. One number alone is the end."""
+    given = (0, start, step) if end is None else (start, end, step)
+    first, stop, stride = (number_of("arange", "a bound", number) for number in given)
+    if not (stride and math.isfinite(stop - first) and (stop - first) / stride >= 0):
+        raise RuntimeError(f"arange: cannot get from {first} to {stop} in steps of {stride}")
+    whole = all(isinstance(number, int) for number in (first, stop, stride))
+    count = (
+        len(range(int(first), int(stop), int(stride)))
+        if whole
+        else math.ceil((stop - first) / stride)
+    )
+
+    def build(xp: Any, dtype: dtypes.dtype) -> Array:
+        return (first + stride * xp.arange(count)).astype(dtype._numpy, copy=False)
+
+    return create("arange", build, options, dtypes.int64 if whole else None)
+
+
+def linspace(start: float, end: float, steps: int, **options: Unpack[Options]) -> Tensor:
+    """`steps` evenly spaced values from `start` to `end`, both included."""
+    first, last = (number_of("linspace", "a bound", number) for number in (start, end))
+    (count,) = shape_of("linspace", (steps,))
+
+    def build(xp: Any, dtype: dtypes.dtype) -> Array:
+        ends = (first, last) if dtype.is_floating_point else (int(first), int(last))
+        return xp.linspace(*ends, count).astype(dtype._numpy)
+
+    return create("linspace", build, options)
+
+
+def eye(n: int, m: int | None = None, **options: Unpack[Options]) -> Tensor:
+    """An n by m matrix with ones on its diagonal. By default it is square."""
+    shape = shape_of("eye", (n, n if m is None else m))
+    return create("eye", lambda xp, dtype: xp.eye(*shape, dtype=dtype._numpy), options)

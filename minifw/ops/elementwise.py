@@ -1,0 +1,136 @@
+"""What all elementwise ops share: broadcasting, promotion, and computing half types in float32."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+
+from minifw import devices, dtypes
+from minifw.autograd.graph import TensorBase, Value, is_tensor
+from minifw.autograd.op import Op
+from minifw.backends.arrays import FLOAT32, FLOAT64, Array
+from minifw.dtypes import Category
+from minifw.ops.arguments import array_of
+from minifw.ops.conversion import cast
+from minifw.ops.promotion import OPERAND_TYPES, as_operand, common_dtype, convert, scalar_tensor
+from minifw.ops.writing import deliver
+
+if TYPE_CHECKING:
+    from minifw._tensor import Tensor
+
+_Operator = Callable[["Tensor", Any], "Tensor"]
+_FLOAT = Category.FLOAT  # looking up a member of an enum is slow
+
+ANY = (Category.BOOL, Category.INTEGER, Category.FLOAT)
+NUMBERS = (Category.INTEGER, Category.FLOAT)
+BITS = (Category.BOOL, Category.INTEGER)
+FLOATS = (Category.FLOAT,)
+
+
+class Elementwise(Op):
+    """An op on each element of operands that broadcast. Call it through `unary` or `binary`."""
+
+    # What `forward` takes. Anything else is refused, or converted if `converts_to_float`.
+    accepts: ClassVar[tuple[Category, ...]] = ANY
+    converts_to_float: ClassVar[bool] = False
+    # Whether forward and backward round only once on half types, and so need no widening.
+    exact_in_half: ClassVar[bool] = False
+
+    @classmethod
+    def explain_failure(cls, *values: Any) -> None:
+        shapes = [value.shape for value in values if hasattr(value, "shape")]
+        try:
+            np.broadcast_shapes(*shapes)
+        except ValueError:
+            raise RuntimeError(
+                f"{cls.name}: shapes {' and '.join(str(list(shape)) for shape in shapes)} do not "
+                "broadcast; counted from the last, their sizes must match or be 1"
+            ) from None
+
+
+def unary(op: type[Elementwise], input: Tensor, *static: Any, out: Tensor | None = None) -> Tensor:
+    """Apply an op to one tensor and any static arguments."""
+    dtype = array_of(op.name, input).dtype
+    if (dtype is FLOAT32 or dtype is FLOAT64) and _FLOAT in op.accepts:
+        result = op.apply(input, *static)
+    else:
+        result = promoted(op, [input], *static)
+    return result if out is None else deliver(op.name, result, out)
+
+
+def binary(op: type[Elementwise], x: Any, y: Any, out: Tensor | None = None) -> Tensor:
+    """Apply an op to two operands, each a tensor or a number."""
+    tensor, other = (x, y) if isinstance(x, TensorBase) else (y, x)
+    # Most calls need no promotion, and this test is much cheaper than working that out.
+    dtype = tensor._array.dtype if isinstance(tensor, TensorBase) else None
+    if (
+        (dtype is FLOAT32 or dtype is FLOAT64)
+        and _FLOAT in op.accepts
+        and (
+            type(other) is float
+            or type(other) is int
+            or (
+                isinstance(other, TensorBase)
+                and other._array.dtype is dtype
+                and type(other._array) is type(tensor._array)
+            )
+        )
+    ):
+        result = op.apply(x, y)
+    else:
+        result = promoted(op, [x, y])
+    return result if out is None else deliver(op.name, result, out)
+
+
+def promoted(op: type[Elementwise], given: list[Any], *static: Any) -> Tensor:
+    """Apply an op to operands of any dtypes."""
+    operands = [as_operand(op.name, operand) for operand in given]
+    dtype = common_dtype(operands)
+    if op.converts_to_float and not dtype.is_floating_point:
+        dtype = dtypes.get_default_dtype()
+    if dtype._category not in op.accepts:
+        raise RuntimeError(f"{op.name}: is not defined for {dtype._name}; convert it with .to()")
+    tensors = [operand for operand in operands if is_tensor(operand)]
+    if not tensors:
+        operands[0] = scalar_tensor(operands[0], dtype, devices.CPU)
+    if dtype.itemsize != 2 or not dtype.is_floating_point or op.exact_in_half:
+        return op.apply(*convert(operands, dtype), *static)
+    # Half types also cannot hold every number that they may be multiplied by.
+    result = op.apply(*convert(operands, dtypes.float32), *static)
+    return cast(result, dtype) if result.dtype.is_floating_point else result
+
+
+def operator_methods(op: type[Elementwise]) -> tuple[_Operator, _Operator]:
+    """A pair such as `__add__` and `__radd__`. They leave unknown operands to their own class."""
+
+    def method(self: Tensor, other: Any) -> Tensor:
+        return binary(op, self, other) if isinstance(other, OPERAND_TYPES) else NotImplemented
+
+    def reflected(self: Tensor, other: Any) -> Tensor:
+        return binary(op, other, self) if isinstance(other, OPERAND_TYPES) else NotImplemented
+
+    return method, reflected
+
+
+class Where(Elementwise):
+    """Selects, and never multiplies: an infinity or NaN on the side not taken stays out."""
+
+    exact_in_half = True
+
+    def forward(self, x: Array, y: Array, condition: Array) -> Array:
+        result = np.where(condition, x, y)
+        typed = x if hasattr(x, "dtype") else y
+        return result.astype(typed.dtype, copy=False)  # CuPy widens bfloat16
+
+    def backward_x(self, grad: Value, condition: Value) -> Value:
+        return select(condition, grad, 0)
+
+    def backward_y(self, grad: Value, condition: Value) -> Value:
+        return select(condition, 0, grad)
+
+
+def select(condition: Value, x: Value, y: Value) -> Value:
+    """`where` for backward rules. At most one of x and y is a number."""
+    return Where.on(x, y, condition)

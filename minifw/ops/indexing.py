@@ -1,0 +1,295 @@
+"""Reading and assigning by index."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from minifw import dtypes
+from minifw.autograd.graph import Value, is_tensor, wrap
+from minifw.autograd.op import Op
+from minifw.autograd.scatter import Scatter
+from minifw.backends import arrays, kernels
+from minifw.backends.arrays import Array
+from minifw.ops.arguments import array_of, axis_of
+from minifw.ops.conversion import cast, move
+from minifw.ops.elementwise import Where
+from minifw.ops.promotion import as_operand, convert
+from minifw.ops.writing import Assign, deliver, scalar_for, write
+
+if TYPE_CHECKING:
+    from minifw._tensor import Tensor
+
+ALL = slice(None)
+
+
+class Slice(Op):
+    """Integers, slices and new axes. The index has an `...`, so that a 0-d result is a view too."""
+
+    may_alias = True
+
+    def forward(self, x: Array, index: tuple[Any, ...]) -> Array:
+        return x[index]
+
+    def backward(self, grad: Value, index: tuple[Any, ...]) -> Value:
+        return Scatter(index, grad)
+
+
+class Index(Op):
+    """For each leading axis, `ALL` or a tensor of positions that are known to be in range."""
+
+    def forward(self, x: Array, *index: Any) -> Array:
+        result = x[index]
+        # NumPy lays the indexed axes out first, whatever their place in the shape.
+        return result if result.flags.c_contiguous else result.copy(order="C")
+
+    def backward(self, grad: Value, *index: Any) -> Value:
+        return Scatter(index, grad)
+
+
+class InRange(Op):
+    def forward(self, index: Array, low: int, size: int, complaint: str) -> Array:
+        return kernels.checked_index(index, low, size, complaint)
+
+
+def in_range(index: Tensor, low: int, size: int, complaint: str) -> Tensor:
+    """The index, checked against [low, size). The error's text has `{}` for the bad value."""
+    checked = InRange.apply(index, low, size, complaint)
+    checked._counter = index._counter  # so that changing the index before backward is noticed
+    return checked
+
+
+def _positions(op: str, index: Tensor, input: Tensor, axis: int, negative: bool) -> Tensor:
+    """An index tensor for one axis of the input, checked and on the input's device."""
+    if array_of(op, index).dtype.kind != "i" or index._array.itemsize < 4:
+        raise IndexError(f"{op}: an index must be int64 or int32, but is {index.dtype._name}")
+    if index.is_cuda and not input.is_cuda:
+        raise RuntimeError(f"{op}: the index is on {index.device}, but the tensor is on cpu")
+    size = input._array.shape[axis]
+    complaint = f"{op}: index {{}} is out of bounds for dimension {axis} with size {size}"
+    return move(in_range(index, -size if negative else 0, size, complaint), input.device)
+
+
+def _normalized(item: Any) -> Any:
+    """An item of a key as None, `...`, a bool, an int, a slice of ints, or a tensor with axes."""
+    if item is None or item is ... or isinstance(item, int):
+        return item
+    if isinstance(item, slice):
+        bounds = (item.start, item.stop, item.step)
+        return slice(*[bound if bound is None else operator.index(bound) for bound in bounds])
+    if isinstance(item, (list, tuple, range, np.ndarray, np.generic)):
+        array = np.array(item)
+        item = wrap(array if array.dtype.kind in "bf" and array.size else array.astype(np.int64))
+    if not is_tensor(item) or item.dtype.is_floating_point:
+        kind = item.dtype._name if is_tensor(item) else type(item).__name__
+        raise IndexError(
+            "only integers, slices, `...`, None, and integer or bool tensors and lists are valid "
+            f"indices, but got {kind}"
+        )
+    if item.dtype is dtypes.uint8:
+        item = cast(item, dtypes.bool)
+    return item if item._array.ndim else item.item()
+
+
+def _axes_taken(item: Any) -> int:
+    if is_tensor(item):
+        return item._array.ndim if item.dtype is dtypes.bool else 1
+    return int(type(item) in (int, slice))
+
+
+def _split_key(input: Tensor, key: Any) -> tuple[tuple[Any, ...], list[Any]]:
+    """A key as a `Slice`, and the `Index` (if any) into the result of that.
+
+    Integers thus apply first, as in PyTorch. NumPy would broadcast them with the index tensors.
+    """
+    # As in PyTorch, a short list of anything but plain numbers stands for a tuple.
+    nested = type(key) is list and len(key) < 32 and not all(map(np.isscalar, key))
+    items = [_normalized(item) for item in (key if nested or isinstance(key, tuple) else (key,))]
+    shape = input._array.shape
+    skipped = len(shape) - sum(map(_axes_taken, items))
+    if skipped < 0:
+        raise IndexError(f"too many indices for tensor of dimension {len(shape)}")
+    basic: list[Any] = []
+    advanced: list[Any] = []
+    axis = 0
+    for item in items:
+        if item is ...:
+            basic += [ALL] * skipped
+            advanced += [ALL] * skipped
+            axis, skipped = axis + skipped, 0
+        elif type(item) is bool:
+            basic.append(None)
+            advanced.append(move(wrap(np.zeros(int(item), np.int64)), input.device))
+        elif not is_tensor(item):
+            basic.append(item)
+            advanced += [] if isinstance(item, int) else [ALL]
+        elif item.dtype is dtypes.bool:
+            _check_mask_fits(item, shape, axis)
+            basic += [ALL] * item.ndim
+            advanced += nonzero(move(item, input.device), as_tuple=True)
+        else:
+            basic.append(ALL)
+            advanced.append(_positions("index", item, input, axis, negative=True))
+        axis += _axes_taken(item)
+    shapes = [item._array.shape for item in advanced if item is not ALL]
+    try:
+        np.broadcast_shapes(*shapes)
+    except ValueError:
+        raise IndexError(
+            f"index tensors of shapes {list(map(list, shapes))} do not broadcast"
+        ) from None
+    return (*basic, ...), advanced if shapes else []
+
+
+def _check_mask_fits(mask: Tensor, shape: tuple[int, ...], axis: int) -> None:
+    if mask._array.shape != shape[axis : axis + mask._array.ndim]:
+        raise IndexError(
+            f"the shape of the mask {list(mask.shape)} does not match the shape of the indexed "
+            f"tensor {list(shape)} at dimension {axis}"
+        )
+
+
+def _sliced(input: Tensor, basic: tuple[Any, ...]) -> Tensor:
+    return input if all(item == ALL for item in basic[:-1]) else Slice.apply(input, basic)
+
+
+def getitem(input: Tensor, key: Any) -> Tensor:
+    """input[key]: a view for integers and slices, a copy for tensors, lists and masks."""
+    if type(key) is int:
+        return Slice.apply(input, (key, ...))
+    basic, advanced = _split_key(input, key)
+    return Index.apply(_sliced(input, basic), *advanced) if advanced else Slice.apply(input, basic)
+
+
+def setitem(input: Tensor, key: Any, value: Any) -> None:
+    """input[key] = value."""
+    value = as_operand("__setitem__", value)
+    if is_tensor(value):
+        leading_ones = next((k for k, size in enumerate(value.shape) if size != 1), value.ndim)
+        value = value.reshape(value.shape[leading_ones:]) if leading_ones else value
+    else:
+        (value,) = convert([scalar_for("__setitem__", value, input.dtype)], input.dtype)
+        if is_tensor(key) and key.dtype is dtypes.bool and key.device == input.device:
+            # Finding the mask's positions would make the host wait for the GPU.
+            _check_mask_fits(key, input._array.shape, 0)
+            mask = key.reshape(key.shape + (1,) * (input.ndim - key.ndim))
+            key, value = ..., Where.apply(value, input, mask)
+    basic, advanced = _split_key(input, key)
+    write(
+        "__setitem__",
+        Assign,
+        _sliced(input, basic) if advanced else input,
+        value,
+        *(advanced or basic),
+    )
+
+
+class Nonzero(Op):
+    def forward(self, x: Array) -> Array:
+        return np.argwhere(x != 0)
+
+
+def nonzero(input: Tensor, *, as_tuple: bool = False) -> Any:
+    """The positions of the nonzero elements: one row each, or one tensor for each axis."""
+    ndim = array_of("nonzero", input).ndim
+    if not as_tuple:
+        return Nonzero.apply(input.detach())
+    return unbind(Nonzero.apply(input.detach() if ndim else input.detach()[None]), 1)
+
+
+def index_select(input: Tensor, dim: int, index: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The slices along `dim` that a vector of positions names."""
+    axis = axis_of("index_select", dim, array_of("index_select", input).ndim)
+    if array_of("index_select", index).ndim > 1:
+        raise IndexError(f"index_select: the index must be a vector, but is {list(index.shape)}")
+    source = input if input.ndim else input[None]
+    positions = _positions("index_select", index.reshape(-1), source, axis, negative=False)
+    result = Index.apply(source, *[ALL] * axis, positions)
+    return deliver("index_select", result if input.ndim else result.reshape(()), out)
+
+
+def take_along(input: Tensor, axis: int, positions: Tensor) -> Tensor:
+    """`gather`, for positions that are known to be valid."""
+    if not input._array.ndim or not positions._array.ndim:
+        return Index.apply(input.reshape(-1), positions.reshape(-1)).reshape(positions.shape)
+    with arrays.making_on(input.device) as xp:
+        index = list(xp.ix_(*(xp.arange(size) for size in positions._array.shape)))
+    index[axis] = positions
+    return Index.apply(input, *index)
+
+
+def gather(input: Tensor, dim: int, index: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """For dim=1, result[i][j] = input[i][index[i][j]]; likewise along any other dim."""
+    shape, wanted = array_of("gather", input).shape or (1,), array_of("gather", index).shape or (1,)
+    axis = axis_of("gather", dim, len(shape))
+    if not index._array.size:
+        return deliver("gather", input.reshape(-1)[:0].reshape(wanted), out)
+    if len(shape) != len(wanted) or any(wanted[k] > n for k, n in enumerate(shape) if k != axis):
+        raise RuntimeError(
+            f"gather: index {list(index.shape)} must have as many dimensions as the input "
+            f"{list(input.shape)}, and be no larger apart from dimension {axis}"
+        )
+    positions = _positions(
+        "gather", index, input if input.ndim else input[None], axis, negative=False
+    )
+    return deliver("gather", take_along(input, axis, positions), out)
+
+
+def _axis_and_size(op: str, input: Tensor, dim: int) -> tuple[int, int]:
+    shape = array_of(op, input).shape
+    if not shape:
+        raise RuntimeError(f"{op}: cannot be applied to a 0-dim tensor")
+    axis = axis_of(op, dim, len(shape))
+    return axis, shape[axis]
+
+
+def _along(input: Tensor, axis: int, item: int | slice) -> Tensor:
+    return Slice.apply(input, (*[ALL] * axis, item, ...))
+
+
+def select(input: Tensor, dim: int, index: int) -> Tensor:
+    """The view at one position along `dim`, without that axis."""
+    return _along(input, _axis_and_size("select", input, dim)[0], operator.index(index))
+
+
+def narrow(input: Tensor, dim: int, start: int, length: int) -> Tensor:
+    """The view of `length` positions along `dim`, from `start`."""
+    axis, size = _axis_and_size("narrow", input, dim)
+    first = operator.index(start) + (size if start < 0 else 0)
+    if not 0 <= first <= first + length <= size:
+        raise IndexError(f"narrow: start {start} and length {length} do not fit in size {size}")
+    return _along(input, axis, slice(first, first + length))
+
+
+def unbind(input: Tensor, dim: int = 0) -> tuple[Tensor, ...]:
+    """The views at each position along `dim`."""
+    axis, size = _axis_and_size("unbind", input, dim)
+    return tuple([_along(input, axis, position) for position in range(size)])
+
+
+def split(
+    tensor: Tensor, split_size_or_sections: int | Sequence[int], dim: int = 0
+) -> tuple[Tensor, ...]:
+    """Views of consecutive parts: of one size (the last may be shorter), or of the listed sizes."""
+    axis, size = _axis_and_size("split", tensor, dim)
+    sizes = split_size_or_sections
+    if not isinstance(sizes, Sequence):
+        whole, rest = divmod(size, sizes) if sizes > 0 else (1, 0)
+        sizes = [sizes] * whole + ([rest] if rest or not whole else [])
+    if sum(sizes) != size or min(sizes, default=0) < 0:
+        raise RuntimeError(f"split: cannot split size {size} by {split_size_or_sections}")
+    ends = np.cumsum(sizes, dtype=np.int64).tolist()
+    return tuple(
+        _along(tensor, axis, slice(end - n, end)) for n, end in zip(sizes, ends, strict=True)
+    )
+
+
+def chunk(input: Tensor, chunks: int, dim: int = 0) -> tuple[Tensor, ...]:
+    """At most `chunks` views of equal size; the last may be shorter."""
+    size = _axis_and_size("chunk", input, dim)[1]
+    if chunks <= 0:
+        raise RuntimeError(f"chunk: chunks must be greater than 0, but is {chunks}")
+    return split(input, -(-size // chunks) if size else [0] * chunks, dim)

@@ -1,0 +1,132 @@
+"""Finding and sorting by value. Each op finds positions, and gathers the values at them."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from minifw.autograd.graph import is_tensor
+from minifw.autograd.op import Op
+from minifw.backends.arrays import Array
+from minifw.backends.dispatch import widen
+from minifw.ops.arguments import accepts_numpy_names, array_of, axis_of
+from minifw.ops.indexing import narrow, take_along
+from minifw.ops.reduction import Amax, Amin, nonempty_axes
+from minifw.ops.selection import maximum, minimum
+from minifw.ops.writing import deliver
+
+if TYPE_CHECKING:
+    from minifw._tensor import Tensor
+
+
+class Found(NamedTuple):
+    """Values, and their positions along the axis that was searched."""
+
+    values: Tensor
+    indices: Tensor
+
+
+def _found(op: str, values: Tensor, indices: Tensor, out: Any) -> Found:
+    values_out, indices_out = out or (None, None)
+    return Found(deliver(op, values, values_out), deliver(op, indices, indices_out))
+
+
+class Locate(Op):
+    def forward(self, x: Array, method: str, axis: int | None, keepdim: bool) -> Array:
+        return getattr(widen(x), method)(axis, keepdims=keepdim).astype(np.int64, copy=False)
+
+
+def _locate(op: str, method: str, input: Tensor, dim: int | None, keepdim: bool) -> Tensor:
+    axes = nonempty_axes(op, input, dim)
+    return Locate.apply(input, method, None if dim is None or not axes else axes[0], keepdim)
+
+
+@accepts_numpy_names
+def argmax(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Tensor:
+    """The position of the first maximum along `dim`, or in the flattened tensor."""
+    return _locate("argmax", "argmax", input, dim, keepdim)
+
+
+@accepts_numpy_names
+def argmin(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Tensor:
+    """The position of the first minimum along `dim`, or in the flattened tensor."""
+    return _locate("argmin", "argmin", input, dim, keepdim)
+
+
+def _extreme(op: str, input: Tensor, dim: Any, keepdim: bool, out: Any) -> Any:
+    if is_tensor(dim):
+        return (maximum if op == "max" else minimum)(input, dim, out=out)
+    if dim is None:
+        axes = nonempty_axes(op, input, None)
+        return deliver(op, (Amax if op == "max" else Amin).apply(input, axes, False), out)
+    indices = _locate(op, f"arg{op}", input, dim, True)
+    axis = axis_of(op, dim, input.ndim)
+    values = take_along(input, axis, indices)
+    if not keepdim:
+        values, indices = values.squeeze(axis), indices.squeeze(axis)
+    return _found(op, values, indices, out)
+
+
+@accepts_numpy_names
+def max(input: Tensor, dim: Any = None, keepdim: bool = False, *, out: Any = None) -> Any:
+    """The largest element; with a dim, (values, indices) along it; with a tensor, `maximum`."""
+    return _extreme("max", input, dim, keepdim, out)
+
+
+@accepts_numpy_names
+def min(input: Tensor, dim: Any = None, keepdim: bool = False, *, out: Any = None) -> Any:
+    """The smallest element; with a dim, (values, indices) along it; with a tensor, `minimum`."""
+    return _extreme("min", input, dim, keepdim, out)
+
+
+class Argsort(Op):
+    def forward(self, x: Array, axis: int, descending: bool) -> Array:
+        if not x.ndim:
+            return np.zeros_like(x, np.int64)
+        if not descending:
+            return np.argsort(widen(x), axis, kind="stable")
+        # Reversing before and after keeps equal elements in their order.
+        order = np.argsort(np.flip(widen(x), axis), axis, kind="stable")
+        return (x.shape[axis] - 1 - np.flip(order, axis)).copy(order="C")
+
+
+@accepts_numpy_names
+def argsort(
+    input: Tensor, dim: int = -1, descending: bool = False, *, stable: bool = False
+) -> Tensor:
+    """The positions that sort the tensor along `dim`. It is always stable; NaN counts as largest."""
+    return Argsort.apply(
+        input, axis_of("argsort", dim, array_of("argsort", input).ndim), descending
+    )
+
+
+@accepts_numpy_names
+def sort(
+    input: Tensor, dim: int = -1, descending: bool = False, *, stable: bool = False, out: Any = None
+) -> Found:
+    """The values in order along `dim`, and where each came from."""
+    indices = argsort(input, dim, descending)
+    return _found(
+        "sort", take_along(input, axis_of("sort", dim, input.ndim), indices), indices, out
+    )
+
+
+@accepts_numpy_names
+def topk(
+    input: Tensor,
+    k: int,
+    dim: int = -1,
+    largest: bool = True,
+    sorted: bool = True,
+    *,
+    out: Any = None,
+) -> Found:
+    """The k largest (or smallest) values along `dim`, in order, and where each came from."""
+    shape = array_of("topk", input).shape
+    axis = axis_of("topk", dim, len(shape))
+    if not 0 <= k <= (shape[axis] if shape else 1):
+        raise RuntimeError(f"topk: k={k} is out of range for dimension {dim} of {list(shape)}")
+    indices = argsort(input, axis, largest)
+    indices = narrow(indices, axis, 0, k).contiguous() if shape else indices
+    return _found("topk", take_along(input, axis, indices), indices, out)

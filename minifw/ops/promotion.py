@@ -1,0 +1,78 @@
+"""Brings the operands of an elementwise op to one dtype and one device, by PyTorch's rules."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from minifw import devices, dtypes
+from minifw.autograd.graph import TensorBase, is_tensor, wrap
+from minifw.backends import arrays
+from minifw.ops.arguments import Operand
+from minifw.ops.conversion import cast, move
+
+if TYPE_CHECKING:
+    from minifw._tensor import Tensor
+
+OPERAND_TYPES = (TensorBase, int, float, np.ndarray, np.generic)
+
+
+def as_operand(op: str, value: Any) -> Operand:
+    """A tensor or a Python number. NumPy's scalars count as numbers, and its arrays as tensors."""
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, np.ndarray):
+        dtypes.of_array(value)
+        return wrap(np.array(value))  # a copy, as a later write to the array would go unnoticed
+    if not isinstance(value, OPERAND_TYPES):
+        raise TypeError(f"{op}: expected a Tensor or a number, but got {type(value).__name__}")
+    return value  # type: ignore[return-value]
+
+
+def common_dtype(operands: Sequence[Operand]) -> dtypes.dtype:
+    """Tensors with axes decide; 0-d tensors, and then numbers, count if of a higher category."""
+    tiers: tuple[list[dtypes.dtype], ...] = ([], [], [])
+    for operand in operands:
+        if is_tensor(operand):
+            tiers[operand._array.ndim == 0].append(operand.dtype)
+        else:
+            tiers[2].append(dtypes.of_number(operand))  # type: ignore[arg-type]
+    result, *weaker = (functools.reduce(dtypes.promote_types, tier) for tier in tiers if tier)
+    return max([result, *weaker], key=lambda dtype: dtype._category)  # the first of equals
+
+
+def result_type(tensor1: Operand, tensor2: Operand) -> dtypes.dtype:
+    """The dtype that an arithmetic op gives for these operands."""
+    return common_dtype([as_operand("result_type", operand) for operand in (tensor1, tensor2)])
+
+
+def convert(operands: Sequence[Operand], dtype: dtypes.dtype) -> list[Operand]:
+    """The operands in `dtype`. A 0-d tensor on the CPU joins the others on their GPU."""
+    places = [operand.device for operand in operands if is_tensor(operand)]
+    gpu = next((device for device in places if device is not devices.CPU), None)
+    converted: list[Operand] = []
+    for operand in operands:
+        if not is_tensor(operand):
+            converted.append(_number_in(operand, dtype))  # type: ignore[arg-type]
+        elif gpu is not None and operand._array.ndim == 0 and arrays.is_host(operand._array):
+            converted.append(move(cast(operand, dtype), gpu))
+        else:
+            converted.append(cast(operand, dtype))
+    return converted
+
+
+def _number_in(number: float, dtype: dtypes.dtype) -> float:
+    if dtype.is_floating_point:
+        return float(number)
+    return np.asarray(number).astype(dtype._numpy).item()  # wraps round, as PyTorch does
+
+
+def scalar_tensor(value: Operand, dtype: dtypes.dtype, device: devices.device) -> Tensor:
+    """A number as a 0-d tensor; a tensor as it is."""
+    if is_tensor(value):
+        return value
+    with arrays.making_on(device) as xp, np.errstate(over="ignore"):
+        return wrap(xp.full((), value, dtype._numpy))

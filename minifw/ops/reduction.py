@@ -1,0 +1,295 @@
+"""Sums, means, extremes and the statistics that are built from them."""
+
+from __future__ import annotations
+
+import builtins
+import math
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from minifw import dtypes
+from minifw.autograd.graph import Value
+from minifw.autograd.op import Op
+from minifw.backends import arrays, kernels
+from minifw.backends.arrays import Array, Shape
+from minifw.backends.dispatch import widen
+from minifw.ops.arguments import Dims, accepts_numpy_names, array_of, axes_of, axis_of, floats_of
+from minifw.ops.conversion import cast
+from minifw.ops.elementwise import Elementwise, select
+from minifw.ops.indexing import ALL
+from minifw.ops.shape import Expand
+from minifw.ops.unary import Zeros
+from minifw.ops.writing import deliver
+
+if TYPE_CHECKING:
+    from minifw._tensor import Tensor
+
+
+def _kept(reduced: Value, shape: Shape, axes: Shape) -> Value:
+    """A reduction's result or gradient, with the reduced axes put back at size 1."""
+    if reduced.ndim in (0, len(shape)):
+        return reduced
+    return reduced.reshape(tuple(1 if k in axes else size for k, size in enumerate(shape)))
+
+
+def _count(shape: Shape, axes: Shape) -> int:
+    return math.prod([shape[axis] for axis in axes])
+
+
+def _in_dtype(op: str, input: Tensor, dtype: dtypes.dtype | None) -> Tensor:
+    array_of(op, input)
+    return input if dtype is None else cast(input, dtypes.resolve(dtype))
+
+
+def widened(op: str, input: Tensor) -> Tensor:
+    """A floating-point tensor, in float32 if it is of a half type."""
+    return cast(input, dtypes.float32) if floats_of(op, input).itemsize == 2 else input
+
+
+class Sum(Op):
+    def forward(self, x: Array, axes: Shape, keepdim: bool) -> Array:
+        return kernels.total(x, axes, keepdim)
+
+    def backward(self, grad: Value, x_shape: Shape, axes: Shape) -> Value:
+        return Expand.on(_kept(grad, x_shape, axes), x_shape)
+
+
+@accepts_numpy_names
+def sum(
+    input: Tensor,
+    dim: Dims = None,
+    keepdim: bool = False,
+    *,
+    dtype: dtypes.dtype | None = None,
+    out: Tensor | None = None,
+) -> Tensor:
+    """The sum over `dim`, or of everything. Integers and booleans are summed in int64."""
+    x = _in_dtype("sum", input, dtype)
+    total = Sum.apply(x, axes_of("sum", dim, x._array.ndim), keepdim)
+    return deliver("sum", _in_dtype("sum", total, dtype), out)
+
+
+class Mean(Op):
+    def forward(self, x: Array, axes: Shape, keepdim: bool) -> Array:
+        return kernels.mean(x, axes, keepdim)
+
+    def backward(self, grad: Value, x_shape: Shape, axes: Shape) -> Value:
+        share = _Divide.on(grad, _count(x_shape, axes))
+        return Expand.on(_kept(share, x_shape, axes), x_shape)
+
+
+class _Divide(Op):
+    """Division by a count, which may be too large for a half type to hold."""
+
+    def forward(self, x: Array, count: int) -> Array:
+        return (widen(x) / count).astype(x.dtype, copy=False)
+
+    def backward(self, grad: Value, count: int) -> Value:
+        return _Divide.on(grad, count)
+
+
+@accepts_numpy_names
+def mean(
+    input: Tensor,
+    dim: Dims = None,
+    keepdim: bool = False,
+    *,
+    dtype: dtypes.dtype | None = None,
+    out: Tensor | None = None,
+) -> Tensor:
+    """The mean over `dim`, or of everything."""
+    x = _in_dtype("mean", input, dtype)
+    return deliver(
+        "mean", Mean.apply(x, axes_of("mean", dim, floats_of("mean", x).ndim), keepdim), out
+    )
+
+
+class Amax(Op):
+    """Tied elements share the gradient equally."""
+
+    def forward(self, x: Array, axes: Shape, keepdim: bool) -> Array:
+        return x.max(axes, keepdims=keepdim)
+
+    def backward(self, grad: Value, x: Value, axes: Shape, output: Value) -> Value:
+        wins = (x == _kept(output, x.shape, axes)) | (x != x)
+        return select(wins, _kept(grad, x.shape, axes) / Sum.on(wins, axes, True), 0)
+
+
+class Amin(Amax):
+    def forward(self, x: Array, axes: Shape, keepdim: bool) -> Array:
+        return x.min(axes, keepdims=keepdim)
+
+
+def nonempty_axes(op: str, input: Tensor, dim: Dims) -> Shape:
+    """The axes of a reduction that has no answer for zero elements."""
+    shape = array_of(op, input).shape
+    axes = axes_of(op, dim, len(shape))
+    if not _count(shape, axes):
+        error = RuntimeError if dim is None else IndexError
+        raise error(f"{op}: cannot reduce {list(shape)} over dims {list(axes)}, which hold nothing")
+    return axes
+
+
+@accepts_numpy_names
+def amax(
+    input: Tensor, dim: Dims = None, keepdim: bool = False, *, out: Tensor | None = None
+) -> Tensor:
+    """The largest value over `dim`, or of everything."""
+    return deliver("amax", Amax.apply(input, nonempty_axes("amax", input, dim), keepdim), out)
+
+
+@accepts_numpy_names
+def amin(
+    input: Tensor, dim: Dims = None, keepdim: bool = False, *, out: Tensor | None = None
+) -> Tensor:
+    """The smallest value over `dim`, or of everything."""
+    return deliver("amin", Amin.apply(input, nonempty_axes("amin", input, dim), keepdim), out)
+
+
+class Truth(Op):
+    def forward(self, x: Array, method: str, axes: Shape, keepdim: bool) -> Array:
+        result = getattr(x if x.dtype.kind == "b" else x != 0, method)(axes, keepdims=keepdim)
+        return result.astype(np.uint8) if x.dtype == np.uint8 else result
+
+
+def _truth(op: str, input: Tensor, dim: Dims, keepdim: bool, out: Tensor | None) -> Tensor:
+    axes = () if dim in ((), []) else axes_of(op, dim, array_of(op, input).ndim)
+    return deliver(op, Truth.apply(input, op, axes, keepdim), out)
+
+
+@accepts_numpy_names
+def all(
+    input: Tensor, dim: Dims = None, keepdim: bool = False, *, out: Tensor | None = None
+) -> Tensor:
+    """Whether every element over `dim`, or of the whole tensor, is nonzero."""
+    return _truth("all", input, dim, keepdim, out)
+
+
+@accepts_numpy_names
+def any(
+    input: Tensor, dim: Dims = None, keepdim: bool = False, *, out: Tensor | None = None
+) -> Tensor:
+    """Whether some element over `dim`, or of the whole tensor, is nonzero."""
+    return _truth("any", input, dim, keepdim, out)
+
+
+class Root(Elementwise):
+    """x ** (1 / degree). Its slope at zero counts as zero, which is right for a norm."""
+
+    def forward(self, x: Array, degree: float) -> Array:
+        return x ** (1 / degree)
+
+    def backward(self, grad: Value, x: Value, degree: float, output: Value) -> Value:
+        return grad * output / (degree * select(x == 0, 1, x))
+
+
+def _variance(
+    op: str,
+    input: Tensor,
+    dim: Dims,
+    unbiased: bool | None,
+    keepdim: bool,
+    correction: float | None,
+) -> Tensor:
+    if isinstance(dim, bool):  # the form var(input, unbiased)
+        dim, unbiased = None, dim
+    if correction is None:
+        correction = 1 if unbiased is None else int(unbiased)
+    x = widened(op, input)
+    axes = axes_of(op, dim, x.ndim)
+    deviation = x - Mean.apply(x, axes, True)
+    freedom = builtins.max(_count(x._array.shape, axes) - correction, 0)
+    return Sum.apply(deviation * deviation, axes, keepdim) / freedom
+
+
+@accepts_numpy_names
+def var(
+    input: Tensor,
+    dim: Dims = None,
+    unbiased: bool | None = None,
+    keepdim: bool = False,
+    *,
+    correction: float | None = None,
+    out: Tensor | None = None,
+) -> Tensor:
+    """The variance over `dim`, dividing by the count less `correction` (1 by default)."""
+    variance = _variance("var", input, dim, unbiased, keepdim, correction)
+    return deliver("var", cast(variance, input.dtype), out)
+
+
+@accepts_numpy_names
+def std(
+    input: Tensor,
+    dim: Dims = None,
+    unbiased: bool | None = None,
+    keepdim: bool = False,
+    *,
+    correction: float | None = None,
+    out: Tensor | None = None,
+) -> Tensor:
+    """The square root of `var`."""
+    variance = _variance("std", input, dim, unbiased, keepdim, correction)
+    return deliver("std", cast(Root.apply(variance, 2), input.dtype), out)
+
+
+@accepts_numpy_names
+def norm(
+    input: Tensor,
+    p: float | str | None = "fro",
+    dim: Dims = None,
+    keepdim: bool = False,
+    out: Tensor | None = None,
+    dtype: dtypes.dtype | None = None,
+) -> Tensor:
+    """The p-norm of the elements over `dim`, or of all of them. `"fro"` means p = 2."""
+    input = _in_dtype("norm", input, dtype)
+    x, degree = widened("norm", input), 2 if p in ("fro", None) else p
+    if not isinstance(degree, (int, float)):
+        raise RuntimeError(f"norm: p must be a number or 'fro', but is {p!r}")
+    if math.isinf(degree):
+        result = (amax if degree > 0 else amin)(x.abs(), dim, keepdim)
+    elif degree == 0:
+        result = sum(Zeros.apply(x) + (x != 0), dim, keepdim)
+    elif degree == 1:
+        result = sum(x.abs(), dim, keepdim)
+    else:
+        result = Root.apply(sum(x * x if degree == 2 else x.abs() ** degree, dim, keepdim), degree)
+    return deliver("norm", cast(result, input.dtype), out)
+
+
+@accepts_numpy_names
+def logsumexp(
+    input: Tensor, dim: Dims, keepdim: bool = False, *, out: Tensor | None = None
+) -> Tensor:
+    """log(sum(exp(x))) over `dim`, without overflow."""
+    if not arrays.is_float(array_of("logsumexp", input)):
+        input = cast(input, dtypes.get_default_dtype())
+    x = widened("logsumexp", input)
+    axes = axes_of("logsumexp", dim, x.ndim)
+    peak = Amax.apply(x.detach(), axes, True) if x.numel() else Sum.apply(x.detach(), axes, True)
+    peak = peak.masked_fill(peak.isinf(), 0)
+    result = Sum.apply((x - peak).exp(), axes, True).log() + peak
+    return deliver("logsumexp", cast(result if keepdim else result.squeeze(axes), input.dtype), out)
+
+
+class Cumsum(Op):
+    def forward(self, x: Array, axis: int) -> Array:
+        # float32 runs in float64, so that a long sum does not drift.
+        wide: Any = np.float64 if arrays.is_float(x) else np.int64
+        return widen(x).cumsum(axis, wide).astype(x.dtype, copy=False)
+
+    def backward(self, grad: Value, axis: int) -> Value:
+        backwards = (*[ALL] * axis, slice(None, None, -1))
+        return Cumsum.on(grad[backwards], axis)[backwards]
+
+
+@accepts_numpy_names
+def cumsum(
+    input: Tensor, dim: int, *, dtype: dtypes.dtype | None = None, out: Tensor | None = None
+) -> Tensor:
+    """The running sum along `dim`. Integers and booleans are summed in int64."""
+    whole = not arrays.is_float(array_of("cumsum", input))
+    x = _in_dtype("cumsum", input, dtype or (dtypes.int64 if whole else None))
+    axis = axis_of("cumsum", dim, x.ndim)
+    return deliver("cumsum", Cumsum.apply(x, axis) if x.ndim else x.clone(), out)

@@ -1,0 +1,227 @@
+"""Random tensors. Each function fills a tensor in place; the others are built on those."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, Unpack
+
+import numpy as np
+
+from minifw import dtypes
+from minifw.autograd.graph import is_tensor, wrap
+from minifw.backends import arrays, kernels
+from minifw.backends.arrays import FLOAT32, FLOAT64, Array
+from minifw.backends.dispatch import quietly
+from minifw.layout import axis_order
+from minifw.ops.arguments import Operand, array_of, floats_of, number_of
+from minifw.ops.creation import Options, empty, empty_like, shape_of
+from minifw.ops.writing import Assign, deliver, write
+from minifw.random import Generator, stream_for
+
+if TYPE_CHECKING:
+    from minifw._tensor import Tensor
+
+
+def _fill(
+    op: str, tensor: Tensor, generator: Generator | None, draw: Callable[[Any, int], Array]
+) -> Tensor:
+    """Fill the tensor with `draw(stream, count)`, in the order of its memory."""
+    array, stream = array_of(op, tensor), stream_for(op, tensor.device, generator)
+
+    def values() -> Array:
+        result = arrays.empty(array, array.shape, order := axis_order(array))
+        in_memory_order = result.transpose(order)
+        in_memory_order[...] = draw(stream, array.size).reshape(in_memory_order.shape)
+        return result
+
+    with arrays.making_on(tensor.device):
+        return write(op, Assign, tensor, wrap(quietly(values)), ...)
+
+
+def _working_dtype(op: str, tensor: Tensor) -> Any:
+    return FLOAT64 if floats_of(op, tensor).dtype == FLOAT64 else FLOAT32
+
+
+def uniform_(
+    input: Tensor, from_: float = 0, to: float = 1, *, generator: Generator | None = None
+) -> Tensor:
+    """Fill with numbers that are uniform in [from_, to)."""
+    working, dtype = _working_dtype("uniform_", input), input._array.dtype
+    low, high = (working.type(number_of("uniform_", "a bound", bound)) for bound in (from_, to))
+    if not (low <= high and math.isfinite(float(high) - float(low))):
+        raise RuntimeError(f"uniform_: [{from_}, {to}) is not a finite range")
+
+    def draw(stream: Any, count: int) -> Array:
+        # Computing in float64 rounds once, as PyTorch's fused multiply-add does.
+        unit = stream.uniform(count, working).astype(FLOAT64, copy=False)
+        values = (unit * float(high - low) + float(low)).astype(working).astype(dtype, copy=False)
+        return np.where(
+            values == dtype.type(high), dtype.type(low), values
+        )  # rounded up to the end
+
+    return _fill("uniform_", input, generator, draw)
+
+
+def normal_(
+    input: Tensor, mean: float = 0, std: float = 1, *, generator: Generator | None = None
+) -> Tensor:
+    """Fill with numbers from a normal distribution."""
+    array = floats_of("normal_", input)
+    mean, std = number_of("normal_", "mean", mean), number_of("normal_", "std", std)
+    if not std >= 0:
+        raise RuntimeError(f"normal_: expects std >= 0, but got {std}")
+
+    def draw(stream: Any, count: int) -> Array:
+        return stream.normal(count, array.dtype, array.flags.c_contiguous) * std + mean
+
+    return _fill("normal_", input, generator, draw)
+
+
+def exponential_(input: Tensor, lambd: float = 1, *, generator: Generator | None = None) -> Tensor:
+    """Fill with numbers from an exponential distribution of rate `lambd`."""
+    floats_of("exponential_", input)
+    if not lambd > 0:
+        raise RuntimeError(f"exponential_: expects lambd > 0, but got {lambd}")
+    return _fill(
+        "exponential_", input, generator, lambda s, n: -np.log1p(-s.uniform(n, FLOAT64)) / lambd
+    )
+
+
+def bernoulli_(input: Tensor, p: Operand = 0.5, *, generator: Generator | None = None) -> Tensor:
+    """Fill with ones, each with probability `p`, and zeros."""
+    if not is_tensor(p):
+        if not 0 <= p <= 1:  # type: ignore[operator]
+            raise RuntimeError(f"bernoulli_: expects p to be in [0, 1], but got {p}")
+        return _fill("bernoulli_", input, generator, lambda stream, count: stream.coins(count, p))
+    working = _working_dtype("bernoulli_", p)
+    chances = (
+        p.detach().to(input.device).expand(input.shape).permute(axis_order(input._array))._array
+    )
+    kernels.require((chances >= 0) & (chances <= 1), "bernoulli: expects all p to be in [0, 1]")
+    return _fill(
+        "bernoulli_", input, generator, lambda s, n: s.uniform(n, working) < chances.reshape(-1)
+    )
+
+
+def random_(
+    input: Tensor,
+    from_: int | None = None,
+    to: int | None = None,
+    *,
+    generator: Generator | None = None,
+) -> Tensor:
+    """Fill with whole numbers in [from_, to). One number is `to`; none means all that fit."""
+    dtype = input.dtype
+    if dtype.is_floating_point:
+        most = 1 << {"float64": 53, "float32": 24, "float16": 11, "bfloat16": 8}[dtype._name]
+        least = -most
+    else:
+        least, most = (0, 1) if dtype is dtypes.bool else _limits(dtype)
+    low, high = (from_ or 0, to) if to is not None else (0, most + 1 if from_ is None else from_)
+    if not least <= low < high <= most + 1:
+        raise RuntimeError(
+            f"random_: [{low}, {high}) is not a range of values that {dtype._name} holds"
+        )
+    return _fill(
+        "random_", input, generator, lambda s, n: s.integers(n, high - low).view(np.int64) + low
+    )
+
+
+def _limits(dtype: dtypes.dtype) -> tuple[int, int]:
+    limits = np.iinfo(dtype._numpy)
+    return limits.min, limits.max
+
+
+def _drawn(
+    fill: Callable[[Tensor], Tensor], blank: Callable[..., Tensor], of: Any, options: Options
+) -> Tensor:
+    """A new tensor, filled before it is made to require grad."""
+    result = fill(blank(of, **(options | {"requires_grad": False})))
+    return result.requires_grad_() if options.get("requires_grad") else result
+
+
+def rand(
+    *sizes: Any,
+    size: Sequence[int] | None = None,
+    generator: Generator | None = None,
+    **options: Unpack[Options],
+) -> Tensor:
+    """A tensor of that size, uniform in [0, 1)."""
+    return _drawn(
+        lambda t: uniform_(t, generator=generator), empty, shape_of("rand", sizes, size), options
+    )
+
+
+def randn(
+    *sizes: Any,
+    size: Sequence[int] | None = None,
+    generator: Generator | None = None,
+    **options: Unpack[Options],
+) -> Tensor:
+    """A tensor of that size, from the standard normal distribution."""
+    return _drawn(
+        lambda t: normal_(t, generator=generator), empty, shape_of("randn", sizes, size), options
+    )
+
+
+def rand_like(
+    input: Tensor, *, generator: Generator | None = None, **options: Unpack[Options]
+) -> Tensor:
+    """A tensor like the input, uniform in [0, 1)."""
+    return _drawn(lambda t: uniform_(t, generator=generator), empty_like, input, options)
+
+
+def randn_like(
+    input: Tensor, *, generator: Generator | None = None, **options: Unpack[Options]
+) -> Tensor:
+    """A tensor like the input, from the standard normal distribution."""
+    return _drawn(lambda t: normal_(t, generator=generator), empty_like, input, options)
+
+
+def _whole_by_default(options: Options) -> Options:
+    decided = options.get("dtype") is not None or options.get("out") is not None
+    return options if decided else options | {"dtype": dtypes.int64}
+
+
+def randint(
+    low: Any = None,
+    high: Any = None,
+    size: Sequence[int] | None = None,
+    *,
+    generator: Generator | None = None,
+    **options: Unpack[Options],
+) -> Tensor:
+    """Whole numbers in [low, high), as `randint(high, size)` or `randint(low, high, size)`."""
+    if size is None:
+        high, size = None, high
+    if not isinstance(size, Sequence):
+        raise TypeError(f"randint: size must be a tuple of integers, but is {size!r}")
+    bounds = [int(bound) for bound in (low, high) if bound is not None]
+    return _drawn(
+        lambda t: random_(t, *bounds, generator=generator), empty, size, _whole_by_default(options)
+    )
+
+
+def randperm(n: int, *, generator: Generator | None = None, **options: Unpack[Options]) -> Tensor:
+    """The numbers from 0 to n - 1, in random order."""
+
+    def shuffle(tensor: Tensor) -> Tensor:
+        return _fill("randperm", tensor, generator, lambda stream, count: stream.permutation(count))
+
+    return _drawn(shuffle, empty, shape_of("randperm", (n,)), _whole_by_default(options))
+
+
+def bernoulli(
+    input: Tensor,
+    p: float | None = None,
+    *,
+    generator: Generator | None = None,
+    out: Tensor | None = None,
+) -> Tensor:
+    """Ones with the input's probabilities (or with probability `p`), and zeros."""
+    array_of("bernoulli", input)
+    result = bernoulli_(
+        input.new_empty(input.shape), input if p is None else p, generator=generator
+    )
+    return deliver("bernoulli", result, out)

@@ -1,0 +1,158 @@
+"""Ops that pick each element from one of their operands."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from minifw.autograd.graph import Value, is_tensor
+from minifw.backends.arrays import Array
+from minifw.ops.arguments import Operand, array_of
+from minifw.ops.conversion import cast, move
+from minifw.ops.elementwise import NUMBERS, Elementwise, Where, binary, promoted, select
+from minifw.ops.indexing import nonzero
+from minifw.ops.promotion import as_operand, common_dtype, convert, scalar_tensor
+from minifw.ops.writing import deliver, scalar_for
+
+if TYPE_CHECKING:
+    from minifw._tensor import Tensor
+
+
+def _check_mask(op: str, mask: Tensor) -> None:
+    if array_of(op, mask).dtype.kind != "b":
+        raise RuntimeError(f"{op}: the mask must be a bool tensor, but is {mask.dtype._name}")
+
+
+def where(
+    condition: Tensor,
+    input: Operand | None = None,
+    other: Operand | None = None,
+    *,
+    out: Tensor | None = None,
+) -> Any:
+    """`input` where the condition holds, else `other`. Alone, the condition's true positions."""
+    if input is None and other is None:
+        return nonzero(condition, as_tuple=True)
+    _check_mask("where", condition)
+    operands = [as_operand("where", operand) for operand in (input, other)]
+    dtype = common_dtype(operands)
+    x, y = convert(operands, dtype)
+    # The mask may be the only tensor that is on a GPU, or the only one that is not.
+    tensors = [t for t in (condition, x, y) if is_tensor(t)]
+    device = max(tensors, key=lambda tensor: (tensor.is_cuda, tensor.ndim)).device
+    if not is_tensor(y):
+        x = scalar_tensor(x, dtype, device)
+    placed = [move(t, device) if is_tensor(t) and not t.ndim else t for t in (x, y, condition)]
+    return deliver("where", Where.apply(*placed), out)
+
+
+def masked_fill(input: Tensor, mask: Tensor, value: Operand) -> Tensor:
+    """`value` where the mask is true, else the input."""
+    array_of("masked_fill", input)
+    _check_mask("masked_fill", mask)
+    if not is_tensor(value):
+        return Where.apply(_stored(value, input), input, mask)
+    if value.ndim:
+        raise RuntimeError(f"masked_fill: the value must be 0-d, but is {list(value.shape)}")
+    return Where.apply(move(cast(value, input.dtype), input.device), input, mask)
+
+
+def _stored(value: Operand, like: Tensor) -> Operand:
+    return convert([scalar_for("masked_fill", value, like.dtype)], like.dtype)[0]
+
+
+class Maximum(Elementwise):
+    """Tied operands get half of the gradient each."""
+
+    exact_in_half = True
+
+    def forward(self, x: Array, y: Array) -> Array:
+        return np.maximum(x, y)
+
+    def backward_x(self, grad: Value, x: Value, y: Value) -> Value:
+        return _share(grad, x < y, x == y)
+
+    def backward_y(self, grad: Value, x: Value, y: Value) -> Value:
+        return _share(grad, y < x, x == y)
+
+
+class Minimum(Maximum):
+    def forward(self, x: Array, y: Array) -> Array:
+        return np.minimum(x, y)
+
+    def backward_x(self, grad: Value, x: Value, y: Value) -> Value:
+        return _share(grad, x > y, x == y)
+
+    def backward_y(self, grad: Value, x: Value, y: Value) -> Value:
+        return _share(grad, y > x, x == y)
+
+
+def _share(grad: Value, loses: Value, ties: Value) -> Value:
+    return select(loses, 0, select(ties, grad / 2, grad))
+
+
+def maximum(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The larger of each pair of elements, or NaN if either is."""
+    return binary(Maximum, input, other, out)
+
+
+def minimum(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The smaller of each pair of elements, or NaN if either is."""
+    return binary(Minimum, input, other, out)
+
+
+class ClampMin(Elementwise):
+    """Unlike in `Maximum`, an element on the bound keeps all of its gradient."""
+
+    accepts = NUMBERS
+    exact_in_half = True
+
+    def forward(self, x: Array, bound: Array) -> Array:
+        return np.maximum(x, bound)
+
+    def backward_x(self, grad: Value, x: Value, bound: Value) -> Value:
+        return select(x >= bound, grad, 0)
+
+    def backward_bound(self, grad: Value, x: Value, bound: Value) -> Value:
+        return select(x < bound, grad, 0)
+
+
+class ClampMax(ClampMin):
+    def forward(self, x: Array, bound: Array) -> Array:
+        return np.minimum(x, bound)
+
+    def backward_x(self, grad: Value, x: Value, bound: Value) -> Value:
+        return select(x <= bound, grad, 0)
+
+    def backward_bound(self, grad: Value, x: Value, bound: Value) -> Value:
+        return select(x > bound, grad, 0)
+
+
+def clamp(
+    input: Tensor,
+    min: Operand | None = None,
+    max: Operand | None = None,
+    *,
+    out: Tensor | None = None,
+) -> Tensor:
+    """Each element, brought into [min, max]. Where min is above max, the result is max."""
+    array_of("clamp", input)
+    if min is None and max is None:
+        raise RuntimeError("clamp: at least one of 'min' and 'max' must not be None")
+    for op, bound in ((ClampMin, min), (ClampMax, max)):
+        if isinstance(bound, int) and input.dtype._category in NUMBERS:
+            scalar_for("clamp", bound, input.dtype)  # a bound must not wrap round
+        if bound is not None:
+            input = promoted(op, [input, bound])
+    return deliver("clamp", input, out)
+
+
+def clamp_min(input: Tensor, min: Operand, *, out: Tensor | None = None) -> Tensor:
+    """Each element, or `min` if that is larger."""
+    return clamp(input, min=min, out=out)
+
+
+def clamp_max(input: Tensor, max: Operand, *, out: Tensor | None = None) -> Tensor:
+    """Each element, or `max` if that is smaller."""
+    return clamp(input, max=max, out=out)

@@ -1,0 +1,107 @@
+"""Generators of random numbers, and their seeds."""
+
+from __future__ import annotations
+
+import operator
+import os
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from minifw import devices
+from minifw.autograd.graph import wrap
+from minifw.backends import arrays
+from minifw.backends.mersenne import MersenneStream
+
+if TYPE_CHECKING:
+    from minifw._tensor import Tensor
+
+__all__ = ["Generator", "get_rng_state", "initial_seed", "manual_seed", "seed", "set_rng_state"]
+
+_UNSEEDED = 67280421310721  # what a new Generator starts from, as in PyTorch
+
+
+class Generator:
+    """A stream of random numbers for one device. On the CPU, a seed gives PyTorch's numbers."""
+
+    def __init__(self, device: devices.DeviceLike = "cpu") -> None:
+        self.device = arrays.resolve_device(device)
+        self.manual_seed(_UNSEEDED)
+
+    def manual_seed(self, seed: int) -> Self:
+        """Start the stream again from a seed."""
+        if not -(1 << 63) <= operator.index(seed) < 1 << 64:
+            raise ValueError(f"manual_seed: the seed must fit in 64 bits, but is {seed}")
+        self._seed = operator.index(seed) % (1 << 64)
+        self._started: Any = None
+        return self
+
+    @property
+    def _stream(self) -> Any:
+        # It starts at the first draw, since importing `numpy.random` takes a while.
+        if self._started is None:
+            self._started = MersenneStream(self._seed)
+        return self._started
+
+    def seed(self) -> int:
+        """Start from a seed that the operating system picks, and return it."""
+        return self.manual_seed(int.from_bytes(os.urandom(8))).initial_seed()
+
+    def initial_seed(self) -> int:
+        """The seed that the stream started from."""
+        return self._seed
+
+    def get_state(self) -> Tensor:
+        """The stream's position, as a uint8 tensor for `set_state`."""
+        return wrap(np.frombuffer(self._stream.get_state(), np.uint8).copy())
+
+    def set_state(self, new_state: Tensor) -> Self:
+        """Continue from what `get_state` returned."""
+        state, size = new_state.cpu().numpy(), len(self._stream.get_state())
+        if (state.dtype, state.shape) != (np.uint8, (size,)):
+            raise RuntimeError(
+                f"set_state: a {self.device.type} generator's state is uint8 [{size}], but got "
+                f"{state.dtype} {list(state.shape)}"
+            )
+        self._stream.set_state(state.tobytes())
+        self._seed = self._stream.seed
+        return self
+
+
+default_generator = Generator()
+default_generator.seed()
+
+
+def stream_for(op: str, device: devices.device, generator: Generator | None) -> Any:
+    """The stream from which an op draws for a tensor on that device."""
+    generator = generator or default_generator
+    if generator.device is not device:
+        raise RuntimeError(
+            f"{op}: the generator is for {generator.device}, but the tensor for {device}"
+        )
+    return generator._stream
+
+
+def manual_seed(seed: int) -> Generator:
+    """Seed the default generator of every device, and return the CPU's."""
+    return default_generator.manual_seed(int(seed))
+
+
+def seed() -> int:
+    """Seed the default generators from the operating system, and return the seed."""
+    return manual_seed(default_generator.seed()).initial_seed()
+
+
+def initial_seed() -> int:
+    """The seed of the CPU's default generator."""
+    return default_generator.initial_seed()
+
+
+def get_rng_state() -> Tensor:
+    """The state of the CPU's default generator."""
+    return default_generator.get_state()
+
+
+def set_rng_state(new_state: Tensor) -> None:
+    """Restore the state of the CPU's default generator."""
+    default_generator.set_state(new_state)

@@ -1,0 +1,271 @@
+"""The half of Tensor that is not ops: what it is, and where it stands on the tape."""
+
+from __future__ import annotations
+
+import copy
+import weakref
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, Self, cast
+
+from minifw import devices, dtypes
+from minifw.autograd import engine
+from minifw.autograd.grad_mode import mode
+from minifw.autograd.graph import (
+    AccumulateGrad,
+    Hooks,
+    Node,
+    RemovableHandle,
+    TensorBase,
+    check_like,
+    wrap,
+)
+from minifw.autograd.views import history
+from minifw.backends import arrays
+from minifw.layout import Size
+from minifw.ops.arguments import array_of, axis_of
+
+if TYPE_CHECKING:
+    from minifw._tensor import Tensor
+
+
+class TensorState(TensorBase):
+    """The attributes of a Tensor, and its methods that deal with autograd and copying."""
+
+    __slots__ = ()
+
+    # A leaf keeps its node while `requires_grad` is off, for its hooks and for tapes that hold it.
+    _leaf_node: AccumulateGrad | None = None
+
+    @property
+    def shape(self) -> Size:
+        """The size of each axis."""
+        return Size(self._array.shape)
+
+    @property
+    def ndim(self) -> int:
+        """The number of axes."""
+        return self._array.ndim
+
+    @property
+    def dtype(self) -> dtypes.dtype:
+        """The type of the elements."""
+        return dtypes.of_array(self._array)
+
+    @property
+    def device(self) -> devices.device:
+        """Where the elements live."""
+        return arrays.device_of(self._array)
+
+    @property
+    def is_cuda(self) -> bool:
+        """Whether the tensor is on a GPU."""
+        return not arrays.is_host(self._array)
+
+    @property
+    def is_sparse(self) -> bool:
+        """False: a Tensor is dense."""
+        return False
+
+    def size(self, dim: int | None = None) -> Any:
+        """The shape, or the size of one axis."""
+        return self.shape if dim is None else self._array.shape[axis_of("size", dim, self.ndim)]
+
+    def stride(self, dim: int | None = None) -> Any:
+        """For each axis, or for one: how many elements apart in memory its neighbours are."""
+        strides = tuple(stride // self._array.itemsize for stride in self._array.strides)
+        return strides if dim is None else strides[axis_of("stride", dim, self.ndim)]
+
+    def dim(self) -> int:
+        """The number of axes."""
+        return self._array.ndim
+
+    def numel(self) -> int:
+        """The number of elements."""
+        return array_of("numel", self).size
+
+    def element_size(self) -> int:
+        """The number of bytes in one element."""
+        return self._array.itemsize
+
+    def is_floating_point(self) -> bool:
+        """Whether the dtype is a floating-point one."""
+        return arrays.is_float(array_of("is_floating_point", self))
+
+    def data_ptr(self) -> int:
+        """The address of the first element."""
+        return arrays.address(self._array)
+
+    @property
+    def requires_grad(self) -> bool:
+        """Whether the ops on this tensor are recorded, so that it can get a gradient."""
+        return (self._node if self._view is None else history(self)) is not None
+
+    @requires_grad.setter
+    def requires_grad(self, value: bool) -> None:
+        self.requires_grad_(value)
+
+    def requires_grad_(self, requires_grad: bool = True) -> Self:
+        """Set `requires_grad` on a leaf, and return the tensor."""
+        if not self.is_leaf and not requires_grad:
+            raise RuntimeError(
+                "you can only change requires_grad flags of leaf variables; to get this tensor "
+                "without its history, use detach()"
+            )
+        if not requires_grad:
+            self._node = None
+        elif self._node is None:
+            if not arrays.is_float(self._array):
+                raise RuntimeError(
+                    f"only floating-point tensors can require gradients, not {self.dtype._name}"
+                )
+            if self._counter[0] < 0 and not mode.inference:
+                raise RuntimeError("an inference tensor cannot require grad; clone it first")
+            self._node = self._leaf_node = self._leaf_node or AccumulateGrad(cast("Tensor", self))
+            self._view = None  # its history starts here, whatever memory it shares
+        return self
+
+    @property
+    def is_leaf(self) -> bool:
+        """Whether the tensor is not the result of a recorded op."""
+        node = history(self)
+        return node is None or isinstance(node, AccumulateGrad)
+
+    @property
+    def grad_fn(self) -> Node | None:
+        """The node of the op that made this tensor, or None for a leaf."""
+        return None if self.is_leaf or self._node is None else self._node._shown()[0]
+
+    @property
+    def grad(self) -> Tensor | None:
+        """The gradients that `backward` has added up, for a leaf or after `retain_grad`."""
+        return self._grad
+
+    @grad.setter
+    def grad(self, value: Tensor | None) -> None:
+        if value is self:
+            raise RuntimeError("can't assign a tensor as its own grad")
+        if value is not None:
+            check_like(value, cast("Tensor", self), "the assigned grad", "the tensor")
+        self._grad = value
+
+    @grad.deleter
+    def grad(self) -> None:
+        self._grad = None
+
+    def _clear_grad(self, set_to_none: bool) -> None:
+        """What `zero_grad` does to each parameter."""
+        if set_to_none:
+            self._grad = None
+        elif self._grad is not None:
+            self._grad.detach_().zero_()
+
+    @property
+    def data(self) -> Tensor:
+        """The same memory, hidden from autograd altogether. Assigning to it swaps the memory."""
+        return wrap(self._array)
+
+    @data.setter
+    def data(self, value: Tensor) -> None:
+        array, node = array_of("data", value), history(self)
+        if node is not None and not arrays.is_float(array):
+            raise RuntimeError(f"data: a tensor that requires grad cannot hold {array.dtype}")
+        if (array.shape, array.dtype) != (self._array.shape, self._array.dtype):
+            if not self.is_leaf:
+                raise RuntimeError("data: only a leaf can be given another shape or dtype")
+            self._replace_leaf_node(array)
+        if array is not self._array:
+            self._array, self._view, self._counter = array, None, [mode.first_version, None]
+
+    def _replace_leaf_node(self, array: arrays.Array) -> None:
+        """Tapes that hold the old node go on expecting the old shape and dtype."""
+        old = self._leaf_node
+        if old is not None:
+            new = self._leaf_node = copy.copy(old)
+            Node.__init__(new, (), array)
+            new.hooks, self._node = old.hooks, self._node and new
+
+    def detach_(self) -> Self:
+        """Take the tensor off the tape, in place."""
+        if self._view is not None:
+            raise RuntimeError("detach_: can't detach a view in place; use detach()")
+        self._node = None
+        return self
+
+    def is_inference(self) -> bool:
+        """Whether the tensor was made in `inference_mode`."""
+        return self._counter[0] < 0
+
+    @property
+    def _version(self) -> int:
+        return self._counter[0]
+
+    def backward(
+        self,
+        gradient: Tensor | None = None,
+        retain_graph: bool | None = None,
+        create_graph: bool = False,
+        inputs: Tensor | Sequence[Tensor] | None = None,
+    ) -> None:
+        """Add this tensor's gradient to the `.grad` of every leaf that it was computed from."""
+        engine.backward(cast("Tensor", self), [gradient], retain_graph, create_graph, inputs)
+
+    def _hooks(self, action: str) -> Hooks:
+        node = history(self)
+        if node is None:
+            raise RuntimeError(f"cannot {action} on a tensor that doesn't require gradient")
+        return Hooks.of(node)
+
+    def register_hook(self, hook: Callable[[Tensor], Tensor | None]) -> RemovableHandle:
+        """Call `hook(grad)` whenever this tensor's gradient is known. It may return another."""
+        return RemovableHandle(self._hooks("register a hook").functions, hook)
+
+    def retain_grad(self) -> None:
+        """Have `backward` fill `.grad`, although this tensor is not a leaf."""
+        if not (self.requires_grad and self.is_leaf):
+            self._hooks("retain_grad").retainer = weakref.ref(cast("Tensor", self))
+
+    @property
+    def retains_grad(self) -> bool:
+        """Whether `retain_grad` is in effect."""
+        node = history(self)
+        return bool(node and node.hooks and node.hooks.retainer)
+
+    def _attributes(self) -> dict[str, Any]:
+        """What users have set on the tensor."""
+        return {name: value for name, value in vars(self).items() if name != "_leaf_node"}
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        if not self.is_leaf:
+            raise RuntimeError("only leaf tensors support deepcopy; use detach().clone()")
+        with arrays.making_on(self.device):
+            duplicate = memo[id(self)] = self._around(arrays.copy(self._array), self.requires_grad)
+        duplicate._grad = copy.deepcopy(self._grad, memo)
+        vars(duplicate).update(copy.deepcopy(self._attributes(), memo))
+        return duplicate
+
+    def __copy__(self) -> Self:
+        alias = self._around(self._array, self.requires_grad)
+        alias._counter = self._counter
+        vars(alias).update(self._attributes())
+        return alias
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        values = arrays.to_host(self._array)
+        # Raw bytes, since a bfloat16 array would not load before `ml_dtypes` has been imported.
+        raw = arrays.copy(values).view(f"u{values.itemsize}")
+        arguments = (raw, self.dtype, str(self.device), self.requires_grad)
+        return type(self)._unpickle, arguments, self._attributes() or None
+
+    @classmethod
+    def _unpickle(
+        cls, raw: arrays.Array, dtype: dtypes.dtype, device: str, requires_grad: bool
+    ) -> Self:
+        array = arrays.copy(raw).view(dtype._numpy)
+        return cls._around(arrays.to_device(array, arrays.resolve_device(device)), requires_grad)
+
+    @classmethod
+    def _around(cls, array: arrays.Array, requires_grad: bool) -> Self:
+        """A leaf of this class."""
+        tensor: Any = wrap(array)
+        tensor.__class__ = cls
+        return tensor.requires_grad_(requires_grad)
