@@ -138,43 +138,40 @@ def _finished_gradients(
     heap: list[int] = []
     waiting: dict[int, list[Any]] = {}  # by rank: [node, dense gradient, private, deferred parts]
     node = grad = None
+    on_arrays, wanted = not walk.create_graph, walk.wanted
+    makes_private = False
     while True:
         for parent, share in shares:
-            entry = waiting.get(parent.rank)
+            rank = parent.rank
+            entry = waiting.get(rank)
             if entry is None:
-                entry = waiting[parent.rank] = [parent, None, False, None]
-                heappush(heap, parent.rank)
-            if isinstance(share, Deferred):
-                entry[3] = entry[3] or []
-                entry[3].append(share)
-                continue
+                entry = waiting[rank] = [parent, None, False, ()]
+                heappush(heap, rank)
             if (
                 type(share) is not _ndarray
+                or share.dtype is not parent.dtype
                 or share.shape != parent.shape
-                or share.dtype != parent.dtype
             ):
+                if isinstance(share, Deferred):
+                    entry[3] = entry[3] or []
+                    entry[3].append(share)
+                    continue
                 share = _conform(share, parent, node)
             if entry[1] is None:
                 entry[1] = share
-                entry[2] = (
-                    share is not grad
-                    and node is not None
-                    and node.makes_private_gradients
-                    and not walk.create_graph
-                    and share.base is None
-                )
+                entry[2] = makes_private and share is not grad and share.base is None
             elif entry[2]:
                 entry[1] += share
             else:
                 # Addition hands one array to both its inputs, so only a new one may be added into.
                 entry[1] = _conform(entry[1] + share, parent, node)
-                entry[2] = not walk.create_graph
+                entry[2] = on_arrays
         if not heap:
             return
 
         node, grad, private, deferred = waiting.pop(heappop(heap))
-        if deferred is not None:
-            grad, private = deferred[0].combine(node, grad, deferred), not walk.create_graph
+        if deferred:
+            grad, private = deferred[0].combine(node, grad, deferred), on_arrays
         if node.hooks is not None:
             grad = node.hooks.run(grad, walk)
             yield node, grad, False
@@ -182,11 +179,12 @@ def _finished_gradients(
             yield node, grad, private
         elif node in targets:
             yield node, grad, False  # it is about to be passed on
-        if walk.wanted is not None and walk.wanted.isdisjoint(node.parents):
+        if wanted is not None and wanted.isdisjoint(node.parents):
             shares = ()
             continue
         if type(grad) is not _ndarray:
             runtime.follow(grad)
+        makes_private = on_arrays and node.makes_private_gradients
         shares = node.backward(grad, walk)
 
 
@@ -276,7 +274,7 @@ def _seeds(
                 )
             with arrays.making_on(output.device) as xp:
                 seed = wrap(xp.ones(node.shape, node.dtype))
-        elif not isinstance(seed, TensorBase):
+        elif not is_tensor(seed):
             raise TypeError(f"{caller}: gradient {position} is {type(seed).__name__}, not a Tensor")
         elif (seed.shape, seed.device) != (output.shape, output.device):
             raise RuntimeError(

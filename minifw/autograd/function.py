@@ -19,9 +19,9 @@ from minifw.autograd.graph import (
     Value,
     Walk,
     freed_error,
+    inference_error,
     is_tensor,
     overwritten_error,
-    version_to_save,
     wrap,
 )
 from minifw.backends import arrays
@@ -230,9 +230,10 @@ class FunctionNode(Node):
         return node
 
     def _pack(self, tensor: Tensor, output_index: int | None) -> _Saved:
-        version = version_to_save(tensor._counter, self.function.__name__)
+        if tensor.is_inference():
+            raise inference_error(self.function.__name__)
         origin = views.history(tensor) if output_index is None else output_index
-        return _Saved(tensor._array, tensor._counter, version, origin)
+        return _Saved(tensor._array, tensor._counter, tensor._version, origin)
 
     def unpack(self) -> tuple[Tensor | None, ...]:
         """The saved tensors, each in its place on the tape."""

@@ -217,14 +217,12 @@ def check_like(value: Any, model: Tensor, role: str, model_role: str) -> None:
         raise RuntimeError(f"{role} is {describe(value)}, but {model_role} is {describe(model)}")
 
 
-def version_to_save(counter: Counter, op: str) -> int:
-    """The version that a saved value must still have at the time of the backward pass."""
-    if counter[0] < 0:
-        raise RuntimeError(
-            f"{op}: inference tensors cannot be saved for backward; clone the tensor outside "
-            "inference_mode, or make it under no_grad instead"
-        )
-    return counter[0]
+def inference_error(op: str) -> RuntimeError:
+    """The error for saving a tensor whose version is negative."""
+    return RuntimeError(
+        f"{op}: inference tensors cannot be saved for backward; clone the tensor outside "
+        "inference_mode, or make it under no_grad instead"
+    )
 
 
 def overwritten_error(op: str, array: Array, counter: Counter, version: int) -> RuntimeError:

@@ -13,15 +13,14 @@ from minifw.autograd import views
 from minifw.autograd.function import Function, intercept
 from minifw.autograd.grad_mode import mode
 from minifw.autograd.graph import (
-    Counter,
     Node,
     TensorBase,
     Value,
     Walk,
     freed_error,
+    inference_error,
     next_rank,
     overwritten_error,
-    version_to_save,
     wrap,
 )
 from minifw.autograd.plan import Plan
@@ -92,21 +91,26 @@ class Op(Function):
             cls.explain_failure(*values)
             raise
 
-        if type(result) is tuple:
-            returned = outputs = tuple([wrap(_as_array(array)) for array in result])
-        else:
-            returned = wrap(result if type(result) is _ndarray else _as_array(result))
-            outputs = (returned,)
-        output = outputs[0]
+        extras: tuple[Tensor, ...] = ()
+        if type(result) is not _ndarray:
+            result, *others = map(_as_array, result if type(result) is tuple else (result,))
+            extras = tuple(map(wrap, others))
+        output = wrap(result)
         if cls.may_alias:
             views.link(output, args[0])
 
         if mode.recording and (plan := cls._plan(tracked)) is not None:
-            node = output._node = _new(OpNode)
-            node.plan, node.parents, node.rank, node.hooks = plan, parents, next_rank(), None
-            node.shape, node.dtype = output._array.shape, output._array.dtype
-            node.save(values, args + outputs)
-        return returned
+            node = output._node = _new(OpNode)  # `__init__` would cost a call
+            node.plan = plan
+            node.parents = parents
+            node.rank = next_rank()
+            node.shape = result.shape
+            node.dtype = result.dtype
+            node.hooks = None
+            node.saved = node.versions = ()
+            if plan.saves:
+                node.save((*args, output, *extras))
+        return (output, *extras) if extras else output
 
     @classmethod
     def on(cls, *args: Any) -> Value:
@@ -142,30 +146,33 @@ class OpNode(Node):
 
     __slots__ = ("plan", "saved", "versions")
     plan: Plan
-    saved: list[Any] | None  # laid out as the plan says; None once freed
-    versions: list[tuple[int, Counter, int]]  # for each saved tensor: slot, counter, version
+    saved: Any  # laid out as the plan says; None once freed
+    versions: Any  # for each saved tensor: its slot in `saved`, its counter, and its version
 
     makes_private_gradients = True
 
     def name(self) -> str:
         return f"{type(self.plan.op).__name__}Backward0"
 
-    def save(self, values: list[Any], tensors: tuple[Any, ...]) -> None:
+    def save(self, values: tuple[Any, ...]) -> None:
         """Keep what the needed rules read, out of forward's arguments and results."""
-        plan = self.plan
-        saved = self.saved = []
-        versions = self.versions = []
-        for position in plan.kept:
-            value = tensors[position]
+        saved: list[Any] = []
+        versions = []
+        for position in self.plan.kept:
+            value = values[position]
             if isinstance(value, TensorBase):
                 counter = value._counter
-                versions.append((len(saved), counter, version_to_save(counter, plan.op.name)))
+                if counter[0] < 0:
+                    raise inference_error(self.plan.op.name)
+                versions.append((len(saved), counter, counter[0]))
                 value = value._array
             saved.append(value)
-        for position in plan.measured:
-            saved.append(values[position].shape)
+        for position in self.plan.measured:
+            saved.append(values[position]._array.shape)
+        self.saved = saved
+        self.versions = versions
 
-    def backward(self, grad: Value, walk: Walk) -> Iterable[tuple[Node, Value]]:
+    def backward(self, grad: Value, walk: Walk) -> Iterable[tuple[Any, Value]]:
         plan, saved, parents = self.plan, self.saved, self.parents
         if saved is None:
             raise freed_error(plan.op.name)
@@ -186,7 +193,8 @@ class OpNode(Node):
                 grads = rule(grad, needs, *pick(saved))
                 return [(parents[k], share) for k, share in enumerate(grads) if needs[k]]
             if wanted is None or parents[position] in wanted:
-                shares.append((parents[position], rule(grad, *pick(saved))))
+                share = rule(grad, *pick(saved)) if saved else rule(grad)
+                shares.append((parents[position], share))
         return shares
 
     def _as_tensors(self, saved: list[Any]) -> list[Any]:

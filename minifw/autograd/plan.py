@@ -37,7 +37,7 @@ class Plan:
     by its results), and after them the shapes of the arguments at `measured`.
     """
 
-    __slots__ = ("kept", "measured", "op", "rules")
+    __slots__ = ("kept", "measured", "op", "rules", "saves")
 
     def __init__(self, op: Op, needs: list[bool]) -> None:
         positions = _positions(op, len(needs))
@@ -47,6 +47,7 @@ class Plan:
         }
         everything = sorted({read for _, items in reads.values() for read in items})
         self.op = op
+        self.saves = bool(everything)
         self.kept = [position for is_shape, position in everything if not is_shape]
         self.measured = [position for is_shape, position in everything if is_shape]
         slots = {read: slot for slot, read in enumerate(everything)}

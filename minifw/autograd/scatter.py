@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from minifw.autograd.graph import Deferred, Node, TensorBase, Value, unwrap, wrap
+from minifw.autograd.graph import Deferred, Node, Value, is_tensor, unwrap, wrap
 from minifw.backends import arrays, kernels
 from minifw.backends.dispatch import widen
 
@@ -25,7 +25,7 @@ class Scatter(Deferred):
         like = unwrap(parts[0].values)
         with arrays.making_on(arrays.device_of(like)) as xp:
             total = xp.zeros(node.shape, arrays.FLOAT32 if arrays.is_half(like) else node.dtype)
-        if isinstance(parts[0].values, TensorBase):
+        if is_tensor(parts[0].values):
             result = wrap(total)
             for part in parts:
                 result._add_at(part.index, part.values.to(result.dtype))

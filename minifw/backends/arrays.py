@@ -122,8 +122,13 @@ def shares_memory(view: Array, array: Array) -> bool:
 
 def has_repeats(array: Array) -> bool:
     """Whether several elements are one place in memory, as after `expand`."""
-    return 0 in array.strides and any(
-        stride == 0 and size > 1 for size, stride in zip(array.shape, array.strides, strict=True)
+    return (
+        0 in array.strides
+        and array.size > 1
+        and any(
+            stride == 0 and size > 1
+            for size, stride in zip(array.shape, array.strides, strict=True)
+        )
     )
 
 

@@ -1,4 +1,4 @@
-"""Picks the kernel for an array: CUDA's or the native one if it serves the call, else the reference.
+"""Picks the kernel for an array: the CUDA or native one if it serves the call, else the reference.
 
 A faster kernel has the name and the arguments of its reference kernel. It returns `NotImplemented`
 for a dtype or a layout that it does not serve.
@@ -19,38 +19,37 @@ from minifw.backends.arrays import FLOAT32, Array, is_half
 Kernel = TypeVar("Kernel", bound=Callable[..., Any])
 
 
-def fused(name: str, first: Array, *rest: Any) -> Any:
-    """Run the faster kernel of that name for the device of `first`, or return `NotImplemented`."""
-    faster = native.kernels.get(name) if type(first) is np.ndarray else None
-    return NotImplemented if faster is None else faster(first, *rest)
+_ndarray = np.ndarray
 
 
-def kernel(reference: Kernel) -> Kernel:
+def fused(name: str, *args: Any) -> Any:
+    """Run the faster kernel of that name for the first array's device, or give `NotImplemented`."""
+    faster = native.kernels.get(name) if type(args[0]) is _ndarray else None
+    return NotImplemented if faster is None else faster(*args)
+
+
+def kernel(reference: Kernel, widens: bool = False) -> Kernel:
     """Put a reference kernel in the table, where faster ones of the same name take precedence."""
     name = reference.__name__
 
     @functools.wraps(reference)
     def dispatch(*args: Any) -> Any:
         result = fused(name, *args)
-        return reference(*args) if result is NotImplemented else result
+        if result is not NotImplemented:
+            return result
+        if not (widens and is_half(args[0])):
+            return reference(*args)
+        result = dispatch(*(widen(arg) if hasattr(arg, "strides") else arg for arg in args))
+        if isinstance(result, tuple):
+            return result[0].astype(args[0].dtype), *result[1:]
+        return result.astype(args[0].dtype)
 
     return cast(Kernel, dispatch)
 
 
-def in_float32(function: Kernel) -> Kernel:
-    """Make a kernel compute half types in float32, and round its (first) result once."""
-
-    @functools.wraps(function)
-    def widened(*args: Any) -> Any:
-        if not is_half(args[0]):
-            return function(*args)
-        half = args[0].dtype
-        result = function(*(widen(a) if hasattr(a, "strides") else a for a in args))
-        if isinstance(result, tuple):
-            return result[0].astype(half), *result[1:]
-        return result.astype(half)
-
-    return cast(Kernel, widened)
+def float32_kernel(reference: Kernel) -> Kernel:
+    """A `kernel` that computes half types in float32, and rounds its (first) result once."""
+    return kernel(reference, widens=True)
 
 
 def widen(array: Array) -> Array:

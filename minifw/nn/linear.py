@@ -117,10 +117,10 @@ class Conv2d(_Affine):
         )
 
     def extra_repr(self) -> str:
-        shown = [
-            f"{self.in_channels}, {self.out_channels}, kernel_size={self.kernel_size}, stride={self.stride}"
-        ]
+        shown = [f"{self.in_channels}, {self.out_channels}"]
         settings = [
+            ("kernel_size", self.kernel_size, None),
+            ("stride", self.stride, None),
             ("padding", self.padding, (0, 0)),
             ("dilation", self.dilation, (1, 1)),
             ("groups", self.groups, 1),

@@ -80,7 +80,8 @@ class Module:
             raise AttributeError(f"cannot assign {name!r} before Module.__init__() has been called")
         if value is not None and not isinstance(value, kind):
             raise TypeError(
-                f"cannot assign {type(value).__name__} as {name!r}: a {kind.__name__} or None is expected"
+                f"cannot assign {type(value).__name__} as {name!r}: "
+                f"a {kind.__name__} or None is expected"
             )
         if not name or "." in name:
             raise KeyError(f"a name can't be empty or contain '.', but got {name!r}")
@@ -319,7 +320,8 @@ class Module:
                 faults.append(f"{key} is {type(value).__name__}, not a Tensor")
             elif value.shape != tensor.shape:
                 faults.append(
-                    f"size mismatch for {key}: got {list(value.shape)}, but the model has {list(tensor.shape)}"
+                    f"size mismatch for {key}: got {list(value.shape)}, "
+                    f"but the model has {list(tensor.shape)}"
                 )
         if faults:
             heading = f"Error(s) in loading state_dict for {type(self).__name__}:"

@@ -1,3 +1,3 @@
-"""The ops, one family a file. Users reach them as `minifw.*`, as methods, and in `nn.functional`."""
+"""The ops, one family a file. Users reach them in `minifw`, `Tensor` and `nn.functional`."""
 
 __all__: list[str] = []

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 from minifw.autograd.graph import Value
 from minifw.backends import kernels
 from minifw.backends.arrays import Array
-from minifw.ops.arguments import floats_of, number_of
+from minifw.ops.arguments import check_tensors, floats_of, number_of
 from minifw.ops.elementwise import FLOATS, NUMBERS, Elementwise, select, unary
 from minifw.ops.unary import Erf, Exp, Sign
-from minifw.ops.writing import in_place
+from minifw.ops.writing import in_place, scalar_for
 
 if TYPE_CHECKING:
     from minifw._tensor import Tensor
@@ -115,6 +115,7 @@ def leaky_relu(input: Tensor, negative_slope: float = 0.01, inplace: bool = Fals
 
 
 class Hardtanh(Activation):
+    accepts = NUMBERS
     exact_in_half = True
 
     def forward(self, x: Array, low: float, high: float) -> Array:
@@ -130,7 +131,13 @@ def hardtanh(
     """x, clamped to [min_val, max_val]."""
     if min_val > max_val:
         raise ValueError(f"hardtanh: min_val {min_val} is above max_val {max_val}")
-    return _activate(Hardtanh, input, inplace, min_val, max_val)
+    check_tensors("hardtanh", input)
+    bounds = [scalar_for("hardtanh", bound, input.dtype) for bound in (min_val, max_val)]
+    if min_val < 0 and not input.dtype.is_signed:
+        raise RuntimeError(
+            f"hardtanh: {input.dtype._name} cannot have the negative bound {min_val}"
+        )
+    return _activate(Hardtanh, input, inplace, *bounds)
 
 
 def relu6(input: Tensor, inplace: bool = False) -> Tensor:

@@ -31,6 +31,12 @@ def array_of(op: str, tensor: Any) -> Array:
     raise TypeError(f"{op}: expected a Tensor, but got {type(tensor).__name__}{hint}")
 
 
+def check_tensors(op: str, *arguments: Any) -> None:
+    """Refuse any argument that is not a tensor."""
+    for argument in arguments:
+        array_of(op, argument)
+
+
 def floats_of(op: str, tensor: Any) -> Array:
     """The array of an argument that has to be a floating-point tensor."""
     array = array_of(op, tensor)

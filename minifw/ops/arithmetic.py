@@ -19,7 +19,13 @@ if TYPE_CHECKING:
     from minifw._tensor import Tensor
 
 
-class Add(Elementwise):
+class Basic(Elementwise):
+    """One of the four basic operations, which also make a tensor of two numbers."""
+
+    takes_numbers_alone = True
+
+
+class Add(Basic):
     def forward(self, x: Array, y: Array) -> Array:
         return x + y
 
@@ -29,7 +35,7 @@ class Add(Elementwise):
     backward_y = backward_x
 
 
-class Sub(Elementwise):
+class Sub(Basic):
     accepts = NUMBERS
 
     def forward(self, x: Array, y: Array) -> Array:
@@ -42,7 +48,7 @@ class Sub(Elementwise):
         return -grad
 
 
-class AddScaled(Elementwise):
+class AddScaled(Basic):
     def forward(self, x: Array, y: Array, alpha: Array) -> Array:
         return x + y * alpha
 
@@ -75,7 +81,7 @@ def sub(input: Operand, other: Operand, *, alpha: float = 1, out: Tensor | None 
     return _add_scaled("sub", input, other, -number_of("sub", "alpha", alpha), out)
 
 
-class Mul(Elementwise):
+class Mul(Basic):
     def forward(self, x: Array, y: Array) -> Array:
         return x * y
 
@@ -91,7 +97,7 @@ def mul(input: Operand, other: Operand, *, out: Tensor | None = None) -> Tensor:
     return binary(Mul, input, other, out)
 
 
-class Div(Elementwise):
+class Div(Basic):
     converts_to_float = True
 
     def forward(self, x: Array, y: Array) -> Array:
@@ -109,7 +115,7 @@ def _check_divisor(op: str, x: Array, y: Array) -> None:
         kernels.require(y != 0, f"{op}: ZeroDivisionError: integer division by zero")
 
 
-class FloorDivide(Elementwise):
+class FloorDivide(Basic):
     accepts = NUMBERS
 
     def forward(self, x: Array, y: Array) -> Array:

@@ -133,11 +133,12 @@ def cuda(
     return move(input, target)
 
 
-def caster(dtype: dtypes.dtype) -> Callable[[Tensor], Tensor]:
+def caster(dtype: dtypes.dtype) -> Callable[..., Tensor]:
     """The method, such as `float()`, that converts to one dtype."""
 
-    def method(input: Tensor) -> Tensor:
-        return cast(input, dtype)
+    def method(input: Tensor, memory_format: layout.memory_format = preserve_format) -> Tensor:
+        result = cast(input, dtype)
+        return result if memory_format is preserve_format else contiguous(result, memory_format)
 
     method.__doc__ = f"The tensor in {dtype._name}."
     return method

@@ -10,7 +10,7 @@ from minifw.backends import kernels
 from minifw.backends.arrays import Array, Shape
 from minifw.backends.window import Window
 from minifw.layout import suggested_format
-from minifw.ops.arguments import Ints, array_of, check_same_dtype, floats_of, per_axis
+from minifw.ops.arguments import Ints, array_of, check_same_dtype, per_axis
 from minifw.ops.reduction import Sum
 
 if TYPE_CHECKING:
@@ -108,7 +108,9 @@ def _convolve(
     op = f"conv{rank}d"
     check_batch_of_images(op, input, rank)
     check_same_dtype(op, input=input, weight=weight, bias=bias)
-    filters, shape = floats_of(op, weight).shape, input._array.shape
+    filters, shape = array_of(op, weight).shape, input._array.shape
+    if weight._array.dtype.kind == "b":
+        raise RuntimeError(f"{op}: is not defined for bool; convert the operands with .float()")
     if len(filters) != rank + 2 or 0 in filters or groups < 1 or filters[0] % groups:
         raise RuntimeError(
             f"{op}: weight {list(filters)} must be {rank + 2}D, with output channels that divide "
@@ -116,8 +118,8 @@ def _convolve(
         )
     if shape[-rank - 1] != filters[1] * groups:
         raise RuntimeError(
-            f"{op}: input {list(shape)} has {shape[-rank - 1]} channels, but weight {list(filters)} "
-            f"with groups={groups} takes {filters[1] * groups}"
+            f"{op}: input {list(shape)} has {shape[-rank - 1]} channels, but weight "
+            f"{list(filters)} with groups={groups} takes {filters[1] * groups}"
         )
     if bias is not None and bias._array.shape != filters[:1]:
         raise RuntimeError(
@@ -143,5 +145,5 @@ def conv2d(
     dilation: Ints = 1,
     groups: int = 1,
 ) -> Tensor:
-    """Slide filters [out, in / groups, kH, kW] over an input [batch, in, H, W], and add the bias."""
+    """Slide filters [out, in / groups, kH, kW] over images [batch, in, H, W], and add the bias."""
     return _convolve(2, input, weight, bias, stride, padding, dilation, groups)

@@ -173,11 +173,12 @@ def _filler(name: str, value: int | None, contents: str) -> list[Callable[..., T
         (
             new,
             f"new_{name}",
-            f"A tensor of that size, with this one's dtype and device, {contents}.",
+            f"A tensor of that size and this dtype and device, {contents}.",
         ),
     ]
-    for function, function.__name__, function.__doc__ in forms:
-        function.__qualname__ = function.__name__
+    for function, public_name, doc in forms:
+        function.__name__ = function.__qualname__ = public_name
+        function.__doc__ = doc
     return [plain, like, new]
 
 
@@ -215,7 +216,7 @@ def full_like(
 def new_full(
     self: Tensor, size: Sequence[int], fill_value: float, **options: Unpack[Options]
 ) -> Tensor:
-    """A tensor of that size, with this one's dtype and device, filled with one value."""
+    """A tensor of that size and this dtype and device, filled with one value."""
     return _filled("new_full", shape_of("new_full", size), fill_value, options, like=self)
 
 
@@ -228,11 +229,13 @@ def new_tensor(self: Tensor, data: Any, **options: Unpack[Options]) -> Tensor:
 def arange(
     start: float = 0, end: float | None = None, step: float = 1, **options: Unpack[Options]
 ) -> Tensor:
-    """start, start + step, and so on, up to but not including `end`. One number alone is the end."""
+    """start, start + step, and so on, stopping before `end`. One number alone is the end."""
     given = (0, start, step) if end is None else (start, end, step)
     first, stop, stride = (number_of("arange", "a bound", number) for number in given)
     if not (stride and math.isfinite(stop - first) and (stop - first) / stride >= 0):
         raise RuntimeError(f"arange: cannot get from {first} to {stop} in steps of {stride}")
+    if options.get("dtype") is dtypes.int64 and int(stride):
+        first, stop, stride = int(first), int(stop), int(stride)
     whole = all(isinstance(number, int) for number in (first, stop, stride))
     count = (
         len(range(int(first), int(stop), int(stride)))

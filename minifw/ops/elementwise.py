@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
 
 import numpy as np
 
@@ -23,18 +23,21 @@ if TYPE_CHECKING:
 _Operator = Callable[["Tensor", Any], "Tensor"]
 _FLOAT = Category.FLOAT  # looking up a member of an enum is slow
 
-ANY = (Category.BOOL, Category.INTEGER, Category.FLOAT)
-NUMBERS = (Category.INTEGER, Category.FLOAT)
-BITS = (Category.BOOL, Category.INTEGER)
-FLOATS = (Category.FLOAT,)
+Categories: TypeAlias = tuple[Category, ...]
+
+ANY: Categories = (Category.BOOL, Category.INTEGER, Category.FLOAT)
+NUMBERS: Categories = (Category.INTEGER, Category.FLOAT)
+BITS: Categories = (Category.BOOL, Category.INTEGER)
+FLOATS: Categories = (Category.FLOAT,)
 
 
 class Elementwise(Op):
     """An op on each element of operands that broadcast. Call it through `unary` or `binary`."""
 
     # What `forward` takes. Anything else is refused, or converted if `converts_to_float`.
-    accepts: ClassVar[tuple[Category, ...]] = ANY
+    accepts: ClassVar[Categories] = ANY
     converts_to_float: ClassVar[bool] = False
+    takes_numbers_alone: ClassVar[bool] = False
     # Whether forward and backward round only once on half types, and so need no widening.
     exact_in_half: ClassVar[bool] = False
 
@@ -62,26 +65,22 @@ def unary(op: type[Elementwise], input: Tensor, *static: Any, out: Tensor | None
 
 def binary(op: type[Elementwise], x: Any, y: Any, out: Tensor | None = None) -> Tensor:
     """Apply an op to two operands, each a tensor or a number."""
-    tensor, other = (x, y) if isinstance(x, TensorBase) else (y, x)
-    # Most calls need no promotion, and this test is much cheaper than working that out.
-    dtype = tensor._array.dtype if isinstance(tensor, TensorBase) else None
-    if (
-        (dtype is FLOAT32 or dtype is FLOAT64)
-        and _FLOAT in op.accepts
-        and (
-            type(other) is float
-            or type(other) is int
-            or (
-                isinstance(other, TensorBase)
-                and other._array.dtype is dtype
-                and type(other._array) is type(tensor._array)
-            )
-        )
-    ):
-        result = op.apply(x, y)
-    else:
-        result = promoted(op, [x, y])
-    return result if out is None else deliver(op.name, result, out)
+    ready = isinstance(x, TensorBase) and _FLOAT in op.accepts and _needs_no_promotion(x._array, y)
+    return deliver(op.name, op.apply(x, y) if ready else promoted(op, [x, y]), out)
+
+
+def _needs_no_promotion(array: Array, other: Any) -> bool:
+    """Most calls need none, and this test is much cheaper than working that out."""
+    dtype = array.dtype
+    if dtype is not FLOAT32 and dtype is not FLOAT64:
+        return False
+    if type(other) is float or type(other) is int:
+        return True
+    return (
+        isinstance(other, TensorBase)
+        and other._array.dtype is dtype
+        and type(other._array) is type(array)
+    )
 
 
 def promoted(op: type[Elementwise], given: list[Any], *static: Any) -> Tensor:
@@ -92,8 +91,9 @@ def promoted(op: type[Elementwise], given: list[Any], *static: Any) -> Tensor:
         dtype = dtypes.get_default_dtype()
     if dtype._category not in op.accepts:
         raise RuntimeError(f"{op.name}: is not defined for {dtype._name}; convert it with .to()")
-    tensors = [operand for operand in operands if is_tensor(operand)]
-    if not tensors:
+    if not any(map(is_tensor, operands)):
+        if not op.takes_numbers_alone:
+            raise TypeError(f"{op.name}: one of the operands must be a Tensor")
         operands[0] = scalar_tensor(operands[0], dtype, devices.CPU)
     if dtype.itemsize != 2 or not dtype.is_floating_point or op.exact_in_half:
         return op.apply(*convert(operands, dtype), *static)
@@ -105,11 +105,17 @@ def promoted(op: type[Elementwise], given: list[Any], *static: Any) -> Tensor:
 def operator_methods(op: type[Elementwise]) -> tuple[_Operator, _Operator]:
     """A pair such as `__add__` and `__radd__`. They leave unknown operands to their own class."""
 
+    apply, takes_floats = op.apply, _FLOAT in op.accepts
+
     def method(self: Tensor, other: Any) -> Tensor:
-        return binary(op, self, other) if isinstance(other, OPERAND_TYPES) else NotImplemented
+        if takes_floats and _needs_no_promotion(self._array, other):
+            return apply(self, other)
+        return promoted(op, [self, other]) if isinstance(other, OPERAND_TYPES) else NotImplemented
 
     def reflected(self: Tensor, other: Any) -> Tensor:
-        return binary(op, other, self) if isinstance(other, OPERAND_TYPES) else NotImplemented
+        if takes_floats and _needs_no_promotion(self._array, other):
+            return apply(other, self)
+        return promoted(op, [other, self]) if isinstance(other, OPERAND_TYPES) else NotImplemented
 
     return method, reflected
 
@@ -120,7 +126,7 @@ class Where(Elementwise):
     exact_in_half = True
 
     def forward(self, x: Array, y: Array, condition: Array) -> Array:
-        result = np.where(condition, x, y)
+        result: Array = np.where(condition, x, y)
         typed = x if hasattr(x, "dtype") else y
         return result.astype(typed.dtype, copy=False)  # CuPy widens bfloat16
 

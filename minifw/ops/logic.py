@@ -10,7 +10,7 @@ import numpy as np
 from minifw.backends import arrays
 from minifw.backends.arrays import Array
 from minifw.dtypes import Category
-from minifw.ops.arguments import Operand, array_of, check_same_dtype
+from minifw.ops.arguments import Operand, array_of, check_same_dtype, check_tensors
 from minifw.ops.elementwise import ANY, BITS, Elementwise, binary, promoted, unary
 
 if TYPE_CHECKING:
@@ -23,8 +23,11 @@ def _op(name: str, ufunc: np.ufunc, accepts: tuple[Category, ...] = ANY) -> type
     return type(name, (Elementwise,), members)
 
 
-def _of_two(op: type[Elementwise], doc: str) -> Callable[..., Tensor]:
+def _of_two(op: type[Elementwise], doc: str, tensors: int = 1) -> Callable[..., Tensor]:
+    """The function for an op, of whose two operands that many leading ones must be tensors."""
+
     def function(input: Tensor, other: Operand, *, out: Tensor | None = None) -> Tensor:
+        check_tensors(op.name, *(input, other)[:tensors])
         return binary(op, input, other, out)
 
     return _named(function, op, doc)
@@ -58,15 +61,15 @@ lt = _of_two(Lt, "input < other.")
 le = _of_two(Le, "input <= other.")
 gt = _of_two(Gt, "input > other.")
 ge = _of_two(Ge, "input >= other.")
-bitwise_and = _of_two(BitwiseAnd, "input & other.")
-bitwise_or = _of_two(BitwiseOr, "input | other.")
-bitwise_xor = _of_two(BitwiseXor, "input ^ other.")
-bitwise_left_shift = _of_two(BitwiseLeftShift, "input << other.")
-bitwise_right_shift = _of_two(BitwiseRightShift, "input >> other.")
+bitwise_and = _of_two(BitwiseAnd, "input & other.", tensors=0)
+bitwise_or = _of_two(BitwiseOr, "input | other.", tensors=0)
+bitwise_xor = _of_two(BitwiseXor, "input ^ other.", tensors=0)
+bitwise_left_shift = _of_two(BitwiseLeftShift, "input << other.", tensors=0)
+bitwise_right_shift = _of_two(BitwiseRightShift, "input >> other.", tensors=0)
 bitwise_not = _of_one(_op("BitwiseNot", np.invert, BITS), "~input.")
-logical_and = _of_two(_op("LogicalAnd", np.logical_and), "Where both are nonzero.")
-logical_or = _of_two(_op("LogicalOr", np.logical_or), "Where either is nonzero.")
-logical_xor = _of_two(_op("LogicalXor", np.logical_xor), "Where exactly one is nonzero.")
+logical_and = _of_two(_op("LogicalAnd", np.logical_and), "Where both are nonzero.", tensors=2)
+logical_or = _of_two(_op("LogicalOr", np.logical_or), "Where either is nonzero.", tensors=2)
+logical_xor = _of_two(_op("LogicalXor", np.logical_xor), "Where exactly one is nonzero.", tensors=2)
 logical_not = _of_one(_op("LogicalNot", np.logical_not), "Where the input is zero.")
 isnan = _of_one(_op("Isnan", np.isnan), "Where the input is NaN.")
 isinf = _of_one(_op("Isinf", np.isinf), "Where the input is infinite.")

@@ -169,7 +169,7 @@ def cross_entropy(
     reduction: str = "mean",
     label_smoothing: float = 0.0,
 ) -> Tensor:
-    """The cross-entropy of logits [batch, classes, ...] against labels, or against probabilities."""
+    """The cross-entropy of logits [batch, classes, ...] against labels or probabilities."""
     reduction = reduction_of(size_average, reduce, reduction)
     _check_class_weight("cross_entropy", input, weight)
     if not 0 <= label_smoothing <= 1:

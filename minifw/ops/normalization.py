@@ -170,7 +170,8 @@ def _check_batch_norm(
     shape = input._array.shape
     if len(shape) < 2 or eps < 0:
         raise ValueError(
-            f"batch_norm: needs an input [batch, channels, ...] and eps >= 0, but got {list(shape)} and {eps}"
+            f"batch_norm: needs an input [batch, channels, ...] and eps >= 0, "
+            f"but got {list(shape)} and {eps}"
         )
     # Mixed precision keeps the statistics and the parameters of a half input in float32.
     mixed = arrays.is_half(input._array) and any(

@@ -95,7 +95,7 @@ class Argsort(Op):
 def argsort(
     input: Tensor, dim: int = -1, descending: bool = False, *, stable: bool = False
 ) -> Tensor:
-    """The positions that sort the tensor along `dim`. It is always stable; NaN counts as largest."""
+    """The positions that sort the tensor along `dim`. It is stable; NaN counts as largest."""
     return Argsort.apply(
         input, axis_of("argsort", dim, array_of("argsort", input).ndim), descending
     )

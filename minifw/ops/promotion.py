@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 OPERAND_TYPES = (TensorBase, int, float, np.ndarray, np.generic)
 
 
-def as_operand(op: str, value: Any) -> Operand:
+def as_operand(op: str, value: Any) -> Any:
     """A tensor or a Python number. NumPy's scalars count as numbers, and its arrays as tensors."""
     if isinstance(value, np.generic):
         value = value.item()
@@ -29,7 +29,7 @@ def as_operand(op: str, value: Any) -> Operand:
         return wrap(np.array(value))  # a copy, as a later write to the array would go unnoticed
     if not isinstance(value, OPERAND_TYPES):
         raise TypeError(f"{op}: expected a Tensor or a number, but got {type(value).__name__}")
-    return value  # type: ignore[return-value]
+    return value
 
 
 def common_dtype(operands: Sequence[Operand]) -> dtypes.dtype:

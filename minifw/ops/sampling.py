@@ -91,7 +91,7 @@ def exponential_(input: Tensor, lambd: float = 1, *, generator: Generator | None
 def bernoulli_(input: Tensor, p: Operand = 0.5, *, generator: Generator | None = None) -> Tensor:
     """Fill with ones, each with probability `p`, and zeros."""
     if not is_tensor(p):
-        if not 0 <= p <= 1:  # type: ignore[operator]
+        if not 0 <= p <= 1:
             raise RuntimeError(f"bernoulli_: expects p to be in [0, 1], but got {p}")
         return _fill("bernoulli_", input, generator, lambda stream, count: stream.coins(count, p))
     working = _working_dtype("bernoulli_", p)

@@ -8,7 +8,7 @@ import numpy as np
 
 from minifw.autograd.graph import Value, is_tensor
 from minifw.backends.arrays import Array
-from minifw.ops.arguments import Operand, array_of
+from minifw.ops.arguments import Operand, array_of, check_tensors
 from minifw.ops.conversion import cast, move
 from minifw.ops.elementwise import NUMBERS, Elementwise, Where, binary, promoted, select
 from minifw.ops.indexing import nonzero
@@ -94,18 +94,19 @@ def _share(grad: Value, loses: Value, ties: Value) -> Value:
 
 def maximum(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The larger of each pair of elements, or NaN if either is."""
+    check_tensors("maximum", input, other)
     return binary(Maximum, input, other, out)
 
 
 def minimum(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The smaller of each pair of elements, or NaN if either is."""
+    check_tensors("minimum", input, other)
     return binary(Minimum, input, other, out)
 
 
 class ClampMin(Elementwise):
     """Unlike in `Maximum`, an element on the bound keeps all of its gradient."""
 
-    accepts = NUMBERS
     exact_in_half = True
 
     def forward(self, x: Array, bound: Array) -> Array:

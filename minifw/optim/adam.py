@@ -69,7 +69,7 @@ class Adam(KernelOptimizer):
 
 
 class AdamW(Adam):
-    """Adam, with a weight decay that shrinks the parameters directly: p *= 1 - lr * weight_decay."""
+    """Adam, with weight decay that shrinks the parameters directly: p *= 1 - lr * weight_decay."""
 
     def __init__(
         self,

@@ -89,3 +89,10 @@ def upload(array: Any, index: int) -> Any:
 def download(array: Any) -> np.ndarray[Any, Any]:
     """A copy on the host, which waits for the GPU."""
     return array.get()
+
+
+def describe() -> str:
+    """The GPUs and CuPy's version, or why there are none, for `minifw info`."""
+    if reason := why_unavailable():
+        return f"not available: {reason}"
+    return f"{device_count()} GPU(s), through CuPy {cupy().__version__}"

@@ -8,7 +8,7 @@ from collections.abc import Callable
 import numpy as np
 
 from minifw.backends.arrays import Array
-from minifw.backends.dispatch import in_float32, kernel
+from minifw.backends.dispatch import float32_kernel
 from minifw.backends.reference.special import erfc
 
 
@@ -36,8 +36,7 @@ _FORMULAS: dict[str, Callable[..., Array]] = {
 }
 
 
-@in_float32
-@kernel
+@float32_kernel
 def activation(x: Array, name: str, *parameters: float) -> Array:
     """The named function of each element."""
     return _FORMULAS[name](x, *parameters)

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from minifw.backends.arrays import Array, Shape, in_format, namespace, restride
-from minifw.backends.dispatch import in_float32, kernel
+from minifw.backends.dispatch import float32_kernel
 from minifw.backends.reference.matmul import matmul
 from minifw.backends.reference.reduction import total
 from minifw.backends.window import Window
@@ -56,8 +56,7 @@ def _batches(input_shape: Shape, window: Window) -> Iterator[slice]:
     return (slice(start, start + step) for start in range(0, input_shape[0], step))
 
 
-@in_float32
-@kernel
+@float32_kernel
 def convolve(
     x: Array, weight: Array, bias: Array | None, window: Window, groups: int, format: memory_format
 ) -> Array:
@@ -72,8 +71,7 @@ def convolve(
     return in_format(result, format)
 
 
-@in_float32
-@kernel
+@float32_kernel
 def convolve_input_gradient(
     grad: Array, weight: Array, shape: Shape, window: Window, groups: int, format: memory_format
 ) -> Array:
@@ -89,8 +87,7 @@ def convolve_input_gradient(
     return in_format(interior, format)
 
 
-@in_float32
-@kernel
+@float32_kernel
 def convolve_weight_gradient(grad: Array, x: Array, window: Window, groups: int) -> Array:
     """The gradient of `convolve` for its weight."""
     result = namespace(x).zeros((grad.shape[1], x.shape[1] // groups, *window.size), x.dtype)

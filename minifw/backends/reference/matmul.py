@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from minifw.backends.arrays import Array
-from minifw.backends.dispatch import in_float32, kernel
+from minifw.backends.dispatch import float32_kernel
 
 
-@in_float32
-@kernel
+@float32_kernel
 def matmul(a: Array, b: Array, bias: Array | None = None) -> Array:
     """a @ b over the last two axes, broadcast over the others, plus a bias for each column."""
     product = a @ b

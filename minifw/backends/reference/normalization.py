@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from minifw.backends.arrays import Array
-from minifw.backends.dispatch import in_float32, kernel, widen
+from minifw.backends.dispatch import float32_kernel, kernel, widen
 from minifw.backends.reference.reduction import mean, total
 
 
@@ -13,8 +13,7 @@ def _below_peak(x: Array, axis: int) -> Array:
     return x - x.max(axis, keepdims=True) if x.size else x
 
 
-@in_float32
-@kernel
+@float32_kernel
 def softmax(x: Array, axis: int) -> Array:
     """exp(x), scaled to sum to one along `axis`."""
     weights = np.exp(_below_peak(x, axis))
@@ -22,8 +21,7 @@ def softmax(x: Array, axis: int) -> Array:
     return weights
 
 
-@in_float32
-@kernel
+@float32_kernel
 def log_softmax(x: Array, axis: int) -> Array:
     """The logarithm of `softmax`, without its underflow."""
     shifted = _below_peak(x, axis)
@@ -40,8 +38,7 @@ def channel_moments(x: Array) -> tuple[Array, Array]:
     return center.reshape(-1), mean(deviation, axes, False)
 
 
-@in_float32
-@kernel
+@float32_kernel
 def batch_norm(x: Array, center: Array, scale: Array, shift: Array) -> Array:
     """(x - center) * scale + shift, each of the three having one value for each channel."""
     per_channel = (x.shape[1],) + (1,) * (x.ndim - 2)

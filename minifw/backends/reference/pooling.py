@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from minifw.backends.arrays import Array, Shape, in_format, namespace
-from minifw.backends.dispatch import in_float32, kernel
+from minifw.backends.dispatch import float32_kernel
 from minifw.backends.reference.indexing import scatter_add
 from minifw.backends.window import Window
 from minifw.layout import suggested_format
@@ -28,8 +28,7 @@ def _taps(window: Window, input_size: Shape) -> Iterator[tuple[list[slice], list
         yield places, elements
 
 
-@in_float32
-@kernel
+@float32_kernel
 def max_pool(x: Array, window: Window) -> tuple[Array, Array]:
     """The maximum of each window, and its flat position in the channel: the first, or a NaN's."""
     xp, input_size = namespace(x), x.shape[2:]
@@ -44,8 +43,7 @@ def max_pool(x: Array, window: Window) -> tuple[Array, Array]:
     return in_format(best, suggested_format(x)), where
 
 
-@in_float32
-@kernel
+@float32_kernel
 def unpool(values: Array, positions: Array, shape: Shape) -> Array:
     """Zeros of that shape, with each value added at its flat position in its channel."""
     xp, channel_size = namespace(values), math.prod(shape[2:])

@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from minifw.backends.arrays import FLOAT32, FLOAT64, Array, is_float, is_host
-from minifw.backends.dispatch import in_float32, kernel
+from minifw.backends.dispatch import float32_kernel
 
 _LONGEST_FLOAT32_RUN = 512
 
@@ -18,8 +18,7 @@ def _adds_a_long_run(x: Array, axes: tuple[int, ...]) -> bool:
     return x.size > _LONGEST_FLOAT32_RUN and math.prod(outer) > _LONGEST_FLOAT32_RUN
 
 
-@in_float32
-@kernel
+@float32_kernel
 def total(x: Array, axes: tuple[int, ...], keepdim: bool) -> Array:
     """The sum over `axes`; for integers and booleans, in int64."""
     if not is_float(x):
@@ -29,7 +28,7 @@ def total(x: Array, axes: tuple[int, ...], keepdim: bool) -> Array:
     return x.sum(axes, keepdims=keepdim)
 
 
-@in_float32
+@float32_kernel
 def mean(x: Array, axes: tuple[int, ...], keepdim: bool) -> Array:
     """The mean over `axes`."""
     return total(x, axes, keepdim) / math.prod(x.shape[axis] for axis in axes)

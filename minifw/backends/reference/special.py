@@ -8,7 +8,7 @@ from functools import cache
 import numpy as np
 
 from minifw.backends.arrays import Array
-from minifw.backends.dispatch import in_float32, kernel
+from minifw.backends.dispatch import float32_kernel
 
 _TAIL_END = 26.0  # beyond it, erfc is below 1e-295
 
@@ -26,13 +26,13 @@ def _polynomial(x: Array, coefficients: list[float]) -> Array:
 def _scaled_erfc_polynomial(degree: int) -> list[float]:
     """Interpolate (1 + 2x)·exp(x²)·erfc(x), which is nearly flat, in t = (x - 3) / (x + 3)."""
 
-    def scaled(points: Array) -> list[float]:
+    def scaled(points: Array) -> Array:
         xs = 3 * (1 + points) / (1 - points)
-        return [(1 + 2 * x) * math.exp(x * x) * math.erfc(x) for x in xs]
+        return np.array([(1 + 2 * x) * math.exp(x * x) * math.erfc(x) for x in xs])
 
     domain = (-1, (_TAIL_END - 3) / (_TAIL_END + 3))
     series = np.polynomial.Chebyshev.interpolate(scaled, degree, domain)
-    return series.convert(kind=np.polynomial.Polynomial).coef.tolist()
+    return list(map(float, series.convert(kind=np.polynomial.Polynomial).coef))
 
 
 def erfc(x: Array) -> Array:
@@ -45,8 +45,7 @@ def erfc(x: Array) -> Array:
     return np.where(x < 0, 2 - tail, tail)
 
 
-@in_float32
-@kernel
+@float32_kernel
 def erf(x: Array) -> Array:
     """The error function. Near zero, where 1 - erfc(x) would cancel, it is its Taylor series."""
     terms = range(18 if x.itemsize == 8 else 11)
