@@ -33,7 +33,7 @@ def make_network(height: int, width: int, classes: int) -> nn.Sequential:
 
 
 def train(network: nn.Module, data: Split, epochs: int) -> None:
-    """Fit the network with AdamW, at a learning rate that falls to zero. Progress goes to stderr."""
+    """Fit the network with AdamW, at a learning rate that falls to zero, showing progress."""
     optimizer = minifw.optim.AdamW(network.parameters(), lr=_PEAK_LEARNING_RATE)
     count, device = len(data.labels), data.labels.device
     steps, done = epochs * math.ceil(count / _BATCH_SIZE), 0
