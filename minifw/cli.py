@@ -15,7 +15,7 @@ from minifw.backends.cuda import runtime
 
 
 def _describe_kernels() -> str:
-    if native.is_available():
+    if native.is_enabled():
         return f"native ({native.instruction_set()})"
     if native.instruction_set() is not None:
         return "reference (MINIFW_NATIVE=0 turns the native ones off)"

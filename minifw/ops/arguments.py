@@ -47,6 +47,12 @@ def floats_of(op: str, tensor: Any) -> Array:
     return array
 
 
+def check_numeric(op: str, tensor: Tensor) -> None:
+    """Refuse a bool tensor."""
+    if array_of(op, tensor).dtype.kind == "b":
+        raise RuntimeError(f"{op}: is not defined for bool; convert it with .to()")
+
+
 def check_same_dtype(op: str, **tensors: Tensor | None) -> None:
     """Refuse operands of different dtypes, for the ops that do not promote."""
     found = {name: array_of(op, t).dtype for name, t in tensors.items() if t is not None}

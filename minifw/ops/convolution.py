@@ -10,7 +10,7 @@ from minifw.backends import kernels
 from minifw.backends.arrays import Array, Shape
 from minifw.backends.window import Window
 from minifw.layout import suggested_format
-from minifw.ops.arguments import Ints, array_of, check_same_dtype, per_axis
+from minifw.ops.arguments import Ints, array_of, check_numeric, check_same_dtype, per_axis
 from minifw.ops.reduction import Sum
 
 if TYPE_CHECKING:
@@ -109,8 +109,7 @@ def _convolve(
     check_batch_of_images(op, input, rank)
     check_same_dtype(op, input=input, weight=weight, bias=bias)
     filters, shape = array_of(op, weight).shape, input._array.shape
-    if weight._array.dtype.kind == "b":
-        raise RuntimeError(f"{op}: is not defined for bool; convert the operands with .float()")
+    check_numeric(op, input)
     if len(filters) != rank + 2 or 0 in filters or groups < 1 or filters[0] % groups:
         raise RuntimeError(
             f"{op}: weight {list(filters)} must be {rank + 2}D, with output channels that divide "

@@ -12,7 +12,7 @@ from minifw.autograd.op import Op
 from minifw.backends import kernels
 from minifw.backends.arrays import Array, Shape
 from minifw.backends.window import Window
-from minifw.ops.arguments import Ints, per_axis
+from minifw.ops.arguments import Ints, check_numeric, per_axis
 from minifw.ops.convolution import check_batch_of_images, check_window_fits
 
 if TYPE_CHECKING:
@@ -81,6 +81,7 @@ def _window(
 def _max_pool(rank: int, input: Tensor, return_indices: bool, *settings: Any) -> Any:
     op = f"max_pool{rank}d"
     check_batch_of_images(op, input, rank)
+    check_numeric(op, input)
     window = _window(op, input._array.shape[-rank:], *settings)
     if input._array.ndim == rank + 1:
         values, positions = (result[0] for result in MaxPool.apply(input[None], window))

@@ -11,7 +11,7 @@ from minifw.autograd.graph import Value
 from minifw.autograd.op import Op
 from minifw.backends import kernels
 from minifw.backends.arrays import Array
-from minifw.ops.arguments import array_of, check_same_dtype
+from minifw.ops.arguments import array_of, check_numeric, check_same_dtype
 from minifw.ops.shape import View
 from minifw.ops.writing import deliver
 
@@ -46,8 +46,7 @@ def _product(op: str, a: Tensor, b: Tensor, out: Tensor | None) -> Tensor:
         check_same_dtype(op, input=a, other=b)
     if not left or not right or left[-1] != right[-2 if len(right) > 1 else 0]:
         raise RuntimeError(f"{op}: shapes {list(left)} and {list(right)} cannot be multiplied")
-    if a._array.dtype.kind == "b":
-        raise RuntimeError(f"{op}: is not defined for bool; convert the operands with .float()")
+    check_numeric(op, a)
     columns = right[-1:] if len(right) > 1 else ()
     if len(right) <= 2:
         shape = left[:-1] + columns
@@ -139,7 +138,7 @@ def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
             f"linear: input {list(x.shape)} has {x.shape[-1]} features, but weight {list(w.shape)} "
             f"takes {w.shape[-1]}"
         )
-    if w.ndim == 1 or (bias is not None and b.shape != w.shape[:1]):
+    if w.ndim == 1 or x.dtype.kind == "b" or (bias is not None and b.shape != w.shape[:1]):
         product = matmul(input, weight.t())
         return product if bias is None else product + bias
     rows = Addmm.apply(_as_rows(input), weight, bias)

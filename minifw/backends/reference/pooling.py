@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from minifw.backends.arrays import Array, Shape, in_format, namespace
+from minifw.backends.arrays import Array, Shape, in_format, is_float, namespace
 from minifw.backends.dispatch import float32_kernel
 from minifw.backends.reference.indexing import scatter_add
 from minifw.backends.window import Window
@@ -33,14 +33,15 @@ def max_pool(x: Array, window: Window) -> tuple[Array, Array]:
     """The maximum of each window, and its flat position in the channel: the first, or a NaN's."""
     xp, input_size = namespace(x), x.shape[2:]
     shape = (*x.shape[:2], *window.output_size(input_size))
-    best, where = xp.zeros(shape, x.dtype), xp.full(shape, -1, np.int64)
+    lowest = -np.inf if is_float(x) else np.iinfo(x.dtype).min
+    best, where = xp.full(shape, lowest, x.dtype), xp.full(shape, -1, np.int64)
     positions = xp.arange(math.prod(input_size)).reshape(input_size)
     for places, elements in _taps(window, input_size):
         values, best_here, where_here = x[..., *elements], best[..., *places], where[..., *places]
         wins = (values > best_here) | (values != values) | (where_here < 0)
         best_here[...] = np.where(wins, values, best_here)
         where_here[...] = np.where(wins, positions[*elements], where_here)
-    return in_format(best, suggested_format(x)), where
+    return in_format(best, suggested_format(x)), np.maximum(where, 0)
 
 
 @float32_kernel

@@ -68,7 +68,9 @@ template <class T = float> class Array {
 
   bool writable() const { return data && PyArray_ISWRITEABLE(raw()); }
   bool contiguous() const { return data && PyArray_IS_C_CONTIGUOUS(raw()); }
-  bool is_vector_of(Index length) const { return contiguous() && ndim() == 1 && shape(0) == length; }
+  bool is_vector_of(Index length) const {
+    return contiguous() && ndim() == 1 && shape(0) == length;
+  }
 
   // Whether the elements fill one run of memory from `data` on, in any order of axes.
   bool dense() const {

@@ -34,7 +34,9 @@ struct Sampling {
   Index step, offset, first, end;  // q in [first, end) is inside the image
 
   Sampling(Index step, Index offset, Index size, Index pitch)
-      : step(step), offset(offset), first(offset < 0 ? ceil_div(-offset, step) : 0),
+      : step(step),
+        offset(offset),
+        first(offset < 0 ? ceil_div(-offset, step) : 0),
         end(std::max(first, std::min(pitch, size > offset ? ceil_div(size - offset, step) : 0))) {}
 };
 
@@ -43,8 +45,8 @@ struct Phase {
   std::vector<Index> taps;  // those that read this phase
 };
 
-MINIFW_INLINE void copy_row(const float* source, Index source_step, float* target, Index target_step,
-                            Index count, float added) {
+MINIFW_INLINE void copy_row(const float* source, Index source_step, float* target,
+                            Index target_step, Index count, float added) {
   if (source_step == 1 && target_step == 1 && count >= kLanes) {
     for (Index k = 0; k + kLanes < count; k += kLanes) store(target + k, load(source + k) + added);
     store(target + count - kLanes, load(source + count - kLanes) + added);  // overlaps the last
@@ -57,17 +59,23 @@ class Convolution {
  public:
   Convolution(const Array<>& input, const Array<>& weight, const Array<>& output,
               const WindowFields& window, Index groups)
-      : input_(input), output_(output), weight_(weight.data), groups_(groups),
+      : input_(input),
+        output_(output),
+        weight_(weight.data),
+        groups_(groups),
         y_(Slide(window, 0, input_.height, output_.height)),
-        x_(Slide(window, 1, input_.width, output_.width)), taps_(y_.taps * x_.taps),
-        halo_(y_.reach * x_.pitch + x_.reach), total_rows_(input_.count * y_.pitch),
+        x_(Slide(window, 1, input_.width, output_.width)),
+        taps_(y_.taps * x_.taps),
+        halo_(y_.reach * x_.pitch + x_.reach),
+        total_rows_(input_.count * y_.pitch),
         places_{{1, 0, y_.output, y_.pitch}, {1, 0, x_.output, x_.pitch}, {}} {
     Images<> filters(weight);
     ins_ = filters.channels;
     outs_ = groups > 0 ? filters.count / groups : 0;
     require(weight.contiguous() && weight.size() && input.size() && input_.count == output_.count &&
                 input_.channels == ins_ * groups && output_.channels == outs_ * groups &&
-                filters.count == output_.channels && filters.height == y_.taps && filters.width == x_.taps,
+                filters.count == output_.channels && filters.height == y_.taps &&
+                filters.width == x_.taps,
             "convolution: shapes do not match");
     find_phases();
     size_bands();
@@ -132,7 +140,8 @@ class Convolution {
       std::fill_n(sums, size, 0.f);
       Scratch<float> planes(ins_ * phases_.size() * plane_), grads(outs_ * plane_);
       for (Index item = items * share / shares; item < items * (share + 1) / shares; ++item) {
-        Index group = item / bands_, row = first_row(item % bands_), rows = first_row(item % bands_ + 1) - row;
+        Index group = item / bands_, row = first_row(item % bands_),
+              rows = first_row(item % bands_ + 1) - row;
         pack_input(group, row, rows, planes);
         pack_output(group, row, rows, grads);
         add_dot_products<float>(outs_, depth, round_up(rows * x_.pitch, kLanes), {grads, plane_, 1},
@@ -149,7 +158,8 @@ class Convolution {
   static constexpr Index kWidth = kTileColumns<float>;
 
   Index look_ahead(Index tap) const {
-    return tap / x_.taps * y_.dilation / y_.stride * x_.pitch + tap % x_.taps * x_.dilation / x_.stride;
+    return tap / x_.taps * y_.dilation / y_.stride * x_.pitch +
+           tap % x_.taps * x_.dilation / x_.stride;
   }
 
   void find_phases() {
@@ -160,7 +170,9 @@ class Convolution {
         return known.y.offset == top && known.x.offset == left;
       });
       if (phase == phases_.end()) {
-        phase = phases_.insert(phase, {{y_.stride, top, y_.input, y_.pitch}, {x_.stride, left, x_.input, x_.pitch}, {}});
+        phase = phases_.insert(
+            phase,
+            {{y_.stride, top, y_.input, y_.pitch}, {x_.stride, left, x_.input, x_.pitch}, {}});
       }
       phase->taps.push_back(tap);
     }
@@ -170,7 +182,8 @@ class Convolution {
     constexpr Index kBandFloats = 64 << 10;
     Index places = std::clamp<Index>(kBandFloats / (ins_ * phases_.size() + outs_), 256, 2048);
     Index rows = std::max(ceil_div(places, x_.pitch), 2 * y_.reach);
-    threads_ = threads_for(double(total_rows_) * x_.pitch * groups_ * (ins_ * outs_ * taps_ / 16 + ins_ + outs_));
+    threads_ = threads_for(double(total_rows_) * x_.pitch * groups_ *
+                           (ins_ * outs_ * taps_ / 16 + ins_ + outs_));
     bands_ = ceil_div(total_rows_, rows);
     bands_ = std::min(total_rows_, groups_ >= threads_ ? bands_ : round_up(bands_, threads_));
     Index needed = (ceil_div(total_rows_, bands_) + ceil_div(halo_, x_.pitch)) * x_.pitch + kWidth;
@@ -206,26 +219,31 @@ class Convolution {
     if (phase.x.first == phase.x.end) return;
     Index column = (phase.x.first * phase.x.step + phase.x.offset) * images.column_stride;
     Index end = std::min(row + rows, total_rows_);
-    for (Index image = std::max<Index>(row, 0) / y_.pitch, top = image * y_.pitch; top < end; ++image, top += y_.pitch) {
-      for (Index q = std::max(phase.y.first, row - top); q < std::min(phase.y.end, end - top); ++q) {
+    for (Index image = std::max<Index>(row, 0) / y_.pitch, top = image * y_.pitch; top < end;
+         ++image, top += y_.pitch) {
+      for (Index q = std::max(phase.y.first, row - top); q < std::min(phase.y.end, end - top);
+           ++q) {
         body((top + q - row) * x_.pitch + phase.x.first,
              images.row(image, channel, q * phase.y.step + phase.y.offset) + column);
       }
     }
   }
 
-  void pack(const Images<>& images, Index channel, const Phase& phase, Index row, Index rows, float* plane) const {
+  void pack(const Images<>& images, Index channel, const Phase& phase, Index row, Index rows,
+            float* plane) const {
     std::fill_n(plane, plane_, 0.f);
     Index step = phase.x.step * images.column_stride, count = phase.x.end - phase.x.first;
-    for_each_row(phase, row, rows, images, channel,
-                 [=](Index at, const float* source) { copy_row(source, step, plane + at, 1, count, 0); });
+    for_each_row(phase, row, rows, images, channel, [=](Index at, const float* source) {
+      copy_row(source, step, plane + at, 1, count, 0);
+    });
   }
 
   void unpack(const float* plane, const Phase& phase, Index row, Index rows, const Images<>& images,
               Index channel, float added) const {
     Index step = phase.x.step * images.column_stride, count = phase.x.end - phase.x.first;
-    for_each_row(phase, row, rows, images, channel,
-                 [=](Index at, float* target) { copy_row(plane + at, 1, target, step, count, added); });
+    for_each_row(phase, row, rows, images, channel, [=](Index at, float* target) {
+      copy_row(plane + at, 1, target, step, count, added);
+    });
   }
 
   void pack_input(Index group, Index row, Index rows, float* planes) const {
@@ -238,7 +256,8 @@ class Convolution {
   }
 
   void pack_output(Index group, Index row, Index rows, float* planes) const {
-    for (Index o = 0; o < outs_; ++o) pack(output_, group * outs_ + o, places_, row, rows, planes + o * plane_);
+    for (Index o = 0; o < outs_; ++o)
+      pack(output_, group * outs_ + o, places_, row, rows, planes + o * plane_);
   }
 
   // sums[n][p] = the sum over k of filters[n][k] * planes[offsets[k] + p], for the band's places p.

@@ -34,16 +34,19 @@ inline py::object activation(py::handle input, std::string_view name, float a, f
 }
 
 // The op's `backward` is the reference.
-inline py::object activation_gradient(py::handle grad, py::handle saved, std::string_view name, float a, float b) {
+inline py::object activation_gradient(py::handle grad, py::handle saved, std::string_view name,
+                                      float a, float b) {
   Array<> given(grad), values(saved);
   if (!given || !values.dense()) return declined();
   return with_activation(name, [&](auto formula) {
     Array<> grads = given.as_laid_out(values), result = values.empty_like();
     {
       py::gil_scoped_release released;
-      parallel_vectors(values.size(), 1, [=, g = grads.data, source = values.data, target = result.data](Index k, Index n) {
-        store(target + k, formula.gradient(load(g + k, n), load(source + k, n), a, b), n);
-      });
+      parallel_vectors(
+          values.size(), 1,
+          [=, g = grads.data, source = values.data, target = result.data](Index k, Index n) {
+            store(target + k, formula.gradient(load(g + k, n), load(source + k, n), a, b), n);
+          });
     }
     return result.object();
   });
@@ -57,43 +60,51 @@ inline bool updatable_with(const Array<>& state, const Array<>& parameter) {
 inline py::object sgd_step(py::handle parameter, py::handle grad, py::handle velocity, float lr,
                            float weight_decay, float momentum, float inflow, bool nesterov) {
   Array<> values(parameter), given(grad), velocities(velocity);
-  if (!values.writable() || !values.dense() || !given || !updatable_with(velocities, values)) return declined();
+  if (!values.writable() || !values.dense() || !given || !updatable_with(velocities, values))
+    return declined();
   Array<> grads = given.as_laid_out(values);
   const formulas::Sgd sgd{lr, weight_decay, momentum, inflow, bool(velocities), nesterov};
   {
     py::gil_scoped_release released;
-    parallel_vectors(values.size(), 1, [sgd, p = values.data, g = grads.data, v = velocities.data](Index k, Index n) {
-      Floats value = load(p + k, n), speed = v ? load(v + k, n) : Floats{};
-      sgd.update(value, load(g + k, n), speed);
-      store(p + k, value, n);
-      if (v) store(v + k, speed, n);
-    });
+    parallel_vectors(values.size(), 1,
+                     [sgd, p = values.data, g = grads.data, v = velocities.data](Index k, Index n) {
+                       Floats value = load(p + k, n), speed = v ? load(v + k, n) : Floats{};
+                       sgd.update(value, load(g + k, n), speed);
+                       store(p + k, value, n);
+                       if (v) store(v + k, speed, n);
+                     });
   }
   return py::none();
 }
 
-inline py::object adam_step(py::handle parameter, py::handle grad, py::handle average, py::handle square_average,
-                            py::handle square_peak, float step_size, double beta1, double beta2,
-                            float square_correction, float eps, float weight_decay, float shrink) {
-  Array<> values(parameter), given(grad), firsts(average), seconds(square_average), peaks(square_peak);
+inline py::object adam_step(py::handle parameter, py::handle grad, py::handle average,
+                            py::handle square_average, py::handle square_peak, float step_size,
+                            double beta1, double beta2, float square_correction, float eps,
+                            float weight_decay, float shrink) {
+  Array<> values(parameter), given(grad), firsts(average), seconds(square_average),
+      peaks(square_peak);
   if (!values.writable() || !values.dense() || !given || !firsts || !seconds) return declined();
   for (const Array<>* state : {&firsts, &seconds, &peaks}) {
     if (!updatable_with(*state, values)) return declined();
   }
   Array<> grads = given.as_laid_out(values);
-  const formulas::Adam adam{step_size, float(beta1), float(1 - beta1), float(beta2), float(1 - beta2),
-                            square_correction, eps, weight_decay, shrink, bool(peaks)};
+  const formulas::Adam adam{
+      step_size,         float(beta1), float(1 - beta1), float(beta2), float(1 - beta2),
+      square_correction, eps,          weight_decay,     shrink,       bool(peaks)};
   {
     py::gil_scoped_release released;
-    parallel_vectors(values.size(), 2, [adam, p = values.data, g = grads.data, m = firsts.data, v = seconds.data, top = peaks.data](Index k, Index n) {
-      Floats value = load(p + k, n), first = load(m + k, n), second = load(v + k, n);
-      Floats peak = top ? load(top + k, n) : Floats{};
-      adam.update(value, load(g + k, n), first, second, peak);
-      store(p + k, value, n);
-      store(m + k, first, n);
-      store(v + k, second, n);
-      if (top) store(top + k, peak, n);
-    });
+    parallel_vectors(values.size(), 2,
+                     [adam, p = values.data, g = grads.data, m = firsts.data, v = seconds.data,
+                      top = peaks.data](Index k, Index n) {
+                       Floats value = load(p + k, n), first = load(m + k, n),
+                              second = load(v + k, n);
+                       Floats peak = top ? load(top + k, n) : Floats{};
+                       adam.update(value, load(g + k, n), first, second, peak);
+                       store(p + k, value, n);
+                       store(m + k, first, n);
+                       store(v + k, second, n);
+                       if (top) store(top + k, peak, n);
+                     });
   }
   return py::none();
 }

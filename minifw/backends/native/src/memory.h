@@ -36,7 +36,8 @@ class BlockCache {
     void* origin = zeroed ? std::calloc(total, 1) : std::malloc(total);
     if (!origin) return nullptr;
     auto start = reinterpret_cast<std::uintptr_t>(origin);
-    void* block = reinterpret_cast<void*>((start + sizeof(Header) + kAlignment) & ~(kAlignment - 1));
+    void* block =
+        reinterpret_cast<void*>((start + sizeof(Header) + kAlignment) & ~(kAlignment - 1));
     header(block) = {origin, capacity};
 #ifdef MADV_HUGEPAGE
     if (capacity >= kHuge) {

@@ -27,14 +27,20 @@ py::list instruction_sets() {
 // Has NumPy take its memory from the block cache, in the current context only.
 void use_buffer_cache() {
   static PyDataMem_Handler handler = {
-      "minifw", 1,
+      "minifw",
+      1,
       {&BlockCache::instance(),
        [](void* cache, size_t size) { return static_cast<BlockCache*>(cache)->allocate(size); },
-       [](void* cache, size_t count, size_t size) { return static_cast<BlockCache*>(cache)->allocate(count * size, true); },
-       [](void* cache, void* block, size_t size) { return static_cast<BlockCache*>(cache)->resize(block, size); },
+       [](void* cache, size_t count, size_t size) {
+         return static_cast<BlockCache*>(cache)->allocate(count * size, true);
+       },
+       [](void* cache, void* block, size_t size) {
+         return static_cast<BlockCache*>(cache)->resize(block, size);
+       },
        [](void* cache, void* block, size_t) { static_cast<BlockCache*>(cache)->release(block); }}};
   static PyObject* capsule = PyCapsule_New(&handler, "mem_handler", nullptr);
-  if (!py::reinterpret_steal<py::object>(PyDataMem_SetHandler(capsule))) throw py::error_already_set();
+  if (!py::reinterpret_steal<py::object>(PyDataMem_SetHandler(capsule)))
+    throw py::error_already_set();
 }
 
 }  // namespace minifw
@@ -50,7 +56,8 @@ PYBIND11_MODULE(MINIFW_MODULE, module) {
   module.def("idle_buffer_bytes", [] { return BlockCache::instance().idle_bytes(); });
 
   module.def("activation", activation, arg("x"), arg("name"), arg("a") = 0.0, arg("b") = 0.0);
-  module.def("activation_gradient", activation_gradient, arg("grad"), arg("saved"), arg("name"), arg("a") = 0.0, arg("b") = 0.0);
+  module.def("activation_gradient", activation_gradient, arg("grad"), arg("saved"), arg("name"),
+             arg("a") = 0.0, arg("b") = 0.0);
   module.def("adam_step", adam_step);
   module.def("batch_norm", batch_norm);
   module.def("batch_norm_gradients", batch_norm_gradients);

@@ -59,7 +59,8 @@ inline py::object channel_totals(py::handle input) {
   const float* data = x.data;
   if (channels.inner > 1) {
     channels.in_parallel(1, [&](Index channel) {
-      totals.data[channel] = channels.sum(channel, [=](Index k, Index n) { return load(data + k, n); });
+      totals.data[channel] =
+          channels.sum(channel, [=](Index k, Index n) { return load(data + k, n); });
     });
     return totals.object();
   }
@@ -93,7 +94,8 @@ inline py::object channel_moments(py::handle input) {
   const float* data = x.data;
   double count = double(channels.outer) * channels.inner;
   channels.in_parallel(2, [&](Index channel) {
-    float center = channels.sum(channel, [=](Index k, Index n) { return load(data + k, n); }) / count;
+    float center =
+        channels.sum(channel, [=](Index k, Index n) { return load(data + k, n); }) / count;
     centers.data[channel] = center;
     variances.data[channel] = channels.sum(channel, [=](Index k, Index n) {
       Floats deviation = first_lanes(load(data + k, n) - center, n);
@@ -103,7 +105,8 @@ inline py::object channel_moments(py::handle input) {
   return py::make_tuple(centers.object(), variances.object());
 }
 
-inline py::object batch_norm(py::handle input, py::handle center, py::handle scale, py::handle shift) {
+inline py::object batch_norm(py::handle input, py::handle center, py::handle scale,
+                             py::handle shift) {
   Array<> x(input), centers(center), scales(scale), shifts(shift);
   if (!has_long_channels(x)) return declined();
   const Channels channels = channels_of(x);
@@ -112,7 +115,8 @@ inline py::object batch_norm(py::handle input, py::handle center, py::handle sca
   }
   Array<> result = x.empty_like();
   channels.in_parallel(2, [&, source = x.data, target = result.data](Index channel) {
-    float middle = centers.data[channel], factor = scales.data[channel], added = shifts.data[channel];
+    float middle = centers.data[channel], factor = scales.data[channel],
+          added = shifts.data[channel];
     channels.each_vector(channel, [=](Index k, Index n) {
       store(target + k, (load(source + k, n) - middle) * factor + added, n);
     });
@@ -122,8 +126,9 @@ inline py::object batch_norm(py::handle input, py::handle center, py::handle sca
 
 // The gradients for the input (if it is needed), the weight and the bias. `BatchNorm.backward` is
 // the reference.
-inline py::object batch_norm_gradients(py::handle grad, bool needs_input, py::handle input, py::handle weight,
-                                       py::handle center, py::handle variance, bool training, double eps) {
+inline py::object batch_norm_gradients(py::handle grad, bool needs_input, py::handle input,
+                                       py::handle weight, py::handle center, py::handle variance,
+                                       bool training, double eps) {
   Array<> x(input), given(grad), weights(weight), centers(center), variances(variance);
   if (!has_long_channels(x) || !given) return declined();
   const Channels channels = channels_of(x);
@@ -131,26 +136,29 @@ inline py::object batch_norm_gradients(py::handle grad, bool needs_input, py::ha
       !(weight.is_none() || weights.is_vector_of(channels.count))) {
     return declined();
   }
-  Array<> grads = given.as_laid_out(x), for_input = needs_input ? x.empty_like() : Array<>(py::none());
+  Array<> grads = given.as_laid_out(x),
+          for_input = needs_input ? x.empty_like() : Array<>(py::none());
   auto for_weight = Array<>::empty({channels.count}), for_bias = Array<>::empty({channels.count});
   double count = double(channels.outer) * channels.inner;
-  channels.in_parallel(4, [&, source = x.data, g = grads.data, target = for_input.data](Index channel) {
-    float middle = centers.data[channel];
-    double scale = 1 / std::sqrt(variances.data[channel] + eps);
-    double total = channels.sum(channel, [=](Index k, Index n) { return load(g + k, n); });
-    double moment = scale * channels.sum(channel, [=](Index k, Index n) {
-      return load(g + k, n) * (load(source + k, n) - middle);
-    });
-    for_bias.data[channel] = total;
-    for_weight.data[channel] = moment;
-    if (!target) return;
-    float factor = scale * (weights ? weights.data[channel] : 1);
-    float offset = total / count, slope = scale * moment / count;
-    channels.each_vector(channel, [=](Index k, Index n) {
-      Floats through_moments = training ? offset + (load(source + k, n) - middle) * slope : Floats{};
-      store(target + k, (load(g + k, n) - through_moments) * factor, n);
-    });
-  });
+  channels.in_parallel(
+      4, [&, source = x.data, g = grads.data, target = for_input.data](Index channel) {
+        float middle = centers.data[channel];
+        double scale = 1 / std::sqrt(variances.data[channel] + eps);
+        double total = channels.sum(channel, [=](Index k, Index n) { return load(g + k, n); });
+        double moment = scale * channels.sum(channel, [=](Index k, Index n) {
+          return load(g + k, n) * (load(source + k, n) - middle);
+        });
+        for_bias.data[channel] = total;
+        for_weight.data[channel] = moment;
+        if (!target) return;
+        float factor = scale * (weights ? weights.data[channel] : 1);
+        float offset = total / count, slope = scale * moment / count;
+        channels.each_vector(channel, [=](Index k, Index n) {
+          Floats through_moments =
+              training ? offset + (load(source + k, n) - middle) * slope : Floats{};
+          store(target + k, (load(g + k, n) - through_moments) * factor, n);
+        });
+      });
   return py::make_tuple(for_input.object(), for_weight.object(), for_bias.object());
 }
 

@@ -21,50 +21,58 @@ MINIFW_INLINE Floats gather(const float* const* sources, Index at, std::index_se
   return Floats{sources[Lane][at]...};
 }
 
-inline void max_pool(py::handle x, py::handle maxima, py::handle positions, const WindowFields& window) {
+inline void max_pool(py::handle x, py::handle maxima, py::handle positions,
+                     const WindowFields& window) {
   const Images<> input{Array<>(x)}, output(writable_array(maxima));
   Array<Index> chosen = writable_array<Index>(positions);
-  const Slide down(window, 0, input.height, output.height), across(window, 1, input.width, output.width);
+  const Slide down(window, 0, input.height, output.height),
+      across(window, 1, input.width, output.width);
   Index planes = input.count * input.channels, places = output.height * output.width;
   require(output.count == input.count && output.channels == input.channels && chosen.contiguous() &&
               chosen.size() == planes * places && input.height * input.width <= INT32_MAX,
           "max_pool: shapes do not match");
 
   py::gil_scoped_release released;
-  parallel_for(ceil_div(planes, kLanes), 2.0 * kLanes * places * down.taps * across.taps, [=, where = chosen.data](Index begin, Index end) {
-    for (Index first = begin * kLanes; first < end * kLanes; first += kLanes) {
-      const float* sources[kLanes];
-      float* targets[kLanes];
-      Index* indices[kLanes];
-      for (int lane = 0; lane < kLanes; ++lane) {
-        Index plane = std::min(first + lane, planes - 1);  // spare lanes repeat the last channel
-        sources[lane] = input.row(plane / input.channels, plane % input.channels, 0);
-        targets[lane] = output.row(plane / input.channels, plane % input.channels, 0);
-        indices[lane] = where + plane * places;
-      }
-      for (Index row = 0; row < output.height; ++row) {
-        auto [top, bottom] = covered(down, row);
-        for (Index column = 0; column < output.width; ++column) {
-          auto [left, right] = covered(across, column);
-          Floats best = Floats{} - __builtin_inff();
-          Ints position = Ints{} + std::int32_t(top < bottom && left < right ? top * input.width + left : 0);
-          for (Index y = top; y < bottom; y += down.dilation) {
-            for (Index k = left; k < right; k += across.dilation) {
-              Floats value = gather(sources, y * input.row_stride + k * input.column_stride, std::make_index_sequence<kLanes>());
-              Ints wins = (value > best) | (value != value);
-              best = wins ? value : best;
-              position = wins ? Ints{} + std::int32_t(y * input.width + k) : position;
+  parallel_for(
+      ceil_div(planes, kLanes), 2.0 * kLanes * places * down.taps * across.taps,
+      [=, where = chosen.data](Index begin, Index end) {
+        for (Index first = begin * kLanes; first < end * kLanes; first += kLanes) {
+          const float* sources[kLanes];
+          float* targets[kLanes];
+          Index* indices[kLanes];
+          for (int lane = 0; lane < kLanes; ++lane) {
+            Index plane =
+                std::min(first + lane, planes - 1);  // spare lanes repeat the last channel
+            sources[lane] = input.row(plane / input.channels, plane % input.channels, 0);
+            targets[lane] = output.row(plane / input.channels, plane % input.channels, 0);
+            indices[lane] = where + plane * places;
+          }
+          for (Index row = 0; row < output.height; ++row) {
+            auto [top, bottom] = covered(down, row);
+            for (Index column = 0; column < output.width; ++column) {
+              auto [left, right] = covered(across, column);
+              Floats best = Floats{} - __builtin_inff();
+              Ints position =
+                  Ints{} +
+                  std::int32_t(top < bottom && left < right ? top * input.width + left : 0);
+              for (Index y = top; y < bottom; y += down.dilation) {
+                for (Index k = left; k < right; k += across.dilation) {
+                  Floats value = gather(sources, y * input.row_stride + k * input.column_stride,
+                                        std::make_index_sequence<kLanes>());
+                  Ints wins = (value > best) | (value != value);
+                  best = wins ? value : best;
+                  position = wins ? Ints{} + std::int32_t(y * input.width + k) : position;
+                }
+              }
+#pragma GCC unroll 16
+              for (int lane = 0; lane < kLanes; ++lane) {
+                targets[lane][row * output.row_stride + column * output.column_stride] = best[lane];
+                indices[lane][row * output.width + column] = position[lane];
+              }
             }
           }
-#pragma GCC unroll 16
-          for (int lane = 0; lane < kLanes; ++lane) {
-            targets[lane][row * output.row_stride + column * output.column_stride] = best[lane];
-            indices[lane][row * output.width + column] = position[lane];
-          }
         }
-      }
-    }
-  });
+      });
 }
 
 inline void unpool(py::handle values, py::handle positions, py::handle result) {

@@ -14,7 +14,9 @@ template <class T> struct Matrix {
   Index row_stride, column_stride;
 
   T& at(Index row, Index column) const { return data[row * row_stride + column * column_stride]; }
-  Matrix from(Index row, Index column) const { return {&at(row, column), row_stride, column_stride}; }
+  Matrix from(Index row, Index column) const {
+    return {&at(row, column), row_stride, column_stride};
+  }
   Matrix transposed() const { return {data, column_stride, row_stride}; }
 };
 
@@ -22,7 +24,8 @@ template <class T> struct Matrix {
 // Each row of b has kTileColumns readable elements, and `columns` of them are stored. A null
 // `start` is zero; its rows must be as readable as those of c.
 template <class T, int Rows, class RowOfB>
-void outer_tile(Index depth, Matrix<T> a, RowOfB b_row, Matrix<T> start, Matrix<T> c, Index columns) {
+void outer_tile(Index depth, Matrix<T> a, RowOfB b_row, Matrix<T> start, Matrix<T> c,
+                Index columns) {
   constexpr Index lanes = kLanesOf<T>;
   Vector<T> sums[Rows][2] = {};
 #pragma GCC unroll 4
@@ -41,7 +44,8 @@ void outer_tile(Index depth, Matrix<T> a, RowOfB b_row, Matrix<T> start, Matrix<
     for (int n = 0; n < 2 * Rows; ++n) {
       Index i = n / 2, j = n % 2 * lanes;
       Vector<T> sum = sums[i][n % 2];
-      store(c.data + i * c.row_stride + j, start.data ? sum + load(start.data + i * start.row_stride + j) : sum);
+      store(c.data + i * c.row_stride + j,
+            start.data ? sum + load(start.data + i * start.row_stride + j) : sum);
     }
     return;
   }
@@ -49,7 +53,8 @@ void outer_tile(Index depth, Matrix<T> a, RowOfB b_row, Matrix<T> start, Matrix<
 #pragma GCC unroll 12
   for (int n = 0; n < 2 * Rows; ++n) store(&spilled[n / 2][n % 2 * lanes], sums[n / 2][n % 2]);
   for (int i = 0; i < Rows; ++i) {
-    for (Index j = 0; j < columns; ++j) c.at(i, j) = spilled[i][j] + (start.data ? start.at(i, j) : 0);
+    for (Index j = 0; j < columns; ++j)
+      c.at(i, j) = spilled[i][j] + (start.data ? start.at(i, j) : 0);
   }
 }
 
@@ -69,7 +74,8 @@ constexpr int kDotRows = 3, kDotColumns = 4;
 
 // c[i][j] += the dot product of row i of a with b[j], for the first `columns` of b.
 template <class T, int Rows>
-void dot_tile(Index length, Matrix<T> a, const T* const (&b)[kDotColumns], Matrix<T> c, Index columns) {
+void dot_tile(Index length, Matrix<T> a, const T* const (&b)[kDotColumns], Matrix<T> c,
+              Index columns) {
   Vector<T> sums[Rows][kDotColumns] = {};
   for_each_vector<T>(0, length, [&](Index k, Index count) __attribute__((always_inline)) {
     Vector<T> left[Rows];
@@ -91,7 +97,8 @@ void dot_tile(Index length, Matrix<T> a, const T* const (&b)[kDotColumns], Matri
 
 // c[i][j] += the dot product of row i of a with b_row(j). All those rows are contiguous.
 template <class T, class RowOfB>
-void add_dot_products(Index rows, Index columns, Index length, Matrix<T> a, RowOfB b_row, Matrix<T> c) {
+void add_dot_products(Index rows, Index columns, Index length, Matrix<T> a, RowOfB b_row,
+                      Matrix<T> c) {
   for (Index i = 0; i < rows; i += kDotRows) {
     auto tile = rows - i >= 3 ? dot_tile<T, 3> : rows - i == 2 ? dot_tile<T, 2> : dot_tile<T, 1>;
     for (Index j = 0; j < columns; j += kDotColumns) {

@@ -69,7 +69,10 @@ MINIFW_INLINE Floats tanh(Floats x) {
 
 // The method of reference/special.py, interpolated up to x = 11.
 MINIFW_INLINE Floats erfc(Floats x) {
-  constexpr float kScaled[] = {1.25300806e+00f, -1.35621156e-01f, -4.75623730e-02f, 1.29646858e-01f, -1.19270944e-01f, 6.82927481e-02f, -2.38000590e-02f, 2.57290446e-03f, 2.00978233e-03f, -7.75897428e-04f, -2.69006805e-04f};
+  constexpr float kScaled[] = {1.25300806e+00f,  -1.35621156e-01f, -4.75623730e-02f,
+                               1.29646858e-01f,  -1.19270944e-01f, 6.82927481e-02f,
+                               -2.38000590e-02f, 2.57290446e-03f,  2.00978233e-03f,
+                               -7.75897428e-04f, -2.69006805e-04f};
   Floats distance = clamp(abs(x), 0, 11);
   Floats scaled = polynomial((distance - 3.f) / (distance + 3.f), kScaled);
   Floats tail = scaled / (1.f + 2.f * distance) * exp(-distance * distance);

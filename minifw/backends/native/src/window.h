@@ -12,13 +12,18 @@ namespace minifw {
 // The fields of Python's Window (size, stride, dilation, before, after), each as (height, width).
 using WindowFields = std::array<std::array<Index, 2>, 5>;
 
-// The window along one axis. At place p, tap t meets the input at p * stride + t * dilation - before.
+// The window along one axis. At place p, tap t meets the input at p * stride + t * dilation -
+// before.
 struct Slide {
   Index input, output, taps, stride, dilation, before;
 
   Slide(const WindowFields& window, int axis, Index input_size, Index output_size)
-      : input(input_size), output(output_size), taps(window[0][axis]), stride(window[1][axis]),
-        dilation(window[2][axis]), before(window[3][axis]) {
+      : input(input_size),
+        output(output_size),
+        taps(window[0][axis]),
+        stride(window[1][axis]),
+        dilation(window[2][axis]),
+        before(window[3][axis]) {
     Index after = window[4][axis];
     require(taps > 0 && stride > 0 && dilation > 0 && before >= 0 && after >= 0, "invalid window");
     Index room = input + before + after - dilation * (taps - 1);
@@ -33,7 +38,8 @@ template <class T = float> struct Images {
 
   explicit Images(const Array<T>& array) : data(array.data) {
     require(array && array.ndim() == 4, "expected a 4-D array of the kernel's dtype");
-    count = array.shape(0), channels = array.shape(1), height = array.shape(2), width = array.shape(3);
+    count = array.shape(0), channels = array.shape(1), height = array.shape(2),
+    width = array.shape(3);
     image_stride = array.stride(0), channel_stride = array.stride(1);
     row_stride = array.stride(2), column_stride = array.stride(3);
   }

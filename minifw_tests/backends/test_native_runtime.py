@@ -1,0 +1,103 @@
+"""Choosing the native kernels, their thread pool, and their cache of buffers."""
+
+import concurrent.futures
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import minifw as fw
+from minifw.backends import native
+
+needs_native = pytest.mark.skipif(not native.is_available(), reason="no native kernels")
+
+
+def run_python(code, **environment):
+    command = [sys.executable, "-c", code]
+    env = os.environ | environment
+    return subprocess.run(command, env=env, capture_output=True, text=True, timeout=60)
+
+
+@pytest.fixture
+def threads():
+    before = fw.get_num_threads()
+    yield fw.set_num_threads
+    fw.set_num_threads(before)
+
+
+def conv_gradients():
+    generator = fw.Generator()
+    x = fw.randn(6, 9, 30, 30, generator=generator, requires_grad=True)
+    weight = fw.randn(11, 9, 3, 3, generator=generator, requires_grad=True)
+    y = fw.nn.functional.conv2d(x, weight).tanh().flatten(1)
+    return fw.autograd.grad((y @ y.T).sum(), (x, weight))
+
+
+def test_flags_turn_the_kernels_off_for_a_block():
+    with native.flags(enabled=False):
+        assert not native.is_enabled()
+        with native.flags(enabled=True):
+            assert native.is_enabled() == native.is_available()
+        assert not native.is_enabled()
+    assert native.is_enabled() == native.is_available()
+
+
+def test_the_environment_turns_the_kernels_off_and_sets_the_threads():
+    code = "import minifw as m; print(m.backends.native.is_available(), m.get_num_threads())"
+    assert run_python(code, MINIFW_NATIVE="0", OMP_NUM_THREADS="5").stdout.split() == ["False", "5"]
+    assert "MINIFW_NATIVE=vax is none of" in run_python(code, MINIFW_NATIVE="vax").stderr
+
+
+def test_the_thread_count_must_be_positive():
+    with pytest.raises(RuntimeError, match="positive"):
+        fw.set_num_threads(0)
+
+
+@needs_native
+@pytest.mark.parametrize("count", [4, 1, 2])
+def test_results_repeat_exactly_even_from_several_python_threads(threads, count):
+    threads(count)
+    expected = conv_gradients()
+    with concurrent.futures.ThreadPoolExecutor(3) as pool:
+        for grads in pool.map(lambda _: conv_gradients(), range(12)):
+            assert all(map(fw.equal, grads, expected))
+
+
+@needs_native
+def test_the_pool_works_in_a_forked_child():
+    code = """
+import os, minifw as fw
+fw.set_num_threads(2)
+a = fw.randn(300, 300)
+before = a @ a
+if (child := os.fork()) == 0:
+    os._exit(0 if fw.equal(a @ a, before) else 1)
+print(os.waitpid(child, 0)[1], fw.equal(a @ a, before))
+"""
+    assert run_python(code).stdout.split() == ["0", "True"]
+
+
+@needs_native
+def test_large_buffers_are_reused_and_the_cache_is_bounded():
+    x = fw.ones(1 << 18)
+    assert len({(x + k).data_ptr() for k in range(5)}) == 1
+    assert not fw.zeros(1 << 18).any()
+    held = [fw.empty(10 << 20, dtype=fw.uint8) for _ in range(40)]
+    del held
+    assert 200 << 20 < native._extension.idle_buffer_bytes() <= 256 << 20
+
+
+def test_the_users_numpy_is_left_alone():
+    before = np.geterr()
+    assert (fw.zeros(2) / 0).isnan().all()  # the suite turns any warning into an error
+    assert np.geterr() == before
+    assert np._core.multiarray.get_handler_name(np.ones(3)) == "default_allocator"
+
+
+def test_importing_minifw_loads_only_the_core():
+    loaded = set(run_python("import minifw, sys; print(*sys.modules)").stdout.split())
+    assert "minifw" in loaded
+    lazy = {"ml_dtypes", "cupy", "tqdm", "torch", "numpy.random", "minifw.nn", "minifw.testing"}
+    assert not loaded & lazy
