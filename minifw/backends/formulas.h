@@ -18,31 +18,29 @@ template <class T> inline T normal_probability(T x) { return 0.5f * erfc(x * -0.
     }                                                                               \
   };
 
+// clang-format off
 namespace activations {
-MINIFW_ACTIVATION(abs_, x, abs(x),
-                  grad*(x > 0.f   ? constant<T>(1)
-                        : x < 0.f ? constant<T>(-1)
-                                  : T{}))
+MINIFW_ACTIVATION(abs_, x, abs(x), grad * (x > 0.f ? constant<T>(1) : x < 0.f ? constant<T>(-1) : T{}))
 MINIFW_ACTIVATION(elu_, x, x > 0.f ? x : a * expm1(x), x > 0.f ? grad : grad * a * exp(x))
-MINIFW_ACTIVATION(gelu_, x, x* normal_probability(x),
-                  grad*(normal_probability(x) + x * 0.39894228f * exp(-0.5f * x * x)))
-MINIFW_ACTIVATION(hardtanh_, x, x<a ? constant<T>(a) : x> b ? constant<T>(b) : x,
+MINIFW_ACTIVATION(gelu_, x, x * normal_probability(x),
+                  grad * (normal_probability(x) + x * 0.39894228f * exp(-0.5f * x * x)))
+MINIFW_ACTIVATION(hardtanh_, x, x < a ? constant<T>(a) : x > b ? constant<T>(b) : x,
                   (x <= a) | (x >= b) ? T{} : grad)
 MINIFW_ACTIVATION(leaky_relu_, x, x > 0.f ? x : x * a, x > 0.f ? grad : grad * a)
 MINIFW_ACTIVATION(relu_, y, x < 0.f ? T{} : x, y <= 0.f ? T{} : grad)
 MINIFW_ACTIVATION(sigmoid_, y, logistic(x), grad * y * (1.f - y))
-MINIFW_ACTIVATION(silu_, x, x* logistic(x), grad* logistic(x) * (1.f + x * (1.f - logistic(x))))
+MINIFW_ACTIVATION(silu_, x, x * logistic(x), grad * logistic(x) * (1.f + x * (1.f - logistic(x))))
 MINIFW_ACTIVATION(softplus_, x,
-                  x* a > b ? x : ((x * a > 0.f ? x * a : T{}) + log1p(exp(-abs(x * a)))) / a,
-                  x* a > b ? grad : grad * logistic(x * a))
+                  x * a > b ? x : ((x * a > 0.f ? x * a : T{}) + log1p(exp(-abs(x * a)))) / a,
+                  x * a > b ? grad : grad * logistic(x * a))
 MINIFW_ACTIVATION(sqrt_, y, sqrt(x), grad / (2.f * y))
 MINIFW_ACTIVATION(tanh_, y, tanh(x), grad * (1.f - y * y))
 }  // namespace activations
 
 // Calls X(name) for each activation above.
 #define MINIFW_FOR_EACH_ACTIVATION(X) \
-  X(abs)                              \
-  X(elu) X(gelu) X(hardtanh) X(leaky_relu) X(relu) X(sigmoid) X(silu) X(softplus) X(sqrt) X(tanh)
+  X(abs) X(elu) X(gelu) X(hardtanh) X(leaky_relu) X(relu) X(sigmoid) X(silu) X(softplus) X(sqrt) X(tanh)
+// clang-format on
 
 struct Sgd {
   float lr, weight_decay, momentum, inflow;

@@ -15,7 +15,7 @@ needs_native = pytest.mark.skipif(not native.is_available(), reason="no native k
 
 
 def run_python(code, **environment):
-    command = [sys.executable, "-c", code]
+    command = [sys.executable, "-Pc", code]
     env = os.environ | environment
     return subprocess.run(command, env=env, capture_output=True, text=True, timeout=60)
 

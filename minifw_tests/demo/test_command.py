@@ -20,7 +20,7 @@ def idx(array):
 
 @pytest.fixture
 def folder(tmp_path):
-    """MNIST-format files in which the label is the brighter half. The training files are gzipped."""
+    """MNIST-format files where label 1 has a bright top. The training files are gzipped."""
     rng = np.random.default_rng(0)
     for part, count, suffix in (("train", 257, ".gz"), ("t10k", 40, "")):
         labels, images = rng.integers(0, 2, count), rng.integers(0, 100, (count, 6, 9))
@@ -101,7 +101,7 @@ def test_epochs_must_be_positive(capsys):
 
 
 def test_python_dash_m_runs_info():
-    command = [sys.executable, "-m", "minifw", "info"]
+    command = [sys.executable, "-Pm", "minifw", "info"]
     lines = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
     facts = {name: fact.strip() for name, fact in (line.split(":", 1) for line in lines)}
     assert facts["minifw"] == minifw.__version__
