@@ -27,7 +27,7 @@ from minifw.ops import (
     writing,
 )
 from minifw.ops import shape as shape_ops
-from minifw.ops.arguments import Operand
+from minifw.ops.arguments import Ints, Operand
 from minifw.ops.elementwise import operator_methods
 from minifw.ops.promotion import OPERAND_TYPES, as_operand
 from minifw.ops.writing import in_place
@@ -227,7 +227,6 @@ class Tensor(TensorState):
     select = indexing.select
     narrow = indexing.narrow
     unbind = indexing.unbind
-    split = indexing.split
     chunk = indexing.chunk
 
     repeat = joining.repeat
@@ -272,6 +271,10 @@ class Tensor(TensorState):
     def where(self, condition: Tensor, other: Operand) -> Tensor:
         """This tensor where the condition holds, else `other`."""
         return selection.where(condition, self, other)
+
+    def split(self, split_size: Ints, dim: builtins.int = 0) -> tuple[Tensor, ...]:
+        """Views of consecutive parts: of one size, or of the listed sizes."""
+        return indexing.split(self, split_size, dim)
 
     __add__, __radd__ = operator_methods(arithmetic.Add)
     __iadd__ = add_
@@ -343,6 +346,8 @@ class Tensor(TensorState):
         return self.flip(0)
 
     def __contains__(self, element: Operand) -> builtins.bool:
+        if not isinstance(element, OPERAND_TYPES):
+            raise RuntimeError(f"`in` takes a Tensor or a number, not {type(element).__name__}")
         return (self == element).any().item()
 
     def __bool__(self) -> builtins.bool:
@@ -353,11 +358,16 @@ class Tensor(TensorState):
             )
         return builtins.bool(self.item())
 
+    def _sole_element(self) -> Any:
+        if self._array.size != 1:
+            raise ValueError(f"a Tensor of shape {list(self.shape)} is not one Python number")
+        return self.item()
+
     def __int__(self) -> builtins.int:
-        return builtins.int(self.item())
+        return builtins.int(self._sole_element())
 
     def __float__(self) -> builtins.float:
-        return builtins.float(self.item())
+        return builtins.float(self._sole_element())
 
     def __index__(self) -> builtins.int:
         if self.is_floating_point() or self._array.size != 1:

@@ -14,6 +14,8 @@ class device:
     index: int | None
 
     def __init__(self, type: DeviceLike, index: int | None = None) -> None:
+        if not isinstance(type, (str, int, device)):
+            raise TypeError(f"a device is a string such as 'cpu' or a GPU's index, not {type!r}")
         name = f"cuda:{type}" if isinstance(type, int) else str(type)
         if index is not None:
             name += f":{index}"

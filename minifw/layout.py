@@ -52,6 +52,8 @@ def axis_order(array: Any, format: memory_format = preserve_format) -> tuple[int
         if array.ndim != 4:
             raise RuntimeError(f"channels_last needs a 4-D tensor, but got {list(array.shape)}")
         return (0, 2, 3, 1)
+    if type(format) is not memory_format:
+        raise TypeError(f"expected a memory format such as minifw.channels_last, not {format!r}")
     if format is contiguous_format or array.flags.c_contiguous or 0 in array.strides:
         return tuple(axes)
     return tuple(sorted(axes, key=lambda axis: -abs(array.strides[axis])))

@@ -60,10 +60,11 @@ def format_tensor(tensor: Tensor) -> str:
     text = _PREFIX + (_format_values(array) if array.size else "[]")
     column = len(text) - text.rfind("\n") + 1
     for note in notes:
-        if column + len(note) + 2 > _options["linewidth"]:
-            text, column = f"{text},\n{' ' * len(_PREFIX)}{note}", len(_PREFIX) + len(note)
+        width = len(note.replace("minifw.", "torch."))  # so that lines break where PyTorch's do
+        if column + width + 2 > _options["linewidth"]:
+            text, column = f"{text},\n{' ' * len(_PREFIX)}{note}", len(_PREFIX) + width
         else:
-            text, column = f"{text}, {note}", column + len(note) + 2
+            text, column = f"{text}, {note}", column + width + 2
     return text + ")"
 
 

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from minifw import devices
-from minifw.autograd.graph import wrap
+from minifw import devices, dtypes
+from minifw.autograd.graph import is_tensor, wrap
 from minifw.backends import arrays
 from minifw.backends.mersenne import MersenneStream
 
@@ -57,11 +57,13 @@ class Generator:
 
     def set_state(self, new_state: Tensor) -> Self:
         """Continue from what `get_state` returned."""
+        if not is_tensor(new_state) or new_state.dtype is not dtypes.uint8:
+            raise TypeError("set_state: takes the uint8 tensor that get_state returned")
         state, size = new_state.cpu().numpy(), len(self._stream.get_state())
-        if (state.dtype, state.shape) != (np.uint8, (size,)):
+        if state.shape != (size,):
             raise RuntimeError(
-                f"set_state: a {self.device.type} generator's state is uint8 [{size}], but got "
-                f"{state.dtype} {list(state.shape)}"
+                f"set_state: a {self.device.type} generator's state has shape [{size}], but got "
+                f"{list(state.shape)}"
             )
         self._stream.set_state(state.tobytes())
         self._seed = self._stream.seed
@@ -74,8 +76,10 @@ default_generator.seed()
 
 def stream_for(op: str, device: devices.device, generator: Generator | None) -> Any:
     """The stream from which an op draws for a tensor on that device."""
-    generator = generator or default_generator
-    if generator.device is not device:
+    generator = default_generator if generator is None else generator
+    if not isinstance(generator, Generator):
+        raise TypeError(f"{op}: generator must be a Generator, but is {type(generator).__name__}")
+    if generator.device != device:
         raise RuntimeError(
             f"{op}: the generator is for {generator.device}, but the tensor for {device}"
         )

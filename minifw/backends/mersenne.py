@@ -40,9 +40,10 @@ class MersenneStream:
         """Booleans, true with that probability."""
         return self.uniform(count, FLOAT64) < probability
 
-    def integers(self, count: int, span: int) -> Array:
-        """Uniform in [0, span), as uint64."""
-        return self._words(count, wide=span >= 1 << 28) % np.uint64(span)
+    def integers(self, count: int, span: int, wide: bool) -> Array:
+        """Uniform in [0, span), as uint64, each from 64 random bits if `wide` and else from 32."""
+        words = self._words(count, wide)
+        return words if span == 1 << 64 else words % np.uint64(span)
 
     def permutation(self, count: int) -> Array:
         """The numbers below `count`, shuffled."""

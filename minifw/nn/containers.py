@@ -80,9 +80,17 @@ class ModuleList(_ModuleSequence):
 
     def __init__(self, modules: Iterable[Module] | None = None) -> None:
         super().__init__()
-        self.extend(modules or ())
+        self.extend(() if modules is None else modules)
 
     def __getitem__(self, index: int | slice) -> Any:
         if isinstance(index, slice):
             return ModuleList(list(self)[index])
         return self._modules[self._name_at(index)]
+
+    def _children_repr(self) -> Iterator[str]:
+        start = 0
+        for text, run in itertools.groupby(map(repr, self)):
+            count = len(list(run))
+            end = start + count - 1
+            yield f"({start}): {text}" if count == 1 else f"({start}-{end}): {count} x {text}"
+            start += count

@@ -83,6 +83,8 @@ class Module:
                 f"cannot assign {type(value).__name__} as {name!r}: "
                 f"a {kind.__name__} or None is expected"
             )
+        if not isinstance(name, str):
+            raise TypeError(f"a name must be a string, but got {name!r}")
         if not name or "." in name:
             raise KeyError(f"a name can't be empty or contain '.', but got {name!r}")
         if name not in vars(self)[registry] and hasattr(self, name):
@@ -335,9 +337,11 @@ class Module:
         """The settings that printing the module shows."""
         return ""
 
+    def _children_repr(self) -> Iterator[str]:
+        return (f"({name}): {child!r}" for name, child in self._modules.items())
+
     def __repr__(self) -> str:
-        lines = self.extra_repr().splitlines()
-        lines += [f"({name}): {child!r}" for name, child in self._modules.items()]
+        lines = [*self.extra_repr().splitlines(), *self._children_repr()]
         if len(lines) <= 1 and not self._modules:
             return f"{type(self).__name__}({''.join(lines)})"
         body = textwrap.indent("\n".join(lines), "  ")

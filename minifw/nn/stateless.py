@@ -87,6 +87,8 @@ class Hardtanh(_Stateless, function=activation.hardtanh):
     """y = min(max(x, min_val), max_val)."""
 
     def __init__(self, min_val: float = -1.0, max_val: float = 1.0, inplace: bool = False) -> None:
+        if not min_val < max_val:
+            raise AssertionError(f"Hardtanh: min_val={min_val} must be below max_val={max_val}")
         self._configure(min_val=min_val, max_val=max_val, inplace=inplace)
 
 

@@ -10,6 +10,7 @@ from minifw.autograd.graph import Value, is_tensor, wrap
 from minifw.autograd.op import Op
 from minifw.backends import arrays
 from minifw.backends.arrays import Array
+from minifw.backends.dispatch import widen
 from minifw.layout import contiguous_format, preserve_format
 from minifw.ops.arguments import array_of
 
@@ -19,7 +20,9 @@ if TYPE_CHECKING:
 
 class ToCopy(Op):
     def forward(self, x: Array, dtype: dtypes.dtype) -> Array:
-        return arrays.copy(x, preserve_format, dtype._numpy)
+        # Straight from bfloat16, integers that do not fit would not wrap round as others do.
+        source = x if dtype.is_floating_point else widen(x)
+        return arrays.copy(source, preserve_format, dtype._numpy)
 
     def backward(self, grad: Value) -> Value:
         return grad  # the engine casts it back
@@ -84,6 +87,8 @@ def read_destination(
         if is_tensor(arg):
             device, dtype = arg.device, arg.dtype
         elif isinstance(arg, (dtypes.dtype, type)):
+            if dtype is not None:
+                raise TypeError(f"to: got two dtypes, {dtype} and {arg}")
             dtype = arg
         elif arg is not None and not isinstance(arg, bool):
             device = arg
@@ -115,6 +120,7 @@ def to(
 
 def type_as(input: Tensor, other: Tensor) -> Tensor:
     """The tensor with the dtype and the device of `other`."""
+    array_of("type_as", other)
     return to(input, other)
 
 

@@ -49,6 +49,8 @@ def create(
     out = options.get("out")
     model = like if out is None else out
     dtype = dtypes.resolve(options.get("dtype"), dtype if model is None else model.dtype)
+    if out is not None and dtype is not out.dtype:
+        raise RuntimeError(f"{op}: dtype is {dtype._name}, but out is {out.dtype._name}")
     device = arrays.resolve_device(
         options.get("device"), devices.CPU if model is None else model.device
     )
@@ -59,6 +61,8 @@ def create(
 
 def shape_of(op: str, sizes: Sequence[Any], size: Sequence[int] | None = None) -> Shape:
     """The shape of a new tensor: given as integers, as one sequence, or by the keyword `size`."""
+    if not sizes and size is None:
+        raise TypeError(f"{op}: needs a size; that of a 0-d tensor is ()")
     shape = ints_of(op, sizes if size is None else size)
     if min(shape, default=0) < 0:
         raise RuntimeError(f"{op}: cannot create a tensor with negative dimension: {list(shape)}")
@@ -68,6 +72,8 @@ def shape_of(op: str, sizes: Sequence[Any], size: Sequence[int] | None = None) -
 def _plain(data: Any, found: set[dtypes.dtype]) -> Any:
     """Nested data in a form that NumPy reads. The dtypes of its elements go into `found`."""
     if is_tensor(data):
+        if data.numel() != 1:
+            raise TypeError(f"tensor: a list holds a tensor {list(data.shape)}; use minifw.stack")
         found.add(data.dtype)
         return data.item()
     if isinstance(data, (np.ndarray, np.generic)):
@@ -83,6 +89,14 @@ def _plain(data: Any, found: set[dtypes.dtype]) -> Any:
     return data
 
 
+def _array_from(data: Any, dtype: dtypes.dtype) -> Array:
+    try:
+        return np.array(data, dtype._numpy)
+    except OverflowError:  # `scalar_for` wraps a negative number round in uint8, or says why not
+        storable = np.frompyfunc(lambda number: scalar_for("tensor", number, dtype), 1, 1)
+        return np.array(storable(np.array(data, object)), dtype._numpy)
+
+
 def tensor(data: Any, **options: Unpack[Options]) -> Tensor:
     """A new tensor with a copy of the data: numbers, nested lists, an array or a tensor."""
     if hasattr(data, "__cuda_array_interface__"):
@@ -96,11 +110,12 @@ def tensor(data: Any, **options: Unpack[Options]) -> Tensor:
 
         return create("tensor", duplicate, options, like=data)
     found: set[dtypes.dtype] = set()
-    if options.get("dtype") is None or not isinstance(data, np.ndarray):
+    # Given a dtype, an array of numbers will do even if a tensor cannot hold it as it is.
+    if not (options.get("dtype") and isinstance(data, np.ndarray) and data.dtype.kind in "iuf"):
         data = _plain(data, found)
 
     def build(xp: Any, dtype: dtypes.dtype) -> Array:
-        return xp.asarray(np.array(data, dtype._numpy))
+        return xp.asarray(_array_from(data, dtype))
 
     return create(
         "tensor", build, options, functools.reduce(dtypes.promote_types, found) if found else None
@@ -111,6 +126,8 @@ def from_numpy(ndarray: np.ndarray[Any, Any]) -> Tensor:
     """A tensor on the array's own memory: a write to either shows in both."""
     if not isinstance(ndarray, np.ndarray):
         raise TypeError(f"from_numpy: expected np.ndarray, but got {type(ndarray).__name__}")
+    if not ndarray.dtype.isnative:
+        raise ValueError("from_numpy: the array's byte order is not native; convert it first")
     dtypes.of_array(ndarray)
     if not ndarray.flags.aligned or any(stride % ndarray.itemsize for stride in ndarray.strides):
         raise ValueError("from_numpy: the array is not aligned to its element size; copy it first")
@@ -121,7 +138,7 @@ def as_tensor(
     data: Any, dtype: dtypes.dtype | None = None, device: devices.DeviceLike | None = None
 ) -> Tensor:
     """The data as a tensor, sharing its memory and its history wherever that is possible."""
-    if isinstance(data, np.ndarray):
+    if isinstance(data, np.ndarray) and data.dtype.name in dtypes.BY_NAME:
         data = from_numpy(data)
     elif hasattr(data, "__cuda_array_interface__") and not is_tensor(data):
         data = wrap(runtime.cupy().asarray(data))
@@ -199,7 +216,7 @@ ones, ones_like, new_ones = _filler("ones", 1, "filled with 1")
 def full(size: Sequence[int], fill_value: float, **options: Unpack[Options]) -> Tensor:
     """A tensor of that size, filled with one value, whose type decides the default dtype."""
     value = number_of("full", "fill_value", fill_value)
-    return _filled("full", shape_of("full", size), value, options, dtypes.of_number(value))
+    return _filled("full", shape_of("full", (), size), value, options, dtypes.of_number(value))
 
 
 def full_like(
@@ -210,14 +227,16 @@ def full_like(
     **options: Unpack[Options],
 ) -> Tensor:
     """A tensor like the input, filled with one value."""
-    return _like("full_like", input, fill_value, memory_format, options)
+    value = number_of("full_like", "fill_value", fill_value)
+    return _like("full_like", input, value, memory_format, options)
 
 
 def new_full(
     self: Tensor, size: Sequence[int], fill_value: float, **options: Unpack[Options]
 ) -> Tensor:
     """A tensor of that size and this dtype and device, filled with one value."""
-    return _filled("new_full", shape_of("new_full", size), fill_value, options, like=self)
+    value = number_of("new_full", "fill_value", fill_value)
+    return _filled("new_full", shape_of("new_full", (), size), value, options, like=self)
 
 
 def new_tensor(self: Tensor, data: Any, **options: Unpack[Options]) -> Tensor:
@@ -227,14 +246,19 @@ def new_tensor(self: Tensor, data: Any, **options: Unpack[Options]) -> Tensor:
 
 
 def arange(
-    start: float = 0, end: float | None = None, step: float = 1, **options: Unpack[Options]
+    start: float | None = None,
+    end: float | None = None,
+    step: float = 1,
+    **options: Unpack[Options],
 ) -> Tensor:
     """start, start + step, and so on, stopping before `end`. One number alone is the end."""
-    given = (0, start, step) if end is None else (start, end, step)
+    given = (0, start, step) if end is None else (0 if start is None else start, end, step)
     first, stop, stride = (number_of("arange", "a bound", number) for number in given)
     if not (stride and math.isfinite(stop - first) and (stop - first) / stride >= 0):
         raise RuntimeError(f"arange: cannot get from {first} to {stop} in steps of {stride}")
-    if options.get("dtype") is dtypes.int64 and int(stride):
+    if options.get("dtype") is dtypes.int64:
+        if not int(stride):
+            raise ValueError(f"arange: the step {stride} is 0 in int64")
         first, stop, stride = int(first), int(stop), int(stride)
     whole = all(isinstance(number, int) for number in (first, stop, stride))
     count = (
@@ -244,7 +268,10 @@ def arange(
     )
 
     def build(xp: Any, dtype: dtypes.dtype) -> Array:
-        return (first + stride * xp.arange(count)).astype(dtype._numpy, copy=False)
+        if dtype is dtypes.bool:
+            raise NotImplementedError("arange: is not defined for bool")
+        kind = float if dtype.is_floating_point else int
+        return (kind(first) + kind(stride) * xp.arange(count)).astype(dtype._numpy, copy=False)
 
     return create("arange", build, options, dtypes.int64 if whole else None)
 

@@ -65,7 +65,8 @@ def in_range(index: Tensor, low: int, size: int, complaint: str) -> Tensor:
 def _positions(op: str, index: Tensor, input: Tensor, axis: int, negative: bool) -> Tensor:
     """An index tensor for one axis of the input, checked and on the input's device."""
     if array_of(op, index).dtype.kind != "i" or index._array.itemsize < 4:
-        raise IndexError(f"{op}: an index must be int64 or int32, but is {index.dtype._name}")
+        error = IndexError if op == "index" else RuntimeError
+        raise error(f"{op}: an index must be int64 or int32, but is {index.dtype._name}")
     if index.is_cuda and not input.is_cuda:
         raise RuntimeError(f"{op}: the index is on {index.device}, but the tensor is on cpu")
     size = input._array.shape[axis]
@@ -82,7 +83,11 @@ def _normalized(item: Any) -> Any:
         return slice(*[bound if bound is None else operator.index(bound) for bound in bounds])
     if isinstance(item, (list, tuple, range, np.ndarray, np.generic)):
         array = np.array(item)
-        item = wrap(array if array.dtype.kind in "bf" and array.size else array.astype(np.int64))
+        if array.dtype.kind not in "biuf":
+            raise TypeError(f"an index must hold integers or bools, but holds {array.dtype}")
+        is_mask = array.dtype == np.bool_ or (array.ndim and array.dtype == np.uint8)
+        is_float = array.dtype.kind == "f" and array.size  # NumPy takes `[]` for floats
+        item = wrap(array if is_mask or is_float else array.astype(np.int64))
     if not is_tensor(item) or item.dtype.is_floating_point:
         kind = item.dtype._name if is_tensor(item) else type(item).__name__
         raise IndexError(
@@ -232,16 +237,19 @@ def gather(input: Tensor, dim: int, index: Tensor, *, out: Tensor | None = None)
             f"gather: index {list(index.shape)} must have as many dimensions as the input "
             f"{list(input.shape)}, and be no larger apart from dimension {axis}"
         )
-    positions = _positions(
-        "gather", index, input if input.ndim else input[None], axis, negative=False
-    )
+    source = input if input.ndim else input[None]
+    try:
+        positions = _positions("gather", index, source, axis, negative=False)
+    except IndexError as error:  # PyTorch's type for it, in this op alone
+        raise RuntimeError(*error.args) from None
     return deliver("gather", take_along(input, axis, positions), out)
 
 
 def _axis_and_size(op: str, input: Tensor, dim: int) -> tuple[int, int]:
     shape = array_of(op, input).shape
     if not shape:
-        raise RuntimeError(f"{op}: cannot be applied to a 0-dim tensor")
+        error = IndexError if op in ("select", "unbind") else RuntimeError
+        raise error(f"{op}: cannot be applied to a 0-dim tensor")
     axis = axis_of(op, dim, len(shape))
     return axis, shape[axis]
 
@@ -260,7 +268,8 @@ def narrow(input: Tensor, dim: int, start: int, length: int) -> Tensor:
     axis, size = _axis_and_size("narrow", input, dim)
     first = operator.index(start) + (size if start < 0 else 0)
     if not 0 <= first <= first + length <= size:
-        raise IndexError(f"narrow: start {start} and length {length} do not fit in size {size}")
+        error = RuntimeError if 0 <= first <= size else IndexError
+        raise error(f"narrow: start {start} and length {length} do not fit in size {size}")
     return _along(input, axis, slice(first, first + length))
 
 
@@ -277,6 +286,7 @@ def split(
     axis, size = _axis_and_size("split", tensor, dim)
     sizes = split_size_or_sections
     if not isinstance(sizes, Sequence):
+        sizes = operator.index(sizes)
         whole, rest = divmod(size, sizes) if sizes > 0 else (1, 0)
         sizes = [sizes] * whole + ([rest] if rest or not whole else [])
     if sum(sizes) != size or min(sizes, default=0) < 0:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -48,17 +49,17 @@ def uniform_(
 ) -> Tensor:
     """Fill with numbers that are uniform in [from_, to)."""
     working, dtype = _working_dtype("uniform_", input), input._array.dtype
-    low, high = (working.type(number_of("uniform_", "a bound", bound)) for bound in (from_, to))
-    if not (low <= high and math.isfinite(float(high) - float(low))):
-        raise RuntimeError(f"uniform_: [{from_}, {to}) is not a finite range")
+    start, stop = (float(number_of("uniform_", "a bound", bound)) for bound in (from_, to))
+    if not (start <= stop and math.isfinite(quietly(dtype.type, max(-start, stop, stop - start)))):
+        raise RuntimeError(f"uniform_: [{from_}, {to}) is not a finite range in {dtype}")
+    low, high = working.type(start), working.type(stop)
 
     def draw(stream: Any, count: int) -> Array:
         # Computing in float64 rounds once, as PyTorch's fused multiply-add does.
         unit = stream.uniform(count, working).astype(FLOAT64, copy=False)
         values = (unit * float(high - low) + float(low)).astype(working).astype(dtype, copy=False)
-        return np.where(
-            values == dtype.type(high), dtype.type(low), values
-        )  # rounded up to the end
+        rounded_up_to_the_end = values == dtype.type(high)
+        return np.where(rounded_up_to_the_end, dtype.type(low), values)
 
     return _fill("uniform_", input, generator, draw)
 
@@ -105,30 +106,40 @@ def bernoulli_(input: Tensor, p: Operand = 0.5, *, generator: Generator | None =
 
 
 def random_(
-    input: Tensor,
-    from_: int | None = None,
-    to: int | None = None,
-    *,
-    generator: Generator | None = None,
+    input: Tensor, *bounds: int | None, to: int | None = None, generator: Generator | None = None
 ) -> Tensor:
-    """Fill with whole numbers in [from_, to). One number is `to`; none means all that fit."""
-    dtype = input.dtype
-    if dtype.is_floating_point:
-        most = 1 << {"float64": 53, "float32": 24, "float16": 11, "bfloat16": 8}[dtype._name]
-        least = -most
-    else:
-        least, most = (0, 1) if dtype is dtypes.bool else _limits(dtype)
-    low, high = (from_ or 0, to) if to is not None else (0, most + 1 if from_ is None else from_)
+    """Fill with whole numbers: `random_(from, to)`, `random_(to)` or `random_()`.
+
+    They start at 0 and stop before `to`. Without it, or with None, they end where the dtype does.
+    """
+    given = bounds if to is None else (*bounds, to)
+    if len(given) > 2:
+        raise TypeError(f"random_: takes at most two bounds, but got {len(given)}")
+    start, stop = (None, None, *given)[-2:]
+    least, most = _whole_range(input.dtype)
+    low = 0 if start is None else operator.index(start)
+    high = most + 1 if stop is None else operator.index(stop)
     if not least <= low < high <= most + 1:
         raise RuntimeError(
-            f"random_: [{low}, {high}) is not a range of values that {dtype._name} holds"
+            f"random_: [{low}, {high}) is not a range of values that {input.dtype._name} holds"
         )
-    return _fill(
-        "random_", input, generator, lambda s, n: s.integers(n, high - low).view(np.int64) + low
-    )
+    wide = high - low >= 1 << 28 if given else input.element_size() == 8
+    # The full range of int64 is the random bits themselves.
+    offset = 0 if high - low == 1 << 64 else low
+
+    def draw(stream: Any, count: int) -> Array:
+        return stream.integers(count, high - low, wide).view(np.int64) + offset
+
+    return _fill("random_", input, generator, draw)
 
 
-def _limits(dtype: dtypes.dtype) -> tuple[int, int]:
+def _whole_range(dtype: dtypes.dtype) -> tuple[int, int]:
+    """The ends of the run of whole numbers that a dtype holds exactly."""
+    if dtype is dtypes.bool:
+        return 0, 1
+    if dtype.is_floating_point:
+        most = 1 << {"float64": 53, "float32": 24, "float16": 11, "bfloat16": 8}[dtype._name]
+        return -most, most
     limits = np.iinfo(dtype._numpy)
     return limits.min, limits.max
 
@@ -197,7 +208,9 @@ def randint(
         high, size = None, high
     if not isinstance(size, Sequence):
         raise TypeError(f"randint: size must be a tuple of integers, but is {size!r}")
-    bounds = [int(bound) for bound in (low, high) if bound is not None]
+    bounds = [bound for bound in (low, high) if bound is not None]
+    if not bounds:
+        raise TypeError("randint: needs `high`, the bound that the numbers stay below")
     return _drawn(
         lambda t: random_(t, *bounds, generator=generator), empty, size, _whole_by_default(options)
     )
@@ -207,6 +220,8 @@ def randperm(n: int, *, generator: Generator | None = None, **options: Unpack[Op
     """The numbers from 0 to n - 1, in random order."""
 
     def shuffle(tensor: Tensor) -> Tensor:
+        if n - 1 > _whole_range(tensor.dtype)[1]:
+            raise RuntimeError(f"randperm: {tensor.dtype._name} cannot hold all numbers below {n}")
         return _fill("randperm", tensor, generator, lambda stream, count: stream.permutation(count))
 
     return _drawn(shuffle, empty, shape_of("randperm", (n,)), _whole_by_default(options))

@@ -95,3 +95,9 @@ class AdamW(Adam):
             fused=fused,
             decoupled_weight_decay=True,
         )
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        """Take over a copy of a saved state. The decay stays decoupled, even if Adam saved it."""
+        super().load_state_dict(state_dict)
+        for group in self.param_groups:
+            group["decoupled_weight_decay"] = True

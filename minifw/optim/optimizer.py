@@ -83,7 +83,9 @@ class Optimizer:
         """The settings and the state, with each parameter replaced by its position."""
         positions = {id(param): k for k, param in enumerate(self._all_params())}
         return {
-            "state": {positions.get(id(key), key): state for key, state in self.state.items()},
+            "state": {
+                positions.get(id(key), key): state for key, state in self.state.items() if state
+            },
             "param_groups": [
                 group | {"params": [positions[id(param)] for param in group["params"]]}
                 for group in self.param_groups
@@ -147,6 +149,7 @@ class KernelOptimizer(Optimizer):
             for param in group["params"]:
                 if param._grad is not None:
                     views.check_writable(name, param, source_requires_grad=False)
+                    self._check_like(param, "grad", param._grad)
                     runtime.follow(param._array)
                     grad = -param._grad._array if group["maximize"] else param._grad._array
                     self._update(param, grad, self.state[param], group)
@@ -159,13 +162,16 @@ class KernelOptimizer(Optimizer):
         """The array of a state tensor that is like the parameter. It starts as zeros."""
         if state.get(name) is None:
             state[name] = zeros_like(param)
-        array, own = state[name]._array, param._array
+        self._check_like(param, name, state[name])
+        return state[name]._array
+
+    def _check_like(self, param: Tensor, name: str, companion: Tensor) -> None:
+        array, own = companion._array, param._array
         if (array.shape, array.dtype, type(array)) != (own.shape, own.dtype, type(own)):
             raise RuntimeError(
                 f"{type(self).__name__}.step: a parameter is {describe(param)}, but its {name} is "
-                f"{describe(state[name])}; move or cast the model before the first step"
+                f"{describe(companion)}; move or cast the model before the first step"
             )
-        return array
 
     def _require(self, group: Group, **conditions: bool) -> None:
         if group["differentiable"]:
