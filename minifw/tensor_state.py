@@ -12,6 +12,7 @@ from minifw.autograd import engine
 from minifw.autograd.grad_mode import mode
 from minifw.autograd.graph import (
     AccumulateGrad,
+    Counter,
     Hooks,
     Node,
     RemovableHandle,
@@ -157,12 +158,13 @@ class TensorState(TensorBase):
         if set_to_none:
             self._grad = None
         elif self._grad is not None:
-            self._grad.detach_().zero_()
+            self._grad._node = None  # `detach_` would refuse a view of one flat buffer
+            self._grad.zero_()
 
     @property
     def data(self) -> Tensor:
         """The same memory, hidden from autograd altogether. Assigning to it swaps the memory."""
-        return wrap(self._array)
+        return wrap(self._array, None, self._new_counter())
 
     @data.setter
     def data(self, value: Tensor) -> None:
@@ -174,7 +176,11 @@ class TensorState(TensorBase):
                 raise RuntimeError("data: only a leaf can be given another shape or dtype")
             self._replace_leaf_node(array)
         if array is not self._array:
-            self._array, self._view, self._counter = array, None, [mode.first_version, None]
+            self._array, self._view, self._counter = array, None, value._new_counter()
+
+    def _new_counter(self) -> Counter:
+        """A counter that has seen no writes. An inference tensor's memory stays marked as such."""
+        return [min(self._counter[0], 0), None]
 
     def _replace_leaf_node(self, array: arrays.Array) -> None:
         """Tapes that hold the old node go on expecting the old shape and dtype."""

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from heapq import heappop, heappush
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -36,6 +37,9 @@ Seeds: TypeAlias = "Tensor | Sequence[Tensor | None] | None"
 
 _ndarray = np.ndarray
 
+# Backward passes in several threads may add to one `.grad`.
+_grad_lock = threading.RLock()
+
 
 def backward(
     tensors: Tensors,
@@ -49,15 +53,12 @@ def backward(
     A result with more than one element needs its own gradient, in `grad_tensors`.
     """
     seeds = _seeds("backward", _listed(tensors), grad_tensors, create_graph)
-    receivers = None if inputs is None else _by_node("backward", _listed(inputs))
-    targets = None if receivers is None else set(receivers)
+    receivers = {} if inputs is None else _by_node("backward", _listed(inputs))
 
     def deliver(node: Node, grad: Value, private: bool) -> None:
-        tensor = _receiver(node) if receivers is None else receivers[node]
-        if tensor is not None and tensor._node is not None:
-            _add_to_grad(tensor, grad, private)
+        _add_to_grad(receivers[node] if node in receivers else _receiver(node), grad, private)
 
-    _run(seeds, targets, deliver, retain_graph, create_graph)
+    _run(seeds, set(receivers) or None, deliver, retain_graph, create_graph)
 
 
 def grad(
@@ -71,7 +72,7 @@ def grad(
     *,
     materialize_grads: bool = False,
 ) -> Any:
-    """The gradient of `outputs` for each of `inputs`, as a tuple. No `.grad` is touched.
+    """The gradient of `outputs` for each of `inputs`, as a tuple. No leaf's `.grad` changes.
 
     With `create_graph=True` the gradients can be differentiated in turn. An input that the outputs
     do not depend on is an error; it gives None with `allow_unused`, or zeros with
@@ -86,7 +87,10 @@ def grad(
     found: dict[Node | None, Tensor] = {}
 
     def deliver(node: Node, grad: Value, private: bool) -> None:
-        found[node] = _as_own_tensor(grad, private)
+        if node in targets:
+            found[node] = _as_own_tensor(grad, private)
+        if node.parents:
+            _add_to_grad(_receiver(node), grad, False)
 
     seeds = _seeds("grad", _listed(outputs), grad_outputs, create_graph)
     _run(seeds, targets, deliver, retain_graph, create_graph)
@@ -105,18 +109,18 @@ def grad(
 def _run(
     seeds: list[tuple[Node, Value]],
     targets: set[Node] | None,
-    deliver: Any,
+    deliver: Callable[[Node, Value, bool], None],
     retain_graph: bool | None,
     create_graph: bool,
 ) -> None:
-    """Walk the tape, and `deliver` the gradient of each target, or else of each receiving node."""
+    """Walk the tape, and `deliver` the gradient of each leaf, target and hooked node on the way."""
     wanted = None if targets is None else _leading_to(targets, [node for node, _ in seeds])
     walk = Walk(create_graph, create_graph if retain_graph is None else retain_graph, wanted)
     seeds = [seed for seed in seeds if wanted is None or seed[0] in wanted]
 
     def run() -> None:
         for node, grad, private in _finished_gradients(seeds, walk, targets or ()):
-            if targets is None or node in targets:
+            with _grad_lock:
                 deliver(node, grad, private)
 
     outer = mode.switch(create_graph, mode.inference)
@@ -299,7 +303,9 @@ def _as_own_tensor(grad: Value, private: bool) -> Tensor:
     return wrap(grad if private else arrays.copy(grad))
 
 
-def _add_to_grad(tensor: Tensor, grad: Value, private: bool) -> None:
+def _add_to_grad(tensor: Tensor | None, grad: Value, private: bool) -> None:
+    if tensor is None or tensor._node is None:  # it has died, or stopped requiring grad
+        return
     current, array = tensor._grad, tensor._array
     if unwrap(grad).shape != array.shape or unwrap(grad).dtype != array.dtype:
         raise RuntimeError(
@@ -308,6 +314,8 @@ def _add_to_grad(tensor: Tensor, grad: Value, private: bool) -> None:
     if is_tensor(grad):
         tensor._grad = _as_own_tensor(grad, private) if current is None else current + grad
     elif current is not None:
+        if arrays.has_repeats(current._array):  # an expanded tensor was assigned to `.grad`
+            current = tensor._grad = wrap(arrays.copy(current._array))
         current._array += grad
         mark_written("backward", current)
     elif private and grad.strides == array.strides:

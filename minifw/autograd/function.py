@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from minifw import devices
 from minifw.autograd import views
-from minifw.autograd.grad_mode import mode, no_grad, set_grad_enabled
+from minifw.autograd.grad_mode import mode, no_grad
 from minifw.autograd.graph import (
+    AccumulateGrad,
     Counter,
     Deferred,
     Node,
@@ -105,17 +106,21 @@ class Function:
             return intercept(cls, args)
         parents = [views.history(arg) if isinstance(arg, TensorBase) else None for arg in args]
         ctx = FunctionCtx(tuple(parent is not None for parent in parents))
-        with no_grad():
+        outer = mode.switch(False, mode.inference)
+        try:
             result = cls.forward(ctx, *args) if takes_ctx else cls.forward(*args)
             cls.setup_context(ctx, args, result)
+        finally:
+            mode.switch(*outer)
         results = result if isinstance(result, tuple) else (result,)
         for tensor in ctx._dirty:
             if not (_among(tensor, args) and _among(tensor, results)):
                 raise RuntimeError(f"{cls.__name__}: mark_dirty takes inputs that forward returns")
             views.mark_written(cls.__name__, tensor)
-        if not (mode.recording and any(parents)):
-            return result
-        outputs = FunctionNode(cls, ctx, parents, args).connect(args, results)
+        if mode.recording and any(parents):
+            outputs = FunctionNode(cls, ctx, parents, args).connect(args, results)
+        else:
+            outputs = tuple(r if _among(r, ctx._dirty) else _off_tape(r) for r in results)
         return outputs if isinstance(result, tuple) else outputs[0]
 
 
@@ -144,11 +149,18 @@ def _among(tensor: object, items: Iterable[object]) -> bool:
     return any(tensor is item for item in items)
 
 
+def _off_tape(result: Any) -> Any:
+    """A result without a history: forward may return an input, or record a tape of its own."""
+    return result.detach() if is_tensor(result) and result._node is not None else result
+
+
 class _Saved(NamedTuple):
     array: Array
     counter: Counter
     version: int
     origin: Node | int | None  # its node; for an output of the Function itself, the index
+    # Keeps alive a leaf that `forward` made. An input is not held: its `.grad` may lead back here.
+    own_leaf: Tensor | None
 
 
 class _Spec(NamedTuple):
@@ -174,7 +186,7 @@ class FunctionNode(Node):
         super().__init__(parents, None)
         self.function, self.ctx = function, ctx
         self.devices = [arg.device if is_tensor(arg) else None for arg in args]
-        self.output_nodes = weakref.WeakValueDictionary[int, OutputNode]()
+        self.output_nodes: dict[int, weakref.ref[OutputNode]] = {}
         self.specs: list[_Spec | None] = []
         self.saved: list[_Saved | None] | None = []
         ctx._function_node = weakref.ref(self)
@@ -192,10 +204,11 @@ class FunctionNode(Node):
             _Spec(r._array.shape, r._array.dtype, r.device) if is_tensor(r) else None
             for r in results
         ]
-        outputs = tuple(
-            self._connect(index, result, args) if is_tensor(result) else result
-            for index, result in enumerate(results)
-        )
+        outputs: list[Any] = []
+        for index, result in enumerate(results):
+            outputs.append(
+                self._connect(index, result, args, outputs) if is_tensor(result) else result
+            )
         own = {
             id(result): index
             for index, result in enumerate(results)
@@ -203,57 +216,71 @@ class FunctionNode(Node):
             and (_among(result, ctx._dirty) or not _among(result, args))
         }
         self.saved = [
-            None if tensor is None else self._pack(tensor, own.get(id(tensor)))
+            None if tensor is None else self._pack(tensor, own.get(id(tensor)), args)
             for tensor in ctx._to_save
         ]
         ctx._to_save = ctx._dirty = ctx._non_differentiable = ()
-        return outputs
+        return tuple(outputs)
 
-    def _connect(self, index: int, result: Tensor, args: tuple[Any, ...]) -> Tensor:
+    def _connect(
+        self, index: int, result: Tensor, args: tuple[Any, ...], earlier: list[Any]
+    ) -> Tensor:
         name = self.function.__name__
         if _among(result, self.ctx._non_differentiable) or not arrays.is_float(result._array):
-            return wrap(result._array, None, result._counter)
+            return _off_tape(result)
         if _among(result, self.ctx._dirty):
             views.check_writable(name, result, source_requires_grad=True)
             views.rebase(result, self._output_node(index))
             return result
         output = wrap(result._array, self._output_node(index), result._counter)
-        for arg in args:
-            if is_tensor(arg) and arg._counter is result._counter:
-                views.link(output, arg, cut_off=f"by the custom Function {name}")
+        # A write to an input or an output that shares this memory would go round `backward`.
+        # A detached input is exempt, as `detach` is everywhere.
+        may_be_input = result._view is not None or _among(result, args)
+        for other in (*args, *earlier) if may_be_input else earlier:
+            if output._view is None and is_tensor(other) and other._counter is result._counter:
+                views.link(output, other, cut_off=f"by the custom Function {name}")
         return output
 
     def _output_node(self, index: int) -> OutputNode:
-        node = self.output_nodes.get(index)
+        node = self.output_nodes[index]() if index in self.output_nodes else None
         if node is None:
-            node = self.output_nodes[index] = OutputNode(self, index)
+            node = OutputNode(self, index)
+            self.output_nodes[index] = weakref.ref(node)
         return node
 
-    def _pack(self, tensor: Tensor, output_index: int | None) -> _Saved:
+    def _pack(self, tensor: Tensor, output_index: int | None, args: tuple[Any, ...]) -> _Saved:
         if tensor.is_inference():
             raise inference_error(self.function.__name__)
         origin = views.history(tensor) if output_index is None else output_index
-        return _Saved(tensor._array, tensor._counter, tensor._version, origin)
+        leaf = tensor if isinstance(origin, AccumulateGrad) and not _among(tensor, args) else None
+        return _Saved(tensor._array, tensor._counter, tensor._version, origin, leaf)
 
     def unpack(self) -> tuple[Tensor | None, ...]:
         """The saved tensors, each in its place on the tape."""
         if self.saved is None:
             raise freed_error(self.function.__name__)
-        return tuple(None if saved is None else self._unpack(*saved) for saved in self.saved)
+        return tuple(None if saved is None else self._unpack(saved) for saved in self.saved)
 
-    def _unpack(self, array: Array, counter: Counter, version: int, origin: Any) -> Tensor:
+    def _unpack(self, saved: _Saved) -> Tensor:
+        array, counter, version, origin, _ = saved
         if counter[0] != version:
             raise overwritten_error(self.function.__name__, array, counter, version)
-        return wrap(array, self._output_node(origin) if type(origin) is int else origin, counter)
+        # A leaf comes back as itself, so that its `.grad` and its attributes can be read.
+        leaf = origin.tensor() if isinstance(origin, AccumulateGrad) else None
+        if leaf is not None and leaf._array is array and leaf._node is origin:
+            return leaf
+        node = self._output_node(origin) if isinstance(origin, int) else origin
+        return wrap(array, node, counter)
 
     def backward(self, grad: dict[int, Value], walk: Walk) -> Iterable[tuple[Any, Value]]:
         needs = walk.needs(self.parents)
         grads = [self._output_grad(grad.get(k), spec, walk) for k, spec in enumerate(self.specs)]
         declared, self.ctx.needs_input_grad = self.ctx.needs_input_grad, needs
+        outer = mode.switch(walk.create_graph, mode.inference)
         try:
-            with set_grad_enabled(walk.create_graph):
-                result = self.function.backward(self.ctx, *grads)
+            result = self.function.backward(self.ctx, *grads)
         finally:
+            mode.switch(*outer)
             self.ctx.needs_input_grad = declared
         if self.saved and not walk.retain_graph:
             self.saved = None
@@ -282,12 +309,14 @@ class FunctionNode(Node):
                 f"took {count} arguments; return None for those that need no gradient"
             )
         for position, (share, device) in enumerate(zip(shares, self.devices, strict=False)):
+            if share is None or (is_tensor(share) and share.device is device):
+                continue
             got = f"{where} returned {type(share).__name__} for argument {position}"
-            if share is not None and not is_tensor(share):
+            if not is_tensor(share):
                 raise TypeError(f"{got}, but a gradient must be a Tensor or None")
-            if share is not None and device is None:
+            if device is None:
                 raise RuntimeError(f"{got}, which was not a Tensor; return None for it")
-            if share is not None and share.device != device:
+            if share.device != device:
                 raise RuntimeError(f"{got} on {share.device}, but the argument was on {device}")
         return shares[:count]
 

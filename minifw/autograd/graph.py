@@ -2,7 +2,7 @@
 
 A tensor that requires grad has a node, which says how to pass a gradient on to the nodes of the
 tensors that it was computed from. A node holds those parents and the arrays that it saved, and
-never a tensor, so the tape has no cycles and is freed as soon as its results are.
+never its result, so the tape has no cycles and is freed as soon as its results are.
 """
 
 from __future__ import annotations

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from minifw.autograd.grad_mode import mode
-from minifw.autograd.graph import AccumulateGrad, Hooks, Node, TensorBase, Value, Walk, unwrap
+from minifw.autograd.graph import AccumulateGrad, Hooks, Node, TensorBase, Value, Walk, unwrap, wrap
 from minifw.autograd.scatter import Scatter
 from minifw.backends import arrays
 from minifw.backends.arrays import Array
@@ -124,17 +124,20 @@ def _replace_node(tensor: Tensor, node: Node) -> None:
 class _ViewNode(Node):
     """A node that knows which elements of a base a view looks at."""
 
-    __slots__ = ("base_layout", "offset", "view_layout")
+    __slots__ = ("base_is_contiguous", "base_layout", "offset", "view_layout")
 
     def __init__(self, parents: list[Node | None], view: Array, base: Array, own: Array) -> None:
         super().__init__(parents, own)
         self.view_layout, self.base_layout = _layout(view), _layout(base)
+        self.base_is_contiguous = base.flags.c_contiguous
         self.offset = (arrays.address(view) - arrays.address(base)) // base.itemsize
 
     def positions(self, like: Value) -> Array:
         """For each element of the view, its position in the flattened base."""
         xp = arrays.namespace(unwrap(like))
         in_view = _offsets(xp, self.view_layout) + self.offset
+        if self.base_is_contiguous:
+            return xp.asarray(in_view)
         in_base = _offsets(xp, self.base_layout).reshape(-1)
         lowest = sum(min(0, (size - 1) * stride) for size, stride in self.base_layout)
         span = 1 + sum(abs((size - 1) * stride) for size, stride in self.base_layout)
@@ -168,7 +171,10 @@ class ViewOfBase(_ViewNode):
     def backward(self, grad: Value, walk: Walk) -> Iterable[tuple[Any, Value]]:
         shape = tuple(size for size, _ in self.base_layout)
         if shape:  # a view of a 0-d base is a broadcast, which the engine sums back by itself
-            grad = Scatter(np.unravel_index(self.positions(grad), shape), grad)
+            index = np.unravel_index(self.positions(grad).reshape(-1), shape)
+            grad = Scatter(
+                tuple(map(wrap, index)) if walk.create_graph else index, grad.reshape(-1)
+            )
         return [(self.parents[0], grad)]
 
 
@@ -183,6 +189,8 @@ class WriteThroughView(_ViewNode):
     def backward(self, grad: Value, walk: Walk) -> Iterable[tuple[Any, Value]]:
         (old, new), (needs_old, needs_new) = self.parents, walk.needs(self.parents)
         flat, positions = grad.reshape(-1), self.positions(grad)
+        if walk.create_graph:
+            positions = wrap(positions)
         if needs_new:
             yield new, flat[positions]
         if needs_old:

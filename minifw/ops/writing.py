@@ -63,17 +63,31 @@ class AddAt(Op):
 
 def write(name: str, op: type[Op], target: Tensor, value: Operand, *index: Any) -> Tensor:
     """Apply an op that writes `value` into `target`, and give the target its new history."""
-    views.check_writable(name, target, is_tensor(value) and value.requires_grad)
+    written = target
+    if arrays.has_repeats(target._array):
+        written, index = _part_of_expanded(name, target, value, index)
+    views.check_writable(name, written, is_tensor(value) and value.requires_grad)
     if is_tensor(value):
-        _check_no_repeats(name, target)
         value = move(cast(value, target.dtype), target.device)
     # An index that is about to be overwritten has to outlive the write.
     index = tuple(i.clone() if is_tensor(i) and i._counter is target._counter else i for i in index)
-    node = op.apply(target, value, *index)._node
-    views.mark_written(name, target)
+    node = op.apply(written, value, *index)._node
+    views.mark_written(name, written)
     if node is not None:
-        views.rebase(target, node)
+        views.rebase(written, node)
     return target
+
+
+def _part_of_expanded(
+    name: str, target: Tensor, value: Operand, index: tuple[Any, ...]
+) -> tuple[Tensor, tuple[Any, ...]]:
+    """The same write as one to a whole view, since a write to one copy reaches the others too."""
+    by_tensors = any(hasattr(item, "shape") for item in index)
+    if not by_tensors:
+        target, index = target[index], (...,)
+    if is_tensor(value) or (by_tensors and mode.recording and target.requires_grad):
+        _check_no_repeats(name, target)
+    return target, index
 
 
 def _check_no_repeats(name: str, target: Tensor) -> None:
