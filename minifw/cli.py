@@ -22,6 +22,18 @@ def _describe_kernels() -> str:
     return "reference (the native ones were not built: install a C++17 compiler, then reinstall)"
 
 
+def _describe_gpus() -> dict[str, str]:
+    if reason := runtime.why_unavailable():
+        return {"cuda": f"not available: {reason}"}
+    facts = {"cuda": f"CuPy {runtime.cupy().__version__}"}
+    for index in range(minifw.cuda.device_count()):
+        major, minor = minifw.cuda.get_device_capability(index)
+        free, total = map(runtime.part("memory").format_size, minifw.cuda.mem_get_info(index))
+        name = minifw.cuda.get_device_name(index)
+        facts[f"cuda:{index}"] = f"{name}, sm_{major}{minor}, {free} free of {total}"
+    return facts
+
+
 def _info(options: argparse.Namespace) -> int:
     facts = {
         "minifw": minifw.__version__,
@@ -30,7 +42,7 @@ def _info(options: argparse.Namespace) -> int:
         "cpu": f"{platform.machine()}, {platform.system()}",
         "kernels": _describe_kernels(),
         "threads": minifw.get_num_threads(),
-        "cuda": runtime.describe(),
+        **_describe_gpus(),
     }
     for name, fact in facts.items():
         print(f"{name + ':':9}{fact}")

@@ -1,11 +1,143 @@
-"""The GPUs that CuPy can use."""
+"""The GPUs: choosing one, waiting for it, seeding it, and its memory.
 
+Where a function takes a `device`, None stands for the current GPU.
+"""
+
+from __future__ import annotations
+
+from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING, Any
+
+from minifw import devices, random
+from minifw.backends import arrays
 from minifw.backends.cuda import runtime
-from minifw.backends.cuda.runtime import device_count
+from minifw.backends.cuda.runtime import OutOfMemoryError, device_count
 
-__all__ = ["device_count", "is_available"]
+if TYPE_CHECKING:
+    from minifw._tensor import Tensor
+
+__all__ = [
+    "OutOfMemoryError", "current_device", "device", "device_count", "empty_cache",
+    "get_device_capability", "get_device_name", "get_rng_state", "is_available",
+    "is_bf16_supported", "manual_seed", "manual_seed_all", "max_memory_allocated", "mem_get_info",
+    "memory_allocated", "memory_reserved", "reset_peak_memory_stats", "set_device",
+    "set_rng_state", "synchronize",
+]  # fmt: skip
+
+_Which = devices.DeviceLike | None
+
+
+def _gpu(device: _Which) -> devices.device:
+    resolved = arrays.resolve_device("cuda" if device is None else device)
+    if resolved.type != "cuda":
+        raise ValueError(f"expected a cuda device, but got {resolved}")
+    return resolved
+
+
+def _on(device: _Which) -> AbstractContextManager[Any]:
+    return arrays.making_on(_gpu(device))
 
 
 def is_available() -> bool:
     """Whether CuPy is installed and finds a GPU."""
     return runtime.why_unavailable() is None
+
+
+def current_device() -> int:
+    """The index of the GPU that `"cuda"` stands for in this thread."""
+    return runtime.cupy().cuda.runtime.getDevice()
+
+
+def set_device(device: devices.DeviceLike) -> None:
+    """Choose the GPU that `"cuda"` stands for in this thread."""
+    runtime.cupy().cuda.Device(_gpu(device).index).use()
+
+
+def device(device: _Which) -> AbstractContextManager[Any]:
+    """`set_device`, for the length of a `with` block."""
+    return runtime.cupy().cuda.Device(_gpu(device).index)
+
+
+def get_device_name(device: _Which = None) -> str:
+    """The GPU's product name."""
+    return runtime.cupy().cuda.runtime.getDeviceProperties(_gpu(device).index)["name"].decode()
+
+
+def get_device_capability(device: _Which = None) -> tuple[int, int]:
+    """The GPU's compute capability, as (major, minor)."""
+    return divmod(int(runtime.cupy().cuda.Device(_gpu(device).index).compute_capability), 10)
+
+
+def is_bf16_supported() -> bool:
+    """Whether the current GPU multiplies matrices of bfloat16."""
+    return is_available() and get_device_capability() >= (8, 0)
+
+
+def synchronize(device: _Which = None) -> None:
+    """Wait until the GPU has done all its work, and raise any fault that it has found."""
+    with _on(device) as xp:
+        xp.cuda.runtime.deviceSynchronize()
+        runtime.part("faults").raise_pending()
+
+
+def manual_seed(seed: int) -> None:
+    """Seed the current GPU's default generator. Without a GPU, this does nothing."""
+    if is_available():
+        random.default_for(_gpu(None)).manual_seed(int(seed))
+
+
+def manual_seed_all(seed: int) -> None:
+    """Seed the default generator of every GPU."""
+    random.seed_gpus(int(seed))
+
+
+def get_rng_state(device: _Which = None) -> Tensor:
+    """The state of the GPU's default generator."""
+    return random.default_for(_gpu(device)).get_state()
+
+
+def set_rng_state(new_state: Tensor, device: _Which = None) -> None:
+    """Restore the state of the GPU's default generator."""
+    random.default_for(_gpu(device)).set_state(new_state)
+
+
+def _pool_figure(name: str, device: _Which) -> int:
+    if not is_available():
+        return 0
+    with _on(device):
+        return getattr(runtime.part("memory").pool, name)()
+
+
+def memory_allocated(device: _Which = None) -> int:
+    """The bytes that tensors, and any other CuPy arrays, hold on the GPU."""
+    return _pool_figure("used_bytes", device)
+
+
+def memory_reserved(device: _Which = None) -> int:
+    """The bytes taken from the GPU: those in use, and those that are kept for reuse."""
+    return _pool_figure("total_bytes", device)
+
+
+def max_memory_allocated(device: _Which = None) -> int:
+    """The peak of `memory_allocated`, since the start or `reset_peak_memory_stats`."""
+    peak = runtime.part("memory").peaks[_gpu(device).index] if is_available() else 0
+    return max(peak, memory_allocated(device))
+
+
+def reset_peak_memory_stats(device: _Which = None) -> None:
+    """Start `max_memory_allocated` again from what is in use now."""
+    with _on(device):
+        runtime.part("memory").reset_peak()
+
+
+def mem_get_info(device: _Which = None) -> tuple[int, int]:
+    """The GPU's free and total bytes, counting what other processes use."""
+    with _on(device) as xp:
+        return xp.cuda.runtime.memGetInfo()
+
+
+def empty_cache() -> None:
+    """Give the memory that is kept for reuse back to the GPUs."""
+    for index in range(device_count()):
+        if memory_reserved(index):
+            _pool_figure("free_all_blocks", index)

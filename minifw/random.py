@@ -11,6 +11,7 @@ import numpy as np
 from minifw import devices, dtypes
 from minifw.autograd.graph import is_tensor, wrap
 from minifw.backends import arrays
+from minifw.backends.cuda import runtime
 from minifw.backends.mersenne import MersenneStream
 
 if TYPE_CHECKING:
@@ -40,7 +41,10 @@ class Generator:
     def _stream(self) -> Any:
         # It starts at the first draw, since importing `numpy.random` takes a while.
         if self._started is None:
-            self._started = MersenneStream(self._seed)
+            if self.device.index is None:
+                self._started = MersenneStream(self._seed)
+            else:
+                self._started = runtime.part("philox").PhiloxStream(self._seed, self.device.index)
         return self._started
 
     def seed(self) -> int:
@@ -71,12 +75,31 @@ class Generator:
 
 
 default_generator = Generator()
-default_generator.seed()
+
+# A GPU's default generator is made on first use, so that seeding needs no CuPy.
+_gpu_generators: dict[devices.device, Generator] = {}
+_gpu_seed = default_generator.seed()
+
+
+def default_for(device: devices.device) -> Generator:
+    """The default generator of a (resolved) device."""
+    if device is devices.CPU:
+        return default_generator
+    if device not in _gpu_generators:
+        _gpu_generators[device] = Generator(device).manual_seed(_gpu_seed)
+    return _gpu_generators[device]
+
+
+def seed_gpus(seed: int) -> None:
+    """Seed the default generator of every GPU."""
+    global _gpu_seed
+    _gpu_seed = Generator().manual_seed(seed).initial_seed()
+    _gpu_generators.clear()
 
 
 def stream_for(op: str, device: devices.device, generator: Generator | None) -> Any:
     """The stream from which an op draws for a tensor on that device."""
-    generator = default_generator if generator is None else generator
+    generator = default_for(device) if generator is None else generator
     if not isinstance(generator, Generator):
         raise TypeError(f"{op}: generator must be a Generator, but is {type(generator).__name__}")
     if generator.device != device:
@@ -88,6 +111,7 @@ def stream_for(op: str, device: devices.device, generator: Generator | None) -> 
 
 def manual_seed(seed: int) -> Generator:
     """Seed the default generator of every device, and return the CPU's."""
+    seed_gpus(int(seed))
     return default_generator.manual_seed(int(seed))
 
 

@@ -243,8 +243,12 @@ class TensorState(TensorBase):
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         if not self.is_leaf:
             raise RuntimeError("only leaf tensors support deepcopy; use detach().clone()")
-        with arrays.making_on(self.device):
-            duplicate = memo[id(self)] = self._around(arrays.copy(self._array), self.requires_grad)
+        # Tensors on one array, such as tied weights in a `state_dict`, get one copy between them.
+        if id(self._array) not in memo:
+            with arrays.making_on(self.device):
+                memo[id(self._array)] = arrays.copy(self._array)
+        duplicate = memo[id(self)] = self._around(memo[id(self._array)], self.requires_grad)
+        duplicate._counter = memo.setdefault(id(self._counter), duplicate._counter)
         duplicate._grad = copy.deepcopy(self._grad, memo)
         vars(duplicate).update(copy.deepcopy(self._attributes(), memo))
         return duplicate

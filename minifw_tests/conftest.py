@@ -5,6 +5,7 @@ import pytest
 
 import minifw
 from minifw.backends import native
+from minifw.backends.cuda import runtime
 
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=100
@@ -12,10 +13,49 @@ hypothesis.settings.register_profile(
 hypothesis.settings.load_profile("seeded")
 
 
-def pytest_collection_modifyitems(items):
+def pytest_addoption(parser):
+    parser.addoption(
+        "--cuda",
+        choices=["host", "host-full"],
+        help="run only the CUDA tests, on CuPy on host memory: a fixed subset, or all of them",
+    )
+
+
+def pytest_configure(config):
+    if config.getoption("cuda"):
+        from minifw_tests import cuda_on_host
+
+        cuda_on_host.install(config.cache.mkdir("cuda-on-host"))
+
+
+def pytest_collection_modifyitems(config, items):
     for item in items:
         if "torch" in item.fixturenames:
             item.add_marker(pytest.mark.oracle)
+    if choice := config.getoption("cuda"):
+        chosen = {
+            item
+            for item in items
+            if item.get_closest_marker("cuda")
+            and (choice == "host-full" or not item.get_closest_marker("exhaustive"))
+        }
+        config.hook.pytest_deselected(items=[item for item in items if item not in chosen])
+        items[:] = [item for item in items if item in chosen]
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("cuda") and (reason := runtime.why_unavailable()):
+        pytest.skip(f"needs a GPU, or --cuda=host: {reason}")
+
+
+@pytest.fixture
+def watch(pytestconfig):
+    """`with watch() as activity:` counts launches and copies, which only the simulation can do."""
+    if not pytestconfig.getoption("cuda"):
+        pytest.skip("launches and copies are counted under --cuda=host only")
+    from minifw_tests.cuda_on_host import driver
+
+    return driver.watch
 
 
 @pytest.fixture(scope="session")

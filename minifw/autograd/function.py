@@ -102,8 +102,11 @@ class Function:
         takes_ctx = cls.setup_context is Function.setup_context
         if kwargs or not takes_ctx:
             args = _positional(cls.forward, takes_ctx, args, kwargs)
-        if mode.interceptor is not None:
-            return intercept(cls, args)
+        return cls._call(args) if mode.interceptor is None else intercept(cls, args)
+
+    @classmethod
+    def _call(cls, args: tuple[Any, ...]) -> Any:
+        takes_ctx = cls.setup_context is Function.setup_context
         parents = [views.history(arg) if isinstance(arg, TensorBase) else None for arg in args]
         ctx = FunctionCtx(tuple(parent is not None for parent in parents))
         outer = mode.switch(False, mode.inference)
@@ -275,13 +278,11 @@ class FunctionNode(Node):
     def backward(self, grad: dict[int, Value], walk: Walk) -> Iterable[tuple[Any, Value]]:
         needs = walk.needs(self.parents)
         grads = [self._output_grad(grad.get(k), spec, walk) for k, spec in enumerate(self.specs)]
-        declared, self.ctx.needs_input_grad = self.ctx.needs_input_grad, needs
         outer = mode.switch(walk.create_graph, mode.inference)
         try:
             result = self.function.backward(self.ctx, *grads)
         finally:
             mode.switch(*outer)
-            self.ctx.needs_input_grad = declared
         if self.saved and not walk.retain_graph:
             self.saved = None
         shares = self._checked(list(result) if isinstance(result, (tuple, list)) else [result])

@@ -20,6 +20,8 @@ class _Mode(threading.local):
     first_version = 0
     # If set, it is called in place of every op, as `interceptor(op, args)`.
     interceptor: Callable[[Any, tuple[Any, ...]], Any] | None = None
+    # Whether the interceptor casts floats itself, so that an op may be given several dtypes.
+    mixes_floats = False
 
     def switch(self, grad_enabled: bool, inference: bool) -> tuple[bool, bool]:
         """Change the settings, and return what they were."""

@@ -15,6 +15,7 @@ import numpy as np
 
 from minifw.backends import native
 from minifw.backends.arrays import FLOAT32, Array, is_half
+from minifw.backends.cuda.runtime import kernel_for
 
 Kernel = TypeVar("Kernel", bound=Callable[..., Any])
 
@@ -24,7 +25,8 @@ _ndarray = np.ndarray
 
 def fused(name: str, *args: Any) -> Any:
     """Run the faster kernel of that name for the first array's device, or give `NotImplemented`."""
-    faster = native.kernels.get(name) if type(args[0]) is _ndarray else None
+    first = args[0]
+    faster = native.kernels.get(name) if type(first) is _ndarray else kernel_for(name, first)
     return NotImplemented if faster is None else faster(*args)
 
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, cast
 
 import numpy as np
 
+from minifw.autograd.grad_mode import mode
 from minifw.autograd.graph import TensorBase
 from minifw.backends import arrays
 from minifw.backends.arrays import Array, Shape
@@ -56,7 +57,9 @@ def check_numeric(op: str, tensor: Tensor) -> None:
 def check_same_dtype(op: str, **tensors: Tensor | None) -> None:
     """Refuse operands of different dtypes, for the ops that do not promote."""
     found = {name: array_of(op, t).dtype for name, t in tensors.items() if t is not None}
-    if len(set(found.values())) > 1:
+    if len(set(found.values())) > 1 and not (
+        mode.mixes_floats and all(dtype.kind in "fV" for dtype in found.values())
+    ):
         listed = ", ".join(f"{name} is {dtype}" for name, dtype in found.items())
         raise RuntimeError(f"{op}: needs operands of the same dtype, but {listed}; use .to(dtype)")
 

@@ -9,18 +9,18 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from minifw import dtypes
-from minifw.autograd import views
 from minifw.autograd.graph import Value
 from minifw.autograd.op import Op
 from minifw.backends import arrays, kernels
 from minifw.backends.arrays import Array
-from minifw.backends.dispatch import quietly, widen
+from minifw.backends.dispatch import widen
 from minifw.ops.arguments import accepts_numpy_names, array_of, axis_of, check_same_dtype, floats_of
 from minifw.ops.conversion import ToCopy, cast
 from minifw.ops.creation import empty_like
 from minifw.ops.reduction import Mean, Sum
 from minifw.ops.sampling import bernoulli_
 from minifw.ops.unary import Exp, Rsqrt
+from minifw.ops.writing import Assign, write
 
 if TYPE_CHECKING:
     from minifw._tensor import Tensor
@@ -159,8 +159,12 @@ def batch_norm(
         input, weight, bias, running_mean, running_var, training, eps
     )
     if training and count and running_mean is not None and running_var is not None:
-        _move_toward(running_mean, center._array, momentum)
-        _move_toward(running_var, variance._array * (count / (count - 1)), momentum)
+        unbiased = momentum * count / (count - 1)
+        for running, new, take in (
+            (running_mean, center, momentum),
+            (running_var, variance, unbiased),
+        ):
+            write("batch_norm", Assign, running, Blend.apply(running, new, 1 - momentum, take), ...)
     return output
 
 
@@ -195,13 +199,11 @@ def _check_batch_norm(
         )
 
 
-def _move_toward(running: Tensor, current: Array, momentum: float) -> None:
-    def update(array: Array) -> None:
-        array[...] = (1 - momentum) * widen(array) + momentum * current
+class Blend(Op):
+    """A running average, moved toward a new value."""
 
-    views.check_writable("batch_norm", running, source_requires_grad=False)
-    quietly(update, running._array)
-    views.mark_written("batch_norm", running)
+    def forward(self, running: Array, new: Array, keep: float, take: float) -> Array:
+        return (keep * widen(running) + take * new).astype(running.dtype, copy=False)
 
 
 def dropout(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:

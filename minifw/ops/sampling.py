@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any, Unpack
 import numpy as np
 
 from minifw import dtypes
-from minifw.autograd.graph import is_tensor, wrap
+from minifw.autograd.graph import is_tensor
+from minifw.autograd.op import Op
 from minifw.backends import arrays, kernels
 from minifw.backends.arrays import FLOAT32, FLOAT64, Array
 from minifw.backends.dispatch import quietly
@@ -24,20 +25,22 @@ if TYPE_CHECKING:
     from minifw._tensor import Tensor
 
 
+class Sample(Op):
+    """An array like `blank`, filled with `draw(stream, count)` in the order of its memory."""
+
+    def forward(self, blank: Array, stream: Any, draw: Callable[[Any, int], Array]) -> Array:
+        result = arrays.empty(blank, blank.shape, order := axis_order(blank))
+        in_memory_order = result.transpose(order)
+        in_memory_order[...] = draw(stream, blank.size).reshape(in_memory_order.shape)
+        return result
+
+
 def _fill(
     op: str, tensor: Tensor, generator: Generator | None, draw: Callable[[Any, int], Array]
 ) -> Tensor:
-    """Fill the tensor with `draw(stream, count)`, in the order of its memory."""
-    array, stream = array_of(op, tensor), stream_for(op, tensor.device, generator)
-
-    def values() -> Array:
-        result = arrays.empty(array, array.shape, order := axis_order(array))
-        in_memory_order = result.transpose(order)
-        in_memory_order[...] = draw(stream, array.size).reshape(in_memory_order.shape)
-        return result
-
-    with arrays.making_on(tensor.device):
-        return write(op, Assign, tensor, wrap(quietly(values)), ...)
+    array_of(op, tensor)
+    values = Sample.apply(tensor, stream_for(op, tensor.device, generator), draw)
+    return write(op, Assign, tensor, values, ...)
 
 
 def _working_dtype(op: str, tensor: Tensor) -> Any:
@@ -99,10 +102,12 @@ def bernoulli_(input: Tensor, p: Operand = 0.5, *, generator: Generator | None =
     chances = (
         p.detach().to(input.device).expand(input.shape).permute(axis_order(input._array))._array
     )
-    kernels.require((chances >= 0) & (chances <= 1), "bernoulli: expects all p to be in [0, 1]")
-    return _fill(
-        "bernoulli_", input, generator, lambda s, n: s.uniform(n, working) < chances.reshape(-1)
-    )
+
+    def draw(stream: Any, count: int) -> Array:
+        kernels.require((chances >= 0) & (chances <= 1), "bernoulli: expects all p to be in [0, 1]")
+        return stream.uniform(count, working) < chances.reshape(-1)
+
+    return _fill("bernoulli_", input, generator, draw)
 
 
 def random_(

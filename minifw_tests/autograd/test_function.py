@@ -92,7 +92,7 @@ def test_the_gradient_of_an_unused_output(leaf, materialize, expected):
     assert seen == [expected]
 
 
-def test_needs_input_grad_names_what_each_pass_wants(leaf):
+def test_needs_input_grad_names_the_inputs_that_require_grad(leaf):
     seen = []
 
     def forward(ctx, a, b, constant, number):
@@ -107,8 +107,8 @@ def test_needs_input_grad_names_what_each_pass_wants(leaf):
     y = function(forward, backward)(a, leaf(1), minifw.ones(1), 2)
     y.backward()
     autograd.grad(y, a, create_graph=True)
-    both, first = (True, True, False, False), (True, False, False, False)
-    assert seen == [(False, both), (False, both), (True, first)]
+    both = (True, True, False, False)
+    assert seen == [(False, both), (False, both), (True, both)]
 
 
 def test_saved_tensors_are_checked_and_freed(leaf):

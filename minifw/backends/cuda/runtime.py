@@ -1,16 +1,22 @@
-"""Finding CuPy and its GPUs, and moving arrays to and from them."""
+"""Finding CuPy and its GPUs, and moving arrays to and from them. This loads without CuPy."""
 
 from __future__ import annotations
 
 import importlib
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 from typing import Any
 
 import numpy as np
 
 from minifw import devices
+
+_in_use = False  # until it is, nothing here may cost a CPU program any time
+
+
+class OutOfMemoryError(RuntimeError):
+    """A GPU has no room for a tensor."""
 
 
 @cache
@@ -21,8 +27,8 @@ def why_unavailable() -> str | None:
     except ImportError as error:
         state = "is not installed" if error.name == "cupy" else f"fails to import ({error})"
         return (
-            f"CuPy {state}; install the build that matches your CUDA driver, with "
-            "`pip install cupy-cuda13x` or `pip install cupy-cuda12x`"
+            f"CuPy {state}; install minifw's extra `cuda12` or `cuda13`, whichever matches your "
+            "driver, or run `pip install cupy-cuda12x` or `pip install cupy-cuda13x`"
         )
     try:
         if module.cuda.runtime.getDeviceCount() > 0:
@@ -36,10 +42,28 @@ def why_unavailable() -> str | None:
 @cache
 def cupy() -> Any:
     """The `cupy` module, once it is known to have a GPU."""
-    reason = why_unavailable()
-    if reason is not None:
+    global _in_use
+    if reason := why_unavailable():
         raise RuntimeError(f"cannot use device 'cuda': {reason}")
+    _in_use = True
     return importlib.import_module("cupy")
+
+
+@cache
+def part(name: str) -> Any:
+    """One of this package's other modules, which all import CuPy."""
+    cupy()
+    return importlib.import_module(f"{__package__}.{name}")
+
+
+def kernel_for(name: str, first: Any) -> Callable[..., Any] | None:
+    """The CUDA kernel of that name, if there is one and `first` is a CuPy array."""
+    return part("table").KERNELS.get(name) if holds(first) else None
+
+
+def holds(value: Any) -> bool:
+    """Whether the value is a CuPy array."""
+    return _in_use and isinstance(value, cupy().ndarray)
 
 
 def device_count() -> int:
@@ -62,37 +86,37 @@ def _device(index: int) -> devices.device:
 
 @contextmanager
 def using(index: int | None) -> Iterator[Any]:
-    """Make a GPU the current one, and give the `cupy` module."""
-    with cupy().cuda.Device(index):
-        yield cupy()
+    """Work on a GPU (None for the current one) with minifw's allocator. Gives the `cupy` module."""
+    xp = cupy()
+    with xp.cuda.Device(index), xp.cuda.using_allocator(part("memory").allocate):
+        yield xp
 
 
-@contextmanager
-def keeping_current_device() -> Iterator[None]:
-    """Undo, at the end of the block, what `follow` did in it."""
-    with using(device(None).index) if _device.cache_info().currsize > 1 else nullcontext():
-        yield
+def keeping_current_device() -> AbstractContextManager[Any]:
+    """A block for work on any devices. At its end, what `follow` did in it is undone."""
+    return using(None) if _in_use else nullcontext()
 
 
 def follow(value: Any) -> None:
-    """Make the GPU of a CuPy array the current one. It matters once several are in use."""
-    if _device.cache_info().currsize > 1 and isinstance(value, cupy().ndarray):
-        value.device.use()
+    """If the value is a CuPy array, make its GPU the current one."""
+    if holds(value):
+        cupy().cuda.runtime.setDevice(value.device.id)
 
 
 def upload(array: Any, index: int) -> Any:
     """A contiguous copy on a GPU of an array from the host or from another GPU."""
     with using(index) as xp:
-        return xp.array(array, order="C")
+        if not holds(array):
+            return xp.array(array, order="C")
+        result = xp.empty(array.shape, array.dtype)
+        with using(array.device.id):
+            source = xp.asarray(array, order="C")
+        result.data.copy_from_device(source.data, source.nbytes)
+        return result
 
 
 def download(array: Any) -> np.ndarray[Any, Any]:
-    """A copy on the host, which waits for the GPU."""
-    return array.get()
-
-
-def describe() -> str:
-    """The GPUs and CuPy's version, or why there are none, for `minifw info`."""
-    if reason := why_unavailable():
-        return f"not available: {reason}"
-    return f"{device_count()} GPU(s), through CuPy {cupy().__version__}"
+    """A copy on the host. It waits for the GPU, so this is where the GPU's faults are raised."""
+    with using(array.device.id):
+        part("faults").raise_pending()
+        return array.get()

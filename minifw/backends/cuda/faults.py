@@ -1,0 +1,88 @@
+"""Checks that run on the GPU, without making the host wait for their outcome.
+
+A failed check leaves a record on the device, which the next read by the host finds and raises.
+"""
+
+from __future__ import annotations
+
+from functools import cache
+
+import cupy
+import numpy as np
+
+from minifw.backends.arrays import Array
+
+_complaints: list[tuple[type[Exception], str]] = []
+_unread: set[int] = set()  # the GPUs that have run a check since their record was read
+
+# A record is [the number of a complaint, or 0 for none; the offending value]. The first one stays.
+_REPORT = """
+__device__ void report(const long long* record, long long complaint, long long value) {
+  unsigned long long* fields = (unsigned long long*)record;
+  if (atomicCAS(fields, 0ull, (unsigned long long)complaint) == 0) fields[1] = value;
+}
+"""
+
+_check_index = cupy.ElementwiseKernel(
+    "T index, int64 low, int64 size, int64 complaint, raw int64 record",
+    "T safe",
+    """
+    bool fits = low <= index && index < size;
+    safe = fits ? index : 0;
+    if (!fits) report(&record[0], complaint, index);
+    """,
+    "minifw_check_index",
+    preamble=_REPORT,
+)
+
+_require = cupy.ElementwiseKernel(
+    "bool holds, int64 complaint",
+    "raw int64 record",
+    "if (!holds) report(&record[0], complaint, 0);",
+    "minifw_require",
+    preamble=_REPORT,
+)
+
+
+@cache
+def _number(error: type[Exception], complaint: str) -> int:
+    _complaints.append((error, complaint))
+    return _complaints.index((error, complaint)) + 1
+
+
+@cache
+def _record(index: int) -> Array:
+    return cupy.zeros(2, np.int64)
+
+
+def _record_for_a_check() -> Array:
+    index = cupy.cuda.runtime.getDevice()
+    _unread.add(index)
+    return _record(index)
+
+
+def checked_index(index: Array, low: int, size: int, complaint: str) -> Array:
+    """The index, with 0 in place of any bad element, so that using it stays within memory."""
+    if not size:  # nothing is in range, not even 0
+        return NotImplemented
+    return _check_index(index, low, size, _number(IndexError, complaint), _record_for_a_check())
+
+
+def require(condition: Array, complaint: str) -> None:
+    _require(condition, _number(RuntimeError, complaint), _record_for_a_check())
+
+
+def raise_pending() -> None:
+    """Raise the current GPU's first fault since the last call, if it has had one."""
+    index = cupy.cuda.runtime.getDevice()
+    if index not in _unread:
+        return
+    _unread.discard(index)
+    number, value = _record(index).tolist()
+    if number:
+        _record(index).fill(0)
+        error, complaint = _complaints[number - 1]
+        raise error(
+            f"{complaint.format(value)}. This happened earlier, on cuda:{index}, and results "
+            "computed since are not to be trusted; run on the CPU to get the line"
+        )

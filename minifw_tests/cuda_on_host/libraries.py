@@ -1,0 +1,84 @@
+"""NumPy in place of the GPU code that comes precompiled: cuBLAS, and Thrust's sort."""
+
+import ctypes
+import math
+import sys
+import types
+
+import ml_dtypes
+import numpy as np
+from cupy_backends.cuda import libs
+from cupy_backends.cuda.api import runtime
+
+from minifw_tests.cuda_on_host.driver import note_launch
+
+CONSTANTS = {
+    "CUBLAS_OP_N": 0,
+    "CUBLAS_OP_T": 1,
+    "CUBLAS_COMPUTE_32F": 68,
+    "CUBLAS_COMPUTE_64F": 70,
+    "CUBLAS_GEMM_DEFAULT": -1,
+}
+# The combinations that cuBLAS documents: the elements' type, and the type to compute in.
+PRECISIONS = {
+    (runtime.CUDA_R_16F, 68): (np.float16, np.float32),
+    (runtime.CUDA_R_16BF, 68): (ml_dtypes.bfloat16, np.float32),
+    (runtime.CUDA_R_32F, 68): (np.float32, np.float32),
+    (runtime.CUDA_R_64F, 70): (np.float64, np.float64),
+}
+
+
+def _array_at(address, dtype, count):
+    memory = (ctypes.c_char * (count * np.dtype(dtype).itemsize)).from_address(address)
+    return np.frombuffer(memory, dtype)
+
+
+def _matrices(address, dtype, count, stride, rows, columns, leading, transposed=False):
+    """A batch of column-major matrices, each [rows, columns] once it has been transposed."""
+    if transposed:
+        return _matrices(address, dtype, count, stride, columns, rows, leading).swapaxes(1, 2)
+    assert min(count, rows, columns) >= 1, "an empty product should not reach cuBLAS"
+    assert leading >= rows, "CUBLAS_STATUS_INVALID_VALUE: a leading dimension is too small"
+    assert stride >= 0
+    memory = _array_at(address, dtype, (count - 1) * stride + (columns - 1) * leading + rows)
+    strides = [step * memory.itemsize for step in (stride, 1, leading)]
+    return np.lib.stride_tricks.as_strided(memory, (count, rows, columns), strides)
+
+
+def gemm_strided_batched(
+    handle, transa, transb, m, n, k, alpha,
+    a, a_type, lda, a_stride, b, b_type, ldb, b_stride, beta, c, c_type, ldc, c_stride,
+    count, compute_type, algorithm,
+):  # fmt: skip
+    """C = alpha * op(A) @ op(B) + beta * C for each matrix, with cuBLAS's own arguments."""
+    note_launch("gemm")
+    assert a_type == b_type == c_type
+    assert count == 1 or c_stride >= ldc * n, "the results overlap"
+    dtype, wide = PRECISIONS[a_type, compute_type]
+    left = _matrices(a, dtype, count, a_stride, m, k, lda, transa).astype(wide)
+    right = _matrices(b, dtype, count, b_stride, k, n, ldb, transb).astype(wide)
+    result = _matrices(c, dtype, count, c_stride, m, n, ldc)
+    (alpha,), (beta,) = _array_at(alpha, wide, 1), _array_at(beta, wide, 1)
+    with np.errstate(all="ignore"):
+        result[...] = alpha * (left @ right) + (beta * result.astype(wide) if beta else 0)
+
+
+def install_cublas():
+    """Only the one routine that minifw's wrapper calls exists, so no product can bypass it."""
+    module = types.ModuleType(f"{libs.__name__}.cublas")
+    vars(module).update(CONSTANTS, gemmStridedBatchedEx=gemm_strided_batched)
+    vars(module).update(create=lambda: 1, destroy=lambda handle: None)
+    libs.cublas = sys.modules[module.__name__] = module
+
+
+def _argsort(dtype, indices, data, _keys, shape):
+    note_launch("argsort")
+    assert np.dtype(dtype).kind != "V", "Thrust does not sort bfloat16"
+    values = _array_at(data, dtype, math.prod(shape)).reshape(shape)
+    _array_at(indices, np.int64, values.size)[:] = np.argsort(values, kind="stable").reshape(-1)
+
+
+def install_thrust():
+    from cupy.cuda import thrust
+
+    thrust.argsort = _argsort
