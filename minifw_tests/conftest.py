@@ -12,6 +12,9 @@ hypothesis.settings.register_profile(
 )
 hypothesis.settings.load_profile("seeded")
 
+# Each new kernel takes g++ a while, so --cuda=host runs only these tests of an OpTest, in float32.
+IN_SUBSET = ("test_output", "test_gradient")
+
 
 def pytest_addoption(parser):
     parser.addoption(
@@ -32,6 +35,11 @@ def pytest_collection_modifyitems(config, items):
     for item in items:
         if "torch" in item.fixturenames:
             item.add_marker(pytest.mark.oracle)
+        variant = item.callspec.params.get("_variant") if hasattr(item, "callspec") else None
+        if variant is not None and variant.target == "cuda":  # a test of an OpTest
+            item.add_marker(pytest.mark.cuda)
+            if variant.dtype not in (minifw.float32, None) or item.originalname not in IN_SUBSET:
+                item.add_marker(pytest.mark.exhaustive)
     if choice := config.getoption("cuda"):
         chosen = {
             item

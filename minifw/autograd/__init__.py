@@ -7,11 +7,11 @@ from minifw.autograd.engine import backward, grad
 from minifw.autograd.function import Function
 from minifw.autograd.grad_mode import enable_grad, inference_mode, no_grad, set_grad_enabled
 
-_CHECKERS = ("GradcheckError", "gradcheck", "gradgradcheck")
+_CHECKERS = ("GradcheckError", "gradcheck", "gradcheck_report", "gradgradcheck")
 
 __all__ = [
     "Function", "GradcheckError", "backward", "enable_grad", "function", "grad", "gradcheck",
-    "gradgradcheck", "inference_mode", "no_grad", "set_grad_enabled",
+    "gradcheck_report", "gradgradcheck", "inference_mode", "no_grad", "set_grad_enabled",
 ]  # fmt: skip
 
 

@@ -82,7 +82,9 @@ def install(cache):
             cubin = folder / f"{_digest(source)}.cubin"
             _cached(cubin, lambda target: _run_nvrtc(target, source, options))
             compiled_for_sm_90.update(ours)
-        text = source + "".join(f"\nLAUNCHER({name}, {kernel})" for kernel, name in kernels.items())
+        # Shared memory whose size the launch decides gets the most that a block may have.
+        text = re.sub(r"extern (__shared__ (.+) \w+)\[\]", r"\1[(48 << 10) / sizeof(\2)]", source)
+        text += "".join(f"\nLAUNCHER({name}, {kernel})" for kernel, name in kernels.items())
         includes = [option for option in options if option.startswith("-I") and "cupy" in option]
         flags = [*includes, "-shared", "-include", header, "-xc++"]
         driver.libraries.append(ctypes.CDLL(build(f"{_digest(text)}.so", text, *flags)))

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from minifw.backends.arrays import Array
+from minifw.backends.arrays import Array, namespace
 from minifw.backends.dispatch import kernel
 
 
@@ -34,7 +34,7 @@ def require(condition: Array, complaint: str) -> None:
 def scatter_add(target: Array, index: tuple[Any, ...], values: Array) -> None:
     """target[index] += values, where an element that is named twice gets both values."""
     if any(hasattr(item, "shape") for item in index):
-        np.add.at(target, index, values)
+        namespace(target).add.at(target, index, values)
     else:
         view = target[index]
         view += values

@@ -8,7 +8,7 @@ erf = np.vectorize(math.erf, otypes=[float])
 
 
 def sigmoid(x):
-    return 1 / (1 + np.exp(-x))
+    return 1 / (1 + np.exp(-1.0 * x))
 
 
 def softmax(x, axis):

@@ -1,0 +1,278 @@
+"""One gradient check, from the first run of the function to the verdict."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+from minifw.backends.arrays import Array
+from minifw.testing import hints, precision
+from minifw.testing.kinks import Neighbourhood
+from minifw.testing.probing import ONES, RANDOM, Prober, Reading, Settings
+from minifw.testing.report import Fault, GradcheckReport, InputReport
+from minifw.testing.subject import Input, Run, Subject
+
+_FEW_ELEMENTS = 64  # up to here, every element is read by itself from the start
+_MOST_READINGS = 256  # of one input, to describe a failure
+
+
+def examine(subject: Subject, settings: Settings, describe: bool = True) -> GradcheckReport:
+    """Check the subject. Without `describe`, a failure is established but not mapped out."""
+    try:
+        with np.errstate(all="ignore"):
+            return _Examination(subject, settings, describe).run()
+    except Fault as fault:
+        return GradcheckReport(
+            "failed" if fault.decided else "undecided", str(fault), culprit=fault.culprit
+        )
+
+
+class _Examination:
+    def __init__(self, subject: Subject, settings: Settings, describe: bool) -> None:
+        self.subject, self.settings, self.describe = subject, settings, describe
+        self.readings: dict[int, Reading] = {}  # by element
+        self.kinks = np.zeros(subject.point.size, bool)
+        rng = np.random.default_rng(0)
+
+        # First as the user would run it, which is also when its own errors are raised.
+        sandbox = subject.sandbox(widen=False)
+        with subject.running(None, sandbox) as run:
+            values = run.values()
+            if not run.outputs:
+                raise Fault.undecided("the function returns no floating-point tensor")
+            # Every dtype holds these exactly.
+            self.plain_upstream = (
+                rng.integers(32, 128, values.size)
+                * rng.choice([-1, 1], values.size)
+                / 64
+                * np.isfinite(values)
+            )
+            self.plain_gradient = run.guarded_gradient(self.plain_upstream)
+            self.low_precision = precision.coarsest(sandbox.float_types)
+            self._check_repeatable(
+                run, self.plain_upstream, self.plain_gradient, 0.02 if self.low_precision else 1e-10
+            )
+        try:
+            self.prober = Prober(subject, settings, rng)
+        except (AssertionError, RuntimeError, TypeError, ValueError) as error:
+            raise Fault.undecided(f"the function cannot be run in float64: {error!r}") from error
+
+    def _check_repeatable(self, run: Run, upstream: Array, first: Array, rounding: float) -> None:
+        difference = np.nan_to_num(abs(run.gradient(upstream) - first), posinf=0)
+        # Atomic additions on a GPU come in any order.
+        if difference.max(initial=0) > self.settings.nondet_tol + rounding * abs(
+            first[np.isfinite(first)]
+        ).max(initial=0):
+            raise Fault(
+                f"the backward pass is not reentrant: a second one differs by {difference.max():.3g}"
+            )
+
+    def run(self) -> GradcheckReport:
+        if not self.subject.point.size or not self.prober.center.size:
+            if self.plain_gradient.any():
+                raise Fault("the function has no output elements, and yet its gradient is not zero")
+            return GradcheckReport("passed", "there are no elements to check")
+        exact = self._take_gradients()
+        for check in (self._check_finite, self._check_slopes, lambda: self._check_precision(exact)):
+            if (failure := check()) is not None:
+                return failure
+        summary = "the gradient is right" + (", and valid at its kinks" if self.kinks.any() else "")
+        return GradcheckReport("passed", summary, self._reports(ONES))
+
+    def _take_gradients(self) -> Array:
+        prober = self.prober
+        with self.subject.running(self.subject.point) as run:
+            prober.gradients[...] = [run.guarded_gradient(row) for row in prober.upstreams]
+            upstream, whole = prober.upstreams[RANDOM], prober.gradients[RANDOM]
+            self._check_repeatable(run, upstream, whole, 1e-10)
+            if self.settings.check_undefined_grad and 1 < len(run.outputs) <= 16:
+                parts = np.array([run.gradient(upstream, only) for only in range(len(run.outputs))])
+                if (
+                    abs(parts.sum(0) - whole) > 1e-8 * abs(parts).max() + self.settings.nondet_tol
+                ).any():
+                    raise Fault("the gradient is wrong when only some of the outputs are used")
+            return run.gradient(self.plain_upstream)
+
+    def _check_finite(self) -> GradcheckReport | None:
+        broken = ~np.isfinite(self.prober.gradients)
+        if not broken.any():
+            return None
+        row = int(broken.any(1).argmax())
+        self._read_all(np.flatnonzero(broken[row])[:_FEW_ELEMENTS])
+        hint = "a branch that `where` does not take still turns 0 * inf into NaN on the way back"
+        summary = "the gradient has elements that are NaN or infinite"
+        return GradcheckReport("failed", summary, self._reports(row, broken[row]), hint=hint)
+
+    def _read_all(self, positions: Array) -> None:
+        for position in map(int, positions):
+            if position not in self.readings:
+                self.readings[position] = self.prober.read_element(position)
+
+    def _check_slopes(self) -> GradcheckReport | None:
+        prober, count = self.prober, self.subject.point.size
+        few = 4096 if self.settings.tolerances else _FEW_ELEMENTS
+        together = [prober.read(prober.overall, prober.overall_slopes)]
+        best_readings: dict[str, Reading] = {}
+        if count <= few and not self.settings.fast_mode:
+            self._read_all(np.arange(count))
+        else:
+            for item in self.subject.inputs:
+                if readings := self._read_along_directions(item):
+                    together += readings
+                    best_readings[item.name] = min(
+                        readings, key=lambda r: r.error[RANDOM] / (r.size[RANDOM] or 1e-300)
+                    )
+
+        for position, reading in self.readings.items():
+            self.kinks[position] = reading.kinked
+        everything = [*together, *self.readings.values()]
+        at_kink = any(reading.kinked for reading in everything)
+        if at_kink or any(reading.differs for reading in everything):
+            # A tie can look smooth from every element's side: the median of three equal values.
+            around = Neighbourhood(prober)
+            self.kinks |= around.varies
+            if self._wrong().any():
+                return self._describe_failure()
+            if self.kinks.any() or at_kink:
+                if (failure := self._check_kinks(around)) is not None:
+                    return failure
+            elif not self.settings.tolerances:
+                self._read_all([prober.locate(prober.overall)])
+                if self._wrong().any():
+                    return self._describe_failure()
+                if together[0].excess(1e-4).max() > 1:
+                    raise Fault.undecided(
+                        "the elements agree one by one, but not when moved together"
+                    )
+        self._check_resolved(best_readings)
+        return None
+
+    def _read_along_directions(self, item: Input) -> list[Reading]:
+        """Move all of an input at once: by each element's size, and then by a common one."""
+        prober, readings = self.prober, []
+        if item.span.start == item.span.stop:
+            return []
+        common = np.maximum(prober.scale, np.median(prober.scale[item.span]))
+        for scale in (prober.scale, common):
+            direction = prober.random_direction(item.span, scale)
+            readings.append(reading := prober.read(direction))
+            # One element's error is small against the whole, so far less makes it worth a look.
+            if not reading.kinked and reading._replace(allowed=None).excess(1e-9).max() > 1:
+                self._read_all([prober.locate(direction)])
+                break
+        return readings
+
+    def _wrong(self) -> Array:
+        wrong = np.zeros_like(self.kinks)
+        for position, reading in self.readings.items():
+            wrong[position] = reading.differs and not (reading.kinked or self.kinks[position])
+        return wrong
+
+    def _check_kinks(self, around: Neighbourhood) -> GradcheckReport | None:
+        outcome = around.judge()
+        if outcome.nearest is not None:
+            outside = outcome.nearest != around.gradient
+            reports = self._reports(RANDOM, outside, numeric=outcome.nearest)
+            return GradcheckReport(
+                "failed", f"{outcome.complaint}, whose nearest point is shown as numeric", reports
+            )
+        if outcome.complaint is not None:
+            self._read_some(lambda item: True)
+            if self._wrong().any():
+                return self._describe_failure()
+            return GradcheckReport("failed", outcome.complaint, self._reports(RANDOM))
+        if not self.settings.tolerances and not hints.is_linear(self.prober):
+            return GradcheckReport("failed", hints.NOT_LINEAR, self._reports(RANDOM))
+        return None
+
+    def _check_resolved(self, best_readings: dict[str, Reading]) -> None:
+        """Agreement counts for nothing where the numeric derivative is too vague to disagree."""
+        overall = abs(self.prober.gradients[RANDOM]).max()
+        for item in self.subject.inputs:
+            size = abs(self.prober.gradients[RANDOM, item.span]).max(initial=0)
+            found = [
+                (r, size, max(1e-6 * overall, 1e-9))
+                for k, r in self.readings.items()
+                if item.span.start <= k < item.span.stop
+            ]
+            if reading := best_readings.get(item.name):
+                moved = self.prober.scale[item.span].max()
+                found.append((reading, reading.size[RANDOM], max(1e-6 * overall, 1e-9) * moved))
+            for reading, scale, negligible in found:
+                value = max(abs(reading.analytic[RANDOM]), abs(reading.numeric[RANDOM]))
+                limit = max(
+                    1e-3 * scale,
+                    1e-3 * value,
+                    0 if reading.allowed is None else reading.allowed[RANDOM],
+                )
+                if np.isinf(reading.error[RANDOM]) or (
+                    reading.error[RANDOM] > limit and value > negligible
+                ):
+                    raise Fault.undecided(
+                        f"the numeric derivative for {item.name} is {reading.numeric[RANDOM]:.3g} ± "
+                        f"{reading.error[RANDOM]:.1g} at best: the function jumps at this point, "
+                        "or is too noisy there, or has no values around it"
+                    )
+
+    def _check_precision(self, exact: Array) -> GradcheckReport | None:
+        dtype, found = self.low_precision, self.plain_gradient
+        if dtype is None:
+            return None
+        wrong = precision.too_far_off(self.prober, dtype, self.plain_upstream, found, exact)
+        if not wrong.any():
+            return None
+        summary = f"the gradient is right in float64, but in {dtype._name} it is further off than rounding explains"
+        return GradcheckReport("failed", summary, self._reports(RANDOM, wrong, found, exact))
+
+    def _read_some(self, is_suspect: Callable[[Input], bool]) -> None:
+        for item in filter(is_suspect, self.subject.inputs if self.describe else ()):
+            positions = np.arange(item.span.start, item.span.stop)
+            # Each reading runs the whole function, so a large one gets fewer.
+            most = np.clip(
+                (1 << 21) // max(positions.size, self.prober.center.size), 16, _MOST_READINGS
+            )
+            self._read_all(self.prober.rng.permutation(positions)[:most])
+
+    def _describe_failure(self) -> GradcheckReport:
+        first_look = self._wrong()
+        self._read_some(lambda item: first_look[item.span].any())
+        wrong = self._wrong()
+        differs = np.array(
+            [self.readings[position].excess() > 1 for position in np.flatnonzero(wrong)]
+        )
+        # Ones give the plain derivatives, which are the easiest to read, if they show the fault.
+        row = next(
+            k for k in range(differs.shape[1]) if differs[:, k].sum() == differs.sum(0).max()
+        )
+        item = self.subject.owner(int(wrong.argmax()))
+        seen = self._reports(RANDOM, wrong)[self.subject.inputs.index(item)]
+        hint = hints.guess(self.prober, seen, item.span, not differs[:, ONES].any())
+        upstream = "of ones" if row == ONES else "of random numbers"
+        summary = (
+            f"backward disagrees with the function's values, for an upstream gradient {upstream}"
+        )
+        return GradcheckReport("failed", summary, self._reports(row, wrong), hint=hint)
+
+    def _reports(
+        self,
+        row: int,
+        wrong: Array | None = None,
+        analytic: Array | None = None,
+        numeric: Array | None = None,
+    ) -> tuple[InputReport, ...]:
+        if numeric is None:
+            numeric = np.full(self.kinks.size, np.nan)
+            for position, reading in self.readings.items():
+                numeric[position] = reading.numeric[row]
+        analytic = self.prober.gradients[row] if analytic is None else analytic
+        fields = (
+            analytic,
+            numeric,
+            np.zeros_like(self.kinks) if wrong is None else wrong,
+            self.kinks,
+        )
+        return tuple(
+            InputReport(name, *(field[span].reshape(tensor.shape) for field in fields))
+            for name, tensor, span in self.subject.inputs
+        )

@@ -1,0 +1,165 @@
+"""Judges a gradient at a kink or a tie: it must lie in the convex hull of the gradients around.
+
+Those are sampled a hair's breadth away, along *rays*. A sample comes from the backward pass, so it
+counts only once the numeric slope along its own ray has borne it out. Wolfe's algorithm finds the
+point of their hull that is nearest to the gradient, and what is left over suggests the next ray.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from minifw.backends.arrays import Array
+from minifw.testing.probing import RANDOM, RELATIVE_TOLERANCE, Prober
+from minifw.testing.report import Fault
+
+_HAIR = 1e-9  # in units of each element's size
+_TOLERANCE = 1e-5
+_MOST_RAYS, _PATIENCE = 400, 96
+
+
+class Outcome(NamedTuple):
+    """Where the gradient varies around the point, and what is wrong with it there, if anything."""
+
+    varies: Array
+    complaint: str | None = None
+    nearest: Array | None = None  # the point of the hull that is nearest to the gradient
+
+
+class Neighbourhood:
+    """The gradients around the prober's point, for one random upstream gradient."""
+
+    def __init__(self, prober: Prober) -> None:
+        self._prober = prober
+        self._upstream, self.gradient = prober.upstreams[RANDOM], prober.gradients[RANDOM]
+        self._rays: list[Array] = []
+        self._samples: list[Array] = []
+        self._confirmed: set[int] = set()
+        # Rules settle a tie by "none", "all", "the first" or "the last", so try those first.
+        ramp = np.linspace(0.1, 1, self.gradient.size)
+        random = [prober.signed(ramp.size) / 1.5 for _ in range(4)]
+        for ray in (ramp, ramp[::-1], *random):
+            self._sample(ray)
+            self._sample(-ray)
+        seen = np.array([self.gradient, *self._samples])
+        # Each element is judged against its own size, but not where that is mere rounding.
+        size = abs(seen).max(0)
+        least = 1e-3 * np.median(size[size > 0]) if size.any() else 1
+        self._unit = np.maximum(
+            np.maximum(size, least), 1e7 * prober.gradient_noise / np.maximum(prober.scale, 1)
+        )
+        atol, rtol = prober.settings.tolerances or (0, _TOLERANCE)
+        self._slack = max(rtol, _TOLERANCE) + atol / self._unit
+        self.varies = np.ptp(seen, axis=0) > 10 * _TOLERANCE * self._unit
+
+    def _sample(self, ray: Array) -> None:
+        direction = ray * self._prober.scale
+        point = self._prober.subject.point + _HAIR * direction
+        gradient = self._prober.subject.gradient(point, self._upstream)
+        if np.isfinite(gradient).all():  # else the ray leaves the domain
+            self._rays.append(direction)
+            self._samples.append(gradient)
+
+    def _confirm(self, sample: int) -> str | None:
+        """A complaint if the sample does not explain the numeric slope along its ray."""
+        if sample in self._confirmed:
+            return None
+        self._confirmed.add(sample)
+        ray, found = self._rays[sample], self._prober.slopes(self._rays[sample])
+        terms, numeric = self._samples[sample] * ray, self._upstream @ found.right
+        atol, rtol = self._prober.settings.tolerances or (0, RELATIVE_TOLERANCE)
+        size = np.linalg.norm(terms) + np.linalg.norm(self._upstream * found.size)
+        allowed = np.linalg.norm(self._upstream * found.error) + rtol * size + atol * abs(ray).sum()
+        if self._prober.settings.eps is not None or abs(terms.sum() - numeric) <= allowed:
+            return None
+        return (
+            f"the point is at a kink, and right beside it backward gives a slope of "
+            f"{terms.sum():.6g} where the values imply {numeric:.6g}"
+        )
+
+    def _offset(self, sample: int) -> Array:
+        return (self._samples[sample] - self.gradient) / self._unit
+
+    def _next_ray(self, gap: Array, failures: int) -> Array:
+        """A ray whose gradient may lie further toward the judged one than the hull reaches."""
+        # Where the function is convex, the gradient along a ray w is the furthest in direction w.
+        # Where it is concave, which the samples tell, it is the one along -w.
+        samples = np.array(self._samples[:64])
+        bend = np.sign(((samples - samples.mean(0)) * np.array(self._rays[:64])).sum(0))
+        wanted = -gap / self._unit / self._prober.scale * np.where(bend == 0, 1, bend)
+        wanted = wanted / abs(wanted).max()
+        if failures % 2:  # all elements at once, however little each is off
+            wanted = np.sign(wanted) * abs(wanted) ** 0.1
+        jitter = self._prober.rng.uniform(-1, 1, gap.size) * min(
+            1e-3 * 3 ** min(failures // 2, 9), 10
+        )
+        return (wanted + jitter) / abs(wanted + jitter).max()
+
+    def _out_of_range(self) -> bool:
+        """Whether, after many samples, some element still lies beyond all of its sampled values."""
+        if len(self._samples) < _PATIENCE:
+            return False
+        offsets = (np.array(self._samples) - self.gradient) / self._unit
+        return bool((np.maximum(offsets.min(0), -offsets.max(0)) > self._slack).any())
+
+    def judge(self) -> Outcome:
+        """Whether the gradient is in the hull of confirmed samples."""
+        if not self._samples:
+            raise Fault.undecided("the point is at a kink, and no gradient around it is finite")
+        for sample in range(min(len(self._samples), 8)):
+            if complaint := self._confirm(sample):
+                return Outcome(self.varies, complaint)
+        members, weights, failures = [0], np.ones(1), 0
+        gap = self._offset(0)  # from the gradient to the nearest point found so far
+        for _ in range(_MOST_RAYS):
+            if (abs(gap) <= self._slack).all():
+                complaints = filter(None, map(self._confirm, members))
+                return Outcome(self.varies, next(complaints, None))
+            reaches = [self._offset(sample) @ gap for sample in range(len(self._samples))]
+            if min(reaches) < (1 - 1e-6) * gap @ gap and int(np.argmin(reaches)) not in members:
+                members, weights, failures = (
+                    [*members, int(np.argmin(reaches))],
+                    np.append(weights, 0),
+                    0,
+                )
+                offsets = np.array([self._offset(member) for member in members])
+                weights = _nearest_to_origin(offsets, weights)
+                gap = weights @ offsets
+                members, weights = (
+                    [m for m, w in zip(members, weights, strict=True) if w],
+                    weights[weights > 0],
+                )
+            elif failures < _PATIENCE and not self._out_of_range():
+                self._sample(self._next_ray(gap, failures))
+                failures += 1
+            else:
+                complaint = (
+                    "the point is at a kink, and backward's gradient lies outside the convex hull "
+                    f"of {len(self._samples)} gradients around it"
+                )
+                nearest = self.gradient + np.where(abs(gap) > self._slack, gap, 0) * self._unit
+                return Outcome(self.varies, complaint, nearest)
+        raise Fault.undecided(
+            f"the point is at a kink with more sides than {len(self._samples)} samples can cover; "
+            "move the inputs off their ties"
+        )
+
+
+def _nearest_to_origin(points: Array, weights: Array) -> Array:
+    """Convex weights of the points that come nearer to the origin: Wolfe's inner loop."""
+    active = np.arange(len(points))
+    while True:
+        first, *others = points[active]
+        steps = np.linalg.lstsq((np.array(others) - first).T, -first)[0] if others else np.empty(0)
+        target = np.zeros_like(weights)
+        target[active] = np.append(1 - steps.sum(), steps)
+        falling = np.flatnonzero(target < 0)
+        if not falling.size:
+            return target
+        # Go toward the best point of the plane until a weight reaches zero, and drop that one.
+        shares = weights[falling] / (weights[falling] - target[falling])
+        weights = weights + shares.min() * (target - weights)
+        dropped = falling[shares.argmin()]
+        weights[dropped], active = 0, active[active != dropped]
