@@ -29,7 +29,7 @@ from minifw.ops import (
 from minifw.ops import shape as shape_ops
 from minifw.ops.arguments import Ints, Operand
 from minifw.ops.elementwise import operator_methods
-from minifw.ops.promotion import OPERAND_TYPES, as_operand
+from minifw.ops.promotion import as_operand, is_operand
 from minifw.ops.writing import in_place
 from minifw.printing import format_tensor
 from minifw.tensor_state import TensorState
@@ -55,217 +55,218 @@ class Tensor(TensorState):
         tensor.__class__ = cls
         return tensor
 
-    add = arithmetic.add
-    add_ = in_place(arithmetic.add)
-    sub = arithmetic.sub
-    sub_ = in_place(arithmetic.sub)
-    mul = arithmetic.mul
-    mul_ = in_place(arithmetic.mul)
-    div = arithmetic.div
-    div_ = in_place(arithmetic.div)
-    floor_divide = arithmetic.floor_divide
-    floor_divide_ = in_place(arithmetic.floor_divide)
-    remainder = arithmetic.remainder
-    remainder_ = in_place(arithmetic.remainder)
-    pow = arithmetic.pow
-    pow_ = in_place(arithmetic.pow)
-    square = arithmetic.square
-    square_ = in_place(arithmetic.square)
-    addcmul = arithmetic.addcmul
-    addcmul_ = in_place(arithmetic.addcmul)
-    addcdiv = arithmetic.addcdiv
-    addcdiv_ = in_place(arithmetic.addcdiv)
-    lerp = arithmetic.lerp
-    lerp_ = in_place(arithmetic.lerp)
-
-    neg = unary.neg
-    neg_ = in_place(unary.neg)
-    sign = unary.sign
-    sign_ = in_place(unary.sign)
-    floor = unary.floor
-    floor_ = in_place(unary.floor)
-    ceil = unary.ceil
-    ceil_ = in_place(unary.ceil)
-    trunc = unary.trunc
-    trunc_ = in_place(unary.trunc)
-    round = unary.round
-    round_ = in_place(unary.round)
-    reciprocal = unary.reciprocal
-    reciprocal_ = in_place(unary.reciprocal)
-    rsqrt = unary.rsqrt
-    rsqrt_ = in_place(unary.rsqrt)
-    exp = unary.exp
-    exp_ = in_place(unary.exp)
-    expm1 = unary.expm1
-    expm1_ = in_place(unary.expm1)
-    log = unary.log
-    log_ = in_place(unary.log)
-    log1p = unary.log1p
-    log1p_ = in_place(unary.log1p)
-    log2 = unary.log2
-    log2_ = in_place(unary.log2)
-    log10 = unary.log10
-    log10_ = in_place(unary.log10)
-    sin = unary.sin
-    sin_ = in_place(unary.sin)
-    cos = unary.cos
-    cos_ = in_place(unary.cos)
-    tan = unary.tan
-    tan_ = in_place(unary.tan)
-    asin = unary.asin
-    asin_ = in_place(unary.asin)
-    acos = unary.acos
-    acos_ = in_place(unary.acos)
-    atan = unary.atan
-    atan_ = in_place(unary.atan)
-    sinh = unary.sinh
-    sinh_ = in_place(unary.sinh)
-    cosh = unary.cosh
-    cosh_ = in_place(unary.cosh)
-    erf = unary.erf
-    erf_ = in_place(unary.erf)
-
     abs = activation.abs
     abs_ = in_place(activation.abs)
+    relu = activation.relu
+    relu_ = in_place(activation.relu)
+    sigmoid = activation.sigmoid
+    sigmoid_ = in_place(activation.sigmoid)
     sqrt = activation.sqrt
     sqrt_ = in_place(activation.sqrt)
     tanh = activation.tanh
     tanh_ = in_place(activation.tanh)
-    sigmoid = activation.sigmoid
-    sigmoid_ = in_place(activation.sigmoid)
-    relu = activation.relu
-    relu_ = in_place(activation.relu)
 
-    maximum = selection.maximum
-    minimum = selection.minimum
-    masked_fill = selection.masked_fill
-    masked_fill_ = in_place(selection.masked_fill)
-    clamp = selection.clamp
-    clamp_ = in_place(selection.clamp)
-    clamp_min = selection.clamp_min
-    clamp_min_ = in_place(selection.clamp_min)
-    clamp_max = selection.clamp_max
-    clamp_max_ = in_place(selection.clamp_max)
+    add = arithmetic.add
+    add_ = in_place(arithmetic.add)
+    addcdiv = arithmetic.addcdiv
+    addcdiv_ = in_place(arithmetic.addcdiv)
+    addcmul = arithmetic.addcmul
+    addcmul_ = in_place(arithmetic.addcmul)
+    div = arithmetic.div
+    div_ = in_place(arithmetic.div)
+    floor_divide = arithmetic.floor_divide
+    floor_divide_ = in_place(arithmetic.floor_divide)
+    lerp = arithmetic.lerp
+    lerp_ = in_place(arithmetic.lerp)
+    mul = arithmetic.mul
+    mul_ = in_place(arithmetic.mul)
+    pow = arithmetic.pow
+    pow_ = in_place(arithmetic.pow)
+    remainder = arithmetic.remainder
+    remainder_ = in_place(arithmetic.remainder)
+    square = arithmetic.square
+    square_ = in_place(arithmetic.square)
+    sub = arithmetic.sub
+    sub_ = in_place(arithmetic.sub)
 
-    eq = logic.eq
-    ne = logic.ne
-    lt = logic.lt
-    le = logic.le
-    gt = logic.gt
-    ge = logic.ge
+    clone = conversion.clone
+    contiguous = conversion.contiguous
+    cpu = conversion.cpu
+    cuda = conversion.cuda
+    detach = conversion.detach
+    is_contiguous = conversion.is_contiguous
+    to = conversion.to
+    type_as = conversion.type_as
+
+    new_empty = creation.new_empty
+    new_full = creation.new_full
+    new_ones = creation.new_ones
+    new_tensor = creation.new_tensor
+    new_zeros = creation.new_zeros
+
+    item = exchange.item
+    numpy = exchange.numpy
+    tolist = exchange.tolist
+
+    chunk = indexing.chunk
+    gather = indexing.gather
+    index_select = indexing.index_select
+    narrow = indexing.narrow
+    nonzero = indexing.nonzero
+    select = indexing.select
+    unbind = indexing.unbind
+
+    flip = joining.flip
+    repeat = joining.repeat
+
+    allclose = logic.allclose
     bitwise_and = logic.bitwise_and
     bitwise_and_ = in_place(logic.bitwise_and)
-    bitwise_or = logic.bitwise_or
-    bitwise_or_ = in_place(logic.bitwise_or)
-    bitwise_xor = logic.bitwise_xor
-    bitwise_xor_ = in_place(logic.bitwise_xor)
-    bitwise_not = logic.bitwise_not
     bitwise_left_shift = logic.bitwise_left_shift
     bitwise_left_shift_ = in_place(logic.bitwise_left_shift)
+    bitwise_not = logic.bitwise_not
+    bitwise_or = logic.bitwise_or
+    bitwise_or_ = in_place(logic.bitwise_or)
     bitwise_right_shift = logic.bitwise_right_shift
     bitwise_right_shift_ = in_place(logic.bitwise_right_shift)
+    bitwise_xor = logic.bitwise_xor
+    bitwise_xor_ = in_place(logic.bitwise_xor)
+    eq = logic.eq
+    equal = logic.equal
+    ge = logic.ge
+    gt = logic.gt
+    isclose = logic.isclose
+    isfinite = logic.isfinite
+    isinf = logic.isinf
+    isnan = logic.isnan
+    le = logic.le
     logical_and = logic.logical_and
+    logical_not = logic.logical_not
     logical_or = logic.logical_or
     logical_xor = logic.logical_xor
-    logical_not = logic.logical_not
-    isnan = logic.isnan
-    isinf = logic.isinf
-    isfinite = logic.isfinite
-    isclose = logic.isclose
-    allclose = logic.allclose
-    equal = logic.equal
+    lt = logic.lt
+    ne = logic.ne
 
-    sum = reduction.sum
-    mean = reduction.mean
-    amax = reduction.amax
-    amin = reduction.amin
-    all = reduction.all
-    any = reduction.any
-    var = reduction.var
-    std = reduction.std
-    norm = reduction.norm
-    logsumexp = reduction.logsumexp
-    cumsum = reduction.cumsum
+    log_softmax = normalization.log_softmax
+    softmax = normalization.softmax
 
     argmax = ordering.argmax
     argmin = ordering.argmin
+    argsort = ordering.argsort
     max = ordering.max
     min = ordering.min
-    argsort = ordering.argsort
     sort = ordering.sort
     topk = ordering.topk
 
-    softmax = normalization.softmax
-    log_softmax = normalization.log_softmax
-
+    bmm = products.bmm
+    dot = products.dot
     matmul = products.matmul
     mm = products.mm
-    bmm = products.bmm
     mv = products.mv
-    dot = products.dot
     outer = products.outer
 
-    reshape = shape_ops.reshape
-    view = shape_ops.view
-    reshape_as = shape_ops.reshape_as
-    view_as = shape_ops.view_as
-    flatten = shape_ops.flatten
-    unflatten = shape_ops.unflatten
-    squeeze = shape_ops.squeeze
-    unsqueeze = shape_ops.unsqueeze
-    permute = shape_ops.permute
-    transpose = shape_ops.transpose
-    t = shape_ops.t
-    movedim = shape_ops.movedim
+    all = reduction.all
+    amax = reduction.amax
+    amin = reduction.amin
+    any = reduction.any
+    cumsum = reduction.cumsum
+    logsumexp = reduction.logsumexp
+    mean = reduction.mean
+    norm = reduction.norm
+    std = reduction.std
+    sum = reduction.sum
+    var = reduction.var
+
+    bernoulli = sampling.bernoulli
+    bernoulli_ = sampling.bernoulli_
+    exponential_ = sampling.exponential_
+    normal_ = sampling.normal_
+    random_ = sampling.random_
+    uniform_ = sampling.uniform_
+
+    clamp = selection.clamp
+    clamp_ = in_place(selection.clamp)
+    clamp_max = selection.clamp_max
+    clamp_max_ = in_place(selection.clamp_max)
+    clamp_min = selection.clamp_min
+    clamp_min_ = in_place(selection.clamp_min)
+    clip = selection.clamp
+    clip_ = in_place(selection.clamp)
+    masked_fill = selection.masked_fill
+    masked_fill_ = in_place(selection.masked_fill)
+    maximum = selection.maximum
+    minimum = selection.minimum
+
+    broadcast_to = shape_ops.broadcast_to
     expand = shape_ops.expand
     expand_as = shape_ops.expand_as
-    broadcast_to = shape_ops.broadcast_to
+    flatten = shape_ops.flatten
+    movedim = shape_ops.movedim
+    permute = shape_ops.permute
+    reshape = shape_ops.reshape
+    reshape_as = shape_ops.reshape_as
+    squeeze = shape_ops.squeeze
+    t = shape_ops.t
+    transpose = shape_ops.transpose
+    unflatten = shape_ops.unflatten
+    unsqueeze = shape_ops.unsqueeze
+    view = shape_ops.view
+    view_as = shape_ops.view_as
 
-    nonzero = indexing.nonzero
-    index_select = indexing.index_select
-    gather = indexing.gather
-    select = indexing.select
-    narrow = indexing.narrow
-    unbind = indexing.unbind
-    chunk = indexing.chunk
-
-    repeat = joining.repeat
-    flip = joining.flip
+    acos = unary.acos
+    acos_ = in_place(unary.acos)
+    asin = unary.asin
+    asin_ = in_place(unary.asin)
+    atan = unary.atan
+    atan_ = in_place(unary.atan)
+    ceil = unary.ceil
+    ceil_ = in_place(unary.ceil)
+    cos = unary.cos
+    cos_ = in_place(unary.cos)
+    cosh = unary.cosh
+    cosh_ = in_place(unary.cosh)
+    erf = unary.erf
+    erf_ = in_place(unary.erf)
+    exp = unary.exp
+    exp_ = in_place(unary.exp)
+    expm1 = unary.expm1
+    expm1_ = in_place(unary.expm1)
+    floor = unary.floor
+    floor_ = in_place(unary.floor)
+    log = unary.log
+    log_ = in_place(unary.log)
+    log10 = unary.log10
+    log10_ = in_place(unary.log10)
+    log1p = unary.log1p
+    log1p_ = in_place(unary.log1p)
+    log2 = unary.log2
+    log2_ = in_place(unary.log2)
+    neg = unary.neg
+    neg_ = in_place(unary.neg)
+    reciprocal = unary.reciprocal
+    reciprocal_ = in_place(unary.reciprocal)
+    round = unary.round
+    round_ = in_place(unary.round)
+    rsqrt = unary.rsqrt
+    rsqrt_ = in_place(unary.rsqrt)
+    sign = unary.sign
+    sign_ = in_place(unary.sign)
+    sin = unary.sin
+    sin_ = in_place(unary.sin)
+    sinh = unary.sinh
+    sinh_ = in_place(unary.sinh)
+    tan = unary.tan
+    tan_ = in_place(unary.tan)
+    trunc = unary.trunc
+    trunc_ = in_place(unary.trunc)
 
     copy_ = writing.copy_
     fill_ = writing.fill_
     zero_ = writing.zero_
 
-    uniform_ = sampling.uniform_
-    normal_ = sampling.normal_
-    exponential_ = sampling.exponential_
-    bernoulli_ = sampling.bernoulli_
-    random_ = sampling.random_
-    bernoulli = sampling.bernoulli
-
-    new_empty = creation.new_empty
-    new_zeros = creation.new_zeros
-    new_ones = creation.new_ones
-    new_full = creation.new_full
-    new_tensor = creation.new_tensor
-
-    detach = conversion.detach
-    clone = conversion.clone
-    is_contiguous = conversion.is_contiguous
-    contiguous = conversion.contiguous
-    to = conversion.to
-    type_as = conversion.type_as
-    cpu = conversion.cpu
-    cuda = conversion.cuda
-
-    item = exchange.item
-    tolist = exchange.tolist
-    numpy = exchange.numpy
-
     T = property(shape_ops.reverse_axes)
     mT = property(shape_ops.transpose_matrices)
     nelement = TensorState.numel
-    clip, clip_ = clamp, clamp_
     _add_at = writing.add_at
 
     def where(self, condition: Tensor, other: Operand) -> Tensor:
@@ -316,6 +317,7 @@ class Tensor(TensorState):
     __array_priority__ = 1000
     __array__ = exchange.to_array
     __array_wrap__ = exchange.from_ufunc
+    __cuda_array_interface__ = property(exchange.cuda_array_interface)
     __dlpack__ = exchange.to_dlpack
 
     def __dlpack_device__(self) -> tuple[builtins.int, builtins.int]:
@@ -325,11 +327,11 @@ class Tensor(TensorState):
         return self
 
     def __matmul__(self, other: Any) -> Tensor:
-        known = isinstance(other, OPERAND_TYPES)
+        known = is_operand(other)
         return products.matmul(self, as_operand("matmul", other)) if known else NotImplemented
 
     def __rmatmul__(self, other: Any) -> Tensor:
-        known = isinstance(other, OPERAND_TYPES)
+        known = is_operand(other)
         return products.matmul(as_operand("matmul", other), self) if known else NotImplemented
 
     def __len__(self) -> builtins.int:
@@ -346,7 +348,7 @@ class Tensor(TensorState):
         return self.flip(0)
 
     def __contains__(self, element: Operand) -> builtins.bool:
-        if not isinstance(element, OPERAND_TYPES):
+        if not isinstance(element, is_operand):
             raise RuntimeError(f"`in` takes a Tensor or a number, not {type(element).__name__}")
         return (self == element).any().item()
 

@@ -62,6 +62,14 @@ def from_ufunc(
     return from_numpy(np.asarray(array))
 
 
+def cuda_array_interface(tensor: Tensor) -> dict[str, Any]:
+    """What lets CuPy and others use the memory of a tensor on a GPU."""
+    if not tensor.is_cuda:
+        raise AttributeError("a tensor on the CPU has no __cuda_array_interface__")
+    _refuse_to_lose_gradient("__cuda_array_interface__", tensor)
+    return tensor._array.__cuda_array_interface__
+
+
 def to_dlpack(tensor: Tensor, **options: Any) -> Any:
     """A DLPack capsule on the tensor's memory, or on a copy if it has negative strides."""
     array = tensor._array

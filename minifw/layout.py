@@ -40,6 +40,18 @@ class memory_format(Enum):
     __str__ = __repr__
 
 
+class layout(Enum):
+    """How a tensor's elements are stored. Every Tensor is `minifw.strided`."""
+
+    strided = "strided"
+
+    def __repr__(self) -> str:
+        return f"minifw.{self.name}"
+
+    __str__ = __repr__
+
+
+strided = layout.strided
 contiguous_format = memory_format.contiguous_format
 channels_last = memory_format.channels_last
 preserve_format = memory_format.preserve_format

@@ -92,6 +92,11 @@ class TensorState(TensorBase):
         """Whether the dtype is a floating-point one."""
         return arrays.is_float(array_of("is_floating_point", self))
 
+    def is_complex(self) -> bool:
+        """False: minifw has no complex numbers."""
+        array_of("is_complex", self)
+        return False
+
     def data_ptr(self) -> int:
         """The address of the first element."""
         return arrays.address(self._array)

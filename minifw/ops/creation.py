@@ -97,9 +97,13 @@ def _array_from(data: Any, dtype: dtypes.dtype) -> Array:
         return np.array(storable(np.array(data, object)), dtype._numpy)
 
 
+def _is_on_a_gpu(data: Any) -> bool:
+    return not is_tensor(data) and hasattr(data, "__cuda_array_interface__")
+
+
 def tensor(data: Any, **options: Unpack[Options]) -> Tensor:
     """A new tensor with a copy of the data: numbers, nested lists, an array or a tensor."""
-    if hasattr(data, "__cuda_array_interface__"):
+    if _is_on_a_gpu(data):
         data = as_tensor(data)
     if is_tensor(data):
         source = data._array
@@ -140,8 +144,9 @@ def as_tensor(
     """The data as a tensor, sharing its memory and its history wherever that is possible."""
     if isinstance(data, np.ndarray) and data.dtype.name in dtypes.BY_NAME:
         data = from_numpy(data)
-    elif hasattr(data, "__cuda_array_interface__") and not is_tensor(data):
+    elif _is_on_a_gpu(data):
         data = wrap(runtime.cupy().asarray(data))
+        dtypes.of_array(data._array)
     if is_tensor(data):
         return to(data, dtype=dtype, device=device)
     return tensor(data, dtype=dtype, device=device)

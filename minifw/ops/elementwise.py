@@ -14,7 +14,7 @@ from minifw.backends.arrays import FLOAT32, FLOAT64, Array
 from minifw.dtypes import Category
 from minifw.ops.arguments import array_of
 from minifw.ops.conversion import cast
-from minifw.ops.promotion import OPERAND_TYPES, as_operand, common_dtype, convert, scalar_tensor
+from minifw.ops.promotion import as_operand, common_dtype, convert, is_operand, scalar_tensor
 from minifw.ops.writing import deliver
 
 if TYPE_CHECKING:
@@ -110,12 +110,12 @@ def operator_methods(op: type[Elementwise]) -> tuple[_Operator, _Operator]:
     def method(self: Tensor, other: Any) -> Tensor:
         if takes_floats and _needs_no_promotion(self._array, other):
             return apply(self, other)
-        return promoted(op, [self, other]) if isinstance(other, OPERAND_TYPES) else NotImplemented
+        return promoted(op, [self, other]) if is_operand(other) else NotImplemented
 
     def reflected(self: Tensor, other: Any) -> Tensor:
         if takes_floats and _needs_no_promotion(self._array, other):
             return apply(other, self)
-        return promoted(op, [other, self]) if isinstance(other, OPERAND_TYPES) else NotImplemented
+        return promoted(op, [other, self]) if is_operand(other) else NotImplemented
 
     return method, reflected
 

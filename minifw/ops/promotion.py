@@ -11,23 +11,28 @@ import numpy as np
 from minifw import devices, dtypes
 from minifw.autograd.graph import TensorBase, is_tensor, wrap
 from minifw.backends import arrays
+from minifw.backends.cuda.runtime import holds
 from minifw.ops.arguments import Operand
 from minifw.ops.conversion import cast, move
 
 if TYPE_CHECKING:
     from minifw._tensor import Tensor
 
-OPERAND_TYPES = (TensorBase, int, float, np.ndarray, np.generic)
+
+def is_operand(value: Any) -> bool:
+    """Whether the value is a tensor, a number, or an array."""
+    return isinstance(value, (TensorBase, int, float, np.ndarray, np.generic)) or holds(value)
 
 
 def as_operand(op: str, value: Any) -> Any:
-    """A tensor or a Python number. NumPy's scalars count as numbers, and its arrays as tensors."""
+    """A tensor or a Python number. NumPy's scalars count as numbers, and arrays as tensors."""
     if isinstance(value, np.generic):
         value = value.item()
-    if isinstance(value, np.ndarray):
+    if isinstance(value, np.ndarray) or holds(value):
         dtypes.of_array(value)
-        return wrap(np.array(value))  # a copy, as a later write to the array would go unnoticed
-    if not isinstance(value, OPERAND_TYPES):
+        # A copy, as a later write to the array would go unnoticed.
+        return wrap(arrays.namespace(value).array(value))
+    if not is_operand(value):
         raise TypeError(f"{op}: expected a Tensor or a number, but got {type(value).__name__}")
     return value
 

@@ -11,6 +11,7 @@ from minifw import devices, dtypes
 
 ALL = tuple(dtypes.BY_NAME.values())
 FLOATS = tuple(dtype for dtype in ALL if dtype.is_floating_point)
+FULL_FLOATS = (dtypes.float64, dtypes.float32)
 NUMBERS = tuple(dtype for dtype in ALL if dtype is not dtypes.bool)
 BITS = tuple(dtype for dtype in ALL if dtype not in FLOATS)
 INTEGERS = tuple(dtype for dtype in BITS if dtype is not dtypes.bool)
