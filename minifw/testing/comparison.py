@@ -42,20 +42,19 @@ def assert_close(
     """
     if (rtol is None) != (atol is None):
         raise ValueError("assert_close: give both rtol and atol, or neither")
-    compared = {"shape": True, "dtype": check_dtype, "device": check_device, "stride": check_stride}
+    asked = {"shape": True, "dtype": check_dtype, "device": check_device, "stride": check_stride}
+    attributes = [name for name in asked if asked[name]]
     for path, first, second in _pairs(actual, expected, ""):
         if not allow_subclasses and type(first) is not type(second):
             raise TypeError(f"assert_close: {type(first).__name__} is not {type(second).__name__}")
-        if first is None and second is None:
-            continue
-        numbers = isinstance(first, (int, float)) and isinstance(second, (int, float))
-        found, wanted = _as_tensor(first), _as_tensor(second)
-        attributes = [name for name, asked in compared.items() if asked and not numbers]
-        defaults = max(_TOLERANCES.get(t.dtype, (0.0, 0.0)) for t in (found, wanted))
-        tolerances = defaults if rtol is None or atol is None else (rtol, atol)
-        complaint = _unlike(found, wanted, attributes) or _apart(
-            found, wanted, *tolerances, equal_nan
-        )
+        if first is None or second is None:
+            complaint = None if first is second else "Only one of the values is None."
+        else:
+            found, wanted = _as_tensor(first), _as_tensor(second)
+            defaults = max(_TOLERANCES.get(t.dtype, (0.0, 0.0)) for t in (found, wanted))
+            tolerances = defaults if rtol is None or atol is None else (rtol, atol)
+            complaint = _unlike(found, wanted, attributes)
+            complaint = complaint or _apart(found, wanted, *tolerances, equal_nan)
         if complaint:
             text = complaint + (f"\n\nThe failure occurred for item {path}" if path else "")
             raise AssertionError(

@@ -23,13 +23,15 @@ def distinct_values(
     """A float64 array of values spread over (low, high) in random order, clear of ties and kinks.
 
     They keep away from the `kinks` and from every multiple of 0.5, where most functions have
-    theirs. Without a seed, each call gives other values, but the same in every run.
+    theirs. Without a seed, each call takes the next values from one stream with a fixed seed.
     """
+    if not low < high:
+        raise ValueError(f"distinct_values: low={low} must be less than high={high}")
     rng, count = _rng if seed is None else np.random.default_rng(seed), math.prod(shape)
     grid = np.linspace(low, high, 64 * count + 1024)[1:-1]
     distances = [abs(grid - np.round(2 * grid) / 2), *(abs(grid - kink) for kink in kinks)]
     allowed = grid[np.min(distances, 0) > 0.04 * min(1, high - low)]
-    if low >= high or allowed.size < 4 * count:
+    if allowed.size < 4 * count:
         raise ValueError(f"distinct_values: ({low}, {high}) leaves no room between the kinks")
     shares = (rng.permutation(count) + rng.uniform(0.25, 0.75, count)) / max(count, 1)
     return allowed[(shares * allowed.size).astype(np.int64)].reshape(shape)
