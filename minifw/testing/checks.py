@@ -14,6 +14,7 @@ from minifw._tensor import Tensor
 from minifw.autograd.graph import is_tensor
 from minifw.autograd.op import Op
 from minifw.ops.creation import tensor
+from minifw.testing import hints
 from minifw.testing.examination import examine
 from minifw.testing.probing import Settings
 from minifw.testing.report import GradcheckError, GradcheckReport
@@ -194,14 +195,11 @@ def _with_culprit(
             result = function.apply(*(arg.clone() if is_tensor(arg) else arg for arg in given))
             return tensors_in(result)[:1] if issubclass(function, Op) else result
 
-        own = examine(_subject(*bind(alone, args, None), order, None), quick)
+        own = examine(_subject(*bind(alone, args, None), order, None), quick, len(calls) > 1)
         if own.status == "failed":
-            hint = own.hint and (
-                report.hint if len(calls) == 1 else f"in {function.__name__}, {own.hint}"
-            )
+            hint = f"in {function.__name__}, {own.hint}" if own.hint and len(calls) > 1 else None
             return dataclasses.replace(report, culprit=function.__name__, hint=hint or report.hint)
-    fallback = (
-        "each op on the tape is right by itself: look for detach(), .data, .item() or no_grad()"
-    )
-    hints = [report.hint, None if report.kinks or "detach" in (report.hint or "") else fallback]
-    return dataclasses.replace(report, hint="; ".join(filter(None, hints)) or None)
+    if "detach" in (report.hint or ""):
+        return report
+    found = [report.hint, hints.KINKS_MEET if report.kinks else hints.CUT_OFF]
+    return dataclasses.replace(report, hint="; ".join(filter(None, found)))

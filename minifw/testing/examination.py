@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
 from minifw.backends.arrays import Array
+from minifw.dtypes import float32
 from minifw.testing import hints, precision
 from minifw.testing.kinks import Neighbourhood
 from minifw.testing.probing import ONES, RANDOM, Prober, Reading, Settings
@@ -14,6 +15,7 @@ from minifw.testing.report import Fault, GradcheckReport, InputReport
 from minifw.testing.subject import Input, Run, Subject
 
 _FEW_ELEMENTS = 64  # up to here, every element is read by itself from the start
+_FEW_WITH_TOLERANCES = 512  # a caller's tolerances are meant for single elements
 _MOST_READINGS = 256  # of one input, to describe a failure
 
 
@@ -28,51 +30,57 @@ def examine(subject: Subject, settings: Settings, describe: bool = True) -> Grad
         )
 
 
+def _require_resolved(name: str, reading: Reading, scale: float, negligible: float) -> None:
+    numeric, error = reading.numeric[RANDOM], reading.error[RANDOM]
+    value = max(abs(reading.analytic[RANDOM]), abs(numeric))
+    allowed = 0 if reading.allowed is None else reading.allowed[RANDOM]
+    if np.isinf(error) or (error > max(1e-3 * scale, 1e-3 * value, allowed) and value > negligible):
+        raise Fault.undecided(
+            f"the numeric derivative for {name} is {numeric:.3g} ± {error:.1g} at best: the "
+            "function jumps at this point, or is too noisy there, or has no values around it"
+        )
+
+
+def _peak(values: Array) -> float:
+    return float(abs(values[np.isfinite(values)]).max(initial=0))
+
+
 class _Examination:
     def __init__(self, subject: Subject, settings: Settings, describe: bool) -> None:
         self.subject, self.settings, self.describe = subject, settings, describe
         self.readings: dict[int, Reading] = {}  # by element
         self.kinks = np.zeros(subject.point.size, bool)
-        rng = np.random.default_rng(0)
+        self.rng = np.random.default_rng(0)
 
         # First as the user would run it, which is also when its own errors are raised.
         sandbox = subject.sandbox(widen=False)
         with subject.running(None, sandbox) as run:
             values = run.values()
-            if not run.outputs:
-                raise Fault.undecided("the function returns no floating-point tensor")
             # Every dtype holds these exactly.
-            self.plain_upstream = (
-                rng.integers(32, 128, values.size)
-                * rng.choice([-1, 1], values.size)
-                / 64
-                * np.isfinite(values)
-            )
+            exact = self.rng.integers(32, 128, values.size) / 64
+            self.plain_upstream = exact * self.rng.choice([-1, 1], exact.size) * np.isfinite(values)
+            forward = precision.coarsest(sandbox.float_types | {y.dtype for y in run.outputs})
             self.plain_gradient = run.guarded_gradient(self.plain_upstream)
-            self.low_precision = precision.coarsest(sandbox.float_types)
-            self._check_repeatable(
-                run, self.plain_upstream, self.plain_gradient, 0.02 if self.low_precision else 1e-10
-            )
-        try:
-            self.prober = Prober(subject, settings, rng)
-        except (AssertionError, RuntimeError, TypeError, ValueError) as error:
-            raise Fault.undecided(f"the function cannot be run in float64: {error!r}") from error
+            # Casts that only the backward pass makes may cost float32's accuracy, and no more.
+            self.low_precision = forward or (precision.coarsest(sandbox.float_types) and float32)
+            rounding = 0.02 if self.low_precision else 1e-10
+            self._check_repeatable(run, self.plain_upstream, self.plain_gradient, rounding)
 
     def _check_repeatable(self, run: Run, upstream: Array, first: Array, rounding: float) -> None:
-        difference = np.nan_to_num(abs(run.gradient(upstream) - first), posinf=0)
+        gap = _peak(run.gradient(upstream) - first)
         # Atomic additions on a GPU come in any order.
-        if difference.max(initial=0) > self.settings.nondet_tol + rounding * abs(
-            first[np.isfinite(first)]
-        ).max(initial=0):
-            raise Fault(
-                f"the backward pass is not reentrant: a second one differs by {difference.max():.3g}"
-            )
+        if gap > self.settings.nondet_tol + rounding * _peak(first):
+            raise Fault(f"the backward pass is not reentrant: a second one differs by {gap:.3g}")
 
     def run(self) -> GradcheckReport:
-        if not self.subject.point.size or not self.prober.center.size:
+        if not self.plain_gradient.size or not self.plain_upstream.size:
             if self.plain_gradient.any():
                 raise Fault("the function has no output elements, and yet its gradient is not zero")
-            return GradcheckReport("passed", "there are no elements to check")
+            return GradcheckReport("passed", "there are no floating-point elements to check")
+        try:
+            self.prober = Prober(self.subject, self.settings, self.rng)
+        except (AssertionError, RuntimeError, TypeError, ValueError) as error:
+            raise Fault.undecided(f"the function cannot be run in float64: {error!r}") from error
         exact = self._take_gradients()
         for check in (self._check_finite, self._check_slopes, lambda: self._check_precision(exact)):
             if (failure := check()) is not None:
@@ -86,32 +94,36 @@ class _Examination:
             prober.gradients[...] = [run.guarded_gradient(row) for row in prober.upstreams]
             upstream, whole = prober.upstreams[RANDOM], prober.gradients[RANDOM]
             self._check_repeatable(run, upstream, whole, 1e-10)
-            if self.settings.check_undefined_grad and 1 < len(run.outputs) <= 16:
-                parts = np.array([run.gradient(upstream, only) for only in range(len(run.outputs))])
-                if (
-                    abs(parts.sum(0) - whole) > 1e-8 * abs(parts).max() + self.settings.nondet_tol
-                ).any():
-                    raise Fault("the gradient is wrong when only some of the outputs are used")
+            if self.settings.check_undefined_grad and np.isfinite(prober.gradients).all():
+                self._check_unused_outputs(run, upstream, whole)
             return run.gradient(self.plain_upstream)
+
+    def _check_unused_outputs(self, run: Run, upstream: Array, whole: Array) -> None:
+        if np.isnan(run.gradient(0 * upstream)).any():
+            raise Fault("the gradient is NaN where the upstream gradient is zero")
+        if 1 < len(run.outputs) <= 16:
+            parts = np.array([run.gradient(upstream, only) for only in range(len(run.outputs))])
+            if _peak(parts.sum(0) - whole) > 1e-8 * _peak(parts) + self.settings.nondet_tol:
+                raise Fault("the gradient is wrong when only some of the outputs are used")
 
     def _check_finite(self) -> GradcheckReport | None:
         broken = ~np.isfinite(self.prober.gradients)
         if not broken.any():
             return None
         row = int(broken.any(1).argmax())
-        self._read_all(np.flatnonzero(broken[row])[:_FEW_ELEMENTS])
-        hint = "a branch that `where` does not take still turns 0 * inf into NaN on the way back"
+        self._read_all(np.flatnonzero(broken[row])[:16])
         summary = "the gradient has elements that are NaN or infinite"
-        return GradcheckReport("failed", summary, self._reports(row, broken[row]), hint=hint)
+        reports = self._reports(row, broken[row])
+        return GradcheckReport("failed", summary, reports, hint=hints.NOT_FINITE)
 
-    def _read_all(self, positions: Array) -> None:
+    def _read_all(self, positions: Iterable[int]) -> None:
         for position in map(int, positions):
             if position not in self.readings:
                 self.readings[position] = self.prober.read_element(position)
 
     def _check_slopes(self) -> GradcheckReport | None:
         prober, count = self.prober, self.subject.point.size
-        few = 4096 if self.settings.tolerances else _FEW_ELEMENTS
+        few = _FEW_WITH_TOLERANCES if self.settings.tolerances else _FEW_ELEMENTS
         together = [prober.read(prober.overall, prober.overall_slopes)]
         best_readings: dict[str, Reading] = {}
         if count <= few and not self.settings.fast_mode:
@@ -138,7 +150,7 @@ class _Examination:
                 if (failure := self._check_kinks(around)) is not None:
                     return failure
             elif not self.settings.tolerances:
-                self._read_all([prober.locate(prober.overall)])
+                self._read_all([prober.locate(prober.overall, together[0].suspicion)])
                 if self._wrong().any():
                     return self._describe_failure()
                 if together[0].excess(1e-4).max() > 1:
@@ -157,9 +169,8 @@ class _Examination:
         for scale in (prober.scale, common):
             direction = prober.random_direction(item.span, scale)
             readings.append(reading := prober.read(direction))
-            # One element's error is small against the whole, so far less makes it worth a look.
-            if not reading.kinked and reading._replace(allowed=None).excess(1e-9).max() > 1:
-                self._read_all([prober.locate(direction)])
+            if not reading.kinked and reading.suspicion > 1:
+                self._read_all([prober.locate(direction, reading.suspicion)])
                 break
         return readings
 
@@ -188,32 +199,16 @@ class _Examination:
 
     def _check_resolved(self, best_readings: dict[str, Reading]) -> None:
         """Agreement counts for nothing where the numeric derivative is too vague to disagree."""
-        overall = abs(self.prober.gradients[RANDOM]).max()
-        for item in self.subject.inputs:
-            size = abs(self.prober.gradients[RANDOM, item.span]).max(initial=0)
-            found = [
-                (r, size, max(1e-6 * overall, 1e-9))
-                for k, r in self.readings.items()
-                if item.span.start <= k < item.span.stop
-            ]
-            if reading := best_readings.get(item.name):
-                moved = self.prober.scale[item.span].max()
-                found.append((reading, reading.size[RANDOM], max(1e-6 * overall, 1e-9) * moved))
-            for reading, scale, negligible in found:
-                value = max(abs(reading.analytic[RANDOM]), abs(reading.numeric[RANDOM]))
-                limit = max(
-                    1e-3 * scale,
-                    1e-3 * value,
-                    0 if reading.allowed is None else reading.allowed[RANDOM],
-                )
-                if np.isinf(reading.error[RANDOM]) or (
-                    reading.error[RANDOM] > limit and value > negligible
-                ):
-                    raise Fault.undecided(
-                        f"the numeric derivative for {item.name} is {reading.numeric[RANDOM]:.3g} ± "
-                        f"{reading.error[RANDOM]:.1g} at best: the function jumps at this point, "
-                        "or is too noisy there, or has no values around it"
-                    )
+        gradient = self.prober.gradients[RANDOM]
+        negligible = max(1e-6 * _peak(gradient), 1e-9)
+        for name, _, span in self.subject.inputs:
+            size = _peak(gradient[span])
+            for position, reading in self.readings.items():
+                if span.start <= position < span.stop:
+                    _require_resolved(name, reading, size, negligible)
+            if best := best_readings.get(name):
+                moved = self.prober.scale[span].max()
+                _require_resolved(name, best, best.size[RANDOM], negligible * moved)
 
     def _check_precision(self, exact: Array) -> GradcheckReport | None:
         dtype, found = self.low_precision, self.plain_gradient
@@ -222,24 +217,26 @@ class _Examination:
         wrong = precision.too_far_off(self.prober, dtype, self.plain_upstream, found, exact)
         if not wrong.any():
             return None
-        summary = f"the gradient is right in float64, but in {dtype._name} it is further off than rounding explains"
+        summary = (
+            "the gradient is right when everything is widened to float64, but as written it is "
+            f"further off than rounding to {dtype._name} explains"
+        )
         return GradcheckReport("failed", summary, self._reports(RANDOM, wrong, found, exact))
 
     def _read_some(self, is_suspect: Callable[[Input], bool]) -> None:
         for item in filter(is_suspect, self.subject.inputs if self.describe else ()):
             positions = np.arange(item.span.start, item.span.stop)
             # Each reading runs the whole function, so a large one gets fewer.
-            most = np.clip(
-                (1 << 21) // max(positions.size, self.prober.center.size), 16, _MOST_READINGS
-            )
-            self._read_all(self.prober.rng.permutation(positions)[:most])
+            affordable = (1 << 19) // max(positions.size, self.prober.center.size)
+            most = min(max(affordable, 8), _MOST_READINGS)
+            self._read_all(self.rng.permutation(positions)[:most])
 
     def _describe_failure(self) -> GradcheckReport:
         first_look = self._wrong()
         self._read_some(lambda item: first_look[item.span].any())
         wrong = self._wrong()
         differs = np.array(
-            [self.readings[position].excess() > 1 for position in np.flatnonzero(wrong)]
+            [self.readings[int(position)].excess() > 1 for position in np.flatnonzero(wrong)]
         )
         # Ones give the plain derivatives, which are the easiest to read, if they show the fault.
         row = next(
@@ -266,12 +263,8 @@ class _Examination:
             for position, reading in self.readings.items():
                 numeric[position] = reading.numeric[row]
         analytic = self.prober.gradients[row] if analytic is None else analytic
-        fields = (
-            analytic,
-            numeric,
-            np.zeros_like(self.kinks) if wrong is None else wrong,
-            self.kinks,
-        )
+        wrong = np.zeros_like(self.kinks) if wrong is None else wrong
+        fields = analytic, numeric, wrong, self.kinks
         return tuple(
             InputReport(name, *(field[span].reshape(tensor.shape) for field in fields))
             for name, tensor, span in self.subject.inputs

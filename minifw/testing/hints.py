@@ -13,6 +13,11 @@ from minifw.testing.report import InputReport
 NOT_LINEAR = (
     "the gradient is not linear in the upstream gradient: is that squared, clipped or unused?"
 )
+NOT_FINITE = (
+    "look for 0 / 0 or 0 * inf: at the edge of a domain, or in a branch that `where` does not take"
+)
+CUT_OFF = "each op on the tape is right by itself: look for detach(), .data, .item() or no_grad()"
+KINKS_MEET = "each op on the tape is right by itself, but the chain rule can fail where kinks meet"
 
 
 def _near(first: Array, second: Array) -> bool:
@@ -43,15 +48,16 @@ def guess(prober: Prober, item: InputReport, span: slice, right_for_ones: bool) 
         factor = (analytic / numeric)[abs(numeric).argmax()]
         if _near(analytic, -numeric):
             return "the sign is flipped"
-        if _near(analytic, factor * numeric) and abs(factor - 1) > 1e-6:
-            return f"the gradient is {factor:.6g} times what it should be: a constant factor"
+        if _near(analytic, factor * numeric) and abs(factor - 1) > 1e-9:
+            digits = 6 if abs(factor - 1) > 1e-5 else 10
+            return f"the gradient is {factor:.{digits}g} times what it should be: a constant factor"
         for axes in itertools.combinations(range(item.analytic.ndim), 2):
             swapped = item.analytic.swapaxes(*axes)
             # Either the rule's result has two axes swapped, or it was reshaped after that.
             unscrambled = item.analytic.reshape(swapped.shape).swapaxes(*axes)
             if _near(unscrambled[known], numeric):
                 return f"the gradient is transposed: axes {axes[0]} and {axes[1]} are swapped"
-    if prober.center.size == item.analytic.size:
+    if prober.center.size == item.analytic.size and not _near(analytic, numeric):
         direction = np.zeros_like(prober.scale)
         direction[span] = prober.upstreams[RANDOM]
         if _near(item.analytic.reshape(-1), prober.slopes(direction).value):

@@ -17,13 +17,12 @@ from minifw.testing.report import Fault
 
 _HAIR = 1e-9  # in units of each element's size
 _TOLERANCE = 1e-5
-_MOST_RAYS, _PATIENCE = 400, 96
+_MOST_RAYS, _PATIENCE = 500, 96
 
 
 class Outcome(NamedTuple):
-    """Where the gradient varies around the point, and what is wrong with it there, if anything."""
+    """What is wrong with the gradient at a kink, if anything."""
 
-    varies: Array
     complaint: str | None = None
     nearest: Array | None = None  # the point of the hull that is nearest to the gradient
 
@@ -86,9 +85,10 @@ class Neighbourhood:
         """A ray whose gradient may lie further toward the judged one than the hull reaches."""
         # Where the function is convex, the gradient along a ray w is the furthest in direction w.
         # Where it is concave, which the samples tell, it is the one along -w.
-        samples = np.array(self._samples[:64])
-        bend = np.sign(((samples - samples.mean(0)) * np.array(self._rays[:64])).sum(0))
-        wanted = -gap / self._unit / self._prober.scale * np.where(bend == 0, 1, bend)
+        samples, rays = np.array(self._samples[:64]), np.array(self._rays[:64])
+        bend = np.sign(((samples - samples.mean(0)) * rays).sum(0)) * (np.ptp(samples, axis=0) > 0)
+        usual = 1 if bend.sum() >= 0 else -1  # for the elements that no sample has moved yet
+        wanted = -gap / self._unit / self._prober.scale * np.where(bend == 0, usual, bend)
         wanted = wanted / abs(wanted).max()
         if failures % 2:  # all elements at once, however little each is off
             wanted = np.sign(wanted) * abs(wanted) ** 0.1
@@ -98,11 +98,15 @@ class Neighbourhood:
         return (wanted + jitter) / abs(wanted + jitter).max()
 
     def _out_of_range(self) -> bool:
-        """Whether, after many samples, some element still lies beyond all of its sampled values."""
+        """Whether some elements lie beyond all of their sampled values, and have for a while."""
         if len(self._samples) < _PATIENCE:
             return False
         offsets = (np.array(self._samples) - self.gradient) / self._unit
-        return bool((np.maximum(offsets.min(0), -offsets.max(0)) > self._slack).any())
+        earlier, now = (
+            np.count_nonzero(np.maximum(part.min(0), -part.max(0)) > self._slack)
+            for part in (offsets[:-32], offsets)
+        )
+        return bool(0 < now == earlier)
 
     def judge(self) -> Outcome:
         """Whether the gradient is in the hull of confirmed samples."""
@@ -110,27 +114,20 @@ class Neighbourhood:
             raise Fault.undecided("the point is at a kink, and no gradient around it is finite")
         for sample in range(min(len(self._samples), 8)):
             if complaint := self._confirm(sample):
-                return Outcome(self.varies, complaint)
+                return Outcome(complaint)
         members, weights, failures = [0], np.ones(1), 0
         gap = self._offset(0)  # from the gradient to the nearest point found so far
         for _ in range(_MOST_RAYS):
             if (abs(gap) <= self._slack).all():
                 complaints = filter(None, map(self._confirm, members))
-                return Outcome(self.varies, next(complaints, None))
-            reaches = [self._offset(sample) @ gap for sample in range(len(self._samples))]
-            if min(reaches) < (1 - 1e-6) * gap @ gap and int(np.argmin(reaches)) not in members:
-                members, weights, failures = (
-                    [*members, int(np.argmin(reaches))],
-                    np.append(weights, 0),
-                    0,
-                )
+                return Outcome(next(complaints, None))
+            reaches = (np.array(self._samples) - self.gradient) @ (gap / self._unit)
+            if reaches.min() < (1 - 1e-6) * gap @ gap and int(np.argmin(reaches)) not in members:
+                members, failures = [*members, int(np.argmin(reaches))], 0
                 offsets = np.array([self._offset(member) for member in members])
-                weights = _nearest_to_origin(offsets, weights)
+                weights = _nearest_to_origin(offsets, np.append(weights, 0))
                 gap = weights @ offsets
-                members, weights = (
-                    [m for m, w in zip(members, weights, strict=True) if w],
-                    weights[weights > 0],
-                )
+                members, weights = np.array(members)[weights > 0].tolist(), weights[weights > 0]
             elif failures < _PATIENCE and not self._out_of_range():
                 self._sample(self._next_ray(gap, failures))
                 failures += 1
@@ -140,7 +137,7 @@ class Neighbourhood:
                     f"of {len(self._samples)} gradients around it"
                 )
                 nearest = self.gradient + np.where(abs(gap) > self._slack, gap, 0) * self._unit
-                return Outcome(self.varies, complaint, nearest)
+                return Outcome(complaint, nearest)
         raise Fault.undecided(
             f"the point is at a kink with more sides than {len(self._samples)} samples can cover; "
             "move the inputs off their ties"

@@ -17,6 +17,7 @@ from minifw.testing.slopes import Slopes
 from minifw.testing.subject import Subject
 
 RELATIVE_TOLERANCE = 1e-6  # a hundredth of the smallest error that must be caught
+_FEW_OUTPUTS = 256  # up to here, a caller's tolerances are applied to each entry of the Jacobian
 
 # The rows of `Prober.upstreams`.
 ONES, RANDOM, BALANCED, LARGE, SMALL = range(5)
@@ -57,6 +58,11 @@ class Reading(NamedTuple):
         return np.nan_to_num(
             abs(self.analytic - self.numeric) / (allowed + self.error), posinf=1e300
         )
+
+    @property
+    def suspicion(self) -> float:
+        """Above 1, the elements are worth a look: one's error is small against the whole."""
+        return float(self._replace(allowed=None).excess(1e-9).max())
 
     @property
     def differs(self) -> bool:
@@ -113,7 +119,7 @@ class Prober:
         weight = np.clip(np.where(found.size > 0, weight, typical), 1e-6 * min(typical, 1), None)
         balanced = self.signed(count) * weight.min(initial=np.inf) / weight
         rows = [np.ones(count), random, balanced, -1e4 * random, 1e-4 * random]
-        if self.settings.tolerances and count <= 256:  # they are meant for the Jacobian's entries
+        if self.settings.tolerances and count <= _FEW_OUTPUTS:
             rows += list(np.eye(count))
         return np.array(rows) * self.live
 
@@ -137,16 +143,16 @@ class Prober:
         """Compare the two derivatives along a direction."""
         found = self.slopes(direction) if found is None else found
         terms, weights = self.gradients * direction, abs(self.upstreams)
-        moved = found.size > 0
         floor = self.gradient_noise * min(abs(direction).max(), 1)
         error = found.error + np.where(found.kinked, 0, abs(found.right - found.left)) + floor
         allowed = None
         if tolerances := self.settings.tolerances:
             atol, rtol = tolerances
-            absolute = np.maximum(_norm(weights * moved), weights.max(1, initial=0)) * _norm(
-                direction
-            )
-            allowed = atol * absolute + rtol * _norm(weights * found.size)
+            # What the entries of the Jacobian may be off by, added up. Where there are too many
+            # to see one by one, those that are zero must not hide the others.
+            counted = weights * ((found.size > 0) | (self.center.size <= _FEW_OUTPUTS))
+            entries = np.maximum(counted.sum(1), weights.max(1, initial=0))
+            allowed = atol * entries * abs(direction).sum() + rtol * weights @ found.size
         return Reading(
             analytic=terms.sum(1),
             numeric=self.upstreams @ found.value,
@@ -167,24 +173,36 @@ class Prober:
             second = self.read(direction, self.slopes(direction, phase=0.37))
             reading = reading if second.differs else second
         allowed = None if reading.allowed is None else reading.allowed / step
-        return Reading(*(field / step for field in reading[:4]), allowed, reading.kinked)  # type: ignore[call-arg]
+        analytic, numeric, error, size = (field / step for field in reading[:4])
+        return Reading(analytic, numeric, error, size, allowed, reading.kinked)
 
-    def locate(self, direction: Array) -> int:
+    def locate(self, direction: Array, suspicion: float) -> int:
         """The element that does most to a difference along the direction, found by halving."""
         positions = np.flatnonzero(direction)
 
-        def badness(part: Array) -> float:
+        def suspicion_of(part: Array) -> float:
             only = np.zeros_like(direction)
             only[part] = direction[part]
-            return float(self.read(only)._replace(allowed=None).excess(1e-9).max())
+            return self.read(only).suspicion
 
         while positions.size > 1:
-            positions = max(np.array_split(positions, 2), key=badness)
+            first, second = np.array_split(positions, 2)
+            found = suspicion_of(first)
+            # The first half often settles it, by holding all of the difference or none.
+            if found < min(1, suspicion / 10):
+                positions = second
+            elif found < suspicion and (other := suspicion_of(second)) > found:
+                positions, suspicion = second, other
+            else:
+                positions, suspicion = first, found
         return int(positions[0])
 
 
 def _norm(rows: Array) -> Array:
     """The Euclidean length along the last axis, without overflow or underflow."""
+    length = np.sqrt(np.einsum("...i,...i", rows, rows))
+    if ((length > 1e-140) & (length < np.inf)).all():
+        return length
     peak = abs(rows).max(-1, keepdims=True, initial=0)
     length = peak[..., 0] * np.linalg.norm(rows / np.where(peak > 0, peak, 1), axis=-1)
     return np.where(np.isinf(peak[..., 0]), np.inf, length)

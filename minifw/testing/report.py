@@ -10,6 +10,7 @@ import numpy as np
 
 from minifw.backends.arrays import Array
 
+_COLUMNS = ("input", "shape", "differ", "kinks", "worst index", "analytic", "numeric", "error")
 _MAP_SIDE = 48  # a larger input is shown in blocks
 
 
@@ -74,8 +75,9 @@ class InputReport:
             return f"{heading}: {np.count_nonzero(self.kinks)} elements are at a kink"
         sample = "" if self.checked == self.wrong.size else " that were checked one by one"
         return (
-            f"{heading}: {self.differing} of {self.checked} elements{sample} differ. The worst is at "
-            f"{list(index)}: analytic {self.analytic[index]:.8g}, numeric {self.numeric[index]:.8g}"
+            f"{heading}: {self.differing} of {self.checked} elements{sample} differ. "
+            f"The worst is at {list(index)}: "
+            f"analytic {self.analytic[index]:.8g}, numeric {self.numeric[index]:.8g}"
         )
 
 
@@ -108,9 +110,8 @@ class GradcheckReport:
     def _lines(self) -> tuple[str, list[str]]:
         verdict = "cannot decide" if self.status == "undecided" else self.status
         notes = [f"culprit: {self.culprit}.backward"] if self.culprit else []
-        return f"gradcheck {verdict}: {self.summary}", notes + [f"hint: {self.hint}"] * bool(
-            self.hint
-        )
+        notes += [f"hint: {self.hint}"] if self.hint else []
+        return f"gradcheck {verdict}: {self.summary}", notes
 
     def __repr__(self) -> str:
         headline, notes = self._lines()
@@ -119,17 +120,7 @@ class GradcheckReport:
 
     def _repr_html_(self) -> str:
         headline, notes = self._lines()
-        columns = (
-            "input",
-            "shape",
-            "differ",
-            "kinks",
-            "worst index",
-            "analytic",
-            "numeric",
-            "error",
-        )
-        header = "".join(f"<th>{column}</th>" for column in columns)
+        header = "".join(f"<th>{column}</th>" for column in _COLUMNS)
         table = f"<table><tr>{header}</tr>{''.join(map(_row, self.inputs))}</table>"
         paragraphs = "".join(f"<p>{html.escape(note)}</p>" for note in notes)
         return f"<div><b>{html.escape(headline)}</b>{table * bool(self.inputs)}{paragraphs}</div>"

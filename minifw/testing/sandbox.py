@@ -1,4 +1,4 @@
-"""Runs a user's function again and again: in float64, on the same random draws, leaving no trace."""
+"""Runs a user's function many times: in float64, on the same random draws, leaving no trace."""
 
 from __future__ import annotations
 
@@ -50,7 +50,7 @@ class Sandbox:
 
     `draws` holds the random tensors of the first run, which later runs get in the same order. With
     `widen`, every float is float64 from when an op first sees it: captured weights and new tensors
-    too. `disturb` may alter each op's result.
+    too. `disturb` may alter each op's result in place, and the gradient that comes back for it.
     """
 
     def __init__(
@@ -112,8 +112,8 @@ class Sandbox:
                 self._adopt(tensor)
             if function is ToCopy and args[1].is_floating_point:
                 args = args[0], dtypes.float64
-            if function in (Assign, AddAt):
-                self.protect(args[0]._array)
+        if function in (Assign, AddAt):
+            self.protect(args[0]._array)
         if function is Sample:
             return self._replay(*args)
         recorded = (
@@ -129,7 +129,14 @@ class Sandbox:
                 aliased = any(arrays.shares_memory(output._array, t._array) for t in tensors)
                 if output.is_floating_point() and not aliased:
                     self._disturb(output._array)
+                    if output.requires_grad:
+                        output.register_hook(self._disturbed)
         return result
+
+    def _disturbed(self, grad: Tensor) -> Tensor:
+        assert self._disturb is not None
+        self._disturb(array := arrays.copy(grad._array))
+        return wrap(array)
 
     def _replay(self, blank: Tensor, stream: Any, draw: Any) -> Tensor:
         if self._drawn == len(self._draws):

@@ -99,8 +99,8 @@ def _window(
 def measure(line: Line, center: Array, reach: float, phase: float = 1.0) -> Slopes:
     """The slopes of all outputs at distance zero, where they have the values `center`.
 
-    A distance of 1 moves the inputs by about their own size, and one of `reach` the largest by 1 or more.
-    Another `phase` gives an estimate from other samples.
+    A distance of 1 moves the inputs by about their own size, and one of `reach` moves the largest
+    by 1 or more. Another `phase` gives an estimate from other samples.
     """
     best = _window(line, center, _FIRST_WIDTH * phase, np.arange(center.size))
     _narrow(line, center, best, _FIRST_WIDTH * phase)

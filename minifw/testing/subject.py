@@ -44,10 +44,8 @@ def bind(
     func: Callable[..., Any], inputs: Any, kwargs: Mapping[str, Any] | None
 ) -> tuple[Callable[[], Any], list[tuple[str, Tensor]]]:
     """The call as a function of nothing, and every tensor that it is given."""
-    args, keywords = (
-        tuple(inputs) if isinstance(inputs, (tuple, list)) else (inputs,),
-        dict(kwargs or {}),
-    )
+    args = tuple(inputs) if isinstance(inputs, (tuple, list)) else (inputs,)
+    keywords = dict(kwargs or {})
     if isinstance(inputs, Mapping) and _takes_keywords(func, {**inputs, **keywords}):
         args, keywords = (), {**inputs, **keywords}
     owner = getattr(func, "__self__", func)
@@ -122,7 +120,10 @@ class Subject:
                 sandbox.lend(
                     tensor, array if point is None else _like(point[span], array, FLOAT64), True
                 )
-            outputs = [tensor for tensor in tensors_in(self._call()) if tensor.is_floating_point()]
+            results = tensors_in(self._call())
+            if not results:
+                raise Fault.undecided("the function returns no tensor")
+            outputs = [tensor for tensor in results if tensor.is_floating_point()]
             yield Run(self.inputs, self._constants, outputs)
 
     def values(self, point: Array) -> Array:
@@ -165,7 +166,7 @@ class Run(NamedTuple):
             )
         except Fault:
             raise
-        except (RuntimeError, TypeError, AttributeError) as error:
+        except Exception as error:
             raise Fault(f"the backward pass raises {type(error).__name__}: {error}") from error
         return _flatten(list(grads))
 
