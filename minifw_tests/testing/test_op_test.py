@@ -1,10 +1,6 @@
 """OpTest passes right ops however they are declared, and each of its checks can fail."""
 
-import os
-import re
-import subprocess
-import sys
-from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -296,24 +292,24 @@ class TestMisspelled(Base):
 """
 
 
-def test_in_a_suite_of_its_own(tmp_path):
+def test_in_a_suite_of_its_own(tmp_path, monkeypatch):
+    outcomes = {}
+
+    def note(report):
+        if report.when == "call" or report.failed:
+            outcomes[report.nodeid.partition("::")[2]] = report.outcome
+
     (tmp_path / "test_outside.py").write_text(OUTSIDE_SUITE)
-    found_at = str(Path(fw.__file__).parents[1])
-    printed = subprocess.run(
-        [sys.executable, "-m", "pytest", "-v", "--tb=no", "-k", "not cuda and not native"],
-        cwd=tmp_path,
-        env={**os.environ, "PYTHONPATH": found_at, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"},
-        capture_output=True,
-        text=True,
-    ).stdout
-    outcomes = dict(re.findall(r"^test_outside.py::(\S+) ([A-Z]+)", printed, re.MULTILINE))
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+    options = ["--import-mode=importlib", "--assert=plain", "--tb=native", "-k", "not native"]
+    pytest.main([str(tmp_path), *options], [SimpleNamespace(pytest_runtest_logreport=note)])
     expected = {
-        "TestOwn::test_own[reference-float64]": "PASSED",
-        "TestOwn::test_own[reference-int32]": "SKIPPED",
-        "TestSetUp::test_output[reference]": "PASSED",
-        "TestSetupMethod::test_output[reference]": "PASSED",
-        "TestUnittest::test_gradient": "PASSED",
+        "TestOwn::test_own[reference-float64]": "passed",
+        "TestOwn::test_own[reference-int32]": "skipped",
+        "TestSetUp::test_output[reference]": "passed",
+        "TestSetupMethod::test_output[reference]": "passed",
+        "TestUnittest::test_gradient": "passed",
     }
-    assert expected.items() <= outcomes.items(), printed
-    failing = {name.split("::")[0] for name in outcomes if outcomes[name] in ("FAILED", "ERROR")}
+    assert expected.items() <= outcomes.items()
+    failing = {name.split("::")[0] for name in outcomes if outcomes[name] == "failed"}
     assert failing == {"TestMisspelled"}
