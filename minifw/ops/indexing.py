@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import operator
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
@@ -9,12 +10,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from minifw import dtypes
-from minifw.autograd.graph import Value, is_tensor, wrap
+from minifw.autograd.graph import Value, describe, is_tensor, unwrap, wrap
 from minifw.autograd.op import Op
 from minifw.autograd.scatter import Scatter
 from minifw.backends import arrays, kernels
 from minifw.backends.arrays import Array
-from minifw.ops.arguments import array_of, axis_of
+from minifw.ops.arguments import array_of, axis_of, ints_of
 from minifw.ops.conversion import cast, move
 from minifw.ops.elementwise import Where
 from minifw.ops.promotion import as_operand, convert
@@ -62,7 +63,7 @@ def in_range(index: Tensor, low: int, size: int, complaint: str) -> Tensor:
     return checked
 
 
-def _positions(op: str, index: Tensor, input: Tensor, axis: int, negative: bool) -> Tensor:
+def positions_in(op: str, index: Tensor, input: Tensor, axis: int, negative: bool) -> Tensor:
     """An index tensor for one axis of the input, checked and on the input's device."""
     if array_of(op, index).dtype.kind != "i" or index._array.itemsize < 4:
         error = IndexError if op == "index" else RuntimeError
@@ -137,7 +138,7 @@ def _split_key(input: Tensor, key: Any) -> tuple[tuple[Any, ...], list[Any]]:
             advanced += nonzero(move(item, input.device), as_tuple=True)
         else:
             basic.append(ALL)
-            advanced.append(_positions("index", item, input, axis, negative=True))
+            advanced.append(positions_in("index", item, input, axis, negative=True))
         axis += _axes_taken(item)
     shapes = [item._array.shape for item in advanced if item is not ALL]
     try:
@@ -172,24 +173,27 @@ def getitem(input: Tensor, key: Any) -> Tensor:
 def setitem(input: Tensor, key: Any, value: Any) -> None:
     """input[key] = value."""
     value = as_operand("__setitem__", value)
-    if is_tensor(value):
-        leading_ones = next((k for k, size in enumerate(value.shape) if size != 1), value.ndim)
-        value = value.reshape(value.shape[leading_ones:]) if leading_ones else value
-    else:
+    if not is_tensor(value):
         (value,) = convert([scalar_for("__setitem__", value, input.dtype)], input.dtype)
         if is_tensor(key) and key.dtype is dtypes.bool and key.device == input.device:
             # Finding the mask's positions would make the host wait for the GPU.
             _check_mask_fits(key, input._array.shape, 0)
             mask = key.reshape(key.shape + (1,) * (input.ndim - key.ndim))
             key, value = ..., Where.apply(value, input, mask)
+    write_at("__setitem__", Assign, input, key, value)
+
+
+def write_at(name: str, op: type[Op], input: Tensor, key: Any, value: Any) -> None:
+    """`write` to the elements that `input[key]` would read."""
+    if is_tensor(value):
+        leading_ones = next((k for k, size in enumerate(value.shape) if size != 1), value.ndim)
+        value = value.reshape(value.shape[leading_ones:]) if leading_ones else value
     basic, advanced = _split_key(input, key)
-    write(
-        "__setitem__",
-        Assign,
-        _sliced(input, basic) if advanced else input,
-        value,
-        *(advanced or basic),
-    )
+    target, index = (_sliced(input, basic), advanced) if advanced else (input, list(basic))
+    try:
+        write(name, op, target, value, *index)
+    except ValueError:
+        Assign.explain_failure(target._array, unwrap(value), *map(unwrap, index))
 
 
 class Nonzero(Op):
@@ -211,19 +215,32 @@ def index_select(input: Tensor, dim: int, index: Tensor, *, out: Tensor | None =
     if array_of("index_select", index).ndim > 1:
         raise IndexError(f"index_select: the index must be a vector, but is {list(index.shape)}")
     source = input if input.ndim else input[None]
-    positions = _positions("index_select", index.reshape(-1), source, axis, negative=False)
+    positions = positions_in("index_select", index.reshape(-1), source, axis, negative=False)
     result = Index.apply(source, *[ALL] * axis, positions)
     return deliver("index_select", result if input.ndim else result.reshape(()), out)
+
+
+def index_along(axis: int, positions: Tensor) -> list[Any]:
+    """The `Index` that has `positions` on one axis, and on the others each one's own place."""
+    with arrays.making_on(positions.device) as xp:
+        index = list(xp.ix_(*(xp.arange(size) for size in positions._array.shape)))
+    index[axis] = positions
+    return index
 
 
 def take_along(input: Tensor, axis: int, positions: Tensor) -> Tensor:
     """`gather`, for positions that are known to be valid."""
     if not input._array.ndim or not positions._array.ndim:
         return Index.apply(input.reshape(-1), positions.reshape(-1)).reshape(positions.shape)
-    with arrays.making_on(input.device) as xp:
-        index = list(xp.ix_(*(xp.arange(size) for size in positions._array.shape)))
-    index[axis] = positions
-    return Index.apply(input, *index)
+    return Index.apply(input, *index_along(axis, positions))
+
+
+def positions_along(op: str, index: Tensor, input: Tensor, axis: int) -> Tensor:
+    """`positions_in` for the gathers and scatters, where PyTorch's error is a RuntimeError."""
+    try:
+        return positions_in(op, index, input if input.ndim else input[None], axis, negative=False)
+    except IndexError as error:
+        raise RuntimeError(*error.args) from None
 
 
 def gather(input: Tensor, dim: int, index: Tensor, *, out: Tensor | None = None) -> Tensor:
@@ -237,11 +254,7 @@ def gather(input: Tensor, dim: int, index: Tensor, *, out: Tensor | None = None)
             f"gather: index {list(index.shape)} must have as many dimensions as the input "
             f"{list(input.shape)}, and be no larger apart from dimension {axis}"
         )
-    source = input if input.ndim else input[None]
-    try:
-        positions = _positions("gather", index, source, axis, negative=False)
-    except IndexError as error:  # PyTorch's type for it, in this op alone
-        raise RuntimeError(*error.args) from None
+    positions = positions_along("gather", index, input, axis)
     return deliver("gather", take_along(input, axis, positions), out)
 
 
@@ -266,7 +279,10 @@ def select(input: Tensor, dim: int, index: int) -> Tensor:
 def narrow(input: Tensor, dim: int, start: int, length: int) -> Tensor:
     """The view of `length` positions along `dim`, from `start`."""
     axis, size = _axis_and_size("narrow", input, dim)
-    first = operator.index(start) + (size if start < 0 else 0)
+    if is_tensor(start) and (start.ndim or start._array.dtype.kind not in "iu"):
+        raise RuntimeError(f"narrow: start must be a 0-dim integer, but is {describe(start)}")
+    start, length = ints_of("narrow", (start, length))
+    first = start + (size if start < 0 else 0)
     if not 0 <= first <= first + length <= size:
         error = RuntimeError if 0 <= first <= size else IndexError
         raise error(f"narrow: start {start} and length {length} do not fit in size {size}")
@@ -303,3 +319,24 @@ def chunk(input: Tensor, chunks: int, dim: int = 0) -> tuple[Tensor, ...]:
     if chunks <= 0:
         raise RuntimeError(f"chunk: chunks must be greater than 0, but is {chunks}")
     return split(input, -(-size // chunks) if size else [0] * chunks, dim)
+
+
+def tensor_split(
+    input: Tensor, indices_or_sections: int | Sequence[int] | Tensor, dim: int = 0
+) -> tuple[Tensor, ...]:
+    """Views of so many parts of nearly equal size, or of the parts between the listed positions."""
+    axis, size = _axis_and_size("tensor_split", input, dim)
+    cuts: Any = indices_or_sections
+    if is_tensor(cuts):
+        if cuts.dtype is not dtypes.int64 or cuts.ndim > 1:
+            raise RuntimeError(
+                f"tensor_split: needs an int64 number or vector, but got {describe(cuts)}"
+            )
+        cuts = cuts.tolist()
+    if not isinstance(cuts, Sequence):
+        if cuts <= 0:
+            raise RuntimeError(f"tensor_split: needs at least one section, but got {cuts}")
+        least, longer = divmod(size, cuts)
+        cuts = [k * least + min(k, longer) for k in range(1, cuts)]
+    bounds = itertools.pairwise((0, *ints_of("tensor_split", cuts), size))
+    return tuple(_along(input, axis, slice(start, end)) for start, end in bounds)

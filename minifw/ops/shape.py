@@ -3,14 +3,20 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, cast
 
-from minifw.autograd.graph import Value
+import numpy as np
+
+from minifw.autograd import views
+from minifw.autograd.grad_mode import mode
+from minifw.autograd.graph import Node, Value
 from minifw.autograd.op import Op
 from minifw.backends import arrays
 from minifw.backends.arrays import Array, Shape
+from minifw.layout import Size
 from minifw.ops.arguments import Ints, accepts_numpy_names, array_of, axes_of, axis_of, ints_of
+from minifw.ops.conversion import contiguous
 
 if TYPE_CHECKING:
     from minifw._tensor import Tensor
@@ -78,6 +84,12 @@ def flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
     return View.apply(input, (*shape[:start], math.prod(shape[start : end + 1]), *shape[end + 1 :]))
 
 
+def ravel(input: Tensor) -> Tensor:
+    """The elements as a contiguous vector: a view if the input is contiguous, else a copy."""
+    size = array_of("ravel", input).size
+    return View.apply(contiguous(input), (size,))
+
+
 def unflatten(input: Tensor, dim: int, sizes: Sequence[int]) -> Tensor:
     """Split one axis into several."""
     shape = array_of("unflatten", input).shape
@@ -103,6 +115,33 @@ def unsqueeze(input: Tensor, dim: int) -> Tensor:
     shape = array_of("unsqueeze", input).shape
     axis = axis_of("unsqueeze", dim, len(shape) + 1)
     return View.apply(input, (*shape[:axis], 1, *shape[axis:]))
+
+
+def _at_least(op: str, tensors: Sequence[Any], padded: dict[int, Shape]) -> Any:
+    """`padded` gives, for each rank that is too low, the axes to insert."""
+
+    def raised(tensor: Tensor) -> Tensor:
+        for axis in padded.get(array_of(op, tensor).ndim, ()):
+            tensor = unsqueeze(tensor, axis)
+        return tensor
+
+    given = tensors[0] if len(tensors) == 1 else tensors
+    return tuple(map(raised, given)) if isinstance(given, Sequence) else raised(given)
+
+
+def atleast_1d(*tensors: Tensor | Sequence[Tensor]) -> Any:
+    """Each tensor with at least one axis. Several, or a list of them, give a tuple."""
+    return _at_least("atleast_1d", tensors, {0: (0,)})
+
+
+def atleast_2d(*tensors: Tensor | Sequence[Tensor]) -> Any:
+    """Each tensor with at least two axes: a vector becomes a row."""
+    return _at_least("atleast_2d", tensors, {0: (0, 0), 1: (0,)})
+
+
+def atleast_3d(*tensors: Tensor | Sequence[Tensor]) -> Any:
+    """Each tensor with at least three axes: [N] becomes [1, N, 1], and [M, N] becomes [M, N, 1]."""
+    return _at_least("atleast_3d", tensors, {0: (0, 0, 0), 1: (0, 2), 2: (2,)})
 
 
 class Permute(Op):
@@ -140,6 +179,11 @@ def transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
     return Transpose.apply(
         input, axis_of("transpose", dim0, ndim), axis_of("transpose", dim1, ndim)
     )
+
+
+def swapaxes(input: Tensor, axis0: int, axis1: int) -> Tensor:
+    """`transpose`, by NumPy's names."""
+    return transpose(input, axis0, axis1)
 
 
 def t(input: Tensor) -> Tensor:
@@ -213,3 +257,97 @@ def expand_as(input: Tensor, other: Tensor) -> Tensor:
 def broadcast_to(input: Tensor, size: Sequence[int]) -> Tensor:
     """The same as `expand`."""
     return expand(input, size)
+
+
+def common_shape(op: str, *shapes: Sequence[int]) -> Shape:
+    """The shape that all of these broadcast to."""
+    try:
+        return np.broadcast_shapes(*shapes)
+    except ValueError:
+        listed = " and ".join(str(list(shape)) for shape in shapes)
+        raise RuntimeError(f"{op}: shapes {listed} do not broadcast") from None
+
+
+def broadcast_shapes(*shapes: Ints) -> Size:
+    """The shape that tensors of these shapes broadcast to."""
+    op = "broadcast_shapes"
+    return Size(common_shape(op, *(ints_of(op, (shape,)) for shape in shapes)))
+
+
+def broadcast_tensors(*tensors: Tensor) -> tuple[Tensor, ...]:
+    """Views of the tensors, all expanded to one shape."""
+    op = "broadcast_tensors"
+    shape = common_shape(op, *(array_of(op, tensor).shape for tensor in tensors))
+    return tuple(Expand.apply(tensor, shape) for tensor in tensors)
+
+
+def meshgrid(*tensors: Any, indexing: str | None = None) -> tuple[Tensor, ...]:
+    """Views of N vectors on one N-dimensional grid, the k-th running along axis k.
+
+    With `indexing="xy"` the first two change axes, as the x and y of an image do.
+    """
+    vectors = tensors[0] if len(tensors) == 1 and isinstance(tensors[0], Sequence) else tensors
+    shapes = [list(array_of("meshgrid", vector).shape) for vector in vectors]
+    if not shapes or max(map(len, shapes)) > 1:
+        raise RuntimeError(f"meshgrid: needs one or more vectors, but got shapes {shapes}")
+    if len({(vector.dtype, vector.device) for vector in vectors}) > 1:
+        found = ", ".join(f"{vector.dtype._name} on {vector.device}" for vector in vectors)
+        raise RuntimeError(f"meshgrid: needs the same dtype and device, but got {found}")
+    if indexing not in (None, "ij", "xy"):
+        raise RuntimeError(f"meshgrid: indexing must be 'ij' or 'xy', but is {indexing!r}")
+    axes = list(range(len(vectors)))
+    if indexing == "xy":
+        axes[:2] = reversed(axes[:2])
+    lines = [
+        View.apply(vector, (vector._array.size, *[1] * (len(axes) - 1 - axis)))
+        for vector, axis in zip(vectors, axes, strict=True)
+    ]
+    return broadcast_tensors(*lines)
+
+
+def _become(name: str, input: Tensor, viewing: Callable[[Tensor], Tensor]) -> Tensor:
+    """Turn the tensor into a view of all of itself.
+
+    No element changes, so what the tape has saved stays good. If the tensor is a base, its other
+    views see its new node, and derive their histories from its new layout.
+    """
+    array_of(name, input)
+    if input.is_leaf:
+        if input.requires_grad:
+            views.check_writable(name, input, source_requires_grad=False)
+        input._array = viewing(input)._array
+        input._replace_leaf_node(input._array)
+    else:
+        # Even under no_grad, since the old node expects a gradient of the old shape.
+        outer = mode.switch(True, False)
+        try:
+            result = viewing(input)
+        finally:
+            mode.switch(*outer)
+        # The base holds what it held, so this is not a write through the view.
+        record, input._view, input._array = input._view, None, result._array
+        views.rebase(input, cast(Node, result._node))
+        input._view = record
+    if input._grad is not None:
+        input._grad = viewing(input._grad.detach()).detach()
+    return input
+
+
+def squeeze_(input: Tensor, dim: Ints | None = None, *more: int) -> Tensor:
+    """`squeeze`, in place."""
+    return _become("squeeze_", input, lambda x: squeeze(x, dim, *more))
+
+
+def unsqueeze_(input: Tensor, dim: int) -> Tensor:
+    """`unsqueeze`, in place."""
+    return _become("unsqueeze_", input, lambda x: unsqueeze(x, dim))
+
+
+def transpose_(input: Tensor, dim0: int, dim1: int) -> Tensor:
+    """`transpose`, in place."""
+    return _become("transpose_", input, lambda x: transpose(x, dim0, dim1))
+
+
+def t_(input: Tensor) -> Tensor:
+    """`t`, in place."""
+    return _become("t_", input, t)

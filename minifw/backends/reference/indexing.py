@@ -1,4 +1,4 @@
-"""Checking indices and other values, and adding at indices."""
+"""Checking indices and other values, and reducing at indices."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from minifw.backends.arrays import Array, namespace
+from minifw.backends.arrays import Array, is_float, is_half, is_host, namespace
 from minifw.backends.dispatch import kernel
 
 
@@ -30,11 +30,35 @@ def require(condition: Array, complaint: str) -> None:
         raise RuntimeError(complaint)
 
 
+def _accumulator(array: Array) -> Any:
+    """The dtype to reduce in. Halves would round at each step, and GPUs lack narrow atomics."""
+    if is_half(array):
+        return np.float32
+    return array.dtype if is_host(array) or array.itemsize >= 4 else np.int32
+
+
 @kernel
 def scatter_add(target: Array, index: tuple[Any, ...], values: Array) -> None:
     """target[index] += values, where an element that is named twice gets both values."""
-    if any(hasattr(item, "shape") for item in index):
-        namespace(target).add.at(target, index, values)
-    else:
+    xp, dtype = namespace(target), _accumulator(target)
+    if not any(hasattr(item, "shape") for item in index):
         view = target[index]
         view += values
+    elif dtype == target.dtype:
+        xp.add.at(target, index, values)
+    else:
+        sums = xp.empty(target.shape, dtype)  # only the elements concerned are ever touched
+        sums[index] = target[index].astype(dtype)
+        xp.add.at(sums, index, xp.asarray(values).astype(dtype))
+        target[index] = sums[index].astype(target.dtype)
+
+
+def group_extremes(values: Array, groups: Array, count: int, largest: bool) -> Array:
+    """The largest or smallest of a vector's values in each of `count` groups; 0 in an empty one."""
+    xp, wide = namespace(values), values.astype(_accumulator(values), copy=False)
+    result = xp.zeros(count, wide.dtype)
+    result[groups] = wide  # any member will do to start from
+    (xp.maximum if largest else xp.minimum).at(result, groups, wide)
+    if is_float(values) and not is_host(values):  # the GPU's atomics pass over NaN
+        xp.add.at(result, groups, xp.where(xp.isnan(wide), wide, 0))
+    return result.astype(values.dtype, copy=False)
