@@ -108,7 +108,8 @@ wrong("both tied maxima get everything", lambda x: x.max(), lambda g, x: g * (x 
 wrong("nearly tied maxima get everything", lambda x: x.max(),
       lambda g, x: g * (x > x.max() - 1e-6), lambda fw: [given(fw, 1.0, 1.0, 0.0)])
 wrong("neither tied maximum gets anything", lambda x, y: x.maximum(y),
-      lambda g, x, y: (g * (x > y), g * (y > x)), lambda fw: [given(fw, 1.0, 3.0), given(fw, 1.0, 2.0)])
+      lambda g, x, y: (g * (x > y), g * (y > x)),
+      lambda fw: [given(fw, 1.0, 3.0), given(fw, 1.0, 2.0)])
 wrong("a tied median gets nothing", lambda x: x.sort()[0][1],
       lambda g, x: g * (((x > x[:, None]).sum(0) == 1) & ((x < x[:, None]).sum(0) == 1)),
       lambda fw: [given(fw, 2.0, 2.0, 2.0)])
@@ -117,7 +118,10 @@ wrong("too steep at a kink", lambda x: x.relu(), lambda g, x: g * ((x > 0) + 1.2
 wrong("one side of a kink ignored", lambda x: x.abs(), lambda g, x: g * 1,
       lambda fw: [given(fw, 0.0, 2.0)])
 wrong("one kink of 1000 too steep", lambda x: x.relu(),
-      lambda g, x: g * ((x > 0) + times_at(0.5 * (x == 0), 600, 3)), lambda fw: [given(fw, *[0.0] * 1000)])
+      lambda g, x: g * ((x > 0) + times_at(0.5 * (x == 0), 600, 3)),
+      lambda fw: [given(fw, *[0.0] * 1000)])
+wrong("NaN for an upstream gradient of zero", sine, lambda g, x: g * g / g * x.cos())
+wrong("rounded to float16 on the way", sine, lambda g, x: (g * x.cos()).half().double())
 WRONG["a detached factor"] = lambda fw: (lambda x: x * x.detach(), [draw(fw, 4)])
 # fmt: on
 
@@ -133,6 +137,19 @@ def network(dtype, *layers):
         middle = [getattr(nn, name)(*args) for name, *args in layers]
         model = nn.Sequential(nn.Linear(5, 32), *middle, nn.Linear(32, 3)).to(getattr(fw, dtype))
         return lambda x: model(x), [draw(fw, 6, 5, dtype=dtype)]
+
+    return case
+
+
+def conv_net(dtype):
+    """The gradient of a bias before a batch norm is zero, so all that arrives is rounding."""
+
+    def case(fw):
+        fw.manual_seed(0)
+        nn = fw.nn
+        features = nn.Conv2d(1, 4, 3), nn.BatchNorm2d(4), nn.ReLU(), nn.MaxPool2d(2), nn.Flatten()
+        model = nn.Sequential(*features, nn.Linear(16, 3)).to(getattr(fw, dtype))
+        return lambda x, *_: model(x), [draw(fw, 2, 1, 6, 6, dtype=dtype), *model.parameters()]
 
     return case
 
@@ -153,6 +170,7 @@ for low in ("float32", "float16", "bfloat16"):
     awkward(f"{low} inputs", lambda fw, x: (x * x).tanh().softmax(1),
             lambda fw, low=low: [draw(fw, 3, 4, dtype=low)])
     AWKWARD[f"a captured {low} network"] = network(low, ["ReLU"], ["Linear", 32, 32], ["GELU"])
+    AWKWARD[f"a {low} ConvNet and its weights"] = conv_net(low)
 AWKWARD["batch norm and dropout in training"] = network("float32", ["BatchNorm1d", 32], ["Dropout"])
 awkward("an inner cast", lambda fw, x: x.float().exp().half().double(), lambda fw: [draw(fw, 5)])
 awkward("saturation in bfloat16", lambda fw, x: x.tanh(),
@@ -170,7 +188,8 @@ awkward("acos near one", lambda fw, x: x.acos(), lambda fw: [given(fw, 1 - 1e-7,
 awkward("the very edge of a domain", lambda fw, x: x**2.5 + x, lambda fw: [given(fw, 0.0, 1.0)])
 awkward("a fast sine", lambda fw, x: (1e6 * x).sin(), lambda fw: [draw(fw, 5)])
 awkward("a steep step", lambda fw, x: (1e7 * (x - 1)).tanh(), lambda fw: [given(fw, 1.0, 1 + 1e-7)])
-awkward("deep saturation", lambda fw, x: x.sigmoid(), lambda fw: [given(fw, -60.0, 20.0, 45.0, 800.0)])
+awkward("deep saturation", lambda fw, x: x.sigmoid(),
+        lambda fw: [given(fw, -60.0, 20.0, 45.0, 800.0)])
 awkward("a gradient that cancels", lambda fw, x: x.softmax(0).sum(), lambda fw: [draw(fw, 5)])
 awkward("masked outputs", lambda fw, x: x.masked_fill(x < 0, -np.inf).log_softmax(0),
         lambda fw: [given(fw, 1.0, -1.0, 2.0)])
@@ -183,6 +202,7 @@ for slope in (0.0, 0.3, 1.0):
             lambda fw: [given(fw, -1.0, 0.0, 0.0, 2.0)])
 awkward("a tied maximum", lambda fw, x: x.max(), lambda fw: [given(fw, 1.0, 1.0, 1.0, 0.0)])
 awkward("a tied maximum, to the first", lambda fw, x: x.max(0)[0], lambda fw: [given(fw, 1.0, 1.0)])
+awkward("a maximum of 120 ties", lambda fw, x: x.max(), lambda fw: [given(fw, *[1.0] * 120)])
 awkward("a tied median", lambda fw, x: x.sort()[0][1], lambda fw: [given(fw, 2.0, 2.0, 2.0)])
 awkward("a norm at zero", lambda fw, x: x.norm(), lambda fw: [given(fw, 0.0, 0.0, 0.0)])
 awkward("on a clamp's bounds", lambda fw, x: x.clamp(0, 1), lambda fw: [given(fw, 0.0, 0.5, 1.0)])
