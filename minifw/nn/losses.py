@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from minifw._tensor import Tensor
 from minifw.nn.module import Module
-from minifw.ops import losses
+from minifw.ops import likelihood, losses
 
 
 class _Loss(Module):
@@ -40,7 +40,7 @@ class NLLLoss(_LabelLoss):
     """-weight[label] * input[label], for an input of log-probabilities."""
 
     def forward(self, input: Tensor, target: Tensor) -> Tensor:
-        return losses.nll_loss(
+        return likelihood.nll_loss(
             input, target, self.weight, ignore_index=self.ignore_index, reduction=self.reduction
         )
 
@@ -61,7 +61,7 @@ class CrossEntropyLoss(_LabelLoss):
         self.label_smoothing = label_smoothing
 
     def forward(self, input: Tensor, target: Tensor) -> Tensor:
-        return losses.cross_entropy(
+        return likelihood.cross_entropy(
             input,
             target,
             self.weight,

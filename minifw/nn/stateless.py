@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 from minifw._tensor import Tensor
 from minifw.nn.module import Module
-from minifw.ops import activation, normalization, pooling, shape
+from minifw.ops import activation, dropout, pooling, probabilities, shape
 from minifw.ops.arguments import Ints
 
 _SHOWN_IF_SET = ("inplace", "return_indices")
@@ -127,14 +127,14 @@ class Softplus(_Stateless, function=activation.softplus):
         self._configure(beta=beta, threshold=threshold)
 
 
-class Softmax(_Stateless, function=normalization.softmax):
+class Softmax(_Stateless, function=probabilities.softmax):
     """y = exp(x) / sum(exp(x)) along `dim`."""
 
     def __init__(self, dim: int | None = None) -> None:
         self._configure(dim=dim)
 
 
-class LogSoftmax(_Stateless, function=normalization.log_softmax):
+class LogSoftmax(_Stateless, function=probabilities.log_softmax):
     """y = log(softmax(x)) along `dim`."""
 
     def __init__(self, dim: int | None = None) -> None:
@@ -173,7 +173,7 @@ class Dropout(Module):
         self.p, self.inplace = p, inplace
 
     def forward(self, input: Tensor) -> Tensor:
-        return normalization.dropout(input, self.p, self.training, self.inplace)
+        return dropout.dropout(input, self.p, self.training, self.inplace)
 
     def extra_repr(self) -> str:
         return f"p={self.p}, inplace={self.inplace}"

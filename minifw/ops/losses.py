@@ -1,4 +1,4 @@
-"""Loss functions."""
+"""Losses on differences and on margins, and the reductions that all losses share."""
 
 from __future__ import annotations
 
@@ -8,16 +8,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from minifw import dtypes
-from minifw.autograd.graph import Value, unwrap
+from minifw.autograd.graph import Value
 from minifw.autograd.op import Op
-from minifw.backends import arrays, kernels
-from minifw.backends.arrays import Array, Shape
-from minifw.backends.dispatch import widen
-from minifw.ops.arguments import array_of, check_same_dtype, floats_of
+from minifw.backends.arrays import Array
+from minifw.ops.arguments import array_of
 from minifw.ops.conversion import cast
-from minifw.ops.normalization import log_softmax, wide
-from minifw.ops.promotion import result_type
-from minifw.ops.reduction import widened
+from minifw.ops.elementwise import select
+from minifw.ops.similarity import pairwise_distance, working_floats
 
 if TYPE_CHECKING:
     from minifw._tensor import Tensor
@@ -34,8 +31,34 @@ def reduction_of(size_average: bool | None, reduce: bool | None, reduction: str)
     return reduction
 
 
-def _reduced(losses: Tensor, reduction: str) -> Tensor:
+def reduced(losses: Tensor, reduction: str) -> Tensor:
+    """The losses as they are, or their mean, or their sum."""
     return losses if reduction == "none" else losses.mean() if reduction == "mean" else losses.sum()
+
+
+def _errors(
+    op: str, input: Tensor, target: Tensor, weight: Tensor | None = None
+) -> tuple[Tensor, dtypes.dtype]:
+    """input - target in the dtype to compute in, and the dtype of the loss."""
+    (x, y), dtype = working_floats(op, input, target)
+    if x._array.shape != y._array.shape:
+        warnings.warn(
+            f"{op}: the target size {list(y.shape)} is different to the input size "
+            f"{list(x.shape)}; they are broadcast, which is seldom what is meant",
+            stacklevel=3,
+        )
+    if weight is not None and array_of(op, weight).shape != x._array.shape:
+        raise ValueError(f"{op}: weight {list(weight.shape)} must match input {list(x.shape)}")
+    return x - y, dtype
+
+
+def _weighted(losses: Tensor, weight: Tensor | None, reduction: str) -> Tensor:
+    """`reduced`, where a mean divides by the total of the weights."""
+    if weight is None:
+        return reduced(losses, reduction)
+    if reduction == "mean":
+        return (losses * weight).sum() / weight.sum(dtype=losses.dtype)
+    return reduced(losses * weight, reduction)
 
 
 def mse_loss(
@@ -47,168 +70,111 @@ def mse_loss(
     weight: Tensor | None = None,
 ) -> Tensor:
     """The squared differences, optionally weighted, then reduced."""
+    errors, dtype = _errors("mse_loss", input, target, weight)
+    return cast(_weighted(errors**2, weight, reduction_of(size_average, reduce, reduction)), dtype)
+
+
+def l1_loss(
+    input: Tensor,
+    target: Tensor,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+    weight: Tensor | None = None,
+) -> Tensor:
+    """The absolute differences, optionally weighted, then reduced."""
     reduction = reduction_of(size_average, reduce, reduction)
-    if array_of("mse_loss", input).shape != array_of("mse_loss", target).shape:
-        warnings.warn(
-            f"mse_loss: the target size {list(target.shape)} is different to the input size "
-            f"{list(input.shape)}; they are broadcast, which is seldom what is meant",
-            stacklevel=2,
-        )
-    dtype = result_type(input, target)
-    squares = (widened("mse_loss", cast(input, dtype)) - target) ** 2
-    if weight is None:
-        return cast(_reduced(squares, reduction), dtype)
-    if weight.shape != input.shape:
-        raise ValueError(
-            f"mse_loss: weight {list(weight.shape)} must match input {list(input.shape)}"
-        )
-    if reduction == "mean":
-        return cast((squares * weight).sum() / weight.sum(), dtype)
-    return cast(_reduced(squares * weight, reduction), dtype)
+    errors, dtype = _errors("l1_loss", input, target, weight)
+    return cast(_weighted(errors.abs(), weight, reduction), dtype)
 
 
-class NllLoss(Op):
-    """Minus the entry of each row at its label, times its share of the loss.
+class Huber(Op):
+    def forward(self, x: Array, delta: float) -> Array:
+        slope = np.clip(x, -delta, delta)
+        return slope * (x - 0.5 * slope)
 
-    The share is the label's weight, or zero if it is ignored; for a mean, over the total of those.
+    def backward(self, grad: Value, x: Value, delta: float) -> Value:
+        return grad * select(x > delta, delta, select(x < -delta, -delta, x))
+
+
+def huber_loss(
+    input: Tensor,
+    target: Tensor,
+    reduction: str = "mean",
+    delta: float = 1.0,
+    weight: Tensor | None = None,
+) -> Tensor:
+    """Half the squared difference up to `delta`, and a straight line from there on."""
+    if not delta > 0:
+        raise RuntimeError(f"huber_loss: delta must be positive, but is {delta}")
+    errors, dtype = _errors("huber_loss", input, target, weight)
+    losses = Huber.apply(errors, float(delta))
+    # Unlike that of mse_loss, PyTorch's weighted mean here divides by the count.
+    losses = losses if weight is None else losses * weight
+    return cast(reduced(losses, reduction_of(None, None, reduction)), dtype)
+
+
+def smooth_l1_loss(
+    input: Tensor,
+    target: Tensor,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+    beta: float = 1.0,
+) -> Tensor:
+    """The absolute difference, rounded off to a parabola below `beta`: `huber_loss` / beta."""
+    if not beta >= 0:
+        raise RuntimeError(f"smooth_l1_loss: beta must not be negative, but is {beta}")
+    errors, dtype = _errors("smooth_l1_loss", input, target)
+    losses = Huber.apply(errors, float(beta)) / beta if beta else errors.abs()
+    return cast(reduced(losses, reduction_of(size_average, reduce, reduction)), dtype)
+
+
+def _of_one_rank(op: str, *tensors: Tensor) -> tuple[list[Tensor], dtypes.dtype]:
+    if len({array_of(op, tensor).ndim for tensor in tensors}) > 1:
+        shapes = ", ".join(str(list(tensor.shape)) for tensor in tensors)
+        raise RuntimeError(f"{op}: needs the same number of dimensions in all of {shapes}")
+    return working_floats(op, *tensors, takes_integers=True)
+
+
+def margin_ranking_loss(
+    input1: Tensor,
+    input2: Tensor,
+    target: Tensor,
+    margin: float = 0,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+) -> Tensor:
+    """max(0, margin - target * (input1 - input2)), for a target of 1 or -1."""
+    (first, second, sign), dtype = _of_one_rank("margin_ranking_loss", input1, input2, target)
+    losses = (margin - sign * (first - second)).clamp_min(0)
+    return cast(reduced(losses, reduction_of(size_average, reduce, reduction)), dtype)
+
+
+def triplet_margin_loss(
+    anchor: Tensor,
+    positive: Tensor,
+    negative: Tensor,
+    margin: float = 1.0,
+    p: float = 2,
+    eps: float = 1e-6,
+    swap: bool = False,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+) -> Tensor:
+    """max(0, margin + distance(anchor, positive) - distance(anchor, negative)).
+
+    With `swap`, the positive stands in for the anchor where it is nearer to the negative.
     """
-
-    outputs = ("output", "labels", "shares")
-
-    def forward(
-        self, x: Array, target: Array, weight: Array | None, ignore_index: int, reduction: str
-    ) -> tuple[Array, Array, Array]:
-        rows, classes = x.shape
-        counted = target != ignore_index
-        complaint = f"nll_loss: target {{}} is out of bounds for {classes} classes"
-        labels = kernels.checked_index(target * counted, 0, classes, complaint)
-        picked = widen(x[arrays.namespace(x).arange(rows), labels])
-        shares = counted.astype(picked.dtype) if weight is None else counted * widen(weight)[labels]
-        losses = np.where(counted, -picked * shares, 0)
-        if reduction != "none":
-            losses = losses.sum()
-        if reduction == "mean":
-            total = shares.sum()
-            losses, shares = losses / total, np.where(counted, shares / total, 0)
-        return losses.astype(x.dtype, copy=False), labels, shares
-
-    def backward(self, grad: Value, labels: Value, shares: Value, x_shape: Shape) -> Value:
-        return OneHot.on(-wide(grad) * shares, labels, x_shape[1])
-
-
-class OneHot(Op):
-    """A matrix of zeros, with each row's value at its label."""
-
-    def forward(self, values: Array, labels: Array, classes: int) -> Array:
-        xp = arrays.namespace(values)
-        result = xp.zeros((len(labels), classes), values.dtype)
-        result[xp.arange(len(labels)), labels] = values
-        return result
-
-    def backward(self, grad: Value, labels: Value) -> Value:
-        return grad[arrays.namespace(unwrap(labels)).arange(labels.shape[0]), labels]
-
-
-def _check_class_weight(op: str, input: Tensor, weight: Tensor | None) -> None:
-    if not floats_of(op, input).ndim:
-        raise ValueError(f"{op}: the input needs an axis of classes, but is 0-d")
-    if weight is not None:
-        check_same_dtype(op, input=input, weight=weight)
-        classes = input.shape[input.ndim > 1]
-        if weight.shape != (classes,):
-            raise RuntimeError(
-                f"{op}: weight {list(weight.shape)} needs one value for each of {classes} classes"
-            )
-
-
-def _check_labels(op: str, input: Tensor, target: Tensor) -> None:
-    shape, labels = input._array.shape, array_of(op, target).shape
-    expected = shape[:1] + shape[2:] if len(shape) > 1 else ()
-    if labels != expected and (len(shape), labels) != (1, (1,)):
-        raise ValueError(
-            f"{op}: input {list(shape)} needs a target of shape {list(expected)}, with one label "
-            f"for each sample, but got {list(labels)}"
-        )
-    if target.dtype not in (dtypes.int64, dtypes.uint8):
-        raise RuntimeError(f"{op}: labels must be int64, but are {target.dtype._name}; use .long()")
-
-
-def _nll(
-    input: Tensor, target: Tensor, weight: Tensor | None, ignore_index: int, reduction: str
-) -> Tensor:
-    labels = cast(target, dtypes.int64)
-    if input._array.ndim == 2:
-        return NllLoss.apply(input, labels, weight, ignore_index, reduction)[0]
-    rows = input[None] if input.ndim == 1 else input.movedim(1, -1).flatten(0, -2)
-    loss = _nll(rows, labels.reshape(-1), weight, ignore_index, reduction)
-    return loss.reshape(target.shape if input.ndim > 1 else ()) if reduction == "none" else loss
-
-
-def nll_loss(
-    input: Tensor,
-    target: Tensor,
-    weight: Tensor | None = None,
-    size_average: bool | None = None,
-    ignore_index: int = -100,
-    reduce: bool | None = None,
-    reduction: str = "mean",
-) -> Tensor:
-    """The negative log-likelihood of the labels, for log-probabilities [batch, classes, ...]."""
-    _check_class_weight("nll_loss", input, weight)
-    _check_labels("nll_loss", input, target)
-    return _nll(input, target, weight, ignore_index, reduction_of(size_average, reduce, reduction))
-
-
-def cross_entropy(
-    input: Tensor,
-    target: Tensor,
-    weight: Tensor | None = None,
-    size_average: bool | None = None,
-    ignore_index: int = -100,
-    reduce: bool | None = None,
-    reduction: str = "mean",
-    label_smoothing: float = 0.0,
-) -> Tensor:
-    """The cross-entropy of logits [batch, classes, ...] against labels or probabilities."""
-    reduction = reduction_of(size_average, reduce, reduction)
-    _check_class_weight("cross_entropy", input, weight)
-    if not 0 <= label_smoothing <= 1:
-        raise RuntimeError(
-            f"cross_entropy: label_smoothing must be in [0, 1], but is {label_smoothing}"
-        )
-    axis = int(input._array.ndim > 1)
-    soft = (
-        array_of("cross_entropy", target).shape == input._array.shape
-        and target.dtype.is_floating_point
+    if not margin > 0:
+        raise ValueError(f"triplet_margin_loss: margin must be positive, but is {margin}")
+    (anchor, positive, negative), dtype = _of_one_rank(
+        "triplet_margin_loss", anchor, positive, negative
     )
-    if not soft:
-        _check_labels("cross_entropy", input, target)
-    elif ignore_index >= 0:
-        raise RuntimeError(
-            "cross_entropy: ignore_index is not supported for a target of probabilities"
-        )
-    log_probs = log_softmax(input, axis)
-    if not soft and not label_smoothing:
-        return _nll(log_probs, target, weight, ignore_index, reduction)
-
-    classes = input.shape[axis]
-    weighted = (
-        log_probs
-        if weight is None
-        else log_probs * weight.reshape(-1, *[1] * (input.ndim - axis - 1))
-    )
-    if soft:
-        smoothed = target * (1 - label_smoothing) + label_smoothing / max(classes, 1)
-        return _reduced(-(weighted * smoothed).sum(axis), reduction)
-    # Smoothing mixes in the loss against all classes, reduced over the same samples.
-    counted = target != ignore_index
-    uniform = -weighted.mean(axis).masked_fill(~counted.reshape(target.shape if axis else ()), 0)
-    if reduction != "none":
-        uniform = uniform.sum()
-    loss = _nll(log_probs, target, weight, ignore_index, reduction)
-    if reduction == "mean":
-        uniform = (
-            uniform
-            / (counted if weight is None else counted * weight[target.long() * counted]).sum()
-        )
-    return (1 - label_smoothing) * loss + label_smoothing * uniform
+    far = pairwise_distance(anchor, negative, p, eps)
+    if swap:
+        far = far.minimum(pairwise_distance(positive, negative, p, eps))
+    losses = (margin + pairwise_distance(anchor, positive, p, eps) - far).clamp_min(0)
+    return cast(reduced(losses, reduction_of(size_average, reduce, reduction)), dtype)

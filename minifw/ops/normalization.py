@@ -1,4 +1,4 @@
-"""Softmax, batch normalisation and dropout."""
+"""Normalisation layers' functions. All but `rms_norm` are `BatchNorm` on a reshaped input."""
 
 from __future__ import annotations
 
@@ -12,14 +12,14 @@ from minifw import dtypes
 from minifw.autograd.graph import Value
 from minifw.autograd.op import Op
 from minifw.backends import arrays, kernels
-from minifw.backends.arrays import Array
+from minifw.backends.arrays import Array, Shape
 from minifw.backends.dispatch import widen
-from minifw.ops.arguments import accepts_numpy_names, array_of, axis_of, check_same_dtype, floats_of
+from minifw.backends.reference.normalization import divide_by_rms
+from minifw.layout import suggested_format
+from minifw.ops.arguments import array_of, check_same_dtype, floats_of, ints_of
 from minifw.ops.conversion import ToCopy, cast
-from minifw.ops.creation import empty_like
-from minifw.ops.reduction import Mean, Sum
-from minifw.ops.sampling import bernoulli_
-from minifw.ops.unary import Exp, Rsqrt
+from minifw.ops.reduction import Mean, Sum, widened
+from minifw.ops.unary import Rsqrt
 from minifw.ops.writing import Assign, write
 
 if TYPE_CHECKING:
@@ -29,45 +29,6 @@ if TYPE_CHECKING:
 def wide(value: Value) -> Value:
     """For backward rules: a half-precision value in float32, and any other as it is."""
     return ToCopy.on(value, dtypes.float32) if value.dtype.itemsize == 2 else value
-
-
-class Softmax(Op):
-    def forward(self, x: Array, axis: int) -> Array:
-        return kernels.softmax(x, axis)
-
-    def backward(self, grad: Value, axis: int, output: Value) -> Value:
-        weighted = wide(grad) * wide(output)
-        return weighted - wide(output) * Sum.on(weighted, (axis,), True)
-
-
-class LogSoftmax(Op):
-    def forward(self, x: Array, axis: int) -> Array:
-        return kernels.log_softmax(x, axis)
-
-    def backward(self, grad: Value, axis: int, output: Value) -> Value:
-        grad = wide(grad)
-        return grad - Exp.on(wide(output)) * Sum.on(grad, (axis,), True)
-
-
-def _along(op: type[Op], input: Tensor, dim: int | None, dtype: dtypes.dtype | None) -> Tensor:
-    ndim = array_of(op.name, input).ndim
-    x = input if dtype is None else cast(input, dtype)
-    floats_of(op.name, x)
-    # Without a dim, PyTorch guesses that of the classes from the number of axes.
-    axis = axis_of(op.name, int(ndim not in (0, 1, 3)) if dim is None else dim, ndim)
-    return op.apply(x, axis) if ndim else op.apply(x[None], 0)[0]
-
-
-@accepts_numpy_names
-def softmax(input: Tensor, dim: int | None = None, dtype: dtypes.dtype | None = None) -> Tensor:
-    """exp(x), scaled so that it sums to one along `dim`."""
-    return _along(Softmax, input, dim, dtype)
-
-
-@accepts_numpy_names
-def log_softmax(input: Tensor, dim: int | None = None, dtype: dtypes.dtype | None = None) -> Tensor:
-    """log(softmax(x)), without the underflow of computing it that way."""
-    return _along(LogSoftmax, input, dim, dtype)
 
 
 class BatchNorm(Op):
@@ -148,8 +109,10 @@ def batch_norm(
     toward them by `momentum`. Otherwise the running ones are used.
     """
     shape = floats_of("batch_norm", input).shape
+    if shape == (0,):  # an empty batch whose channels are not known
+        return input.clone()
     per_channel = dict(running_mean=running_mean, running_var=running_var, weight=weight, bias=bias)
-    _check_batch_norm(input, per_channel, training, eps)
+    _check_batch_norm("batch_norm", input, per_channel, training, eps)
     count = _values_per_channel(shape)
     if training and count == 1:
         raise ValueError(
@@ -159,44 +122,48 @@ def batch_norm(
         input, weight, bias, running_mean, running_var, training, eps
     )
     if training and count and running_mean is not None and running_var is not None:
-        unbiased = momentum * count / (count - 1)
-        for running, new, take in (
-            (running_mean, center, momentum),
-            (running_var, variance, unbiased),
-        ):
-            write("batch_norm", Assign, running, Blend.apply(running, new, 1 - momentum, take), ...)
+        _track("batch_norm", running_mean, center, 1 - momentum, momentum)
+        _track("batch_norm", running_var, variance, 1 - momentum, momentum * count / (count - 1))
     return output
 
 
 def _check_batch_norm(
-    input: Tensor, per_channel: dict[str, Tensor | None], training: bool, eps: float
+    op: str, input: Tensor, per_channel: dict[str, Tensor | None], training: bool, eps: float
 ) -> None:
     shape = input._array.shape
     if len(shape) < 2 or eps < 0:
         raise ValueError(
-            f"batch_norm: needs an input [batch, channels, ...] and eps >= 0, "
+            f"{op}: needs an input [batch, channels, ...] and eps >= 0, "
             f"but got {list(shape)} and {eps}"
         )
-    # Mixed precision keeps the statistics and the parameters of a half input in float32.
-    mixed = arrays.is_half(input._array) and any(
-        t is not None and t.dtype is dtypes.float32 for t in per_channel.values()
-    )
-    check_same_dtype("batch_norm", input=None if mixed else input, **per_channel)
-    for name, tensor in per_channel.items():
-        if tensor is not None and tensor._array.shape != shape[1:2]:
-            raise RuntimeError(
-                f"batch_norm: input {list(shape)} has {shape[1]} channels, but {name} has shape "
-                f"{list(tensor.shape)}"
-            )
+    _check_parameters(op, input, shape[1:2], per_channel)
     running = [t for name, t in per_channel.items() if name.startswith("running") and t is not None]
     if len(running) == 1 or not (running or training):
-        raise RuntimeError(
-            "batch_norm: needs both running_mean and running_var, or in training neither"
-        )
+        raise RuntimeError(f"{op}: needs both running_mean and running_var, or in training neither")
     if any(tensor.requires_grad for tensor in running):
-        raise RuntimeError(
-            "batch_norm: is not differentiable with respect to the running statistics"
-        )
+        raise RuntimeError(f"{op}: is not differentiable with respect to the running statistics")
+
+
+def _check_parameters(
+    op: str, input: Tensor, shape: Shape, parameters: dict[str, Tensor | None]
+) -> None:
+    # Mixed precision keeps the statistics and the parameters of a half input in float32.
+    mixed = arrays.is_half(input._array) and any(
+        t is not None and t.dtype is dtypes.float32 for t in parameters.values()
+    )
+    check_same_dtype(op, input=None if mixed else input, **parameters)
+    _check_shapes(op, input, shape, parameters)
+
+
+def _check_shapes(
+    op: str, input: Tensor, shape: Shape, parameters: dict[str, Tensor | None]
+) -> None:
+    for name, tensor in parameters.items():
+        if tensor is not None and array_of(op, tensor).shape != shape:
+            raise RuntimeError(
+                f"{op}: input {list(input.shape)} needs a {name} of shape {list(shape)}, but it "
+                f"has shape {list(tensor.shape)}"
+            )
 
 
 class Blend(Op):
@@ -206,12 +173,122 @@ class Blend(Op):
         return (keep * widen(running) + take * new).astype(running.dtype, copy=False)
 
 
-def dropout(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
-    """In training, zero each element with probability `p` and scale the rest by 1 / (1 - p)."""
-    if not 0 <= p <= 1:
-        raise ValueError(f"dropout: the probability has to be between 0 and 1, but got {p}")
-    if not training or p == 0:
-        return input
-    floats_of("dropout", input)
-    keep = 0.0 if p == 1 else bernoulli_(empty_like(input), 1 - p) / (1 - p)
-    return input.mul_(keep) if inplace else input * keep
+def _track(op: str, running: Tensor, new: Tensor, keep: float, take: float) -> None:
+    write(op, Assign, running, Blend.apply(running, new, keep, take), ...)
+
+
+def _standardized(op: str, input: Tensor, runs: int, eps: float) -> tuple[Tensor, Tensor, Tensor]:
+    """The input cut into equal runs, each with mean 0 and variance 1; and the runs' moments."""
+    channels = widened(op, input).reshape(1, runs, input._array.size // max(runs, 1))
+    output, center, variance = BatchNorm.apply(channels, None, None, None, None, True, eps)
+    return output.reshape(input.shape), center, variance
+
+
+def _affine(x: Tensor, weight: Tensor | None, bias: Tensor | None, trailing: int = 0) -> Tensor:
+    """x * weight + bias, both of which are the same along that many last axes."""
+    index = (..., *[None] * trailing)
+    if weight is not None:
+        x = x * (weight[index] if trailing else weight)
+    return x if bias is None else x + (bias[index] if trailing else bias)
+
+
+def instance_norm(
+    input: Tensor,
+    running_mean: Tensor | None = None,
+    running_var: Tensor | None = None,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    use_input_stats: bool = True,
+    momentum: float = 0.1,
+    eps: float = 1e-5,
+) -> Tensor:
+    """`batch_norm`, with each sample normalised by its own moments if `use_input_stats`."""
+    op, shape = "instance_norm", floats_of("instance_norm", input).shape
+    per_channel = dict(running_mean=running_mean, running_var=running_var, weight=weight, bias=bias)
+    _check_batch_norm(op, input, per_channel, use_input_stats, eps)
+    if not use_input_stats:
+        return BatchNorm.apply(input, weight, bias, running_mean, running_var, False, eps)[0]
+    count = math.prod(shape[2:])
+    if count == 1:
+        raise ValueError(f"{op}: expected more than 1 spatial element, but got {list(shape)}")
+    output, *moments = _standardized(op, input, shape[0] * shape[1], eps)
+    if input._array.size and running_mean is not None and running_var is not None:
+        center, variance = (moment.reshape(shape[:2]).mean(0) for moment in moments)
+        _track(op, running_mean, center, 1 - momentum, momentum)
+        _track(op, running_var, variance, 1 - momentum, momentum * count / (count - 1))
+    return cast(_affine(output, weight, bias, len(shape) - 2), input.dtype)
+
+
+def group_norm(
+    input: Tensor,
+    num_groups: int,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    eps: float = 1e-5,
+) -> Tensor:
+    """Normalise each group of channels of each sample, then scale and shift each channel."""
+    op, shape = "group_norm", floats_of("group_norm", input).shape
+    if len(shape) < 2 or num_groups < 1 or shape[1] % num_groups:
+        raise RuntimeError(
+            f"{op}: needs an input [batch, channels, ...] whose channels are divisible into "
+            f"{num_groups} groups, but got {list(shape)}"
+        )
+    if input._array.size == num_groups and shape[0] == 1:
+        raise ValueError(f"{op}: expected more than 1 value per group, but got {list(shape)}")
+    _check_parameters(op, input, shape[1:2], dict(weight=weight, bias=bias))
+    output = _standardized(op, input, shape[0] * num_groups, eps)[0]
+    output = cast(_affine(output, weight, bias, len(shape) - 2), input.dtype)
+    return output.contiguous(memory_format=suggested_format(input._array))
+
+
+def _last_axes(op: str, input: Tensor, normalized_shape: Sequence[int]) -> Shape:
+    shape, last = floats_of(op, input).shape, ints_of(op, (normalized_shape,))
+    if not last or shape[-len(last) :] != last:
+        raise RuntimeError(
+            f"{op}: normalized_shape {list(last)} must be the last sizes (one or more) of the "
+            f"input {list(shape)}"
+        )
+    return last
+
+
+def layer_norm(
+    input: Tensor,
+    normalized_shape: Sequence[int],
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    eps: float = 1e-5,
+) -> Tensor:
+    """(x - mean) / sqrt(variance + eps) * weight + bias, over the last axes, of that shape."""
+    last = _last_axes("layer_norm", input, normalized_shape)
+    _check_parameters("layer_norm", input, last, dict(weight=weight, bias=bias))
+    rows = math.prod(input._array.shape[: -len(last)])
+    return cast(
+        _affine(_standardized("layer_norm", input, rows, eps)[0], weight, bias), input.dtype
+    )
+
+
+class RmsNorm(Op):
+    def forward(self, x: Array, axes: Shape, eps: float) -> Array:
+        return divide_by_rms(x, axes, eps)
+
+    def backward(self, grad: Value, x: Value, axes: Shape, eps: float) -> Value:
+        scale = Rsqrt.on(Mean.on(x * x, axes, True) + eps)
+        return (grad - x * (Mean.on(grad * x, axes, True) * scale * scale)) * scale
+
+
+def rms_norm(
+    input: Tensor,
+    normalized_shape: Sequence[int],
+    weight: Tensor | None = None,
+    eps: float | None = None,
+) -> Tensor:
+    """x / sqrt(mean(x ** 2) + eps) * weight, over the last axes, of that shape.
+
+    `eps` defaults to the machine epsilon of float64 for that dtype, and else of float32.
+    """
+    last = _last_axes("rms_norm", input, normalized_shape)
+    _check_shapes("rms_norm", input, last, dict(weight=weight))
+    x = widened("rms_norm", input)
+    eps = float(np.finfo(x._array.dtype).eps if eps is None else eps)
+    output = RmsNorm.apply(x, tuple(range(x.ndim - len(last), x.ndim)), eps)
+    return cast(_affine(output, weight, None), input.dtype)

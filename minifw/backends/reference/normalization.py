@@ -1,4 +1,4 @@
-"""Softmax and batch normalisation."""
+"""Softmax and normalisation."""
 
 from __future__ import annotations
 
@@ -46,3 +46,9 @@ def batch_norm(x: Array, center: Array, scale: Array, shift: Array) -> Array:
     result *= scale.reshape(per_channel)
     result += shift.reshape(per_channel)
     return result
+
+
+@float32_kernel
+def divide_by_rms(x: Array, axes: tuple[int, ...], eps: float) -> Array:
+    """x / sqrt(mean(x ** 2) + eps), with the mean taken over `axes`."""
+    return x * (1 / np.sqrt(mean(x * x, axes, True) + eps))

@@ -1,0 +1,102 @@
+"""Resizing one axis: a sparse matrix that depends on the sizes alone, applied by gathering."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from minifw import devices
+from minifw.backends import arrays
+from minifw.backends.arrays import Array
+from minifw.backends.dispatch import float32_kernel
+
+_RADII = {"linear": 1, "cubic": 2, "lanczos": 3}
+
+
+class Resizing(NamedTuple):
+    """How one axis changes its size."""
+
+    filter: str  # nearest, nearest-exact, area, linear, cubic or lanczos
+    size: int
+    new_size: int
+    step: float  # from one output to the next, in input elements
+    align_corners: bool
+    antialias: bool
+
+
+def _response(filter: str, offset: Array, antialias: bool) -> Array:
+    """The weight of an input at that offset from the point that is sampled."""
+    d = np.abs(offset)
+    if filter == "linear":
+        inside = 1 - d
+    elif filter == "cubic":  # Keys's kernel, with Pillow's constant or with OpenCV's
+        a = -0.5 if antialias else -0.75
+        inside = np.where(d < 1, ((a + 2) * d - (a + 3)) * d * d + 1, a * (d - 1) * (d - 2) ** 2)
+    else:
+        inside = np.sinc(d) * np.sinc(d / 3)
+    return np.where(d < _RADII[filter], inside, 0)
+
+
+def _taps(resizing: Resizing, real: Any) -> tuple[Array, Array]:
+    """For each output a row of input positions, which may be beyond an edge, and their weights."""
+    filter, size, new_size, step, align_corners, antialias = resizing
+    outputs = np.arange(new_size)[:, None]
+    if filter == "area":
+        start, stop = outputs * size // new_size, -(-(outputs + 1) * size // new_size)
+        positions = start + np.arange((stop - start).max())
+        return positions, (positions < stop) / (stop - start)
+    # Which side of a boundary a point falls on depends on rounding, so that follows PyTorch's.
+    corners, centers = (real(step) * (outputs + half).astype(real) for half in (0, 0.5))
+    if filter not in _RADII:
+        points = (corners if filter == "nearest" else centers).astype(np.float32)
+        return points.astype(np.int64), np.ones(points.shape)
+    points = corners if align_corners and not antialias else centers - real(0.5)
+    stretch = max(step, 1) if antialias else 1
+    reach = int(np.ceil(_RADII[filter] * stretch))
+    positions = np.floor(points).astype(np.int64) + np.arange(1 - reach, reach + 1)
+    weights = _response(filter, (positions - points) / stretch, antialias)
+    if antialias:  # the filter is cut off at an edge; otherwise the edge's value is repeated
+        weights *= (positions >= 0) & (positions < size)
+        weights /= weights.sum(1, keepdims=True)
+    return positions, weights
+
+
+@functools.lru_cache(maxsize=128)
+def _passes(
+    resizing: Resizing, transposed: bool, real: Any, device: devices.device
+) -> list[tuple[Array, Array, Array]]:
+    """The matrix's entries as (targets, sources, weights), in groups that repeat no target."""
+    positions, weights = _taps(resizing, real)
+    targets, taps = np.nonzero(weights)
+    sources = positions[targets, taps].clip(0, resizing.size - 1)
+    weights = weights[targets, taps].astype(real)
+    if transposed:
+        order = np.argsort(sources, kind="stable")
+        targets, sources, weights = sources[order], targets[order], weights[order]
+    turn = np.arange(len(targets)) - np.searchsorted(targets, targets)
+    move = functools.partial(arrays.to_device, device=device)
+    groups = (turn == k for k in range(turn.max() + 1))
+    return [(move(targets[g]), move(sources[g]), move(weights[g])) for g in groups]
+
+
+@float32_kernel
+def resample(x: Array, axis: int, resizing: Resizing, transposed: bool) -> Array:
+    """x with that axis resized; or, transposed, the gradient of doing so."""
+    real = np.float64 if x.dtype == np.float64 else np.float32
+    size = resizing.size if transposed else resizing.new_size
+    result = None
+    for targets, sources, weights in _passes(resizing, transposed, real, arrays.device_of(x)):
+        term = x.take(sources, axis)
+        if not resizing.filter.startswith("nearest"):
+            term *= weights.reshape(-1, *[1] * (x.ndim - axis - 1))
+        if len(targets) == size:
+            result = term if result is None else np.add(result, term, out=result)
+            continue
+        if result is None:
+            result = arrays.namespace(x).zeros(
+                (*x.shape[:axis], size, *x.shape[axis + 1 :]), x.dtype
+            )
+        result[(slice(None),) * axis + (targets,)] += term
+    return result

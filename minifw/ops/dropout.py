@@ -1,0 +1,72 @@
+"""Dropout, of single elements and of whole channels."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from minifw.ops.arguments import array_of, floats_of
+from minifw.ops.creation import empty_like
+from minifw.ops.sampling import bernoulli_
+
+if TYPE_CHECKING:
+    from minifw._tensor import Tensor
+
+
+def _drop(
+    op: str, input: Tensor, p: float, training: bool, inplace: bool, axes: int | None = None
+) -> Tensor:
+    """Toss a coin for each element, or for each position along that many leading axes."""
+    if not 0 <= p <= 1:
+        raise ValueError(f"{op}: the probability has to be between 0 and 1, but got {p}")
+    shape = array_of(op, input).shape
+    if not training or p == 0 or 0 in shape:
+        return input
+    floats_of(op, input)
+    if p == 1:  # which leaves the random stream where it is
+        return input.mul_(0.0) if inplace else input * 0.0
+    if axes is None:
+        coins = empty_like(input)
+    else:
+        coins = input.new_empty(shape[:axes] + (1,) * (len(shape) - axes))
+    keep = bernoulli_(coins, 1 - p) / (1 - p)
+    return input.mul_(keep) if inplace else input * keep
+
+
+def dropout(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
+    """In training, zero each element with probability `p` and scale the rest by 1 / (1 - p)."""
+    return _drop("dropout", input, p, training, inplace)
+
+
+def plain_dropout(input: Tensor, p: float, train: bool) -> Tensor:
+    """`nn.functional.dropout` without defaults, and with `train` for `training`."""
+    return _drop("dropout", input, p, train, False)
+
+
+def _rank(op: str, input: Tensor, *allowed: int) -> int:
+    shape = array_of(op, input).shape
+    if len(shape) not in allowed:
+        ranks = " or ".join(f"{rank}-D" for rank in allowed)
+        raise RuntimeError(f"{op}: needs a {ranks} input, but got {list(shape)}")
+    return len(shape)
+
+
+def dropout1d(
+    input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False
+) -> Tensor:
+    """`dropout` of whole channels of [batch, channels, length], or of one such sample."""
+    return _drop("dropout1d", input, p, training, inplace, _rank("dropout1d", input, 2, 3) - 1)
+
+
+def dropout2d(
+    input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False
+) -> Tensor:
+    """`dropout` of whole channels of [batch, channels, ...]. The first axis is always the batch."""
+    _rank("dropout2d", input, 2, 3, 4, 5)
+    return _drop("dropout2d", input, p, training, inplace, 2)
+
+
+def dropout3d(
+    input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False
+) -> Tensor:
+    """`dropout` of whole channels of [batch, channels, D, H, W], or of one such sample."""
+    return _drop("dropout3d", input, p, training, inplace, _rank("dropout3d", input, 4, 5) - 3)
