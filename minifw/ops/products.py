@@ -7,12 +7,24 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from minifw import dtypes
 from minifw.autograd.graph import Value
 from minifw.autograd.op import Op
 from minifw.backends import kernels
-from minifw.backends.arrays import Array
-from minifw.ops.arguments import array_of, check_numeric, check_same_dtype
+from minifw.backends.arrays import Array, Shape, is_half
+from minifw.ops.arguments import (
+    array_of,
+    axis_of,
+    check_numeric,
+    check_same_dtype,
+    check_tensors,
+    floats_of,
+    number_of,
+)
+from minifw.ops.conversion import cast
+from minifw.ops.joining import stack
 from minifw.ops.shape import View
+from minifw.ops.unary import Zeros
 from minifw.ops.writing import deliver
 
 if TYPE_CHECKING:
@@ -81,11 +93,15 @@ def mm(input: Tensor, mat2: Tensor, *, out: Tensor | None = None) -> Tensor:
     return _product("mm", input, mat2, out)
 
 
+def _check_batches(op: str, a: Tensor, b: Tensor) -> None:
+    _check_ranks(op, a, b, (3, 3))
+    if len(a) != len(b):
+        raise RuntimeError(f"{op}: the batches of {list(a.shape)} and {list(b.shape)} differ")
+
+
 def bmm(input: Tensor, mat2: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The products of two equally long batches of matrices."""
-    _check_ranks("bmm", input, mat2, (3, 3))
-    if len(input) != len(mat2):
-        raise RuntimeError(f"bmm: the batches of {list(input.shape)} and {list(mat2.shape)} differ")
+    _check_batches("bmm", input, mat2)
     return _product("bmm", input, mat2, out)
 
 
@@ -105,6 +121,128 @@ def outer(input: Tensor, vec2: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The matrix of the products of each element of one vector with each of another."""
     _check_ranks("outer", input, vec2, (1, 1))
     return deliver("outer", input[:, None] * vec2, out)
+
+
+def _widened(x: Tensor) -> Tensor:
+    return cast(x, dtypes.float32) if is_half(x._array) else x
+
+
+def _add_product(
+    op: str, input: Tensor, a: Tensor, b: Tensor, beta: float, alpha: float, out: Tensor | None
+) -> Tensor:
+    product = _product(op, a, b, None)
+    check_same_dtype(op, input=input, product=product)
+    if input.ndim > product.ndim or any(
+        size not in (1, full)
+        for size, full in zip(input.shape[::-1], product.shape[::-1], strict=False)
+    ):
+        raise RuntimeError(
+            f"{op}: input {list(input.shape)} does not broadcast to the product's shape "
+            f"{list(product.shape)}"
+        )
+    beta, alpha = number_of(op, "beta", beta), number_of(op, "alpha", alpha)
+    if not product.is_floating_point():
+        beta, alpha = int(beta), int(alpha)
+    start = _widened(input if beta else Zeros.apply(input))
+    total = (start if beta == 1 else start * beta).add(product, alpha=alpha)
+    return deliver(op, cast(total, product.dtype), out)
+
+
+def addmm(
+    input: Tensor,
+    mat1: Tensor,
+    mat2: Tensor,
+    *,
+    beta: float = 1,
+    alpha: float = 1,
+    out: Tensor | None = None,
+) -> Tensor:
+    """beta * input + alpha * mm(mat1, mat2). If beta is 0, not even a NaN in the input counts."""
+    _check_ranks("addmm", mat1, mat2, (2, 2))
+    return _add_product("addmm", input, mat1, mat2, beta, alpha, out)
+
+
+def addmv(
+    input: Tensor,
+    mat: Tensor,
+    vec: Tensor,
+    *,
+    beta: float = 1,
+    alpha: float = 1,
+    out: Tensor | None = None,
+) -> Tensor:
+    """Like `addmm`, for the product of a matrix and a vector."""
+    _check_ranks("addmv", mat, vec, (2, 1))
+    return _add_product("addmv", input, mat, vec, beta, alpha, out)
+
+
+def baddbmm(
+    input: Tensor,
+    batch1: Tensor,
+    batch2: Tensor,
+    *,
+    beta: float = 1,
+    alpha: float = 1,
+    out: Tensor | None = None,
+) -> Tensor:
+    """Like `addmm`, for two equally long batches of matrices."""
+    _check_batches("baddbmm", batch1, batch2)
+    return _add_product("baddbmm", input, batch1, batch2, beta, alpha, out)
+
+
+def kron(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The Kronecker product: a block `other`, scaled, in the place of each element of `input`."""
+    check_tensors("kron", input, other)
+    ndim = max(input.ndim, other.ndim)
+    left, right = ((1,) * (ndim - x.ndim) + x._array.shape for x in (input, other))
+    scales = View.apply(input, tuple(n for size in left for n in (size, 1)))
+    block = View.apply(other, tuple(n for size in right for n in (1, size)))
+    shape = tuple(m * n for m, n in zip(left, right, strict=True))
+    return deliver("kron", View.apply(scales * block, shape), out)
+
+
+def _common_shape(op: str, a: Tensor, b: Tensor) -> Shape:
+    check_same_dtype(op, input=a, other=b)
+    check_numeric(op, a)
+    try:
+        return np.broadcast_shapes(a.shape, b.shape)
+    except ValueError:
+        raise RuntimeError(
+            f"{op}: shapes {list(a.shape)} and {list(b.shape)} do not broadcast"
+        ) from None
+
+
+def vecdot(x: Tensor, y: Tensor, *, dim: int = -1, out: Tensor | None = None) -> Tensor:
+    """The inner products of the vectors along `dim`, after broadcasting."""
+    axis = axis_of("linalg.vecdot", dim, len(_common_shape("linalg.vecdot", x, y)))
+    floats_of("linalg.vecdot", x)
+    return deliver("linalg.vecdot", cast((_widened(x) * y).sum(axis), x.dtype), out)
+
+
+def linalg_cross(
+    input: Tensor, other: Tensor, *, dim: int = -1, out: Tensor | None = None
+) -> Tensor:
+    """The cross products of the 3-vectors along `dim`. The other axes broadcast."""
+    ndim = len(_common_shape("cross", input, other))
+    axis = axis_of("cross", dim, ndim)
+    if not input.ndim == other.ndim > 0 or not input.shape[axis] == other.shape[axis] == 3:
+        raise RuntimeError(
+            f"cross: needs the same number of dimensions, and size 3 along dim {dim}, but got "
+            f"{list(input.shape)} and {list(other.shape)}"
+        )
+    a, b = _widened(input).unbind(axis), _widened(other).unbind(axis)
+    parts = [a[i] * b[j] - a[j] * b[i] for i, j in ((1, 2), (2, 0), (0, 1))]
+    return deliver("cross", cast(stack(parts, axis), input.dtype), out)
+
+
+def cross(
+    input: Tensor, other: Tensor, dim: int | None = None, *, out: Tensor | None = None
+) -> Tensor:
+    """`linalg.cross`, except that `dim` defaults to the first axis of size 3."""
+    shape = array_of("cross", input).shape
+    if dim is None:
+        dim = shape.index(3) if 3 in shape else -1
+    return linalg_cross(input, other, dim=dim, out=out)
 
 
 class Addmm(Op):

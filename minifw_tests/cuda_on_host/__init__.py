@@ -1,9 +1,9 @@
 """The real CuPy wheel, running on host memory, for testing the CUDA path without a GPU.
 
 CuPy's Python and Cython run unchanged, and so does the text of every kernel, CuPy's or ours: g++
-compiles it, and fibers stand in for CUDA's threads. NumPy stands in for cuBLAS and for sorting.
-This shows nothing about races, speed, or the real cuBLAS. It hooks into private parts of CuPy, so
-the `cuda-host` extra pins its version.
+compiles it, and fibers stand in for CUDA's threads. NumPy stands in for cuBLAS, cuSOLVER and
+sorting. This shows nothing about races, speed, or the real libraries. It hooks into private parts
+of CuPy, so the `cuda-host` extra pins its version.
 """
 
 import os
@@ -31,4 +31,5 @@ def install(cache: Path):
     if cupy.__version__ != CUPY_VERSION:
         raise RuntimeError(f"the simulation needs CuPy {CUPY_VERSION}, not {cupy.__version__}")
     libraries.install_thrust()
+    libraries.install_cusolver()
     compiler.install(cache)

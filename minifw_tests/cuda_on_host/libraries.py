@@ -1,5 +1,6 @@
-"""NumPy in place of the GPU code that comes precompiled: cuBLAS, and Thrust's sort."""
+"""NumPy in place of the GPU code that comes precompiled: cuBLAS, cuSOLVER, and Thrust's sort."""
 
+import contextlib
 import ctypes
 import math
 import sys
@@ -82,3 +83,62 @@ def install_thrust():
     from cupy.cuda import thrust
 
     thrust.argsort = _argsort
+
+
+def _memory_of(array):
+    return _array_at(array.data.ptr, array.dtype, array.size).reshape(array.shape)
+
+
+def _on_device(function):
+    """A NumPy function as one of CuPy arrays, which makes no copy that would be counted."""
+    import cupy
+
+    def upload(result):
+        array = cupy.empty(result.shape, result.dtype)
+        _memory_of(array)[...] = result
+        return array
+
+    def stand_in(*matrices, **options):
+        note_launch(function.__name__)
+        dense = [matrix.copy(order="C") for matrix in matrices]
+        assert all(x.dtype.char in "fd" and x.ndim >= 2 for x in dense)
+        assert len({x.shape[:-1] for x in dense}) == 1, "CuPy's solvers do not broadcast"
+        with np.errstate(all="ignore"):
+            result = function(*map(_memory_of, dense), **options)
+        return tuple(map(upload, result)) if isinstance(result, tuple) else upload(result)
+
+    return stand_in
+
+
+def _or_nan(function, *matrices):
+    """Where NumPy raises, CuPy carries on, and that one matrix of the result is not finite."""
+    result = np.full_like(matrices[-1], np.nan)
+    for index in np.ndindex(result.shape[:-2]):
+        with contextlib.suppress(np.linalg.LinAlgError):
+            result[index] = function(*(x[index] for x in matrices))
+    return result
+
+
+def _cholesky(a):
+    return _or_nan(np.linalg.cholesky, a)
+
+
+def _solve(a, b):
+    return _or_nan(np.linalg.solve, a, b)
+
+
+def _solve_triangular(a, b, lower=False, unit_diagonal=False):
+    assert b.size, "CuPy takes an empty batch for a single matrix"
+    a = np.tril(a) if lower else np.triu(a)
+    return _solve(np.where(np.eye(a.shape[-1], dtype=bool) & unit_diagonal, 1, a), b)
+
+
+def install_cusolver():
+    """The stand-ins replace CuPy's Python wrappers, so those are not exercised."""
+    import cupy
+    from cupyx.scipy import linalg
+
+    for name in ("det", "eigh", "eigvalsh", "slogdet", "svd"):
+        setattr(cupy.linalg, name, _on_device(getattr(np.linalg, name)))
+    cupy.linalg.cholesky, cupy.linalg.solve = _on_device(_cholesky), _on_device(_solve)
+    linalg.solve_triangular = _on_device(_solve_triangular)

@@ -1,0 +1,50 @@
+"""The distances between all pairs from two sets of vectors."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from minifw.ops.arguments import check_same_dtype, floats_of, number_of
+from minifw.ops.conversion import cast
+from minifw.ops.reduction import widened
+
+if TYPE_CHECKING:
+    from minifw._tensor import Tensor
+
+# For each `compute_mode`: beyond how many vectors a matrix product gives Euclidean distances.
+_PRODUCT_BEYOND = {
+    "use_mm_for_euclid_dist_if_necessary": 25,
+    "use_mm_for_euclid_dist": 0,
+    "donot_use_mm_for_euclid_dist": float("inf"),
+}
+
+
+def cdist(
+    x1: Tensor,
+    x2: Tensor,
+    p: float = 2.0,
+    compute_mode: str = "use_mm_for_euclid_dist_if_necessary",
+) -> Tensor:
+    """The p-norm distances [..., m, n] between the rows of x1 [..., m, d] and x2 [..., n, d].
+
+    For p = 2 and over 25 rows it uses a matrix product, which is fast but loses digits of small
+    distances; `compute_mode` can force or forbid that. The other way holds all m * n differences.
+    """
+    check_same_dtype("cdist", x1=x1, x2=x2)
+    left, right = floats_of("cdist", x1).shape, floats_of("cdist", x2).shape
+    if min(len(left), len(right)) < 2 or left[-1] != right[-1]:
+        raise RuntimeError(
+            f"cdist: needs [..., m, d] and [..., n, d], but got {list(left)} and {list(right)}"
+        )
+    if not (p := number_of("cdist", "p", p)) >= 0:
+        raise RuntimeError(f"cdist: p must not be negative, but is {p}")
+    if compute_mode not in _PRODUCT_BEYOND:
+        raise ValueError(f"cdist: compute_mode {compute_mode!r} is not in {list(_PRODUCT_BEYOND)}")
+    a, b = widened("cdist", x1)[..., :, None, :], widened("cdist", x2)[..., None, :, :]
+    if p == 2 and max(left[-2], right[-2]) > _PRODUCT_BEYOND[compute_mode]:
+        squares = (a * a).sum(-1) + (b * b).sum(-1) - 2 * a.squeeze(-2) @ b.squeeze(-3).mT
+        coincide = squares <= 0  # where the root has no slope
+        distances = squares.masked_fill(coincide, 1).sqrt().masked_fill(coincide, 0)
+    else:
+        distances = (a - b).norm(p if left[-1] else 1, -1)
+    return cast(distances, x1.dtype)

@@ -1,0 +1,254 @@
+"""Linear systems, inverses and determinants, of matrices or of batches of them."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from minifw import dtypes
+from minifw.autograd.graph import Value
+from minifw.autograd.op import Op
+from minifw.backends import arrays
+from minifw.backends.arrays import Array
+from minifw.backends.reference import linalg as kernels
+from minifw.ops.arguments import array_of, check_same_dtype, number_of
+from minifw.ops.linalg import SolveTriangular, matrices_of, product, svdvals
+from minifw.ops.reduction import Sum
+from minifw.ops.writing import deliver
+
+if TYPE_CHECKING:
+    from minifw._tensor import Tensor
+
+
+def _identity(a: Array) -> Array:
+    return arrays.namespace(a).eye(a.shape[-1], dtype=a.dtype)
+
+
+def _check_system(op: str, A: Tensor, B: Tensor, left: bool = True, square: bool = True) -> None:
+    """Refuse matrices that do not make the system A @ X = B, or else X @ A = B."""
+    a, b = matrices_of(op, A, square), matrices_of(op, B, square=False)
+    check_same_dtype(op, A=A, B=B)
+    batches = zip(a[-3::-1], b[-3::-1], strict=False)
+    if a[-2] != b[-2 if left else -1] or any(m != n and 1 not in (m, n) for m, n in batches):
+        raise RuntimeError(
+            f"{op}: A {list(a)} and B {list(b)} do not fit the equation "
+            f"{'A @ X' if left else 'X @ A'} = B"
+        )
+
+
+def _holds_vectors(op: str, B: Tensor, A: Tensor) -> bool:
+    return array_of(op, B).ndim == 1 or B._array.shape == array_of(op, A).shape[:-1]
+
+
+class Solve(Op):
+    def forward(self, a: Array, b: Array, complaint: str | None) -> Array:
+        return kernels.solve(a, b, complaint)
+
+    def backward(
+        self, grad: Value, needs: list[bool], a: Value, output: Value
+    ) -> tuple[Value, Value]:
+        grad_b = Solve.on(a.mT, grad, None)
+        return -product(grad_b, output.mT) if needs[0] else None, grad_b
+
+
+def solve(A: Tensor, B: Tensor, *, left: bool = True, out: Tensor | None = None) -> Tensor:
+    """The X with A @ X = B, or with `left=False` X @ A = B.
+
+    B counts as vectors if it is 1-D or has the shape `A.shape[:-1]`.
+    """
+    op = "linalg.solve"
+    vectors = _holds_vectors(op, B, A)
+    if vectors and not left:
+        raise RuntimeError(f"{op}: left=False needs matrices, but B {list(B.shape)} holds vectors")
+    b = B[..., None] if vectors else B
+    _check_system(op, A, b, left)
+    complaint = f"{op}: the matrix A is singular"
+    x = Solve.apply(A, b, complaint) if left else Solve.apply(A.mT, b.mT, complaint).mT
+    return deliver(op, x[..., 0] if vectors else x, out)
+
+
+def solve_triangular(
+    input: Tensor,
+    B: Tensor,
+    *,
+    upper: bool,
+    left: bool = True,
+    unitriangular: bool = False,
+    out: Tensor | None = None,
+) -> Tensor:
+    """`solve`, reading one triangle of the input. A zero on its diagonal gives infinities."""
+    _check_system("linalg.solve_triangular", input, B, left)
+    if left:
+        x = SolveTriangular.apply(input, B, upper, unitriangular)
+    else:
+        x = SolveTriangular.apply(input.mT, B.mT, not upper, unitriangular).mT
+    return deliver("linalg.solve_triangular", x, out)
+
+
+class Inverse(Op):
+    def forward(self, a: Array, complaint: str | None) -> Array:
+        return kernels.solve(a, _identity(a), complaint)
+
+    def backward(self, grad: Value, output: Value) -> Value:
+        return -product(output.mT, grad, output.mT)
+
+
+def inv(A: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The inverse. For `inv(A) @ B`, `solve` is faster and more accurate."""
+    matrices_of("linalg.inv", A)
+    return deliver("linalg.inv", Inverse.apply(A, "linalg.inv: the matrix is singular"), out)
+
+
+class Det(Op):
+    def forward(self, a: Array) -> Array:
+        return np.linalg.det(a)
+
+    def backward(self, grad: Value, a: Value) -> Value:
+        return grad[..., None, None] * Cofactors.on(a)
+
+
+class Cofactors(Op):
+    """det(a) * inv(a).mT, by way of singular values, so that a singular matrix has them too."""
+
+    def forward(self, a: Array) -> Array:
+        finite = np.isfinite(a).all((-2, -1), keepdims=True)
+        u, values, vh = kernels.svd(np.where(finite, a, 0), True)
+        others = np.where(_identity(a) == 1, 1, values[..., None]).prod(-2, keepdims=True)
+        sign = np.linalg.slogdet(product(u, vh))[0][..., None, None]
+        return np.where(finite, sign * product(u * others, vh), np.nan)
+
+    def backward(self, grad: Value, a: Value, output: Value) -> Value:
+        inverse = Inverse.on(a, None).mT
+        along = Sum.on(grad * inverse, (a.ndim - 2, a.ndim - 1), True)
+        return along * output - product(output, grad.mT, inverse)
+
+
+def det(A: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The determinant."""
+    matrices_of("linalg.det", A)
+    return deliver("linalg.det", Det.apply(A), out)
+
+
+class Slogdet(Op):
+    outputs = ("output", "sign")
+
+    def forward(self, a: Array) -> tuple[Array, Array]:
+        sign, logarithm = np.linalg.slogdet(a)
+        return logarithm, sign
+
+    def backward(self, grad: Value, a: Value) -> Value:
+        return grad[..., None, None] * Inverse.on(a, None).mT
+
+
+class SlogdetResult(NamedTuple):
+    sign: Tensor
+    logabsdet: Tensor
+
+
+def slogdet(A: Tensor, *, out: tuple[Tensor, Tensor] | None = None) -> SlogdetResult:
+    """The determinant's sign, and the logarithm of its size, which does not overflow."""
+    matrices_of("linalg.slogdet", A)
+    logarithm, sign = Slogdet.apply(A)
+    sign_out, logarithm_out = out or (None, None)
+    return SlogdetResult(
+        deliver("linalg.slogdet", sign, sign_out),
+        deliver("linalg.slogdet", logarithm, logarithm_out),
+    )
+
+
+def logdet(input: Tensor) -> Tensor:
+    """The logarithm of the determinant: NaN if that is negative."""
+    matrices_of("logdet", input)
+    logarithm, sign = Slogdet.apply(input)
+    return logarithm + sign.log()
+
+
+class PseudoInverse(Op):
+    """The gradient is for changes that keep the rank: no other change has a derivative."""
+
+    outputs = ("output", "rank")
+
+    def forward(self, a: Array, atol: float, rtol: float) -> tuple[Array, Array]:
+        u, values, vh = kernels.svd(a, True)
+        counts = values > np.maximum(rtol * values[..., :1], atol)
+        scaled = u * np.where(counts, 1 / values, 0)[..., None, :]
+        return product(vh.swapaxes(-1, -2), scaled.swapaxes(-1, -2)), counts.sum(-1)
+
+    def backward(self, grad: Value, a: Value, output: Value) -> Value:
+        # Grouped so that no square of the longer side is made.
+        wide = a.shape[-2] < a.shape[-1]
+        a, p, grad = (x.mT if wide else x for x in (a, output, grad))
+        left = product(grad.mT, product(p, p.mT))
+        right = product(p.mT, product(p, grad.mT))
+        result = left - product(a, product(p, left)) + right - product(right, product(p, a))
+        result = result - product(p.mT, product(grad, p.mT))
+        return result.mT if wide else result
+
+
+def _rounding_level(A: Tensor) -> float:
+    """Relative to the largest singular value, the size of those that may be rounding errors."""
+    return float(np.finfo(A._array.dtype).eps) * max(A.shape[-2:])
+
+
+def pinv(
+    A: Tensor,
+    rcond: float | None = None,
+    *,
+    atol: float = 0.0,
+    rtol: float | None = None,
+    out: Tensor | None = None,
+) -> Tensor:
+    """The pseudoinverse. Singular values up to `atol`, or `rtol` times the largest, count as zero.
+
+    `rcond` is another name for `rtol`.
+    """
+    op = "linalg.pinv"
+    matrices_of(op, A, square=False)
+    atol, rtol = number_of(op, "atol", atol), rcond if rtol is None else rtol
+    if rtol is None:
+        rtol = 0.0 if atol > 0 else _rounding_level(A)
+    return deliver(op, PseudoInverse.apply(A, atol, number_of(op, "rtol", rtol))[0], out)
+
+
+def pinverse(input: Tensor, rcond: float = 1e-15) -> Tensor:
+    """`linalg.pinv`, with a fixed default for `rcond`."""
+    return pinv(input, rcond)
+
+
+class LstsqResult(NamedTuple):
+    solution: Tensor
+    residuals: Tensor
+    rank: Tensor
+    singular_values: Tensor
+
+
+def lstsq(
+    input: Tensor, b: Tensor, rcond: float | None = None, *, driver: str | None = None
+) -> LstsqResult:
+    """The X of least norm among those that minimise the norm of input @ X - b.
+
+    `driver` only chooses which other results are filled in, and which are left empty: the rank
+    (all but "gels"), the singular values ("gelsd" and "gelss"), and for a tall input the squared
+    residuals ("gels", and at full rank the last two). The default is "gelsy".
+    """
+    op = "linalg.lstsq"
+    if driver not in (None, "gels", "gelsy", "gelsd", "gelss"):
+        raise RuntimeError(f"{op}: driver must be gels, gelsy, gelsd or gelss, but is {driver!r}")
+    vectors = _holds_vectors(op, b, input)
+    b = b[..., None] if vectors else b
+    _check_system(op, input, b, square=False)
+    rcond = _rounding_level(input) if rcond is None else number_of(op, "rcond", rcond)
+    if rcond < 0:  # LAPACK's way of asking for machine precision
+        rcond = float(np.finfo(input._array.dtype).eps)
+    inverse, rank = PseudoInverse.apply(input, 0.0, rcond)
+    x = inverse @ b
+    rows, columns = input.shape[-2:]
+    by_svd = driver in ("gelsd", "gelss")
+    has_residuals = rows > columns and (driver == "gels" or (by_svd and (rank == columns).all()))
+    return LstsqResult(
+        x[..., 0] if vectors else x,
+        (input @ x - b).square().sum(-2) if has_residuals else x.new_empty(0),
+        x.new_empty(0, dtype=dtypes.int64) if driver == "gels" else rank,
+        svdvals(input.detach()) if by_svd else x.new_empty(0),
+    )
