@@ -1,16 +1,28 @@
-"""Activations: the elementwise functions that have fused kernels for value and gradient."""
+"""Activations: those with fused kernels for value and gradient, and those built on them."""
 
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from minifw.autograd.graph import Value
 from minifw.backends import kernels
 from minifw.backends.arrays import Array
-from minifw.ops.arguments import check_tensors, floats_of, number_of
-from minifw.ops.elementwise import FLOATS, NUMBERS, Elementwise, select, unary
-from minifw.ops.unary import Erf, Exp, Sign
+from minifw.ops.arguments import (
+    array_of,
+    axis_of,
+    check_numeric,
+    check_same_dtype,
+    check_tensors,
+    floats_of,
+    number_of,
+)
+from minifw.ops.elementwise import FLOATS, NUMBERS, Elementwise, binary, select, unary
+from minifw.ops.special import Erf
+from minifw.ops.unary import Exp, Expm1, Sign
 from minifw.ops.writing import in_place, scalar_for
 
 if TYPE_CHECKING:
@@ -29,14 +41,40 @@ class Activation(Elementwise):
         return kernels.fused("activation_gradient", grad, saved, self.name, *parameters)
 
 
-def _activate(op: type[Activation], input: Tensor, inplace: bool, *parameters: Any) -> Tensor:
-    def function(x: Tensor) -> Tensor:
-        return unary(op, x, *[number_of(op.name, "a parameter", p) for p in parameters])
-
+def _run(name: str, function: Callable[[Tensor], Tensor], input: Tensor, inplace: bool) -> Tensor:
     if not inplace:
         return function(input)
-    function.__name__ = op.name
-    return in_place(function)(input)
+
+    def named(x: Tensor) -> Tensor:
+        return function(x)
+
+    named.__name__ = name
+    return in_place(named)(input)
+
+
+def _activate(op: type[Elementwise], input: Tensor, inplace: bool, *parameters: Any) -> Tensor:
+    numbers = [number_of(op.name, "a parameter", parameter) for parameter in parameters]
+    return _run(op.name, lambda x: unary(op, x, *numbers), input, inplace)
+
+
+def _compose(
+    name: str, formula: Callable[[Tensor], Tensor], input: Tensor, inplace: bool = False
+) -> Tensor:
+    """An activation made of several ops. A half type is rounded once, after the last."""
+    if floats_of(name, input).itemsize == 2:
+        return _run(name, lambda x: formula(x.float()).to(x.dtype), input, inplace)
+    return _run(name, formula, input, inplace)
+
+
+def per_channel(op: str, name: str, values: Tensor, input: Tensor) -> Tensor:
+    """A view of one value for each channel (axis 1), or one for all, that broadcasts to `input`."""
+    channels = input.shape[1] if input.ndim > 1 else 1
+    if values.ndim > 1 or values.numel() not in (1, channels):
+        raise RuntimeError(
+            f"{op}: {name} must have shape [{channels}], a value for each channel (axis 1) of the "
+            f"input {list(input.shape)}, or be a single value, but is {list(values.shape)}"
+        )
+    return values.reshape(() if values.numel() == 1 else (channels, *[1] * (input.ndim - 2)))
 
 
 class Abs(Activation):
@@ -114,6 +152,43 @@ def leaky_relu(input: Tensor, negative_slope: float = 0.01, inplace: bool = Fals
     return _activate(LeakyRelu, input, inplace, negative_slope)
 
 
+class Prelu(Elementwise):
+    accepts = FLOATS
+
+    def forward(self, x: Array, slope: Array) -> Array:
+        return np.where(x > 0, x, x * slope)
+
+    def backward_x(self, grad: Value, x: Value, slope: Value) -> Value:
+        return select(x > 0, grad, grad * slope)
+
+    def backward_slope(self, grad: Value, x: Value) -> Value:
+        return select(x > 0, 0, grad * x)
+
+
+def prelu(input: Tensor, weight: Tensor) -> Tensor:
+    """`leaky_relu` with a learnable slope: one for each channel (axis 1), or one for all."""
+    check_tensors("prelu", input, weight)
+    check_same_dtype("prelu", input=input, weight=weight)
+    return binary(Prelu, input, per_channel("prelu", "weight", weight, input))
+
+
+class Threshold(Elementwise):
+    accepts = NUMBERS
+
+    def forward(self, x: Array, threshold: float, value: float) -> Array:
+        return np.where(x <= threshold, value, x)
+
+    def backward(self, grad: Value, x: Value, threshold: float) -> Value:
+        return select(x <= threshold, 0, grad)
+
+
+def threshold(input: Tensor, threshold: float, value: float, inplace: bool = False) -> Tensor:
+    """x where it is above the threshold, else `value`."""
+    check_tensors("threshold", input)
+    numbers = [scalar_for("threshold", number, input.dtype) for number in (threshold, value)]
+    return _activate(Threshold, input, inplace, *numbers)
+
+
 class Hardtanh(Activation):
     accepts = NUMBERS
     exact_in_half = True
@@ -145,6 +220,20 @@ def relu6(input: Tensor, inplace: bool = False) -> Tensor:
     return hardtanh(input, 0, 6, inplace)
 
 
+def _ramp(x: Tensor) -> Tensor:
+    return (hardtanh(x, -3, 3) + 3) / 6
+
+
+def hardsigmoid(input: Tensor, inplace: bool = False) -> Tensor:
+    """x / 6 + 1 / 2, clamped to [0, 1]."""
+    return _compose("hardsigmoid", _ramp, input, inplace)
+
+
+def hardswish(input: Tensor, inplace: bool = False) -> Tensor:
+    """x * hardsigmoid(x)."""
+    return _compose("hardswish", lambda x: x * _ramp(x), input, inplace)
+
+
 class Elu(Activation):
     def forward(self, x: Array, alpha: float) -> Array:
         return kernels.activation(x, self.name, alpha)
@@ -157,6 +246,35 @@ class Elu(Activation):
 def elu(input: Tensor, alpha: float = 1.0, inplace: bool = False) -> Tensor:
     """x where it is positive, else alpha * (exp(x) - 1)."""
     return _activate(Elu, input, inplace, alpha)
+
+
+def selu(input: Tensor, inplace: bool = False) -> Tensor:
+    """`elu`, with the alpha and the scale that preserve a mean of 0 and a variance of 1."""
+    alpha, scale = 1.6732632423543772, 1.0507009873554805
+    return _compose("selu", lambda x: scale * elu(x, alpha), input, inplace)
+
+
+class Celu(Elementwise):
+    """`Elu` with a rate inside the exponential, and an alpha that may be a tensor."""
+
+    accepts = FLOATS
+
+    def forward(self, x: Array, alpha: Array, rate: float) -> Array:
+        return np.where(x > 0, x, alpha * np.expm1(x * rate))
+
+    def backward_x(self, grad: Value, x: Value, alpha: Value, rate: float) -> Value:
+        positive = x > 0
+        return select(positive, grad, grad * (alpha * rate) * Exp.on(select(positive, 0, x) * rate))
+
+    def backward_alpha(self, grad: Value, x: Value, rate: float) -> Value:
+        return grad * Expm1.on(select(x > 0, 0, x) * rate)
+
+
+def celu(input: Tensor, alpha: float = 1.0, inplace: bool = False) -> Tensor:
+    """x where it is positive, else alpha * (exp(x / alpha) - 1)."""
+    if (alpha := number_of("celu", "alpha", alpha)) == 0:
+        raise RuntimeError("celu: ZeroDivisionError: alpha cannot be 0")
+    return _activate(Celu, input, inplace, alpha, 1 / alpha)
 
 
 class Gelu(Activation):
@@ -172,8 +290,8 @@ def gelu(input: Tensor, approximate: str = "none") -> Tensor:
         return unary(Gelu, input)
     if approximate != "tanh":
         raise RuntimeError(f"gelu: approximate is 'none' or 'tanh', not {approximate!r}")
-    x = input.float() if floats_of("gelu", input).itemsize == 2 else input
-    return (x * sigmoid(math.sqrt(8 / math.pi) * (x + 0.044715 * x**3))).to(input.dtype)
+    steepness = math.sqrt(8 / math.pi)
+    return _compose("gelu", lambda x: x * sigmoid(steepness * (x + 0.044715 * x**3)), input)
 
 
 class Silu(Activation):
@@ -203,3 +321,36 @@ def softplus(input: Tensor, beta: float = 1.0, threshold: float = 20.0) -> Tenso
 def logsigmoid(input: Tensor) -> Tensor:
     """log(sigmoid(x)), accurate in both tails."""
     return softplus(input, beta=-1.0, threshold=40.0)
+
+
+def mish(input: Tensor, inplace: bool = False) -> Tensor:
+    """x * tanh(softplus(x))."""
+    return _compose("mish", lambda x: x * tanh(softplus(x)), input, inplace)
+
+
+def softsign(input: Tensor) -> Tensor:
+    """x / (1 + |x|)."""
+    check_numeric("softsign", input)
+    floats = input if input.is_floating_point() else input * 1.0
+    return _compose("softsign", lambda x: x / (1 + abs(x)), floats)
+
+
+def glu(input: Tensor, dim: int = -1) -> Tensor:
+    """The first half of the input along `dim`, times the sigmoid of the second half."""
+    shape = array_of("glu", input).shape
+    axis = axis_of("glu", dim, len(shape))
+    if not shape or shape[axis] % 2:
+        raise RuntimeError(f"glu: dimension {dim} of shape {list(shape)} cannot be halved")
+    half = shape[axis] // 2
+    return _compose(
+        "glu", lambda x: x.narrow(axis, 0, half) * sigmoid(x.narrow(axis, half, half)), input
+    )
+
+
+relu_ = in_place(relu)
+leaky_relu_ = in_place(leaky_relu)
+threshold_ = in_place(threshold)
+hardtanh_ = in_place(hardtanh)
+elu_ = in_place(elu)
+selu_ = in_place(selu)
+celu_ = in_place(celu)

@@ -6,17 +6,40 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from minifw.autograd.graph import Value
+from minifw.autograd.graph import Value, is_tensor
 from minifw.backends import arrays, kernels
 from minifw.backends.arrays import Array
-from minifw.ops.arguments import Operand, array_of, check_same_dtype, floats_of, number_of
+from minifw.ops.arguments import (
+    Operand,
+    array_of,
+    axis_of,
+    check_same_dtype,
+    check_tensors,
+    floats_of,
+    number_of,
+)
 from minifw.ops.elementwise import NUMBERS, Elementwise, binary, promoted, select
-from minifw.ops.promotion import result_type
+from minifw.ops.promotion import as_operand, common_dtype, result_type
 from minifw.ops.unary import Log, Zeros
-from minifw.ops.writing import deliver
 
 if TYPE_CHECKING:
     from minifw._tensor import Tensor
+
+
+def lined_up(op: str, input: Operand, other: Operand, axis: int) -> Operand:
+    """A view of `other` whose first axis meets that axis of `input` when the two broadcast."""
+    shape = array_of(op, input).shape
+    start = axis_of(op, axis, len(shape))
+    if not is_tensor(other) or not other.ndim:
+        return other
+    met = shape[start : start + other.ndim]
+    if len(met) < other.ndim or any(
+        m != n and 1 not in (m, n) for m, n in zip(met, other.shape, strict=True)
+    ):
+        raise RuntimeError(
+            f"{op}: shape {list(other.shape)} does not line up with {list(shape)} from axis {axis}"
+        )
+    return other.reshape(*other.shape, *[1] * (len(shape) - start - other.ndim))
 
 
 class Basic(Elementwise):
@@ -59,26 +82,52 @@ class AddScaled(Basic):
         return grad * alpha
 
 
-def _add_scaled(op: str, x: Operand, y: Operand, alpha: float, out: Tensor | None) -> Tensor:
-    dtype = result_type(x, y)
-    if isinstance(alpha, float) and not dtype.is_floating_point:
-        raise RuntimeError(f"{op}: alpha must not be a float for {dtype._name}, but is {alpha}")
-    scale = bool(alpha) if dtype._name == "bool" else alpha
-    return deliver(op, promoted(AddScaled, [x, y, scale]), out)
+def _factor(op: str, name: str, given: float, *operands: Operand) -> float:
+    """A number that scales an operand, and so must leave the result's dtype as it is."""
+    factor = number_of(op, name, given)
+    dtype = common_dtype([as_operand(op, operand) for operand in operands])
+    if isinstance(factor, float) and not dtype.is_floating_point:
+        raise RuntimeError(f"{op}: {name} must not be a float for {dtype._name}, but is {factor}")
+    return bool(factor) if dtype._name == "bool" else factor
 
 
-def add(input: Operand, other: Operand, *, alpha: float = 1, out: Tensor | None = None) -> Tensor:
-    """input + alpha * other."""
+def add(
+    input: Operand,
+    other: Operand,
+    *,
+    alpha: float = 1,
+    axis: int | None = None,
+    out: Tensor | None = None,
+) -> Tensor:
+    """input + alpha * other. `axis` is the axis of `input` that the first of `other` meets."""
+    if axis is not None:
+        other = lined_up("add", input, other, axis)
     if type(alpha) is int and alpha == 1:
         return binary(Add, input, other, out)
-    return _add_scaled("add", input, other, number_of("add", "alpha", alpha), out)
+    scale = _factor("add", "alpha", alpha, input, other)
+    return promoted(AddScaled, [input, other, scale], out=out)
 
 
-def sub(input: Operand, other: Operand, *, alpha: float = 1, out: Tensor | None = None) -> Tensor:
-    """input - alpha * other."""
+def sub(
+    input: Operand,
+    other: Operand,
+    *,
+    alpha: float = 1,
+    axis: int | None = None,
+    out: Tensor | None = None,
+) -> Tensor:
+    """input - alpha * other. `axis` is as in `add`."""
+    if axis is not None:
+        other = lined_up("sub", input, other, axis)
     if (type(alpha) is int and alpha == 1) or result_type(input, other)._name == "bool":
         return binary(Sub, input, other, out)
-    return _add_scaled("sub", input, other, -number_of("sub", "alpha", alpha), out)
+    scale = -_factor("sub", "alpha", alpha, input, other)
+    return promoted(AddScaled, [input, other, scale], out=out)
+
+
+def rsub(input: Tensor, other: Operand, *, alpha: float = 1) -> Tensor:
+    """other - alpha * input."""
+    return sub(other, input, alpha=alpha)
 
 
 class Mul(Basic):
@@ -92,8 +141,12 @@ class Mul(Basic):
         return grad * x
 
 
-def mul(input: Operand, other: Operand, *, out: Tensor | None = None) -> Tensor:
-    """input * other."""
+def mul(
+    input: Operand, other: Operand, *, axis: int | None = None, out: Tensor | None = None
+) -> Tensor:
+    """input * other. `axis` is as in `add`."""
+    if axis is not None:
+        other = lined_up("mul", input, other, axis)
     return binary(Mul, input, other, out)
 
 
@@ -137,9 +190,16 @@ class TruncDivide(FloorDivide):
 
 
 def div(
-    input: Operand, other: Operand, *, rounding_mode: str | None = None, out: Tensor | None = None
+    input: Operand,
+    other: Operand,
+    *,
+    rounding_mode: str | None = None,
+    axis: int | None = None,
+    out: Tensor | None = None,
 ) -> Tensor:
-    """input / other: exactly, or rounded by `"floor"` or `"trunc"`."""
+    """input / other: exactly, or rounded by `"floor"` or `"trunc"`. `axis` is as in `add`."""
+    if axis is not None:
+        other = lined_up("div", input, other, axis)
     op = {None: Div, "floor": FloorDivide, "trunc": TruncDivide}.get(rounding_mode)
     if op is None:
         raise RuntimeError(f"div: rounding_mode is None, 'floor' or 'trunc', not {rounding_mode!r}")
@@ -168,6 +228,21 @@ class Remainder(Elementwise):
 def remainder(input: Operand, other: Operand, *, out: Tensor | None = None) -> Tensor:
     """input % other, which has the sign of `other`."""
     return binary(Remainder, input, other, out)
+
+
+class Fmod(Remainder):
+    def forward(self, x: Array, y: Array) -> Array:
+        _check_divisor(self.name, x, y)
+        return np.fmod(x, y)
+
+    def backward_y(self, grad: Value, x: Value, y: Value) -> Value:
+        return -grad * TruncDivide.on(x, y)
+
+
+def fmod(input: Tensor, other: Operand, *, out: Tensor | None = None) -> Tensor:
+    """The remainder of a division that rounds toward zero. It has the sign of `input`."""
+    check_tensors("fmod", input)
+    return binary(Fmod, input, other, out)
 
 
 class Pow(Elementwise):
@@ -207,20 +282,54 @@ def square(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     return binary(Pow, input, 2, out)
 
 
+class Addcmul(Elementwise):
+    accepts = NUMBERS
+
+    def forward(self, x: Array, y: Array, z: Array, value: float) -> Array:
+        return x + value * y * z
+
+    def backward_x(self, grad: Value) -> Value:
+        return grad
+
+    def backward_y(self, grad: Value, z: Value, value: float) -> Value:
+        return grad * (z * value)
+
+    def backward_z(self, grad: Value, y: Value, value: float) -> Value:
+        return grad * (y * value)
+
+
 def addcmul(
     input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: float = 1, out: Tensor | None = None
 ) -> Tensor:
     """input + value * tensor1 * tensor2."""
-    return add(input, mul(tensor1, tensor2), alpha=value, out=out)
+    operands = [input, tensor1, tensor2]
+    check_tensors("addcmul", *operands)
+    return promoted(Addcmul, [*operands, _factor("addcmul", "value", value, *operands)], out=out)
+
+
+class Addcdiv(Elementwise):
+    def forward(self, x: Array, y: Array, z: Array, value: float) -> Array:
+        return x + value * y / z
+
+    def backward_x(self, grad: Value) -> Value:
+        return grad
+
+    def backward_y(self, grad: Value, z: Value, value: float) -> Value:
+        return grad * value / z
+
+    def backward_z(self, grad: Value, y: Value, z: Value, value: float) -> Value:
+        return grad * -value * (y / z / z)
 
 
 def addcdiv(
     input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: float = 1, out: Tensor | None = None
 ) -> Tensor:
     """input + value * tensor1 / tensor2."""
+    check_tensors("addcdiv", input, tensor1, tensor2)
     if not result_type(tensor1, tensor2).is_floating_point:
         raise RuntimeError("addcdiv: does not divide integers; convert them with .float()")
-    return add(input, div(tensor1, tensor2), alpha=value, out=out)
+    scale = number_of("addcdiv", "value", value)
+    return promoted(Addcdiv, [input, tensor1, tensor2, scale], out=out)
 
 
 class Lerp(Elementwise):
@@ -245,4 +354,4 @@ def lerp(input: Tensor, end: Tensor, weight: Operand, *, out: Tensor | None = No
     """input + weight * (end - input)."""
     floats_of("lerp", input)
     check_same_dtype("lerp", input=input, end=end)
-    return deliver("lerp", promoted(Lerp, [input, end, weight]), out)
+    return promoted(Lerp, [input, end, weight], out=out)

@@ -9,17 +9,18 @@ import numpy as np
 
 from minifw.backends import arrays
 from minifw.backends.arrays import Array
+from minifw.backends.dispatch import widen
 from minifw.dtypes import Category
 from minifw.ops.arguments import Operand, array_of, check_same_dtype, check_tensors
-from minifw.ops.elementwise import ANY, BITS, Elementwise, binary, promoted, unary
+from minifw.ops.elementwise import ANY, BITS, Categories, Elementwise, binary, promoted, unary
 
 if TYPE_CHECKING:
     from minifw._tensor import Tensor
 
 
-def _op(name: str, ufunc: np.ufunc, accepts: tuple[Category, ...] = ANY) -> type[Elementwise]:
-    """An op that is nothing but a ufunc."""
-    members = {"forward": staticmethod(ufunc), "accepts": accepts, "exact_in_half": True}
+def _op(name: str, forward: Callable[..., Array], accepts: Categories = ANY) -> type[Elementwise]:
+    """An op that is nothing but a function of arrays."""
+    members = {"forward": staticmethod(forward), "accepts": accepts, "exact_in_half": True}
     return type(name, (Elementwise,), members)
 
 
@@ -74,6 +75,12 @@ logical_not = _of_one(_op("LogicalNot", np.logical_not), "Where the input is zer
 isnan = _of_one(_op("Isnan", np.isnan), "Where the input is NaN.")
 isinf = _of_one(_op("Isinf", np.isinf), "Where the input is infinite.")
 isfinite = _of_one(_op("Isfinite", np.isfinite), "Where the input is neither infinite nor NaN.")
+isposinf = _of_one(_op("Isposinf", lambda x: x == np.inf), "Where the input is plus infinity.")
+isneginf = _of_one(_op("Isneginf", lambda x: x == -np.inf), "Where the input is minus infinity.")
+signbit = _of_one(
+    _op("Signbit", lambda x: np.signbit(widen(x)) if arrays.is_float(x) else x < 0),
+    "Where the input is negative, counting -0.0.",
+)
 
 
 class Isclose(Elementwise):

@@ -9,6 +9,7 @@ import numpy as np
 from minifw.autograd.graph import Value, is_tensor
 from minifw.backends.arrays import Array
 from minifw.ops.arguments import Operand, array_of, check_tensors
+from minifw.ops.arithmetic import lined_up
 from minifw.ops.conversion import cast, move
 from minifw.ops.elementwise import NUMBERS, Elementwise, Where, binary, promoted, select
 from minifw.ops.indexing import nonzero
@@ -92,16 +93,60 @@ def _share(grad: Value, loses: Value, ties: Value) -> Value:
     return select(loses, 0, select(ties, grad / 2, grad))
 
 
-def maximum(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
-    """The larger of each pair of elements, or NaN if either is."""
+def maximum(
+    input: Tensor, other: Tensor, *, axis: int | None = None, out: Tensor | None = None
+) -> Tensor:
+    """The larger of each pair of elements, or NaN if either is. `axis` is as in `add`."""
     check_tensors("maximum", input, other)
-    return binary(Maximum, input, other, out)
+    operand = other if axis is None else lined_up("maximum", input, other, axis)
+    return binary(Maximum, input, operand, out)
 
 
-def minimum(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
-    """The smaller of each pair of elements, or NaN if either is."""
+def minimum(
+    input: Tensor, other: Tensor, *, axis: int | None = None, out: Tensor | None = None
+) -> Tensor:
+    """The smaller of each pair of elements, or NaN if either is. `axis` is as in `add`."""
     check_tensors("minimum", input, other)
-    return binary(Minimum, input, other, out)
+    operand = other if axis is None else lined_up("minimum", input, other, axis)
+    return binary(Minimum, input, operand, out)
+
+
+class Fmax(Elementwise):
+    """In a tie, the first operand gets all of the gradient."""
+
+    def forward(self, x: Array, y: Array) -> Array:
+        return np.fmax(x, y)
+
+    def backward_x(self, grad: Value, x: Value, y: Value) -> Value:
+        return select((x >= y) | (y != y), grad, 0)
+
+    def backward_y(self, grad: Value, x: Value, y: Value) -> Value:
+        return select((x >= y) | (y != y), 0, grad)
+
+
+def fmax(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The larger of each pair of elements; if one is NaN, the other."""
+    check_tensors("fmax", input, other)
+    return binary(Fmax, input, other, out)
+
+
+class Fmin(Elementwise):
+    """In a tie, the first operand gets all of the gradient."""
+
+    def forward(self, x: Array, y: Array) -> Array:
+        return np.fmin(x, y)
+
+    def backward_x(self, grad: Value, x: Value, y: Value) -> Value:
+        return select((x <= y) | (y != y), grad, 0)
+
+    def backward_y(self, grad: Value, x: Value, y: Value) -> Value:
+        return select((x <= y) | (y != y), 0, grad)
+
+
+def fmin(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The smaller of each pair of elements; if one is NaN, the other."""
+    check_tensors("fmin", input, other)
+    return binary(Fmin, input, other, out)
 
 
 class ClampMin(Elementwise):
@@ -130,6 +175,24 @@ class ClampMax(ClampMin):
         return select(x > bound, grad, 0)
 
 
+class Clamp(Elementwise):
+    """`ClampMin`, and then `ClampMax`."""
+
+    exact_in_half = True
+
+    def forward(self, x: Array, low: Array, high: Array) -> Array:
+        return np.minimum(np.maximum(x, low), high)
+
+    def backward_x(self, grad: Value, x: Value, low: Value, high: Value) -> Value:
+        return select((x >= low) & (x <= high), grad, 0)
+
+    def backward_low(self, grad: Value, x: Value, low: Value, high: Value) -> Value:
+        return select((x < low) & (low <= high), grad, 0)
+
+    def backward_high(self, grad: Value, x: Value, low: Value, high: Value) -> Value:
+        return select((x > high) | (low > high), grad, 0)
+
+
 def clamp(
     input: Tensor,
     min: Operand | None = None,
@@ -139,14 +202,14 @@ def clamp(
 ) -> Tensor:
     """Each element, brought into [min, max]. Where min is above max, the result is max."""
     array_of("clamp", input)
-    if min is None and max is None:
+    bounds = [bound for bound in (min, max) if bound is not None]
+    if not bounds:
         raise RuntimeError("clamp: at least one of 'min' and 'max' must not be None")
-    for op, bound in ((ClampMin, min), (ClampMax, max)):
+    for bound in bounds:
         if isinstance(bound, int) and input.dtype._category in NUMBERS:
             scalar_for("clamp", bound, input.dtype)  # a bound must not wrap round
-        if bound is not None:
-            input = promoted(op, [input, bound])
-    return deliver("clamp", input, out)
+    op = ClampMax if min is None else ClampMin if max is None else Clamp
+    return promoted(op, [input, *bounds], out=out)
 
 
 def clamp_min(input: Tensor, min: Operand, *, out: Tensor | None = None) -> Tensor:

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from minifw.autograd.graph import Value
-from minifw.backends import arrays, kernels
+from minifw.backends import arrays
 from minifw.backends.arrays import Array
-from minifw.ops.arguments import array_of
-from minifw.ops.elementwise import NUMBERS, Elementwise, unary
+from minifw.ops.arguments import array_of, check_numeric
+from minifw.ops.elementwise import FLOATS, NUMBERS, Elementwise, unary
 
 if TYPE_CHECKING:
     from minifw._tensor import Tensor
@@ -33,6 +33,32 @@ class Stepwise(Elementwise):
 class Zeros(Stepwise):
     def forward(self, x: Array) -> Array:
         return np.zeros_like(x)
+
+
+def as_arrays(x: Array, y: Array) -> tuple[Array, Array]:
+    """Two operands, of which one may be a number, as arrays of one dtype."""
+    typed = x if hasattr(x, "dtype") else y
+    x, y = (
+        value if hasattr(value, "dtype") else arrays.namespace(typed).full((), value, typed.dtype)
+        for value in (x, y)
+    )
+    return x, y
+
+
+class Identity(Elementwise):
+    exact_in_half = True
+
+    def forward(self, x: Array) -> Array:
+        return arrays.copy(x)
+
+    def backward(self, grad: Value) -> Value:
+        return grad
+
+
+def positive(input: Tensor) -> Tensor:
+    """The input itself."""
+    check_numeric("positive", input)
+    return input
 
 
 class Neg(Elementwise):
@@ -67,7 +93,7 @@ class Floor(Stepwise):
     accepts = NUMBERS
 
     def forward(self, x: Array) -> Array:
-        return np.floor(x) if arrays.is_float(x) else x.copy()
+        return np.floor(x) if arrays.is_float(x) else arrays.copy(x)
 
 
 def floor(input: Tensor, *, out: Tensor | None = None) -> Tensor:
@@ -79,7 +105,7 @@ class Ceil(Stepwise):
     accepts = NUMBERS
 
     def forward(self, x: Array) -> Array:
-        return np.ceil(x) if arrays.is_float(x) else x.copy()
+        return np.ceil(x) if arrays.is_float(x) else arrays.copy(x)
 
 
 def ceil(input: Tensor, *, out: Tensor | None = None) -> Tensor:
@@ -91,7 +117,7 @@ class Trunc(Stepwise):
     accepts = NUMBERS
 
     def forward(self, x: Array) -> Array:
-        return np.trunc(x) if arrays.is_float(x) else x.copy()
+        return np.trunc(x) if arrays.is_float(x) else arrays.copy(x)
 
 
 def trunc(input: Tensor, *, out: Tensor | None = None) -> Tensor:
@@ -99,11 +125,26 @@ def trunc(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     return unary(Trunc, input, out=out)
 
 
+class Frac(Elementwise):
+    accepts = FLOATS
+
+    def forward(self, x: Array) -> Array:
+        return x - np.trunc(x)
+
+    def backward(self, grad: Value) -> Value:
+        return grad
+
+
+def frac(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The fractional part of each element, which has the element's sign."""
+    return unary(Frac, input, out=out)
+
+
 class Round(Stepwise):
     accepts = NUMBERS
 
     def forward(self, x: Array, decimals: int) -> Array:
-        return np.round(x, decimals) if arrays.is_float(x) else x.copy()
+        return np.round(x, decimals) if arrays.is_float(x) else arrays.copy(x)
 
 
 def round(input: Tensor, *, decimals: int = 0, out: Tensor | None = None) -> Tensor:
@@ -150,6 +191,19 @@ class Exp(Analytic):
 def exp(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """e to the power of each element."""
     return unary(Exp, input, out=out)
+
+
+class Exp2(Analytic):
+    def forward(self, x: Array) -> Array:
+        return np.exp2(x)
+
+    def backward(self, grad: Value, output: Value) -> Value:
+        return grad * output * math.log(2)
+
+
+def exp2(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """2 to the power of each element."""
+    return unary(Exp2, input, out=out)
 
 
 class Expm1(Analytic):
@@ -215,120 +269,3 @@ class Log10(Analytic):
 def log10(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The logarithm to base 10 of each element."""
     return unary(Log10, input, out=out)
-
-
-class Sin(Analytic):
-    def forward(self, x: Array) -> Array:
-        return np.sin(x)
-
-    def backward(self, grad: Value, x: Value) -> Value:
-        return grad * Cos.on(x)
-
-
-def sin(input: Tensor, *, out: Tensor | None = None) -> Tensor:
-    """The sine of each element."""
-    return unary(Sin, input, out=out)
-
-
-class Cos(Analytic):
-    def forward(self, x: Array) -> Array:
-        return np.cos(x)
-
-    def backward(self, grad: Value, x: Value) -> Value:
-        return -grad * Sin.on(x)
-
-
-def cos(input: Tensor, *, out: Tensor | None = None) -> Tensor:
-    """The cosine of each element."""
-    return unary(Cos, input, out=out)
-
-
-class Tan(Analytic):
-    def forward(self, x: Array) -> Array:
-        return np.tan(x)
-
-    def backward(self, grad: Value, output: Value) -> Value:
-        return grad * (1 + output * output)
-
-
-def tan(input: Tensor, *, out: Tensor | None = None) -> Tensor:
-    """The tangent of each element."""
-    return unary(Tan, input, out=out)
-
-
-class Asin(Analytic):
-    def forward(self, x: Array) -> Array:
-        return np.arcsin(x)
-
-    def backward(self, grad: Value, x: Value) -> Value:
-        return grad * Rsqrt.on(1 - x * x)
-
-
-def asin(input: Tensor, *, out: Tensor | None = None) -> Tensor:
-    """The inverse sine of each element."""
-    return unary(Asin, input, out=out)
-
-
-class Acos(Analytic):
-    def forward(self, x: Array) -> Array:
-        return np.arccos(x)
-
-    def backward(self, grad: Value, x: Value) -> Value:
-        return -grad * Rsqrt.on(1 - x * x)
-
-
-def acos(input: Tensor, *, out: Tensor | None = None) -> Tensor:
-    """The inverse cosine of each element."""
-    return unary(Acos, input, out=out)
-
-
-class Atan(Analytic):
-    def forward(self, x: Array) -> Array:
-        return np.arctan(x)
-
-    def backward(self, grad: Value, x: Value) -> Value:
-        return grad / (1 + x * x)
-
-
-def atan(input: Tensor, *, out: Tensor | None = None) -> Tensor:
-    """The inverse tangent of each element."""
-    return unary(Atan, input, out=out)
-
-
-class Sinh(Analytic):
-    def forward(self, x: Array) -> Array:
-        return np.sinh(x)
-
-    def backward(self, grad: Value, x: Value) -> Value:
-        return grad * Cosh.on(x)
-
-
-def sinh(input: Tensor, *, out: Tensor | None = None) -> Tensor:
-    """The hyperbolic sine of each element."""
-    return unary(Sinh, input, out=out)
-
-
-class Cosh(Analytic):
-    def forward(self, x: Array) -> Array:
-        return np.cosh(x)
-
-    def backward(self, grad: Value, x: Value) -> Value:
-        return grad * Sinh.on(x)
-
-
-def cosh(input: Tensor, *, out: Tensor | None = None) -> Tensor:
-    """The hyperbolic cosine of each element."""
-    return unary(Cosh, input, out=out)
-
-
-class Erf(Analytic):
-    def forward(self, x: Array) -> Array:
-        return kernels.erf(x)
-
-    def backward(self, grad: Value, x: Value) -> Value:
-        return grad * Exp.on(-x * x) * (2 / math.sqrt(math.pi))
-
-
-def erf(input: Tensor, *, out: Tensor | None = None) -> Tensor:
-    """The error function of each element."""
-    return unary(Erf, input, out=out)

@@ -1,10 +1,12 @@
 """Elementwise ops on operands that broadcast."""
 
+from functools import partial
+
 import numpy as np
 
 import minifw as fw
-from minifw.testing.support import NUMBERS
-from minifw_tests.ops.table.rows import MASK, X, between, positive, real, row, unit
+from minifw.testing.support import FLOATS, NUMBERS
+from minifw_tests.ops.table.rows import CUBE, MASK, X, between, positive, real, row, unit
 
 # fmt: off
 for name, reference, domain in [
@@ -20,6 +22,10 @@ for name, reference, domain in [
     ("bitwise_or", np.bitwise_or, real), ("bitwise_xor", np.bitwise_xor, real),
     ("bitwise_left_shift", np.left_shift, positive),
     ("bitwise_right_shift", np.right_shift, positive), ("isclose", np.isclose, real),
+    ("rsub", lambda x, y: y - x, real), ("fmod", np.fmod, positive), ("fmax", np.fmax, real),
+    ("fmin", np.fmin, real), ("atan2", lambda y, x: np.arctan2(1.0 * y, x), real),
+    ("hypot", np.hypot, real), ("logaddexp", np.logaddexp, real), ("copysign", np.copysign, real),
+    ("xlogy", lambda x, y: x * np.log(1.0 * y), positive), ("nextafter", np.nextafter, real),
 ]:
     row(name, getattr(fw, name), reference, domain(2, 1, 4), domain(3, 1))
 
@@ -38,3 +44,24 @@ row("lerp", fw.lerp, lambda x, y, w: x + w * (y - x), X, real(4), unit(3, 1))
 row("where", fw.where, np.where, MASK, X, real(4))
 row("masked_fill", lambda x, m: x.masked_fill(m, 1), lambda x, m: np.where(m, 1, x), X, MASK)
 row("clamp", lambda x: x.clamp(0, 1), lambda x: np.clip(x, 0, 1), X)
+row("clamp/tensors", fw.clamp, np.clip, X, between(-1.5, 0.3, 4), between(-0.3, 1.5, 3, 1),
+    dtypes=FLOATS)
+row("xlogy/of a number", lambda x: fw.xlogy(x, 3), lambda x: x * np.log(3), X)
+
+for first, second in [
+    ((13, 17), (13, 17)), ((2, 3, 20), (1,)), ((1, 3, 100), (100,)), ((2, 3, 4, 5), (2, 3, 1, 5)),
+]:
+    row(f"maximum/{first} by {second}", fw.maximum, np.maximum,
+        between(-9, 9, *first), between(-7, 8, *second), dtypes=[*FLOATS, fw.int64, fw.int32])
+
+for name, reference in [
+    ("add", np.add), ("sub", np.subtract), ("mul", np.multiply), ("div", np.true_divide),
+    ("maximum", np.maximum), ("minimum", np.minimum),
+]:
+    for axis, x, y, lined_up in [
+        (0, CUBE, positive(2), np.s_[:, None, None]),
+        (1, CUBE, positive(3), np.s_[:, None]),
+        (1, real(2, 3, 4, 5), positive(3, 4), np.s_[..., None]),
+    ]:
+        row(f"{name}/{y.shape} from axis {axis}", partial(getattr(fw, name), axis=axis),
+            lambda x, y, f=reference, index=lined_up: f(x, y[index]), x, y, dtypes=[fw.float32])
