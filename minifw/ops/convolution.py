@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
 
 from minifw.autograd.graph import Value
 from minifw.autograd.op import Op
@@ -12,9 +15,12 @@ from minifw.backends.window import Window
 from minifw.layout import suggested_format
 from minifw.ops.arguments import Ints, array_of, check_numeric, check_same_dtype, per_axis
 from minifw.ops.reduction import Sum
+from minifw.ops.windows import check_window_fits, images_of, unbatched
 
 if TYPE_CHECKING:
     from minifw._tensor import Tensor
+
+Padding: TypeAlias = int | str | Sequence[Ints]
 
 
 class Convolution(Op):
@@ -26,7 +32,7 @@ class Convolution(Op):
     def backward_x(
         self, grad: Value, weight: Value, x_shape: Shape, window: Window, groups: int
     ) -> Value:
-        return TransposedConvolution.on(grad, weight, x_shape, window, groups)
+        return TransposedConvolution.on(grad, weight, None, x_shape, window, groups)
 
     def backward_weight(self, grad: Value, x: Value, window: Window, groups: int) -> Value:
         return WeightGradient.on(grad, x, window, groups)
@@ -36,15 +42,19 @@ class Convolution(Op):
 
 
 class TransposedConvolution(Op):
-    def forward(self, y: Array, weight: Array, shape: Shape, window: Window, groups: int) -> Array:
+    def forward(
+        self, y: Array, weight: Array, bias: Array | None, shape: Shape, window: Window, groups: int
+    ) -> Array:
         format = suggested_format(y, weight)
-        return kernels.convolve_input_gradient(y, weight, shape, window, groups, format)
+        return kernels.convolve_input_gradient(y, weight, shape, window, groups, format, bias)
 
     def backward_y(self, grad: Value, weight: Value, window: Window, groups: int) -> Value:
         return Convolution.on(grad, weight, None, window, groups)
 
     def backward_weight(self, grad: Value, y: Value, window: Window, groups: int) -> Value:
         return WeightGradient.on(y, grad, window, groups)
+
+    backward_bias = Convolution.backward_bias
 
 
 class WeightGradient(Op):
@@ -57,42 +67,73 @@ class WeightGradient(Op):
     def backward_x(
         self, grad: Value, y: Value, x_shape: Shape, window: Window, groups: int
     ) -> Value:
-        return TransposedConvolution.on(y, grad, x_shape, window, groups)
-
-
-def check_batch_of_images(op: str, input: Tensor, rank: int) -> None:
-    """Refuse an input that is not [batch, channels, *size] or [channels, *size]."""
-    shape = array_of(op, input).shape
-    if len(shape) - rank not in (1, 2) or 0 in shape[-rank - 1 :]:
-        raise RuntimeError(
-            f"{op}: expected a {rank + 1}D (unbatched) or {rank + 2}D (batched) input, empty in "
-            f"its batch at most, but got shape {list(shape)}"
-        )
-
-
-def check_window_fits(op: str, window: Window, size: Shape) -> None:
-    """Refuse a window that is larger than the padded input."""
-    if min(window.output_size(size)) < 1:
-        padded = list(map(sum, zip(size, window.before, window.after, strict=True)))
-        raise RuntimeError(
-            f"{op}: kernel size {list(window.size)} with dilation {list(window.dilation)} can't "
-            f"be greater than the padded input size {padded}"
-        )
+        return TransposedConvolution.on(y, grad, None, x_shape, window, groups)
 
 
 def padding_of(
-    op: str, padding: Ints | str, size: Shape, stride: Shape, dilation: Shape
+    op: str, padding: Padding, size: Shape, stride: Shape, dilation: Shape
 ) -> tuple[Shape, Shape]:
     """The padding before and after each axis. `"same"` puts an odd element at the end."""
-    if not isinstance(padding, str) or padding == "valid":
-        amounts = per_axis(op, "padding", 0 if isinstance(padding, str) else padding, len(size), 0)
-        return amounts, amounts
-    if padding != "same":
-        raise ValueError(f"{op}: padding is 'same', 'valid' or numbers, not {padding!r}")
-    if max(stride) > 1:
-        raise ValueError(f"{op}: padding='same' is not supported for stride {list(stride)}")
-    totals = [step * (taps - 1) for taps, step in zip(size, dilation, strict=True)]
-    return tuple(total // 2 for total in totals), tuple(total - total // 2 for total in totals)
+    if isinstance(padding, str):
+        if padding not in ("same", "valid"):
+            raise ValueError(f"{op}: padding is 'same', 'valid' or numbers, not {padding!r}")
+        if padding == "same" and max(stride) > 1:
+            raise ValueError(f"{op}: padding='same' is not supported for stride {list(stride)}")
+        reaches = [step * (taps - 1) for taps, step in zip(size, dilation, strict=True)]
+        totals = reaches if padding == "same" else [0] * len(size)
+        return tuple(total // 2 for total in totals), tuple(total - total // 2 for total in totals)
+    given: Any = padding
+    if isinstance(given, (tuple, list)) and any(isinstance(item, (tuple, list)) for item in given):
+        if len(given) != len(size):
+            raise RuntimeError(
+                f"{op}: uneven padding needs a (before, after) pair for each of {len(size)} axes, "
+                f"but is {given}"
+            )
+        pairs = (per_axis(op, "the padding of an axis", pair, 2, 0) for pair in given)
+        before, after = zip(*pairs, strict=True)
+        return before, after
+    amounts = per_axis(op, "padding", given, len(size), 0)
+    return amounts, amounts
+
+
+def window_of(
+    op: str, size: Shape, kernel_size: Ints, stride: Ints, padding: Padding, dilation: Ints
+) -> Window:
+    """The window that these settings describe, which has to fit images of that size."""
+    taps = per_axis(op, "kernel_size", kernel_size, len(size), 1)
+    steps = per_axis(op, "stride", stride, len(size), 1)
+    gaps = per_axis(op, "dilation", dilation, len(size), 1)
+    window = Window(taps, steps, gaps, *padding_of(op, padding, taps, steps, gaps))
+    check_window_fits(op, window, size)
+    return window
+
+
+def check_filters(
+    op: str, images: Tensor, weight: Tensor, bias: Tensor | None, groups: int, transposed: bool
+) -> Shape:
+    """Refuse a weight or a bias that does not suit the images, and give the kernel's size."""
+    shape, filters = images._array.shape, array_of(op, weight).shape
+    if not isinstance(groups, (int, np.integer)):
+        raise TypeError(f"{op}: groups must be an integer, but is {groups!r}")
+    if len(filters) != len(shape) or 0 in filters or groups < 1 or filters[0] % groups:
+        raise RuntimeError(
+            f"{op}: weight {list(filters)} must be {len(shape)}D and not empty, with a first axis "
+            f"that divides into groups={groups}"
+        )
+    outs, ins = filters[0], filters[1] * groups
+    if transposed:
+        outs, ins = ins, outs
+    if shape[1] != ins:
+        raise RuntimeError(
+            f"{op}: input {list(shape)} has {shape[1]} channels, but weight {list(filters)} with "
+            f"groups={groups} takes {ins}"
+        )
+    if bias is not None and array_of(op, bias).shape != (outs,):
+        raise RuntimeError(
+            f"{op}: weight {list(filters)} with groups={groups} needs bias [{outs}], not "
+            f"{list(bias.shape)}"
+        )
+    return filters[2:]
 
 
 def _convolve(
@@ -101,38 +142,30 @@ def _convolve(
     weight: Tensor,
     bias: Tensor | None,
     stride: Ints,
-    padding: Ints | str,
+    padding: Padding,
     dilation: Ints,
     groups: int,
 ) -> Tensor:
     op = f"conv{rank}d"
-    check_batch_of_images(op, input, rank)
+    images = images_of(op, input, rank)
     check_same_dtype(op, input=input, weight=weight, bias=bias)
-    filters, shape = array_of(op, weight).shape, input._array.shape
     check_numeric(op, input)
-    if len(filters) != rank + 2 or 0 in filters or groups < 1 or filters[0] % groups:
-        raise RuntimeError(
-            f"{op}: weight {list(filters)} must be {rank + 2}D, with output channels that divide "
-            f"into groups={groups}"
-        )
-    if shape[-rank - 1] != filters[1] * groups:
-        raise RuntimeError(
-            f"{op}: input {list(shape)} has {shape[-rank - 1]} channels, but weight "
-            f"{list(filters)} with groups={groups} takes {filters[1] * groups}"
-        )
-    if bias is not None and bias._array.shape != filters[:1]:
-        raise RuntimeError(
-            f"{op}: weight {list(filters)} needs bias [{filters[0]}], not {list(bias.shape)}"
-        )
-    steps, gaps = (
-        per_axis(op, "stride", stride, rank, 1),
-        per_axis(op, "dilation", dilation, rank, 1),
-    )
-    window = Window(filters[2:], steps, gaps, *padding_of(op, padding, filters[2:], steps, gaps))
-    check_window_fits(op, window, shape[-rank:])
-    if len(shape) == rank + 1:
-        return Convolution.apply(input[None], weight, bias, window, groups)[0]
-    return Convolution.apply(input, weight, bias, window, groups)
+    taps = check_filters(op, images, weight, bias, groups, transposed=False)
+    window = window_of(op, images._array.shape[2:], taps, stride, padding, dilation)
+    return unbatched(Convolution.apply(images, weight, bias, window, groups), input, rank)
+
+
+def conv1d(
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: Ints = 1,
+    padding: Padding = 0,
+    dilation: Ints = 1,
+    groups: int = 1,
+) -> Tensor:
+    """Slide filters [out, in / groups, k] over signals [batch, in, L]."""
+    return _convolve(1, input, weight, bias, stride, padding, dilation, groups)
 
 
 def conv2d(
@@ -140,9 +173,112 @@ def conv2d(
     weight: Tensor,
     bias: Tensor | None = None,
     stride: Ints = 1,
-    padding: Ints | str = 0,
+    padding: Padding = 0,
     dilation: Ints = 1,
     groups: int = 1,
 ) -> Tensor:
-    """Slide filters [out, in / groups, kH, kW] over images [batch, in, H, W], and add the bias."""
+    """Slide filters [out, in / groups, kH, kW] over images [batch, in, H, W].
+
+    Padding may also be uneven: `((top, bottom), (left, right))`.
+    """
     return _convolve(2, input, weight, bias, stride, padding, dilation, groups)
+
+
+def conv3d(
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: Ints = 1,
+    padding: Padding = 0,
+    dilation: Ints = 1,
+    groups: int = 1,
+) -> Tensor:
+    """Slide filters [out, in / groups, kD, kH, kW] over volumes [batch, in, D, H, W]."""
+    return _convolve(3, input, weight, bias, stride, padding, dilation, groups)
+
+
+def _transposed(
+    rank: int,
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None,
+    stride: Ints,
+    padding: Ints,
+    output_padding: Ints,
+    groups: int,
+    dilation: Ints,
+) -> Tensor:
+    op = f"conv_transpose{rank}d"
+    images = images_of(op, input, rank)
+    check_same_dtype(op, input=input, weight=weight, bias=bias)
+    check_numeric(op, input)
+    taps = check_filters(op, images, weight, bias, groups, transposed=True)
+    steps = per_axis(op, "stride", stride, rank, 1)
+    gaps = per_axis(op, "dilation", dilation, rank, 1)
+    pads = per_axis(op, "padding", padding, rank, 0)
+    extras = per_axis(op, "output_padding", output_padding, rank, 0)
+    if any(extras[k] >= max(steps[k], gaps[k]) for k in range(rank)):
+        raise RuntimeError(
+            f"{op}: output_padding {list(extras)} must be smaller than either stride "
+            f"{list(steps)} or dilation {list(gaps)}"
+        )
+    shape = images._array.shape
+    size = tuple(
+        (shape[2 + k] - 1) * steps[k] + gaps[k] * (taps[k] - 1) + 1 - 2 * pads[k] + extras[k]
+        for k in range(rank)
+    )
+    if min(size) < 1:
+        raise RuntimeError(
+            f"{op}: padding {list(pads)} leaves input {list(shape)} an output of size {list(size)}"
+        )
+    window = Window(taps, steps, gaps, pads, pads)
+    places = window.output_size(size)
+    if places != shape[2:]:  # an output padding of a whole stride makes room for further places
+        extended = images.new_zeros(*shape[:2], *places)
+        extended[*map(slice, shape)] = images
+        images = extended
+    result_shape = (shape[0], weight._array.shape[1] * groups, *size)
+    result = TransposedConvolution.apply(images, weight, bias, result_shape, window, groups)
+    return unbatched(result, input, rank)
+
+
+def conv_transpose1d(
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: Ints = 1,
+    padding: Ints = 0,
+    output_padding: Ints = 0,
+    groups: int = 1,
+    dilation: Ints = 1,
+) -> Tensor:
+    """The gradient of `conv1d` for its input, with filters [in, out / groups, k]."""
+    return _transposed(1, input, weight, bias, stride, padding, output_padding, groups, dilation)
+
+
+def conv_transpose2d(
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: Ints = 1,
+    padding: Ints = 0,
+    output_padding: Ints = 0,
+    groups: int = 1,
+    dilation: Ints = 1,
+) -> Tensor:
+    """The gradient of `conv2d` for its input, with filters [in, out / groups, kH, kW]."""
+    return _transposed(2, input, weight, bias, stride, padding, output_padding, groups, dilation)
+
+
+def conv_transpose3d(
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: Ints = 1,
+    padding: Ints = 0,
+    output_padding: Ints = 0,
+    groups: int = 1,
+    dilation: Ints = 1,
+) -> Tensor:
+    """The gradient of `conv3d` for its input, with filters [in, out / groups, kD, kH, kW]."""
+    return _transposed(3, input, weight, bias, stride, padding, output_padding, groups, dilation)

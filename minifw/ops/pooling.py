@@ -1,19 +1,23 @@
-"""Pooling."""
+"""Pooling: the maximum or the mean of a sliding window."""
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from minifw.autograd.graph import Value
+from minifw import dtypes
+from minifw.autograd.graph import Value, wrap
 from minifw.autograd.op import Op
-from minifw.backends import kernels
+from minifw.backends import arrays, kernels
 from minifw.backends.arrays import Array, Shape
+from minifw.backends.reference.pooling import spread, sum_pool
 from minifw.backends.window import Window
-from minifw.ops.arguments import Ints, check_numeric, per_axis
-from minifw.ops.convolution import check_batch_of_images, check_window_fits
+from minifw.ops.arguments import Ints, check_numeric, ints_of, per_axis
+from minifw.ops.conversion import cast
+from minifw.ops.windows import check_window_fits, images_of, unbatched
 
 if TYPE_CHECKING:
     from minifw._tensor import Tensor
@@ -48,6 +52,22 @@ class Repool(Op):
         return Unpool.on(grad, positions, x_shape)
 
 
+class SumPool(Op):
+    def forward(self, x: Array, window: Window) -> Array:
+        return sum_pool(x, window)
+
+    def backward(self, grad: Value, x_shape: Shape, window: Window) -> Value:
+        return Spread.on(grad, x_shape[2:], window)
+
+
+class Spread(Op):
+    def forward(self, values: Array, size: Shape, window: Window) -> Array:
+        return spread(values, size, window)
+
+    def backward(self, grad: Value, window: Window) -> Value:
+        return SumPool.on(grad, window)
+
+
 def _window(
     op: str,
     size: Shape,
@@ -80,14 +100,24 @@ def _window(
 
 def _max_pool(rank: int, input: Tensor, return_indices: bool, *settings: Any) -> Any:
     op = f"max_pool{rank}d"
-    check_batch_of_images(op, input, rank)
+    images = images_of(op, input, rank)
     check_numeric(op, input)
-    window = _window(op, input._array.shape[-rank:], *settings)
-    if input._array.ndim == rank + 1:
-        values, positions = (result[0] for result in MaxPool.apply(input[None], window))
-    else:
-        values, positions = MaxPool.apply(input, window)
-    return (values, positions) if return_indices else values
+    values, positions = MaxPool.apply(images, _window(op, images._array.shape[2:], *settings))
+    values = unbatched(values, input, rank)
+    return (values, unbatched(positions, input, rank)) if return_indices else values
+
+
+def max_pool1d(
+    input: Tensor,
+    kernel_size: Ints,
+    stride: Ints | None = None,
+    padding: Ints = 0,
+    dilation: Ints = 1,
+    ceil_mode: bool = False,
+    return_indices: bool = False,
+) -> Any:
+    """The maximum of each 1-D window, and on request its flat position in its channel."""
+    return _max_pool(1, input, return_indices, kernel_size, stride, padding, dilation, ceil_mode)
 
 
 def max_pool2d(
@@ -99,5 +129,95 @@ def max_pool2d(
     ceil_mode: bool = False,
     return_indices: bool = False,
 ) -> Any:
-    """The maximum of each window, and on request its flat position in its channel."""
+    """The maximum of each 2-D window, and on request its flat position in its channel."""
     return _max_pool(2, input, return_indices, kernel_size, stride, padding, dilation, ceil_mode)
+
+
+def max_pool3d(
+    input: Tensor,
+    kernel_size: Ints,
+    stride: Ints | None = None,
+    padding: Ints = 0,
+    dilation: Ints = 1,
+    ceil_mode: bool = False,
+    return_indices: bool = False,
+) -> Any:
+    """The maximum of each 3-D window, and on request its flat position in its channel."""
+    return _max_pool(3, input, return_indices, kernel_size, stride, padding, dilation, ceil_mode)
+
+
+def _counts(images: Tensor, window: Window, with_padding: bool) -> Tensor | int:
+    """How many elements each window holds. What `ceil_mode` adds at the end never counts."""
+    if window.before == window.after and (with_padding or not any(window.before)):
+        return math.prod(window.size)
+    size, lengths = images._array.shape[2:], []
+    with arrays.making_on(images.device) as xp:
+        for axis, places in enumerate(window.output_size(size)):
+            starts = xp.arange(places) * window.stride[axis] - window.before[axis]
+            margin = window.before[axis] if with_padding else 0
+            ends = xp.minimum(starts + window.size[axis], size[axis] + margin)
+            lengths.append(ends - xp.maximum(starts, -margin))
+        return wrap(functools.reduce(lambda outer, inner: outer[..., None] * inner, lengths))
+
+
+def _avg_pool(
+    rank: int, input: Tensor, with_padding: bool, divisor: int | None, *settings: Any
+) -> Tensor:
+    op = f"avg_pool{rank}d"
+    images = images_of(op, input, rank)
+    check_numeric(op, input)
+    size, dtype = images._array.shape[2:], input.dtype
+    window = _window(op, size, *settings)
+    if divisor is not None and ints_of(op, [divisor]) == (0,):
+        raise RuntimeError(f"{op}: divisor_override must not be zero")
+    counts = divisor or _counts(images, window, with_padding)
+    if not dtype.is_floating_point:
+        sums = SumPool.apply(cast(images, dtypes.int64), window)
+        means = sums.div(counts, rounding_mode="trunc")
+    elif window.size == size and not any(window.before) and divisor is None:
+        means = images.mean(tuple(range(2, rank + 2)), keepdim=True)
+    else:
+        wide = cast(images, dtypes.promote_types(dtype, dtypes.float32))
+        means = SumPool.apply(wide, window) / counts
+    return unbatched(cast(means, dtype), input, rank)
+
+
+def avg_pool1d(
+    input: Tensor,
+    kernel_size: Ints,
+    stride: Ints | None = None,
+    padding: Ints = 0,
+    ceil_mode: bool = False,
+    count_include_pad: bool = True,
+) -> Tensor:
+    """The mean of each 1-D window."""
+    settings = kernel_size, stride, padding, 1, ceil_mode
+    return _avg_pool(1, input, count_include_pad, None, *settings)
+
+
+def avg_pool2d(
+    input: Tensor,
+    kernel_size: Ints,
+    stride: Ints | None = None,
+    padding: Ints = 0,
+    ceil_mode: bool = False,
+    count_include_pad: bool = True,
+    divisor_override: int | None = None,
+) -> Tensor:
+    """The mean of each 2-D window, or its sum over `divisor_override`."""
+    settings = kernel_size, stride, padding, 1, ceil_mode
+    return _avg_pool(2, input, count_include_pad, divisor_override, *settings)
+
+
+def avg_pool3d(
+    input: Tensor,
+    kernel_size: Ints,
+    stride: Ints | None = None,
+    padding: Ints = 0,
+    ceil_mode: bool = False,
+    count_include_pad: bool = True,
+    divisor_override: int | None = None,
+) -> Tensor:
+    """The mean of each 3-D window, or its sum over `divisor_override`."""
+    settings = kernel_size, stride, padding, 1, ceil_mode
+    return _avg_pool(3, input, count_include_pad, divisor_override, *settings)

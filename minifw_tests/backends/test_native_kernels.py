@@ -9,6 +9,7 @@ import minifw as fw
 from minifw.backends import kernels, native
 from minifw.backends.dispatch import quietly
 from minifw.backends.window import Window
+from minifw.layout import axis_order
 from minifw.nn import functional as F
 
 seeds = st.integers(0, 2**16)
@@ -84,6 +85,7 @@ def windows(draw):
 counts = st.integers(1, 3)
 channels = st.integers(1, 14)
 sizes = st.tuples(st.integers(1, 21), st.integers(1, 21))
+slopes = st.sampled_from([0.0, 0.1, -0.5, 2.0])
 PADDED_3X3 = Window((3, 3), (1, 1), (1, 1), (1, 1), (1, 1))
 
 
@@ -100,6 +102,31 @@ def test_convolution_and_its_gradients(build, seed, batch, groups, ins, outs, si
     grad = scrambled(seed + 1, *y.shape)
     check("convolve_input_gradient", grad, weight, x.shape, window, groups, format)
     check("convolve_weight_gradient", grad, x, window, groups)
+
+
+@given(seeds, counts, channels, channels, sizes, windows(), formats, slopes)
+@example(0, 1, 41, 37, (33, 35), PADDED_3X3, fw.contiguous_format, 0.0)
+def test_convolution_with_leaky_relu(build, seed, groups, ins, outs, size, window, format, slope):
+    assume(min(window.output_size(size)) > 0)
+    x = scrambled(seed, 2, groups * ins, *size)
+    weight = scrambled(seed, groups * outs, ins, *window.size)
+    for bias in (None, normal(seed, groups * outs)):
+        check("convolve", x, weight, bias, window, groups, format, slope, tolerance=5e-6)
+
+
+@given(seeds, counts, counts, channels, channels, st.integers(1, 70), windows())
+def test_signals_reach_the_kernels_for_images(
+    build, seed, batch, groups, ins, outs, length, window
+):
+    window, format = Window(*(field[1:] for field in window)), fw.contiguous_format
+    assume(window.output_size((length,))[0] > 0)
+    x = scrambled(seed, batch, groups * ins, length)
+    weight, bias = scrambled(seed, groups * outs, ins, *window.size), normal(seed, groups * outs)
+    grad = scrambled(seed + 1, *check("convolve", x, weight, bias, window, groups, format).shape)
+    bias = scrambled(seed, groups * ins)
+    check("convolve_input_gradient", grad, weight, x.shape, window, groups, format, bias)
+    check("convolve_weight_gradient", grad, x, window, groups)
+    check("max_pool", x, window, tolerance=0)
 
 
 @given(seeds, counts, channels, sizes, windows())
@@ -194,6 +221,18 @@ def test_activation_gradients(build, name, shape):
         x.flat[:5] = SPECIAL[:5]
     for got, want in through_both(lambda x: function(x, *parameters), x):
         assert_near(got, want)
+
+
+@given(seeds, st.lists(st.integers(1, 9), min_size=1, max_size=4))
+def test_activations_take_any_strides(build, seed, shape):
+    grad, stepped = scrambled(seed, *shape), scrambled(seed + 1, *shape)
+    for x in (stepped, np.broadcast_to(stepped[:1], shape)):
+        before = x.copy()
+        y = check("activation", x, "leaky_relu", 0.25)
+        got = native.kernels["activation_gradient"](grad, x, "leaky_relu", 0.25)
+        assert_near(got, np.where(x > 0, grad, grad / 4))
+        np.testing.assert_array_equal(x, before)
+        assert axis_order(y.squeeze()) == axis_order(x.squeeze())
 
 
 @pytest.mark.parametrize("shape", [(), (13,), (257, 259)])

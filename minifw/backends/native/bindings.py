@@ -29,7 +29,15 @@ def kernels_of(extension: Any) -> dict[str, Callable[..., Any]]:
 
 
 def _are_images(*operands: Array) -> bool:
-    return all(a.dtype == FLOAT32 and a.ndim == 4 and a.size for a in operands)
+    return all(a.dtype == FLOAT32 and a.ndim in (3, 4) and a.size for a in operands)
+
+
+def _in_2d(window: Window, *operands: Array) -> tuple[Any, ...]:
+    """The operands and then the window, with a 1-D signal viewed as an image of one row."""
+    if len(window.size) == 2:
+        return *operands, window
+    fields = zip((1, 1, 1, 0, 0), window, strict=True)
+    return *(a[:, :, None] for a in operands), [(height, *width) for height, width in fields]
 
 
 def _empty(like: Array, shape: Shape, format: memory_format) -> Array:
@@ -44,12 +52,14 @@ def convolve(
     window: Window,
     groups: int,
     format: memory_format,
+    slope: float = 1.0,
 ) -> Array:
     if not _are_images(x, weight):
         return NotImplemented
     result = _empty(x, (len(x), len(weight), *window.output_size(x.shape[2:])), format)
     bias = None if bias is None else np.ascontiguousarray(bias)
-    extension.convolve(x, np.ascontiguousarray(weight), bias, result, window, groups)
+    images, filters, sums, slide = _in_2d(window, x, np.ascontiguousarray(weight), result)
+    extension.convolve(images, filters, bias, sums, slide, groups, slope)
     return result
 
 
@@ -61,11 +71,15 @@ def convolve_input_gradient(
     window: Window,
     groups: int,
     format: memory_format,
+    bias: Array | None = None,
 ) -> Array:
     if not _are_images(grad, weight):
         return NotImplemented
     result = _empty(grad, shape, format)
-    extension.convolve_input_gradient(grad, np.ascontiguousarray(weight), result, window, groups)
+    filters = np.ascontiguousarray(weight)
+    extension.convolve_input_gradient(*_in_2d(window, grad, filters, result), groups)
+    if bias is not None:
+        result += bias.reshape(-1, *(1 for _ in window.size))
     return result
 
 
@@ -75,7 +89,7 @@ def convolve_weight_gradient(
     if not _are_images(grad, x):
         return NotImplemented
     result = np.empty((grad.shape[1], x.shape[1] // groups, *window.size), FLOAT32)
-    extension.convolve_weight_gradient(grad, x, result, window, groups)
+    extension.convolve_weight_gradient(*_in_2d(window, grad, x, result), groups)
     return result
 
 
@@ -84,7 +98,7 @@ def max_pool(extension: Any, x: Array, window: Window) -> tuple[Array, Array]:
         return NotImplemented
     shape = (*x.shape[:2], *window.output_size(x.shape[2:]))
     maxima, positions = _empty(x, shape, suggested_format(x)), np.empty(shape, np.int64)
-    extension.max_pool(x, maxima, positions, window)
+    extension.max_pool(*_in_2d(window, x, maxima, positions))
     return maxima, positions
 
 
@@ -112,7 +126,6 @@ def total(extension: Any, x: Array, axes: Shape, keepdim: bool) -> Array:
     shapes = _as_channels(x.shape, axes, keepdim) if x.flags.c_contiguous else None
     result = NotImplemented if shapes is None else extension.channel_totals(x.reshape(shapes[0]))
     if shapes is not None and result is not NotImplemented:
-        result.resize(
-            shapes[1], refcheck=False
-        )  # unlike a reshape, this keeps it the memory's owner
+        # Unlike a reshape, this keeps it the memory's owner.
+        result.resize(shapes[1], refcheck=False)
     return result

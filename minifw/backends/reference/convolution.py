@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import math
+import operator
 from collections.abc import Iterator
 
 import numpy as np
@@ -12,9 +14,10 @@ from minifw.backends.dispatch import float32_kernel
 from minifw.backends.reference.matmul import matmul
 from minifw.backends.reference.reduction import total
 from minifw.backends.window import Window
-from minifw.layout import memory_format
+from minifw.layout import contiguous_format, memory_format
 
 _WORKSPACE_ELEMENTS = 1 << 24
+_EXACT_BITS = ((np.float32, 24), (np.float64, 53), (np.int64, 62))
 
 
 def _padded_zeros(like: Array, shape: Shape, window: Window) -> tuple[Array, Array]:
@@ -34,13 +37,25 @@ def _patches(padded: Array, window: Window, output_size: Shape) -> Array:
     return restride(padded, shape, (*padded.strides[:2], *taps, *places))
 
 
-def _columns(x: Array, window: Window, groups: int) -> Array:
-    """The patches of x as matrices [batch, group, channel and tap, place]."""
+def _padded_patches(x: Array, window: Window) -> Array:
     padded, interior = _padded_zeros(x, x.shape, window)
     interior[...] = x
-    output_size = window.output_size(x.shape[2:])
+    return _patches(padded, window, window.output_size(x.shape[2:]))
+
+
+def _columns(x: Array, window: Window, groups: int) -> Array:
+    """The patches of x as matrices [batch, group, channel and tap, place]."""
     rows = x.shape[1] // groups * math.prod(window.size)
-    return _patches(padded, window, output_size).reshape(len(x), groups, rows, -1)
+    return _padded_patches(x, window).reshape(len(x), groups, rows, -1)
+
+
+def _add_columns(padded: Array, columns: Array, window: Window, output_size: Shape) -> None:
+    """Add each element of the columns to the one of `padded` that its tap meets."""
+    patches = _patches(padded, window, output_size)
+    columns = columns.reshape(patches.shape)
+    for tap in np.ndindex(window.size):  # patches overlap, but the places of one tap do not
+        places = patches[:, :, *tap]
+        places += columns[:, :, *tap]
 
 
 def _grouped(array: Array, axis: int, groups: int) -> Array:
@@ -58,9 +73,18 @@ def _batches(input_shape: Shape, window: Window) -> Iterator[slice]:
 
 @float32_kernel
 def convolve(
-    x: Array, weight: Array, bias: Array | None, window: Window, groups: int, format: memory_format
+    x: Array,
+    weight: Array,
+    bias: Array | None,
+    window: Window,
+    groups: int,
+    format: memory_format,
+    slope: float = 1.0,
 ) -> Array:
-    """Cross-correlate x [batch, in, ...] with weight [out, in / groups, ...], and add the bias."""
+    """Cross-correlate x [batch, in, ...] with weight [out, in / groups, ...], and add the bias.
+
+    Negative sums are then multiplied by `slope`.
+    """
     shape = (len(x), len(weight), *window.output_size(x.shape[2:]))
     result = namespace(x).empty(shape, x.dtype)
     filters = _grouped(weight, 0, groups)
@@ -68,22 +92,29 @@ def convolve(
         result[part] = matmul(filters, _columns(x[part], window, groups)).reshape(-1, *shape[1:])
     if bias is not None:
         result += bias.reshape(-1, *(1 for _ in window.size))
+    if slope != 1:
+        result = np.where(result < 0, result * slope, result) if slope else np.maximum(result, 0)
     return in_format(result, format)
 
 
 @float32_kernel
 def convolve_input_gradient(
-    grad: Array, weight: Array, shape: Shape, window: Window, groups: int, format: memory_format
+    grad: Array,
+    weight: Array,
+    shape: Shape,
+    window: Window,
+    groups: int,
+    format: memory_format,
+    bias: Array | None = None,
 ) -> Array:
     """The gradient of `convolve` for an input of that shape: the transposed convolution."""
     padded, interior = _padded_zeros(grad, shape, window)
     filters = _grouped(weight, 0, groups).swapaxes(1, 2)
     for part in _batches(shape, window):
-        patches = _patches(padded[part], window, grad.shape[2:])
-        columns = matmul(filters, _grouped(grad[part], 1, groups)).reshape(patches.shape)
-        for tap in np.ndindex(window.size):  # patches overlap, but the places of one tap do not
-            places = patches[:, :, *tap]
-            places += columns[:, :, *tap]
+        columns = matmul(filters, _grouped(grad[part], 1, groups))
+        _add_columns(padded[part], columns, window, grad.shape[2:])
+    if bias is not None:
+        interior += bias.reshape(-1, *(1 for _ in window.size))
     return in_format(interior, format)
 
 
@@ -96,3 +127,41 @@ def convolve_weight_gradient(grad: Array, x: Array, window: Window, groups: int)
         per_sample = matmul(_grouped(grad[part], 1, groups), columns)
         result += total(per_sample, (0,), False).reshape(result.shape)
     return result
+
+
+def convolve_exactly(
+    x: Array, weight: Array, window: Window, groups: int, format: memory_format
+) -> Array:
+    """The int64 sums of `convolve` for 8-bit and 16-bit integers.
+
+    Floats multiply much faster, and are exact while no sum can outgrow their significand. So the
+    channels are taken in runs that are short enough for that, whatever the values.
+    """
+    ranges = [np.iinfo(operand.dtype) for operand in (x, weight)]
+    per_channel = math.prod(window.size) * math.prod(max(-r.min, r.max) for r in ranges)
+    carrier, bits = next(exact for exact in _EXACT_BITS if per_channel <= 1 << exact[1])
+    run, channels = (1 << bits) // per_channel, weight.shape[1]
+    grouped = x.reshape(len(x), groups, channels, *x.shape[2:])
+
+    def sums_from(first: int) -> Array:
+        filters = weight[:, first : first + run].astype(carrier)
+        part = grouped[:, :, first : first + run].astype(carrier)
+        images = part.reshape(len(x), groups * filters.shape[1], *x.shape[2:])
+        return convolve(images, filters, None, window, groups, format).astype(np.int64)
+
+    return functools.reduce(operator.iadd, map(sums_from, range(0, channels, run)))
+
+
+def unfold(x: Array, window: Window) -> Array:
+    """A copy of the patches of x as matrices [batch, channel and tap, place]."""
+    places = math.prod(window.output_size(x.shape[2:]))
+    patches = _padded_patches(x, window).copy(order="C")
+    return patches.reshape(len(x), x.shape[1] * math.prod(window.size), places)
+
+
+@float32_kernel
+def fold(columns: Array, shape: Shape, window: Window) -> Array:
+    """The gradient of `unfold` for an input of that shape."""
+    padded, interior = _padded_zeros(columns, shape, window)
+    _add_columns(padded, columns, window, window.output_size(shape[2:]))
+    return in_format(interior, contiguous_format)

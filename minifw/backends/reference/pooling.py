@@ -1,31 +1,59 @@
-"""Max pooling in any number of dimensions, and its gradient."""
+"""Pooling in any number of dimensions, and its gradients."""
 
 from __future__ import annotations
 
+import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from minifw.backends.arrays import Array, Shape, in_format, is_float, namespace
+from minifw.backends.arrays import Array, Shape, empty, in_format, is_float, namespace
 from minifw.backends.dispatch import float32_kernel
 from minifw.backends.reference.indexing import scatter_add
 from minifw.backends.window import Window
-from minifw.layout import suggested_format
+from minifw.layout import axis_order, suggested_format
 
 
-def _taps(window: Window, input_size: Shape) -> Iterator[tuple[list[slice], list[slice]]]:
-    """For each tap: the places of the window where it is inside the input, and what it meets."""
-    output_size = window.output_size(input_size)
-    for tap in np.ndindex(window.size):
-        places, elements = [], []
-        for axis, stride in enumerate(window.stride):
-            offset = tap[axis] * window.dilation[axis] - window.before[axis]
-            first = max(0, -(offset // stride))
-            stop = max(first, min(output_size[axis], -((offset - input_size[axis]) // stride)))
-            places.append(slice(first, stop))
-            elements.append(slice(first * stride + offset, stop * stride + offset, stride))
-        yield places, elements
+def _taps(window: Window, input_size: Shape, axis: int) -> Iterator[tuple[slice, slice]]:
+    """For each tap along an axis: the places where it is inside the input, and what it meets."""
+    stride, count = window.stride[axis], window.output_size(input_size)[axis]
+    for tap in range(window.size[axis]):
+        offset = tap * window.dilation[axis] - window.before[axis]
+        first = max(0, -(offset // stride))
+        stop = min(count, -((offset - input_size[axis]) // stride))
+        if first < stop:
+            yield slice(first, stop), slice(first * stride + offset, stop * stride + offset, stride)
+
+
+def _sum_along(x: Array, axis: int, length: int, moves: Iterable[tuple[slice, ...]]) -> Array:
+    """Zeros with that length along an axis, to which slices (target, source) of x are added."""
+    shape = (*x.shape[:axis], length, *x.shape[axis + 1 :])
+    result = empty(x, shape, axis_order(x, suggested_format(x)))
+    result.fill(0)
+    leading = (slice(None),) * axis
+    for target, source in moves:
+        part = result[*leading, target]
+        part += x[*leading, source]
+    return result
+
+
+@float32_kernel
+def sum_pool(x: Array, window: Window) -> Array:
+    """The sum of each window. Going axis by axis takes kH + kW passes, not kH * kW."""
+    size = x.shape[2:]
+    for axis, length in enumerate(window.output_size(size)):
+        x = _sum_along(x, 2 + axis, length, _taps(window, size, axis))
+    return x
+
+
+@float32_kernel
+def spread(values: Array, size: Shape, window: Window) -> Array:
+    """The gradient of `sum_pool` for images of that size: each value, added all over its window."""
+    for axis in reversed(range(len(size))):
+        moves = (tap[::-1] for tap in _taps(window, size, axis))
+        values = _sum_along(values, 2 + axis, size[axis], moves)
+    return values
 
 
 @float32_kernel
@@ -36,7 +64,8 @@ def max_pool(x: Array, window: Window) -> tuple[Array, Array]:
     lowest = -np.inf if is_float(x) else np.iinfo(x.dtype).min
     best, where = xp.full(shape, lowest, x.dtype), xp.full(shape, -1, np.int64)
     positions = xp.arange(math.prod(input_size)).reshape(input_size)
-    for places, elements in _taps(window, input_size):
+    for tap in itertools.product(*(_taps(window, input_size, k) for k in range(len(input_size)))):
+        places, elements = zip(*tap, strict=True)
         values, best_here, where_here = x[..., *elements], best[..., *places], where[..., *places]
         wins = (values > best_here) | (values != values) | (where_here < 0)
         best_here[...] = np.where(wins, values, best_here)

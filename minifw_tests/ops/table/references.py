@@ -15,27 +15,6 @@ def softmax(x, axis):
     return np.exp(x) / np.exp(x).sum(axis, keepdims=True)
 
 
-def _windows(x, size, stride, padding, dilation, fill):
-    """x [batch, channel, H, W] as [batch, channel, out H, out W, kH, kW]."""
-    padded = np.pad(x, [(0, 0), (0, 0), *padding], constant_values=fill)
-    span = [dilation * (taps - 1) + 1 for taps in size]
-    view = np.lib.stride_tricks.sliding_window_view(padded, span, (2, 3))
-    return view[:, :, ::stride, ::stride, ::dilation, ::dilation]
-
-
-def conv2d(x, weight, bias=None, stride=1, padding=0, dilation=1, groups=1):
-    pairs = [(padding, padding)] * 2 if isinstance(padding, int) else padding
-    windows = _windows(x, weight.shape[2:], stride, pairs, dilation, 0)
-    parts = zip(np.split(windows, groups, 1), np.split(weight, groups), strict=True)
-    result = np.concatenate([np.einsum("nchwij,ocij->nohw", *part) for part in parts], 1)
-    return result if bias is None else result + bias[:, None, None]
-
-
-def max_pool2d(x, size, stride, padding=((0, 0), (0, 0)), dilation=1):
-    lowest = x.min(initial=0)
-    return _windows(x, (size, size), stride, padding, dilation, lowest).max((4, 5))
-
-
 def batch_norm(x, weight, bias, mean=None, var=None):
     axes, shape = (0, *range(2, x.ndim)), (-1,) + (1,) * (x.ndim - 2)
     if mean is None:

@@ -106,6 +106,15 @@ template <class T = float> class Array {
     return contiguous() ? *this : adopt(PyArray_NewCopy(raw(), NPY_CORDER));
   }
 
+  // This array if it is dense, else a copy with its order of axes, which an expanded one lacks.
+  Array as_dense() const {
+    if (dense()) return *this;
+    for (int axis = 0; axis < ndim(); ++axis) {
+      if (stride(axis) == 0 && shape(axis) > 1) return as_contiguous();
+    }
+    return adopt(PyArray_NewCopy(raw(), NPY_KEEPORDER));
+  }
+
  private:
   static Array adopt(PyObject* created) {
     if (!created) throw py::error_already_set();

@@ -8,6 +8,7 @@
 // A task takes a *band* of rows, sized so that its planes stay in the L2 cache.
 #pragma once
 
+#include <utility>
 #include <vector>
 
 #include "memory.h"
@@ -55,6 +56,15 @@ MINIFW_INLINE void copy_row(const float* source, Index source_step, float* targe
   }
 }
 
+// Adds the bias to whole vectors of sums, and applies the leaky ReLU. Doing so row by row would
+// leave short and strided rows to single floats, with a branch on the sign of each.
+inline void rectify(float* sums, Index count, float bias, float slope) {
+  for (Index k = 0; k < count; k += kLanes) {
+    Floats sum = load(sums + k) + bias;
+    store(sums + k, sum < 0.f ? (slope == 0 ? Floats{} : sum * slope) : sum);  // not -inf * 0
+  }
+}
+
 class Convolution {
  public:
   Convolution(const Array<>& input, const Array<>& weight, const Array<>& output,
@@ -81,14 +91,18 @@ class Convolution {
     size_bands();
   }
 
-  void forward(const float* bias) const {
+  // The bias and the leaky ReLU reach a band's sums while those are still in the cache.
+  void forward(const float* bias, float slope) const {
     std::vector<Index> offsets = patch_offsets();
     for_each_band([&](Index group, Index row, Index rows) {
       Scratch<float> planes(ins_ * phases_.size() * plane_), sums(outs_ * plane_);
       pack_input(group, row, rows, planes);
       multiply(weight_ + group * outs_ * offsets.size(), outs_, offsets, planes, sums, rows);
       for (Index o = 0, channel = group * outs_; o < outs_; ++o, ++channel) {
-        unpack(sums + o * plane_, places_, row, rows, output_, channel, bias ? bias[channel] : 0);
+        float added = bias ? bias[channel] : 0;
+        if (slope != 1)
+          rectify(sums + o * plane_, rows * x_.pitch, std::exchange(added, 0.f), slope);
+        unpack(sums + o * plane_, places_, row, rows, output_, channel, added);
       }
     });
   }
@@ -289,12 +303,12 @@ class Convolution {
 };
 
 inline void convolve(py::handle x, py::handle weight, py::handle bias, py::handle result,
-                     const WindowFields& window, Index groups) {
+                     const WindowFields& window, Index groups, float slope) {
   Array<> filters(weight), biases(bias);
   Convolution convolution(Array<>(x), filters, writable_array(result), window, groups);
   require(bias.is_none() || biases.is_vector_of(filters.shape(0)), "convolution: invalid bias");
   py::gil_scoped_release released;
-  convolution.forward(biases.data);
+  convolution.forward(biases.data, slope);
 }
 
 inline void convolve_input_gradient(py::handle grad, py::handle weight, py::handle result,

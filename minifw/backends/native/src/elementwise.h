@@ -19,10 +19,11 @@ template <class Body> py::object with_activation(std::string_view name, const Bo
 }
 
 inline py::object activation(py::handle input, std::string_view name, float a, float b) {
-  Array<> x(input);
-  if (!x.dense()) return declined();
+  Array<> given(input);
+  if (!given) return declined();
   return with_activation(name, [&](auto formula) {
-    Array<> result = x.empty_like();
+    // A copy that had to be made becomes the result.
+    Array<> x = given.as_dense(), result = given.dense() ? x.empty_like() : x;
     {
       py::gil_scoped_release released;
       parallel_vectors(x.size(), 1, [=, source = x.data, target = result.data](Index k, Index n) {
@@ -36,10 +37,11 @@ inline py::object activation(py::handle input, std::string_view name, float a, f
 // The op's `backward` is the reference.
 inline py::object activation_gradient(py::handle grad, py::handle saved, std::string_view name,
                                       float a, float b) {
-  Array<> given(grad), values(saved);
-  if (!given || !values.dense()) return declined();
+  Array<> given(grad), kept(saved);
+  if (!given || !kept) return declined();
   return with_activation(name, [&](auto formula) {
-    Array<> grads = given.as_laid_out(values), result = values.empty_like();
+    Array<> values = kept.as_dense(), grads = given.as_laid_out(values);
+    Array<> result = kept.dense() ? values.empty_like() : values;
     {
       py::gil_scoped_release released;
       parallel_vectors(

@@ -63,7 +63,8 @@ PYBIND11_MODULE(MINIFW_MODULE, module) {
   module.def("batch_norm_gradients", batch_norm_gradients);
   module.def("channel_moments", channel_moments);
   module.def("channel_totals", channel_totals);
-  module.def("convolve", convolve);
+  module.def("convolve", convolve, arg("x"), arg("weight"), arg("bias"), arg("result"),
+             arg("window"), arg("groups"), arg("slope") = 1.0);
   module.def("convolve_input_gradient", convolve_input_gradient);
   module.def("convolve_weight_gradient", convolve_weight_gradient);
   module.def("matmul", matmul, arg("a"), arg("b"), arg("bias") = py::none());
