@@ -17,11 +17,12 @@ from minifw.backends.reference.normalization import (
 )
 from minifw.backends.reference.optimizers import adam_step, sgd_step
 from minifw.backends.reference.pooling import max_pool, unpool
-from minifw.backends.reference.reduction import mean, total
+from minifw.backends.reference.reduction import accumulate, mean, recurrence, total
 from minifw.backends.reference.special import erf
 
 __all__ = [
-    "activation", "adam_step", "batch_norm", "channel_moments", "checked_index", "convolve",
-    "convolve_input_gradient", "convolve_weight_gradient", "erf", "fused", "log_softmax", "matmul",
-    "max_pool", "mean", "require", "scatter_add", "sgd_step", "softmax", "total", "unpool",
+    "accumulate", "activation", "adam_step", "batch_norm", "channel_moments", "checked_index",
+    "convolve", "convolve_input_gradient", "convolve_weight_gradient", "erf", "fused",
+    "log_softmax", "matmul", "max_pool", "mean", "recurrence", "require", "scatter_add", "sgd_step",
+    "softmax", "total", "unpool",
 ]  # fmt: skip

@@ -15,7 +15,8 @@ from minifw.backends import arrays
 from minifw.backends.arrays import Array, Shape
 from minifw.backends.cuda import runtime
 from minifw.backends.dispatch import quietly
-from minifw.ops.arguments import array_of, ints_of, number_of
+from minifw.layout import layout as Layout
+from minifw.ops.arguments import Operand, array_of, ints_of, number_of
 from minifw.ops.conversion import to
 from minifw.ops.writing import deliver, scalar_for
 
@@ -28,6 +29,7 @@ class Options(TypedDict, total=False):
 
     dtype: dtypes.dtype | None
     device: devices.DeviceLike | None
+    layout: Layout | None
     requires_grad: bool
     pin_memory: bool
     out: Tensor | None
@@ -46,6 +48,8 @@ def create(
     """
     if unknown := options.keys() - Options.__optional_keys__:
         raise TypeError(f"{op}() got an unexpected keyword argument {unknown.pop()!r}")
+    if options.get("layout") not in (None, layout.strided):
+        raise TypeError(f"{op}: layout must be minifw.strided, but is {options['layout']!r}")
     out = options.get("out")
     model = like if out is None else out
     dtype = dtypes.resolve(options.get("dtype"), dtype if model is None else model.dtype)
@@ -281,16 +285,32 @@ def arange(
     return create("arange", build, options, dtypes.int64 if whole else None)
 
 
-def linspace(start: float, end: float, steps: int, **options: Unpack[Options]) -> Tensor:
-    """`steps` evenly spaced values from `start` to `end`, both included."""
-    first, last = (number_of("linspace", "a bound", number) for number in (start, end))
-    (count,) = shape_of("linspace", (steps,))
+def _spaced(
+    op: str, start: Operand, end: Operand, steps: int, base: float | None, options: Options
+) -> Tensor:
+    if shapes := [list(bound.shape) for bound in (start, end) if is_tensor(bound) and bound.ndim]:
+        raise RuntimeError(f"{op}: start and end must be numbers or 0-d, but one is {shapes[0]}")
+    first, last = (number_of(op, "a bound", number) for number in (start, end))
+    (count,) = shape_of(op, (steps,))
 
     def build(xp: Any, dtype: dtypes.dtype) -> Array:
         ends = (first, last) if dtype.is_floating_point else (int(first), int(last))
-        return xp.linspace(*ends, count).astype(dtype._numpy)
+        values = xp.linspace(*ends, count)
+        return (values if base is None else base**values).astype(dtype._numpy)
 
-    return create("linspace", build, options)
+    return create(op, build, options)
+
+
+def linspace(start: Operand, end: Operand, steps: int, **options: Unpack[Options]) -> Tensor:
+    """`steps` evenly spaced values from `start` to `end`, both included."""
+    return _spaced("linspace", start, end, steps, None, options)
+
+
+def logspace(
+    start: Operand, end: Operand, steps: int, base: float = 10.0, **options: Unpack[Options]
+) -> Tensor:
+    """`base` to the power of each value of `linspace(start, end, steps)`."""
+    return _spaced("logspace", start, end, steps, number_of("logspace", "base", base), options)
 
 
 def eye(n: int, m: int | None = None, **options: Unpack[Options]) -> Tensor:

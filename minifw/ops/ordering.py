@@ -27,9 +27,18 @@ class Found(NamedTuple):
     indices: Tensor
 
 
-def _found(op: str, values: Tensor, indices: Tensor, out: Any) -> Found:
+def deliver_found(op: str, values: Tensor, indices: Tensor, out: Any) -> Found:
+    """`deliver`, for values and their positions. `out` is a pair of tensors, or None."""
     values_out, indices_out = out or (None, None)
     return Found(deliver(op, values, values_out), deliver(op, indices, indices_out))
+
+
+def found_at(op: str, input: Tensor, axis: int, indices: Tensor, keepdim: bool, out: Any) -> Found:
+    """The result of a reduction that has picked one position along the axis."""
+    values = take_along(input, axis, indices)
+    if not keepdim:
+        values, indices = values.squeeze(axis), indices.squeeze(axis)
+    return deliver_found(op, values, indices, out)
 
 
 class Locate(Op):
@@ -43,15 +52,19 @@ def _locate(op: str, method: str, input: Tensor, dim: int | None, keepdim: bool)
 
 
 @accepts_numpy_names
-def argmax(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Tensor:
+def argmax(
+    input: Tensor, dim: int | None = None, keepdim: bool = False, *, out: Tensor | None = None
+) -> Tensor:
     """The position of the first maximum along `dim`, or in the flattened tensor."""
-    return _locate("argmax", "argmax", input, dim, keepdim)
+    return deliver("argmax", _locate("argmax", "argmax", input, dim, keepdim), out)
 
 
 @accepts_numpy_names
-def argmin(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Tensor:
+def argmin(
+    input: Tensor, dim: int | None = None, keepdim: bool = False, *, out: Tensor | None = None
+) -> Tensor:
     """The position of the first minimum along `dim`, or in the flattened tensor."""
-    return _locate("argmin", "argmin", input, dim, keepdim)
+    return deliver("argmin", _locate("argmin", "argmin", input, dim, keepdim), out)
 
 
 def _extreme(op: str, input: Tensor, dim: Any, keepdim: bool, out: Any) -> Any:
@@ -61,11 +74,7 @@ def _extreme(op: str, input: Tensor, dim: Any, keepdim: bool, out: Any) -> Any:
         axes = nonempty_axes(op, input, None)
         return deliver(op, (Amax if op == "max" else Amin).apply(input, axes, False), out)
     indices = _locate(op, f"arg{op}", input, dim, True)
-    axis = axis_of(op, dim, input.ndim)
-    values = take_along(input, axis, indices)
-    if not keepdim:
-        values, indices = values.squeeze(axis), indices.squeeze(axis)
-    return _found(op, values, indices, out)
+    return found_at(op, input, axis_of(op, dim, input.ndim), indices, keepdim, out)
 
 
 @accepts_numpy_names
@@ -107,7 +116,7 @@ def sort(
 ) -> Found:
     """The values in order along `dim`, and where each came from."""
     indices = argsort(input, dim, descending)
-    return _found(
+    return deliver_found(
         "sort", take_along(input, axis_of("sort", dim, input.ndim), indices), indices, out
     )
 
@@ -129,4 +138,4 @@ def topk(
         raise RuntimeError(f"topk: k={k} is out of range for dimension {dim} of {list(shape)}")
     indices = argsort(input, axis, largest)
     indices = narrow(indices, axis, 0, k).contiguous() if shape else indices
-    return _found("topk", take_along(input, axis, indices), indices, out)
+    return deliver_found("topk", take_along(input, axis, indices), indices, out)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import builtins
 import math
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,12 +14,10 @@ from minifw.autograd.op import Op
 from minifw.backends import arrays, kernels
 from minifw.backends.arrays import Array, Shape
 from minifw.backends.dispatch import widen
-from minifw.ops.arguments import Dims, accepts_numpy_names, array_of, axes_of, axis_of, floats_of
+from minifw.ops.arguments import Dims, accepts_numpy_names, array_of, axes_of, floats_of
 from minifw.ops.conversion import cast
 from minifw.ops.elementwise import Elementwise, select
-from minifw.ops.indexing import ALL
 from minifw.ops.shape import Expand
-from minifw.ops.unary import Zeros
 from minifw.ops.writing import deliver
 
 if TYPE_CHECKING:
@@ -105,6 +103,44 @@ def mean(
     )
 
 
+@accepts_numpy_names
+def nansum(
+    input: Tensor,
+    dim: Dims = None,
+    keepdim: bool = False,
+    *,
+    dtype: dtypes.dtype | None = None,
+    out: Tensor | None = None,
+) -> Tensor:
+    """`sum` of the elements that are not NaN."""
+    axes = axes_of("nansum", dim, array_of("nansum", input).ndim)
+    total = sum(input.masked_fill(input != input, 0), axes, keepdim, dtype=dtype)
+    return deliver("nansum", total, out)
+
+
+@accepts_numpy_names
+def nanmean(
+    input: Tensor,
+    dim: Dims = None,
+    keepdim: bool = False,
+    *,
+    dtype: dtypes.dtype | None = None,
+    out: Tensor | None = None,
+) -> Tensor:
+    """`mean` of the elements that are not NaN."""
+    input = _in_dtype("nanmean", input, dtype)
+    x, axes = widened("nanmean", input), axes_of("nanmean", dim, input.ndim)
+    result = nansum(x, axes, keepdim) / Sum.apply(x == x, axes, keepdim)
+    return deliver("nanmean", cast(result, input.dtype), out)
+
+
+@accepts_numpy_names
+def count_nonzero(input: Tensor, dim: Dims = None) -> Tensor:
+    """The number of nonzero elements over `dim`, or in the whole tensor."""
+    axes = axes_of("count_nonzero", dim, array_of("count_nonzero", input).ndim)
+    return Sum.apply(cast(input, dtypes.bool), axes, False)
+
+
 class Amax(Op):
     """Tied elements share the gradient equally."""
 
@@ -174,6 +210,17 @@ def any(
     return _truth("any", input, dim, keepdim, out)
 
 
+class Require(Op):
+    def forward(self, condition: Array, complaint: str) -> Array:
+        kernels.require(condition, complaint)
+        return condition
+
+
+def require(condition: Tensor, complaint: str) -> None:
+    """Raise a RuntimeError unless every element is true. A GPU does so at the host's next read."""
+    Require.apply(condition, complaint)
+
+
 class Root(Elementwise):
     """x ** (1 / degree). Its slope at zero counts as zero, which is right for a norm."""
 
@@ -184,23 +231,26 @@ class Root(Elementwise):
         return grad * output / (degree * select(x == 0, 1, x))
 
 
-def _variance(
+def _moments(
     op: str,
     input: Tensor,
     dim: Dims,
     unbiased: bool | None,
     keepdim: bool,
     correction: float | None,
-) -> Tensor:
+) -> tuple[Tensor, Tensor]:
+    """The variance and the mean, in float32 at least."""
     if isinstance(dim, bool):  # the form var(input, unbiased)
         dim, unbiased = None, dim
     if correction is None:
         correction = 1 if unbiased is None else int(unbiased)
     x = widened(op, input)
     axes = axes_of(op, dim, x.ndim)
-    deviation = x - Mean.apply(x, axes, True)
+    centre = Mean.apply(x, axes, True)
+    deviation = x - centre
     freedom = builtins.max(_count(x._array.shape, axes) - correction, 0)
-    return Sum.apply(deviation * deviation, axes, keepdim) / freedom
+    variance = Sum.apply(deviation * deviation, axes, keepdim) / freedom
+    return variance, centre.reshape(variance.shape)
 
 
 @accepts_numpy_names
@@ -214,7 +264,7 @@ def var(
     out: Tensor | None = None,
 ) -> Tensor:
     """The variance over `dim`, dividing by the count less `correction` (1 by default)."""
-    variance = _variance("var", input, dim, unbiased, keepdim, correction)
+    variance, _ = _moments("var", input, dim, unbiased, keepdim, correction)
     return deliver("var", cast(variance, input.dtype), out)
 
 
@@ -229,33 +279,36 @@ def std(
     out: Tensor | None = None,
 ) -> Tensor:
     """The square root of `var`."""
-    variance = _variance("std", input, dim, unbiased, keepdim, correction)
+    variance, _ = _moments("std", input, dim, unbiased, keepdim, correction)
     return deliver("std", cast(Root.apply(variance, 2), input.dtype), out)
 
 
 @accepts_numpy_names
-def norm(
+def var_mean(
     input: Tensor,
-    p: float | str | None = "fro",
     dim: Dims = None,
+    unbiased: bool | None = None,
     keepdim: bool = False,
-    out: Tensor | None = None,
-    dtype: dtypes.dtype | None = None,
-) -> Tensor:
-    """The p-norm of the elements over `dim`, or of all of them. `"fro"` means p = 2."""
-    input = _in_dtype("norm", input, dtype)
-    x, degree = widened("norm", input), 2 if p in ("fro", None) else p
-    if not isinstance(degree, (int, float)):
-        raise RuntimeError(f"norm: p must be a number or 'fro', but is {p!r}")
-    if math.isinf(degree):
-        result = (amax if degree > 0 else amin)(x.abs(), dim, keepdim)
-    elif degree == 0:
-        result = sum(Zeros.apply(x) + (x != 0), dim, keepdim)
-    elif degree == 1:
-        result = sum(x.abs(), dim, keepdim)
-    else:
-        result = Root.apply(sum(x * x if degree == 2 else x.abs() ** degree, dim, keepdim), degree)
-    return deliver("norm", cast(result, input.dtype), out)
+    *,
+    correction: float | None = None,
+) -> tuple[Tensor, Tensor]:
+    """`var` and `mean` together."""
+    variance, centre = _moments("var_mean", input, dim, unbiased, keepdim, correction)
+    return cast(variance, input.dtype), cast(centre, input.dtype)
+
+
+@accepts_numpy_names
+def std_mean(
+    input: Tensor,
+    dim: Dims = None,
+    unbiased: bool | None = None,
+    keepdim: bool = False,
+    *,
+    correction: float | None = None,
+) -> tuple[Tensor, Tensor]:
+    """`std` and `mean` together."""
+    variance, centre = _moments("std_mean", input, dim, unbiased, keepdim, correction)
+    return cast(Root.apply(variance, 2), input.dtype), cast(centre, input.dtype)
 
 
 @accepts_numpy_names
@@ -271,25 +324,3 @@ def logsumexp(
     peak = peak.masked_fill(peak.isinf(), 0)
     result = Sum.apply((x - peak).exp(), axes, True).log() + peak
     return deliver("logsumexp", cast(result if keepdim else result.squeeze(axes), input.dtype), out)
-
-
-class Cumsum(Op):
-    def forward(self, x: Array, axis: int) -> Array:
-        # float32 runs in float64, so that a long sum does not drift.
-        wide: Any = np.float64 if arrays.is_float(x) else np.int64
-        return widen(x).cumsum(axis, wide).astype(x.dtype, copy=False)
-
-    def backward(self, grad: Value, axis: int) -> Value:
-        backwards = (*[ALL] * axis, slice(None, None, -1))
-        return Cumsum.on(grad[backwards], axis)[backwards]
-
-
-@accepts_numpy_names
-def cumsum(
-    input: Tensor, dim: int, *, dtype: dtypes.dtype | None = None, out: Tensor | None = None
-) -> Tensor:
-    """The running sum along `dim`. Integers and booleans are summed in int64."""
-    whole = not arrays.is_float(array_of("cumsum", input))
-    x = _in_dtype("cumsum", input, dtype or (dtypes.int64 if whole else None))
-    axis = axis_of("cumsum", dim, x.ndim)
-    return deliver("cumsum", Cumsum.apply(x, axis) if x.ndim else x.clone(), out)

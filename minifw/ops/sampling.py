@@ -17,7 +17,11 @@ from minifw.backends.arrays import FLOAT32, FLOAT64, Array
 from minifw.backends.dispatch import quietly
 from minifw.layout import axis_order
 from minifw.ops.arguments import Operand, array_of, floats_of, number_of
+from minifw.ops.conversion import cast
 from minifw.ops.creation import Options, empty, empty_like, shape_of
+from minifw.ops.grouping import searchsorted
+from minifw.ops.reduction import require, widened
+from minifw.ops.unary import Zeros
 from minifw.ops.writing import Assign, deliver, write
 from minifw.random import Generator, stream_for
 
@@ -200,6 +204,12 @@ def _whole_by_default(options: Options) -> Options:
     return options if decided else options | {"dtype": dtypes.int64}
 
 
+def _bounds(op: str, low: int | None, high: int | None) -> list[int]:
+    if low is None and high is None:
+        raise TypeError(f"{op}: needs `high`, the bound that the numbers stay below")
+    return [bound for bound in (low, high) if bound is not None]
+
+
 def randint(
     low: Any = None,
     high: Any = None,
@@ -213,12 +223,23 @@ def randint(
         high, size = None, high
     if not isinstance(size, Sequence):
         raise TypeError(f"randint: size must be a tuple of integers, but is {size!r}")
-    bounds = [bound for bound in (low, high) if bound is not None]
-    if not bounds:
-        raise TypeError("randint: needs `high`, the bound that the numbers stay below")
+    bounds = _bounds("randint", low, high)
     return _drawn(
         lambda t: random_(t, *bounds, generator=generator), empty, size, _whole_by_default(options)
     )
+
+
+def randint_like(
+    input: Tensor,
+    low: int | None = None,
+    high: int | None = None,
+    *,
+    generator: Generator | None = None,
+    **options: Unpack[Options],
+) -> Tensor:
+    """A tensor like the input, of whole numbers in [low, high). One bound alone is `high`."""
+    bounds = _bounds("randint_like", low, high)
+    return _drawn(lambda t: random_(t, *bounds, generator=generator), empty_like, input, options)
 
 
 def randperm(n: int, *, generator: Generator | None = None, **options: Unpack[Options]) -> Tensor:
@@ -245,3 +266,79 @@ def bernoulli(
         input.new_empty(input.shape), input if p is None else p, generator=generator
     )
     return deliver("bernoulli", result, out)
+
+
+def normal(
+    mean: Operand = 0.0,
+    std: Operand = 1.0,
+    size: Sequence[int] | None = None,
+    *,
+    generator: Generator | None = None,
+    **options: Unpack[Options],
+) -> Tensor:
+    """Normal numbers, in the shape that mean and std broadcast to; for two numbers, in `size`.
+
+    As in PyTorch, the gradient is zero. To learn them, use `mean + std * randn_like(std)`.
+    """
+    if size is not None or not (is_tensor(mean) or is_tensor(std)):
+        centre, spread = number_of("normal", "mean", mean), number_of("normal", "std", std)
+        shape = shape_of("normal", (), size)
+        return _drawn(
+            lambda t: normal_(t, centre, spread, generator=generator), empty, shape, options
+        )
+    if unknown := options.keys() - {"out"}:
+        raise TypeError(f"normal: takes no {unknown.pop()!r} when mean or std is a tensor")
+    tensors = [operand for operand in (mean, std) if is_tensor(operand)]
+    try:
+        shape = np.broadcast_shapes(*(floats_of("normal", tensor).shape for tensor in tensors))
+    except ValueError:
+        shapes = [list(tensor.shape) for tensor in tensors]
+        raise RuntimeError(
+            f"normal: mean {shapes[0]} and std {shapes[1]} do not broadcast"
+        ) from None
+    result = tensors[0].new_empty(shape)
+    if is_tensor(std):
+        require(std >= 0, "normal: expects all elements of std >= 0")
+        normal_(result, generator=generator).mul_(std.detach())
+    else:
+        normal_(result, 0, number_of("normal", "std", std), generator=generator)
+    result += mean.detach() if is_tensor(mean) else mean
+    for tensor in tensors:
+        if tensor.requires_grad:
+            result += Zeros.apply(tensor)
+    return deliver("normal", result, options.get("out"))
+
+
+def multinomial(
+    input: Tensor,
+    num_samples: int,
+    replacement: bool = False,
+    *,
+    generator: Generator | None = None,
+    out: Tensor | None = None,
+) -> Tensor:
+    """Positions drawn from a vector, or from each row, in proportion to the weights there."""
+    weights = widened("multinomial", input).detach()
+    if weights.ndim not in (1, 2) or not weights.shape[-1]:
+        raise RuntimeError(
+            f"multinomial: needs a vector or rows of weights, but got shape {list(input.shape)}"
+        )
+    if operator.index(num_samples) <= 0 or (num_samples > weights.shape[-1] and not replacement):
+        raise RuntimeError(
+            f"multinomial: cannot draw {num_samples} samples from {weights.shape[-1]} categories "
+            f"with replacement={replacement}"
+        )
+    peak = weights.amax(-1)
+    require(
+        (weights.amin(-1) >= 0) & (peak > 0) & (peak < math.inf),
+        "multinomial: a row of probabilities contains inf, nan or an element < 0, or sums to 0",
+    )
+    if replacement and num_samples > 1:
+        totals = cast(weights, dtypes.float64).cumsum(-1)
+        marks = uniform_(totals.new_empty(*peak.shape, num_samples), generator=generator)
+        drawn = searchsorted(totals / totals[..., -1:], marks, right=True)
+    else:
+        # Each category waits an exponential time at its own rate, and the earliest are taken.
+        speeds = weights / exponential_(empty_like(weights), generator=generator)
+        drawn = speeds.argmax(-1, True) if num_samples == 1 else speeds.topk(num_samples).indices
+    return deliver("multinomial", drawn, out)

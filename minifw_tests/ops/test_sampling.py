@@ -107,3 +107,25 @@ def test_the_first_numbers_from_seed_0(draw, values):
 def test_bad_arguments(draw, error):
     with pytest.raises(error):
         draw()
+
+
+@pytest.mark.parametrize("replacement", [False, True])
+@pytest.mark.parametrize("name", ["float64", "float32"])
+def test_multinomial(torch, name, replacement):
+    def program(fw):
+        weights = fw.rand(4, 30, dtype=getattr(fw, name))
+        weights[:, ::3] = 0
+        cases = itertools.product([weights, weights[0], weights.T[1::3]], [1, 4])
+        return [fw.multinomial(w, count, replacement) for w, count in cases], fw.rand(2)
+
+    assert_agree(torch, program)
+
+
+def test_normal_and_randint_like(torch):
+    def program(fw):
+        mean, std = fw.rand(3, 7, requires_grad=True), fw.rand(7)
+        drawn = [fw.normal(mean, std), fw.normal(mean.T, 2.0), fw.normal(1.0, std)]
+        drawn += [fw.normal(1.0, 3.0, (20,)), fw.randint_like(std, 9), fw.randint_like(mean, -4, 4)]
+        return drawn, fw.autograd.grad(drawn[0].sum(), mean)
+
+    assert_agree(torch, program, ROUNDING["float32"])

@@ -1,0 +1,157 @@
+"""The values that stand at given ranks once a tensor is sorted."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any
+
+from minifw import dtypes
+from minifw.autograd.graph import is_tensor
+from minifw.backends.arrays import Array, Shape
+from minifw.ops.arguments import Operand, accepts_numpy_names, array_of, check_numeric, number_of
+from minifw.ops.conversion import cast
+from minifw.ops.indexing import take_along
+from minifw.ops.ordering import Found, argsort, found_at, sort
+from minifw.ops.reduction import Amax, nonempty_axes, require
+from minifw.ops.writing import deliver
+
+if TYPE_CHECKING:
+    from minifw._tensor import Tensor
+
+_ROUNDINGS = {"lower": "floor", "higher": "ceil", "nearest": "round"}
+
+
+def _axis_and_size(op: str, input: Tensor, dim: int) -> tuple[int, int]:
+    check_numeric(op, input)
+    axes = nonempty_axes(op, input, dim)
+    return (axes[0], input.shape[axes[0]]) if axes else (0, 1)
+
+
+@accepts_numpy_names
+def kthvalue(
+    input: Tensor, k: int, dim: int = -1, keepdim: bool = False, *, out: Any = None
+) -> Found:
+    """The k-th smallest value along `dim`, counting from 1, and where it came from."""
+    axis, size = _axis_and_size("kthvalue", input, dim)
+    if not 1 <= k <= size:
+        raise RuntimeError(f"kthvalue: k={k} is out of range for dim {dim} of {list(input.shape)}")
+    order = argsort(input, axis)
+    indices = order.narrow(axis, k - 1, 1).contiguous() if order.ndim else order
+    return found_at("kthvalue", input, axis, indices, keepdim, out)
+
+
+class Median(Amax):
+    """Hands on a value that was found in x, so that the elements equal to it share the gradient."""
+
+    def forward(self, x: Array, axes: Shape, value: Array) -> Array:
+        return value
+
+
+def _median(op: str, input: Tensor, dim: int | None, keepdim: bool, out: Any) -> Any:
+    if dim is None:
+        if not array_of(op, input).size and input.is_floating_point():
+            return deliver(op, input.sum() + math.nan, out)
+        axes = nonempty_axes(op, input, None)
+        value = _median(op, input.detach().reshape(-1), 0, False, None).values
+        return deliver(op, Median.apply(input, axes, value), out)
+    axis, size = _axis_and_size(op, input, dim)
+    numbers = (input == input).sum(axis, keepdim=True)  # the NaNs are sorted after these
+    rank = (numbers - 1).clamp_min(0) // 2
+    if op == "median":
+        rank = rank.where(numbers == size, numbers)
+    return found_at(op, input, axis, take_along(argsort(input, axis), axis, rank), keepdim, out)
+
+
+@accepts_numpy_names
+def median(input: Tensor, dim: int | None = None, keepdim: bool = False, *, out: Any = None) -> Any:
+    """The middle value, or the lower of two; with a dim, (values, indices) along it."""
+    return _median("median", input, dim, keepdim, out)
+
+
+@accepts_numpy_names
+def nanmedian(
+    input: Tensor, dim: int | None = None, keepdim: bool = False, *, out: Any = None
+) -> Any:
+    """`median` of the elements that are not NaN."""
+    return _median("nanmedian", input, dim, keepdim, out)
+
+
+def _fractions(op: str, input: Tensor, q: Operand) -> Tensor:
+    complaint = f"{op}: q must be in the range [0, 1]"
+    if not is_tensor(q):
+        if not 0 <= (number := number_of(op, "q", q)) <= 1:
+            raise RuntimeError(f"{complaint}, but is {q}")
+        return input.new_full((), number)
+    if q.ndim > 1 or q.dtype is not input.dtype or q.device != input.device:
+        raise RuntimeError(
+            f"{op}: q must be a {input.dtype._name} scalar or vector on {input.device}, like the "
+            f"input, but is {q.dtype._name} {list(q.shape)} on {q.device}"
+        )
+    require((q >= 0) & (q <= 1), complaint)
+    return q
+
+
+def _quantile(
+    op: str, input: Tensor, q: Operand, dim: int | None, keepdim: bool, interpolation: str
+) -> Tensor:
+    if not array_of(op, input).size or input.dtype not in (dtypes.float32, dtypes.float64):
+        raise RuntimeError(
+            f"{op}: needs a float32 or float64 tensor that is not empty, but got "
+            f"{input.dtype._name} {list(input.shape)}"
+        )
+    if interpolation not in (modes := ("linear", "midpoint", *_ROUNDINGS)):
+        raise RuntimeError(f"{op}: interpolation must be one of {modes}, not {interpolation!r}")
+    axes, fractions = nonempty_axes(op, input, dim), _fractions(op, input, q)
+    rows = input.reshape(-1) if dim is None or not axes else input.movedim(dim, -1)
+    ordered, size = sort(rows).values, rows.shape[-1]
+
+    def at(ranks: Tensor) -> Tensor:
+        # A GPU reports a bad q later, and must stay within its memory until then.
+        return take_along(ordered, rows.ndim - 1, cast(ranks, dtypes.int64).clamp(0, size - 1))
+
+    numbers = (rows == rows).sum(-1, keepdim=True)
+    # Beyond 2^24, float32 cannot tell neighbouring ranks apart.
+    wide = cast(fractions, dtypes.float64) if size > 1 << 24 else fractions
+    ranks = wide.reshape(-1) * (numbers - 1).clamp_min(0)
+    if op == "quantile":
+        ranks = ranks.masked_fill(numbers < size, size - 1)
+    if interpolation in _ROUNDINGS:
+        result = at(getattr(ranks, _ROUNDINGS[interpolation])())
+    else:
+        below = ranks.detach().floor()
+        weight = cast(ranks - below, input.dtype) if interpolation == "linear" else 0.5
+        result = at(below).lerp(at(ranks.ceil()), weight)
+    kept = [1 if k in axes else n for k, n in enumerate(input.shape) if keepdim or k not in axes]
+    return result.movedim(-1, 0).reshape([*fractions.shape, *kept]).contiguous()
+
+
+@accepts_numpy_names
+def quantile(
+    input: Tensor,
+    q: Operand,
+    dim: int | None = None,
+    keepdim: bool = False,
+    *,
+    interpolation: str = "linear",
+    out: Tensor | None = None,
+) -> Tensor:
+    """The value a fraction q of the way through the sorted elements. A vector q adds a first axis.
+
+    Between two elements it is `"linear"`, `"lower"`, `"higher"`, `"nearest"` or `"midpoint"`.
+    """
+    return deliver("quantile", _quantile("quantile", input, q, dim, keepdim, interpolation), out)
+
+
+@accepts_numpy_names
+def nanquantile(
+    input: Tensor,
+    q: Operand,
+    dim: int | None = None,
+    keepdim: bool = False,
+    *,
+    interpolation: str = "linear",
+    out: Tensor | None = None,
+) -> Tensor:
+    """`quantile` of the elements that are not NaN."""
+    result = _quantile("nanquantile", input, q, dim, keepdim, interpolation)
+    return deliver("nanquantile", result, out)
