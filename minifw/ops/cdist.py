@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from minifw.ops.arguments import check_same_dtype, floats_of, number_of
 from minifw.ops.conversion import cast
+from minifw.ops.linalg_norms import vector_norm
 from minifw.ops.reduction import widened
 
 if TYPE_CHECKING:
@@ -46,5 +47,5 @@ def cdist(
         coincide = squares <= 0  # where the root has no slope
         distances = squares.masked_fill(coincide, 1).sqrt().masked_fill(coincide, 0)
     else:
-        distances = (a - b).norm(p if left[-1] else 1, -1)
+        distances = vector_norm(a - b, p if left[-1] else 1, -1)
     return cast(distances, x1.dtype)

@@ -13,7 +13,7 @@ from minifw.backends import arrays
 from minifw.backends.arrays import Array
 from minifw.backends.reference import linalg as kernels
 from minifw.ops.arguments import array_of, check_same_dtype, number_of
-from minifw.ops.linalg import SolveTriangular, matrices_of, product, svdvals
+from minifw.ops.linalg import Offsets, SolveTriangular, matrices_of, product, svdvals
 from minifw.ops.reduction import Sum
 from minifw.ops.writing import deliver
 
@@ -169,7 +169,9 @@ class PseudoInverse(Op):
 
     outputs = ("output", "rank")
 
-    def forward(self, a: Array, atol: float, rtol: float) -> tuple[Array, Array]:
+    def forward(self, a: Array, atol: float, rtol: float, lower: bool) -> tuple[Array, Array]:
+        if lower:
+            a = np.where(Offsets.on(a) <= 0, a, a.swapaxes(-1, -2))
         u, values, vh = kernels.svd(a, True)
         counts = values > np.maximum(rtol * values[..., :1], atol)
         scaled = u * np.where(counts, 1 / values, 0)[..., None, :]
@@ -194,6 +196,7 @@ def _rounding_level(A: Tensor) -> float:
 def pinv(
     A: Tensor,
     rcond: float | None = None,
+    hermitian: bool = False,
     *,
     atol: float = 0.0,
     rtol: float | None = None,
@@ -201,14 +204,14 @@ def pinv(
 ) -> Tensor:
     """The pseudoinverse. Singular values up to `atol`, or `rtol` times the largest, count as zero.
 
-    `rcond` is another name for `rtol`.
+    `rcond` is another name for `rtol`. With `hermitian`, only the lower triangle is read.
     """
     op = "linalg.pinv"
-    matrices_of(op, A, square=False)
+    matrices_of(op, A, square=hermitian)
     atol, rtol = number_of(op, "atol", atol), rcond if rtol is None else rtol
     if rtol is None:
         rtol = 0.0 if atol > 0 else _rounding_level(A)
-    return deliver(op, PseudoInverse.apply(A, atol, number_of(op, "rtol", rtol))[0], out)
+    return deliver(op, PseudoInverse.apply(A, atol, number_of(op, "rtol", rtol), hermitian)[0], out)
 
 
 def pinverse(input: Tensor, rcond: float = 1e-15) -> Tensor:
@@ -241,7 +244,7 @@ def lstsq(
     rcond = _rounding_level(input) if rcond is None else number_of(op, "rcond", rcond)
     if rcond < 0:  # LAPACK's way of asking for machine precision
         rcond = float(np.finfo(input._array.dtype).eps)
-    inverse, rank = PseudoInverse.apply(input, 0.0, rcond)
+    inverse, rank = PseudoInverse.apply(input, 0.0, rcond, False)
     x = inverse @ b
     rows, columns = input.shape[-2:]
     by_svd = driver in ("gelsd", "gelss")

@@ -101,6 +101,17 @@ def test_a_distance_of_zero_has_a_gradient_of_zero(mode):
     assert_close(x.grad, fw.zeros(2, 3))
 
 
+def test_a_norm_of_order_below_one_gives_zeros_no_gradient():
+    x = fw.tensor([0.0, 1.0, -4.0], requires_grad=True)
+    linalg.vector_norm(x, 0.5).backward()
+    assert_close(x.grad, fw.tensor([0, 3, -1.5]))
+
+
+def test_a_hermitian_pinv_reads_the_lower_triangle():
+    a = fw.tensor([[1.0, 9.0], [2.0, 4.0]]).double()
+    assert_close(linalg.pinv(a, hermitian=True), fw.tensor(SINGULAR).double() / 25)
+
+
 def test_the_gradient_of_det_is_the_cofactors_even_of_a_singular_matrix():
     a = fw.tensor([SINGULAR, [[math.nan, 0], [0, 1]]], requires_grad=True)
     a.det().sum().backward()
