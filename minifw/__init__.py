@@ -23,47 +23,98 @@ from minifw.exchange import from_dlpack
 from minifw.layout import (
     Size, channels_last, contiguous_format, memory_format, preserve_format, strided,
 )
-from minifw.ops.activation import abs, relu, sigmoid, sqrt, tanh
-from minifw.ops.arithmetic import (
-    add, addcdiv, addcmul, div, floor_divide, lerp, mul, pow, remainder, square, sub,
+from minifw.legacy import (
+    BFloat16Tensor, BoolTensor, ByteTensor, CharTensor, DoubleTensor, FloatTensor, HalfTensor,
+    IntTensor, LongTensor, ShortTensor, set_default_tensor_type,
 )
+from minifw.limits import finfo, iinfo
+from minifw.ops.activation import (
+    abs, abs as absolute, celu, celu_, prelu, relu, relu_, selu, selu_, sigmoid, sqrt, tanh,
+    threshold, threshold_,
+)
+from minifw.ops.arithmetic import (
+    add, addcdiv, addcmul, div, div as divide, div as true_divide, floor_divide, fmod, lerp, mul,
+    mul as multiply, pow, remainder, rsub, square, sub, sub as subtract,
+)
+from minifw.ops.blocks import pixel_shuffle, pixel_unshuffle
+from minifw.ops.cdist import cdist
 from minifw.ops.conversion import clone, detach
 from minifw.ops.creation import (
-    arange, as_tensor, empty, empty_like, eye, from_numpy, full, full_like, linspace, ones,
-    ones_like, tensor, zeros, zeros_like,
+    arange, as_tensor, empty, empty_like, eye, from_numpy, full, full_like, linspace, logspace,
+    ones, ones_like, tensor, zeros, zeros_like,
 )
-from minifw.ops.indexing import chunk, gather, index_select, narrow, nonzero, select, split, unbind
-from minifw.ops.joining import cat, cat as concat, flip, stack
+from minifw.ops.diagonals import diag, diag_embed, diagflat, diagonal, trace, tril, triu
+from minifw.ops.dropout import plain_dropout as dropout
+from minifw.ops.einsum import einsum, inner, tensordot
+from minifw.ops.floats import copysign, nan_to_num, nextafter
+from minifw.ops.grouping import bincount, bucketize, searchsorted, unique, unique_consecutive
+from minifw.ops.indexing import (
+    chunk, gather, index_select, narrow, nonzero, select, split, tensor_split, unbind,
+)
+from minifw.ops.joining import (
+    cat, cat as concat, cat as concatenate, column_stack, dstack, flip, fliplr, flipud, hstack,
+    roll, rot90, stack, tile, vstack, vstack as row_stack,
+)
 from minifw.ops.logic import (
     allclose, bitwise_and, bitwise_left_shift, bitwise_not, bitwise_or, bitwise_right_shift,
-    bitwise_xor, eq, equal, ge, gt, isclose, isfinite, isinf, isnan, le, logical_and, logical_not,
-    logical_or, logical_xor, lt, ne,
+    bitwise_xor, eq, equal, ge, ge as greater_equal, gt, gt as greater, isclose, isfinite, isinf,
+    isnan, isneginf, isposinf, le, le as less_equal, logical_and, logical_not, logical_or,
+    logical_xor, lt, lt as less, ne, ne as not_equal, signbit,
 )
-from minifw.ops.normalization import log_softmax, softmax
+from minifw.ops.norm import norm
 from minifw.ops.ordering import argmax, argmin, argsort, max, min, sort, topk
-from minifw.ops.products import bmm, dot, matmul, mm, mv, outer
+from minifw.ops.picking import (
+    argwhere, isin, masked_scatter, masked_select, repeat_interleave, take, take_along_dim,
+)
+from minifw.ops.probabilities import log_softmax, softmax
+from minifw.ops.products import (
+    addmm, addmv, baddbmm, bmm, cross, dot, dot as vdot, kron, matmul, mm, mv, outer, outer as ger,
+)
 from minifw.ops.promotion import result_type
-from minifw.ops.reduction import all, amax, amin, any, cumsum, logsumexp, mean, norm, std, sum, var
-from minifw.ops.sampling import bernoulli, rand, rand_like, randint, randn, randn_like, randperm
+from minifw.ops.quantiles import kthvalue, median, nanmedian, nanquantile, quantile
+from minifw.ops.reduction import (
+    all, amax, amin, any, count_nonzero, logsumexp, mean, nanmean, nansum, std, std_mean, sum, var,
+    var_mean,
+)
+from minifw.ops.sampling import (
+    bernoulli, multinomial, normal, rand, rand_like, randint, randint_like, randn, randn_like,
+    randperm,
+)
+from minifw.ops.scans import cummax, cummin, cumprod, cumsum, diff, logcumsumexp, prod
+from minifw.ops.scattering import (
+    index_add, index_copy, index_fill, index_put, scatter, scatter_add, scatter_reduce,
+)
 from minifw.ops.selection import (
-    clamp, clamp as clip, clamp_max, clamp_min, masked_fill, maximum, minimum, where,
+    clamp, clamp as clip, clamp_max, clamp_min, fmax, fmin, masked_fill, maximum, minimum, where,
 )
 from minifw.ops.shape import (
-    broadcast_to, flatten, movedim, permute, reshape, squeeze, t, transpose, unflatten, unsqueeze,
+    atleast_1d, atleast_2d, atleast_3d, broadcast_shapes, broadcast_tensors, broadcast_to, flatten,
+    meshgrid, movedim, movedim as moveaxis, permute, ravel, reshape, squeeze, swapaxes, t,
+    transpose, transpose as swapdims, unflatten, unsqueeze,
+)
+from minifw.ops.solving import det, inv as inverse, logdet, pinverse, slogdet
+from minifw.ops.special import (
+    digamma, erf, erfc, erfinv, lgamma, logaddexp, logit, polygamma, xlogy,
+)
+from minifw.ops.trigonometry import (
+    acos, acos as arccos, acosh, acosh as arccosh, asin, asin as arcsin, asinh, asinh as arcsinh,
+    atan, atan as arctan, atan2, atan2 as arctan2, atanh, atanh as arctanh, cos, cosh, deg2rad,
+    hypot, rad2deg, sin, sinh, tan,
 )
 from minifw.ops.unary import (
-    acos, asin, atan, ceil, cos, cosh, erf, exp, expm1, floor, log, log10, log1p, log2, neg,
-    reciprocal, round, rsqrt, sign, sin, sinh, tan, trunc,
+    ceil, exp, exp2, expm1, floor, frac, log, log10, log1p, log2, neg, neg as negative, positive,
+    reciprocal, round, rsqrt, sign, sign as sgn, trunc, trunc as fix,
 )
 from minifw.printing import set_printoptions
 from minifw.random import (
     Generator, default_generator, get_rng_state, initial_seed, manual_seed, seed, set_rng_state,
 )
+from minifw.sparse import SelectedRows
 # isort: on
 # fmt: on
 
 if _typing.TYPE_CHECKING:
-    from minifw import cuda, nn, optim, testing
+    from minifw import cuda, linalg, nn, optim, special, testing
 
 __version__ = "0.1.0"
 
@@ -73,30 +124,51 @@ numel, is_floating_point = Tensor.numel, Tensor.is_floating_point
 is_complex = Tensor.is_complex
 
 __all__ = [
-    "Generator", "Size", "Tensor", "abs", "acos", "add", "addcdiv", "addcmul", "all", "allclose",
-    "amax", "amin", "any", "arange", "argmax", "argmin", "argsort", "as_tensor", "asin", "atan",
-    "autograd", "backends", "bernoulli", "bfloat16", "bitwise_and", "bitwise_left_shift",
+    "BFloat16Tensor", "BoolTensor", "ByteTensor", "CharTensor", "DoubleTensor", "FloatTensor",
+    "Generator", "HalfTensor", "IntTensor", "LongTensor", "SelectedRows", "ShortTensor", "Size",
+    "Tensor", "abs", "absolute", "acos", "acosh", "add", "addcdiv", "addcmul", "addmm", "addmv",
+    "all", "allclose", "amax", "amin", "any", "arange", "arccos", "arccosh", "arcsin", "arcsinh",
+    "arctan", "arctan2", "arctanh", "argmax", "argmin", "argsort", "argwhere", "as_tensor", "asin",
+    "asinh", "atan", "atan2", "atanh", "atleast_1d", "atleast_2d", "atleast_3d", "autograd",
+    "backends", "baddbmm", "bernoulli", "bfloat16", "bincount", "bitwise_and", "bitwise_left_shift",
     "bitwise_not", "bitwise_or", "bitwise_right_shift", "bitwise_xor", "bmm", "bool",
-    "broadcast_to", "can_cast", "cat", "ceil", "channels_last", "chunk", "clamp", "clamp_max",
-    "clamp_min", "clip", "clone", "concat", "contiguous_format", "cos", "cosh", "cuda", "cumsum",
-    "default_generator", "detach", "device", "div", "dot", "double", "dtype", "e", "empty",
-    "empty_like", "enable_grad", "eq", "equal", "erf", "exp", "expm1", "eye", "flatten", "flip",
-    "float", "float16", "float32", "float64", "floor", "floor_divide", "from_dlpack", "from_numpy",
-    "full", "full_like", "gather", "ge", "get_default_dtype", "get_num_threads", "get_rng_state",
-    "gt", "half", "index_select", "inf", "inference_mode", "initial_seed", "int", "int8", "int16",
-    "int32", "int64", "is_complex", "is_floating_point", "is_grad_enabled",
-    "is_inference_mode_enabled", "is_tensor", "isclose", "isfinite", "isinf", "isnan", "le", "lerp",
-    "linspace", "log", "log1p", "log2", "log10", "log_softmax", "logical_and", "logical_not",
-    "logical_or", "logical_xor", "logsumexp", "long", "lt", "manual_seed", "masked_fill", "matmul",
-    "max", "maximum", "mean", "memory_format", "min", "minimum", "mm", "movedim", "mul", "mv",
-    "nan", "narrow", "ne", "neg", "nn", "no_grad", "nonzero", "norm", "numel", "ones", "ones_like",
-    "optim", "outer", "permute", "pi", "pow", "preserve_format", "promote_types", "rand",
-    "rand_like", "randint", "randn", "randn_like", "random", "randperm", "reciprocal", "relu",
-    "remainder", "reshape", "result_type", "round", "rsqrt", "seed", "select", "set_default_dtype",
-    "set_grad_enabled", "set_num_threads", "set_printoptions", "set_rng_state", "short", "sigmoid",
-    "sign", "sin", "sinh", "softmax", "sort", "split", "sqrt", "square", "squeeze", "stack", "std",
-    "strided", "sub", "sum", "t", "tan", "tanh", "tensor", "testing", "topk", "transpose", "trunc",
-    "uint8", "unbind", "unflatten", "unsqueeze", "var", "where", "zeros", "zeros_like",
+    "broadcast_shapes", "broadcast_tensors", "broadcast_to", "bucketize", "can_cast", "cat",
+    "cdist", "ceil", "celu", "celu_", "channels_last", "chunk", "clamp", "clamp_max", "clamp_min",
+    "clip", "clone", "column_stack", "concat", "concatenate", "contiguous_format", "copysign",
+    "cos", "cosh", "count_nonzero", "cross", "cuda", "cummax", "cummin", "cumprod", "cumsum",
+    "default_generator", "deg2rad", "det", "detach", "device", "diag", "diag_embed", "diagflat",
+    "diagonal", "diff", "digamma", "div", "divide", "dot", "double", "dropout", "dstack", "dtype",
+    "e", "einsum", "empty", "empty_like", "enable_grad", "eq", "equal", "erf", "erfc", "erfinv",
+    "exp", "exp2", "expm1", "eye", "finfo", "fix", "flatten", "flip", "fliplr", "flipud", "float",
+    "float16", "float32", "float64", "floor", "floor_divide", "fmax", "fmin", "fmod", "frac",
+    "from_dlpack", "from_numpy", "full", "full_like", "gather", "ge", "ger", "get_default_dtype",
+    "get_num_threads", "get_rng_state", "greater", "greater_equal", "gt", "half", "hstack", "hypot",
+    "iinfo", "index_add", "index_copy", "index_fill", "index_put", "index_select", "inf",
+    "inference_mode", "initial_seed", "inner", "int", "int8", "int16", "int32", "int64", "inverse",
+    "is_complex", "is_floating_point", "is_grad_enabled", "is_inference_mode_enabled", "is_tensor",
+    "isclose", "isfinite", "isin", "isinf", "isnan", "isneginf", "isposinf", "kron", "kthvalue",
+    "le", "lerp", "less", "less_equal", "lgamma", "linalg", "linspace", "log", "log1p", "log2",
+    "log10", "log_softmax", "logaddexp", "logcumsumexp", "logdet", "logical_and", "logical_not",
+    "logical_or", "logical_xor", "logit", "logspace", "logsumexp", "long", "lt", "manual_seed",
+    "masked_fill", "masked_scatter", "masked_select", "matmul", "max", "maximum", "mean", "median",
+    "memory_format", "meshgrid", "min", "minimum", "mm", "moveaxis", "movedim", "mul",
+    "multinomial", "multiply", "mv", "nan", "nan_to_num", "nanmean", "nanmedian", "nanquantile",
+    "nansum", "narrow", "ne", "neg", "negative", "nextafter", "nn", "no_grad", "nonzero", "norm",
+    "normal", "not_equal", "numel", "ones", "ones_like", "optim", "outer", "permute", "pi",
+    "pinverse", "pixel_shuffle", "pixel_unshuffle", "polygamma", "positive", "pow", "prelu",
+    "preserve_format", "prod", "promote_types", "quantile", "rad2deg", "rand", "rand_like",
+    "randint", "randint_like", "randn", "randn_like", "random", "randperm", "ravel", "reciprocal",
+    "relu", "relu_", "remainder", "repeat_interleave", "reshape", "result_type", "roll", "rot90",
+    "round", "row_stack", "rsqrt", "rsub", "scatter", "scatter_add", "scatter_reduce",
+    "searchsorted", "seed", "select", "selu", "selu_", "set_default_dtype",
+    "set_default_tensor_type", "set_grad_enabled", "set_num_threads", "set_printoptions",
+    "set_rng_state", "sgn", "short", "sigmoid", "sign", "signbit", "sin", "sinh", "slogdet",
+    "softmax", "sort", "special", "split", "sqrt", "square", "squeeze", "stack", "std", "std_mean",
+    "strided", "sub", "subtract", "sum", "swapaxes", "swapdims", "t", "take", "take_along_dim",
+    "tan", "tanh", "tensor", "tensor_split", "tensordot", "testing", "threshold", "threshold_",
+    "tile", "topk", "trace", "transpose", "tril", "triu", "true_divide", "trunc", "uint8", "unbind",
+    "unflatten", "unique", "unique_consecutive", "unsqueeze", "var", "var_mean", "vdot", "vstack",
+    "where", "xlogy", "zeros", "zeros_like",
 ]  # fmt: skip
 
 

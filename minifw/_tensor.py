@@ -12,17 +12,31 @@ from minifw.layout import Size
 from minifw.ops import (
     activation,
     arithmetic,
+    blocks,
     conversion,
     creation,
+    diagonals,
+    einsum,
+    floats,
+    grouping,
     indexing,
     joining,
     logic,
-    normalization,
+    norm,
     ordering,
+    picking,
+    probabilities,
     products,
+    quantiles,
     reduction,
     sampling,
+    scans,
+    scattering,
     selection,
+    solving,
+    special,
+    tensor_types,
+    trigonometry,
     unary,
     writing,
 )
@@ -57,6 +71,9 @@ class Tensor(TensorState):
 
     abs = activation.abs
     abs_ = in_place(activation.abs)
+    absolute = activation.abs
+    absolute_ = in_place(activation.abs)
+    prelu = activation.prelu
     relu = activation.relu
     relu_ = in_place(activation.relu)
     sigmoid = activation.sigmoid
@@ -74,12 +91,18 @@ class Tensor(TensorState):
     addcmul_ = in_place(arithmetic.addcmul)
     div = arithmetic.div
     div_ = in_place(arithmetic.div)
+    divide = arithmetic.div
+    divide_ = in_place(arithmetic.div)
     floor_divide = arithmetic.floor_divide
     floor_divide_ = in_place(arithmetic.floor_divide)
+    fmod = arithmetic.fmod
+    fmod_ = in_place(arithmetic.fmod)
     lerp = arithmetic.lerp
     lerp_ = in_place(arithmetic.lerp)
     mul = arithmetic.mul
     mul_ = in_place(arithmetic.mul)
+    multiply = arithmetic.mul
+    multiply_ = in_place(arithmetic.mul)
     pow = arithmetic.pow
     pow_ = in_place(arithmetic.pow)
     remainder = arithmetic.remainder
@@ -88,6 +111,12 @@ class Tensor(TensorState):
     square_ = in_place(arithmetic.square)
     sub = arithmetic.sub
     sub_ = in_place(arithmetic.sub)
+    subtract = arithmetic.sub
+    subtract_ = in_place(arithmetic.sub)
+    true_divide = arithmetic.div
+    true_divide_ = in_place(arithmetic.div)
+
+    unfold = blocks.unfold
 
     clone = conversion.clone
     contiguous = conversion.contiguous
@@ -104,9 +133,32 @@ class Tensor(TensorState):
     new_tensor = creation.new_tensor
     new_zeros = creation.new_zeros
 
+    diag = diagonals.diag
+    diag_embed = diagonals.diag_embed
+    diagflat = diagonals.diagflat
+    diagonal = diagonals.diagonal
+    trace = diagonals.trace
+    tril = diagonals.tril
+    tril_ = in_place(diagonals.tril)
+    triu = diagonals.triu
+    triu_ = in_place(diagonals.triu)
+
+    inner = einsum.inner
+
     item = exchange.item
     numpy = exchange.numpy
     tolist = exchange.tolist
+
+    copysign = floats.copysign
+    copysign_ = in_place(floats.copysign)
+    nan_to_num = floats.nan_to_num
+    nan_to_num_ = in_place(floats.nan_to_num)
+    nextafter = floats.nextafter
+    nextafter_ = in_place(floats.nextafter)
+
+    bincount = grouping.bincount
+    unique = grouping.unique
+    unique_consecutive = grouping.unique_consecutive
 
     chunk = indexing.chunk
     gather = indexing.gather
@@ -114,10 +166,16 @@ class Tensor(TensorState):
     narrow = indexing.narrow
     nonzero = indexing.nonzero
     select = indexing.select
+    tensor_split = indexing.tensor_split
     unbind = indexing.unbind
 
     flip = joining.flip
+    fliplr = joining.fliplr
+    flipud = joining.flipud
     repeat = joining.repeat
+    roll = joining.roll
+    rot90 = joining.rot90
+    tile = joining.tile
 
     allclose = logic.allclose
     bitwise_and = logic.bitwise_and
@@ -125,6 +183,7 @@ class Tensor(TensorState):
     bitwise_left_shift = logic.bitwise_left_shift
     bitwise_left_shift_ = in_place(logic.bitwise_left_shift)
     bitwise_not = logic.bitwise_not
+    bitwise_not_ = in_place(logic.bitwise_not)
     bitwise_or = logic.bitwise_or
     bitwise_or_ = in_place(logic.bitwise_or)
     bitwise_right_shift = logic.bitwise_right_shift
@@ -132,23 +191,45 @@ class Tensor(TensorState):
     bitwise_xor = logic.bitwise_xor
     bitwise_xor_ = in_place(logic.bitwise_xor)
     eq = logic.eq
+    eq_ = in_place(logic.eq)
     equal = logic.equal
     ge = logic.ge
+    ge_ = in_place(logic.ge)
+    greater = logic.gt
+    greater_ = in_place(logic.gt)
+    greater_equal = logic.ge
+    greater_equal_ = in_place(logic.ge)
     gt = logic.gt
+    gt_ = in_place(logic.gt)
     isclose = logic.isclose
     isfinite = logic.isfinite
     isinf = logic.isinf
     isnan = logic.isnan
+    isneginf = logic.isneginf
+    isposinf = logic.isposinf
     le = logic.le
+    le_ = in_place(logic.le)
+    less = logic.lt
+    less_ = in_place(logic.lt)
+    less_equal = logic.le
+    less_equal_ = in_place(logic.le)
     logical_and = logic.logical_and
+    logical_and_ = in_place(logic.logical_and)
     logical_not = logic.logical_not
+    logical_not_ = in_place(logic.logical_not)
     logical_or = logic.logical_or
+    logical_or_ = in_place(logic.logical_or)
     logical_xor = logic.logical_xor
+    logical_xor_ = in_place(logic.logical_xor)
     lt = logic.lt
+    lt_ = in_place(logic.lt)
     ne = logic.ne
+    ne_ = in_place(logic.ne)
+    not_equal = logic.ne
+    not_equal_ = in_place(logic.ne)
+    signbit = logic.signbit
 
-    log_softmax = normalization.log_softmax
-    softmax = normalization.softmax
+    norm = norm.norm
 
     argmax = ordering.argmax
     argmin = ordering.argmin
@@ -158,21 +239,49 @@ class Tensor(TensorState):
     sort = ordering.sort
     topk = ordering.topk
 
+    argwhere = picking.argwhere
+    masked_scatter = picking.masked_scatter
+    masked_scatter_ = in_place(picking.masked_scatter)
+    masked_select = picking.masked_select
+    repeat_interleave = picking.repeat_interleave
+    take = picking.take
+    take_along_dim = picking.take_along_dim
+
+    log_softmax = probabilities.log_softmax
+    softmax = probabilities.softmax
+
+    addmm = products.addmm
+    addmm_ = in_place(products.addmm)
+    addmv = products.addmv
+    addmv_ = in_place(products.addmv)
+    baddbmm = products.baddbmm
+    baddbmm_ = in_place(products.baddbmm)
     bmm = products.bmm
+    cross = products.cross
     dot = products.dot
+    ger = products.outer
+    kron = products.kron
     matmul = products.matmul
     mm = products.mm
     mv = products.mv
     outer = products.outer
+    vdot = products.dot
+
+    kthvalue = quantiles.kthvalue
+    median = quantiles.median
+    nanmedian = quantiles.nanmedian
+    nanquantile = quantiles.nanquantile
+    quantile = quantiles.quantile
 
     all = reduction.all
     amax = reduction.amax
     amin = reduction.amin
     any = reduction.any
-    cumsum = reduction.cumsum
+    count_nonzero = reduction.count_nonzero
     logsumexp = reduction.logsumexp
     mean = reduction.mean
-    norm = reduction.norm
+    nanmean = reduction.nanmean
+    nansum = reduction.nansum
     std = reduction.std
     sum = reduction.sum
     var = reduction.var
@@ -180,9 +289,35 @@ class Tensor(TensorState):
     bernoulli = sampling.bernoulli
     bernoulli_ = sampling.bernoulli_
     exponential_ = sampling.exponential_
+    multinomial = sampling.multinomial
     normal_ = sampling.normal_
     random_ = sampling.random_
     uniform_ = sampling.uniform_
+
+    cummax = scans.cummax
+    cummin = scans.cummin
+    cumprod = scans.cumprod
+    cumprod_ = in_place(scans.cumprod)
+    cumsum = scans.cumsum
+    cumsum_ = in_place(scans.cumsum)
+    diff = scans.diff
+    logcumsumexp = scans.logcumsumexp
+    prod = scans.prod
+
+    index_add = scattering.index_add
+    index_add_ = scattering.index_add_
+    index_copy = scattering.index_copy
+    index_copy_ = scattering.index_copy_
+    index_fill = scattering.index_fill
+    index_fill_ = scattering.index_fill_
+    index_put = scattering.index_put
+    index_put_ = scattering.index_put_
+    scatter = scattering.scatter
+    scatter_ = scattering.scatter_
+    scatter_add = scattering.scatter_add
+    scatter_add_ = scattering.scatter_add_
+    scatter_reduce = scattering.scatter_reduce
+    scatter_reduce_ = scattering.scatter_reduce_
 
     clamp = selection.clamp
     clamp_ = in_place(selection.clamp)
@@ -192,6 +327,8 @@ class Tensor(TensorState):
     clamp_min_ = in_place(selection.clamp_min)
     clip = selection.clamp
     clip_ = in_place(selection.clamp)
+    fmax = selection.fmax
+    fmin = selection.fmin
     masked_fill = selection.masked_fill
     masked_fill_ = in_place(selection.masked_fill)
     maximum = selection.maximum
@@ -201,38 +338,112 @@ class Tensor(TensorState):
     expand = shape_ops.expand
     expand_as = shape_ops.expand_as
     flatten = shape_ops.flatten
+    moveaxis = shape_ops.movedim
     movedim = shape_ops.movedim
     permute = shape_ops.permute
+    ravel = shape_ops.ravel
     reshape = shape_ops.reshape
     reshape_as = shape_ops.reshape_as
     squeeze = shape_ops.squeeze
+    squeeze_ = shape_ops.squeeze_
+    swapaxes = shape_ops.swapaxes
+    swapdims = shape_ops.transpose
     t = shape_ops.t
+    t_ = shape_ops.t_
     transpose = shape_ops.transpose
+    transpose_ = shape_ops.transpose_
     unflatten = shape_ops.unflatten
     unsqueeze = shape_ops.unsqueeze
+    unsqueeze_ = shape_ops.unsqueeze_
     view = shape_ops.view
     view_as = shape_ops.view_as
 
-    acos = unary.acos
-    acos_ = in_place(unary.acos)
-    asin = unary.asin
-    asin_ = in_place(unary.asin)
-    atan = unary.atan
-    atan_ = in_place(unary.atan)
+    det = solving.det
+    inverse = solving.inv
+    logdet = solving.logdet
+    pinverse = solving.pinverse
+    slogdet = solving.slogdet
+
+    digamma = special.digamma
+    digamma_ = in_place(special.digamma)
+    erf = special.erf
+    erf_ = in_place(special.erf)
+    erfc = special.erfc
+    erfc_ = in_place(special.erfc)
+    erfinv = special.erfinv
+    erfinv_ = in_place(special.erfinv)
+    lgamma = special.lgamma
+    lgamma_ = in_place(special.lgamma)
+    logaddexp = special.logaddexp
+    logit = special.logit
+    logit_ = in_place(special.logit)
+    polygamma = special.polygamma_method
+    polygamma_ = in_place(special.polygamma_method)
+    xlogy = special.xlogy
+    xlogy_ = in_place(special.xlogy)
+
+    new = tensor_types.new
+    type = tensor_types.with_type
+
+    acos = trigonometry.acos
+    acos_ = in_place(trigonometry.acos)
+    acosh = trigonometry.acosh
+    acosh_ = in_place(trigonometry.acosh)
+    arccos = trigonometry.acos
+    arccos_ = in_place(trigonometry.acos)
+    arccosh = trigonometry.acosh
+    arccosh_ = in_place(trigonometry.acosh)
+    arcsin = trigonometry.asin
+    arcsin_ = in_place(trigonometry.asin)
+    arcsinh = trigonometry.asinh
+    arcsinh_ = in_place(trigonometry.asinh)
+    arctan = trigonometry.atan
+    arctan_ = in_place(trigonometry.atan)
+    arctan2 = trigonometry.atan2
+    arctan2_ = in_place(trigonometry.atan2)
+    arctanh = trigonometry.atanh
+    arctanh_ = in_place(trigonometry.atanh)
+    asin = trigonometry.asin
+    asin_ = in_place(trigonometry.asin)
+    asinh = trigonometry.asinh
+    asinh_ = in_place(trigonometry.asinh)
+    atan = trigonometry.atan
+    atan_ = in_place(trigonometry.atan)
+    atan2 = trigonometry.atan2
+    atan2_ = in_place(trigonometry.atan2)
+    atanh = trigonometry.atanh
+    atanh_ = in_place(trigonometry.atanh)
+    cos = trigonometry.cos
+    cos_ = in_place(trigonometry.cos)
+    cosh = trigonometry.cosh
+    cosh_ = in_place(trigonometry.cosh)
+    deg2rad = trigonometry.deg2rad
+    deg2rad_ = in_place(trigonometry.deg2rad)
+    hypot = trigonometry.hypot
+    hypot_ = in_place(trigonometry.hypot)
+    rad2deg = trigonometry.rad2deg
+    rad2deg_ = in_place(trigonometry.rad2deg)
+    sin = trigonometry.sin
+    sin_ = in_place(trigonometry.sin)
+    sinh = trigonometry.sinh
+    sinh_ = in_place(trigonometry.sinh)
+    tan = trigonometry.tan
+    tan_ = in_place(trigonometry.tan)
+
     ceil = unary.ceil
     ceil_ = in_place(unary.ceil)
-    cos = unary.cos
-    cos_ = in_place(unary.cos)
-    cosh = unary.cosh
-    cosh_ = in_place(unary.cosh)
-    erf = unary.erf
-    erf_ = in_place(unary.erf)
     exp = unary.exp
     exp_ = in_place(unary.exp)
+    exp2 = unary.exp2
+    exp2_ = in_place(unary.exp2)
     expm1 = unary.expm1
     expm1_ = in_place(unary.expm1)
+    fix = unary.trunc
+    fix_ = in_place(unary.trunc)
     floor = unary.floor
     floor_ = in_place(unary.floor)
+    frac = unary.frac
+    frac_ = in_place(unary.frac)
     log = unary.log
     log_ = in_place(unary.log)
     log10 = unary.log10
@@ -243,20 +454,19 @@ class Tensor(TensorState):
     log2_ = in_place(unary.log2)
     neg = unary.neg
     neg_ = in_place(unary.neg)
+    negative = unary.neg
+    negative_ = in_place(unary.neg)
+    positive = unary.positive
     reciprocal = unary.reciprocal
     reciprocal_ = in_place(unary.reciprocal)
     round = unary.round
     round_ = in_place(unary.round)
     rsqrt = unary.rsqrt
     rsqrt_ = in_place(unary.rsqrt)
+    sgn = unary.sign
+    sgn_ = in_place(unary.sign)
     sign = unary.sign
     sign_ = in_place(unary.sign)
-    sin = unary.sin
-    sin_ = in_place(unary.sin)
-    sinh = unary.sinh
-    sinh_ = in_place(unary.sinh)
-    tan = unary.tan
-    tan_ = in_place(unary.tan)
     trunc = unary.trunc
     trunc_ = in_place(unary.trunc)
 
@@ -348,7 +558,7 @@ class Tensor(TensorState):
         return self.flip(0)
 
     def __contains__(self, element: Operand) -> builtins.bool:
-        if not isinstance(element, is_operand):
+        if not is_operand(element):
             raise RuntimeError(f"`in` takes a Tensor or a number, not {type(element).__name__}")
         return (self == element).any().item()
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any
 
-from minifw import devices, random
+from minifw import devices, legacy, random
 from minifw.backends import arrays
 from minifw.backends.cuda import runtime
 from minifw.backends.cuda.runtime import OutOfMemoryError, device_count
@@ -16,13 +16,16 @@ from minifw.backends.cuda.runtime import OutOfMemoryError, device_count
 if TYPE_CHECKING:
     from minifw._tensor import Tensor
 
-__all__ = [
-    "OutOfMemoryError", "current_device", "device", "device_count", "empty_cache",
-    "get_device_capability", "get_device_name", "get_rng_state", "is_available",
-    "is_bf16_supported", "manual_seed", "manual_seed_all", "max_memory_allocated", "mem_get_info",
-    "memory_allocated", "memory_reserved", "reset_peak_memory_stats", "set_device",
-    "set_rng_state", "synchronize",
+__all__ = [  # noqa: F822
+    "BFloat16Tensor", "BoolTensor", "ByteTensor", "CharTensor", "DoubleTensor", "FloatTensor",
+    "HalfTensor", "IntTensor", "LongTensor", "OutOfMemoryError", "ShortTensor", "current_device",
+    "device", "device_count", "empty_cache", "get_device_capability", "get_device_name",
+    "get_rng_state", "is_available", "is_bf16_supported", "manual_seed", "manual_seed_all",
+    "max_memory_allocated", "mem_get_info", "memory_allocated", "memory_reserved",
+    "reset_peak_memory_stats", "set_device", "set_rng_state", "synchronize",
 ]  # fmt: skip
+
+globals().update(legacy.CUDA_TYPES)
 
 _Which = devices.DeviceLike | None
 

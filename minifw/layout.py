@@ -66,7 +66,9 @@ def axis_order(array: Any, format: memory_format = preserve_format) -> tuple[int
         return (0, 2, 3, 1)
     if type(format) is not memory_format:
         raise TypeError(f"expected a memory format such as minifw.channels_last, not {format!r}")
-    if format is contiguous_format or array.flags.c_contiguous or 0 in array.strides:
+    if format is contiguous_format or array.flags.c_contiguous:
+        return tuple(axes)
+    if any(n > 1 and not step for n, step in zip(array.shape, array.strides, strict=True)):
         return tuple(axes)
     return tuple(sorted(axes, key=lambda axis: -abs(array.strides[axis])))
 

@@ -1,7 +1,7 @@
 """Linear algebra on matrices, and on batches of them along any leading axes.
 
-Factorisations take float32 and float64. A singular or indefinite matrix raises `LinAlgError` on
-the CPU. A GPU does not wait to find out: the next read of a value raises a `RuntimeError`.
+Factorisations take float32 and float64. A singular or indefinite matrix raises `LinAlgError`:
+at once on the CPU, and on a GPU at the next read of a value.
 """
 
 from minifw.backends.reference.linalg import LinAlgError

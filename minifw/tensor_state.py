@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, Self, cast
 
 from minifw import devices, dtypes
+from minifw import layout as layouts
 from minifw.autograd import engine
 from minifw.autograd.grad_mode import mode
 from minifw.autograd.graph import (
@@ -66,6 +67,15 @@ class TensorState(TensorBase):
     def is_sparse(self) -> bool:
         """False: a Tensor is dense."""
         return False
+
+    @property
+    def layout(self) -> layouts.layout:
+        """`minifw.strided`, as for every Tensor."""
+        return layouts.strided
+
+    def to_dense(self) -> Self:
+        """The tensor itself, so that dense and sparse gradients can be treated alike."""
+        return self
 
     def size(self, dim: int | None = None) -> Any:
         """The shape, or the size of one axis."""
@@ -163,7 +173,8 @@ class TensorState(TensorBase):
         if set_to_none:
             self._grad = None
         elif self._grad is not None:
-            self._grad._node = None  # `detach_` would refuse a view of one flat buffer
+            if not self._grad.is_sparse:
+                self._grad._node = None  # `detach_` would refuse a view of one flat buffer
             self._grad.zero_()
 
     @property

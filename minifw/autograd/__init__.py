@@ -1,5 +1,6 @@
 """Automatic differentiation: the tape, its backward pass, and ops of your own."""
 
+import importlib
 from typing import Any
 
 from minifw.autograd import function
@@ -7,18 +8,18 @@ from minifw.autograd.engine import backward, grad
 from minifw.autograd.function import Function
 from minifw.autograd.grad_mode import enable_grad, inference_mode, no_grad, set_grad_enabled
 
-_CHECKERS = ("GradcheckError", "gradcheck", "gradcheck_report", "gradgradcheck")
-
 __all__ = [
-    "Function", "GradcheckError", "backward", "enable_grad", "function", "grad", "gradcheck",
-    "gradcheck_report", "gradgradcheck", "inference_mode", "no_grad", "set_grad_enabled",
+    "Function", "GradcheckError", "Variable", "backward", "enable_grad", "function", "functional",
+    "grad", "gradcheck", "gradcheck_report", "gradgradcheck", "inference_mode", "no_grad",
+    "set_grad_enabled",
 ]  # fmt: skip
 
 
 def __getattr__(name: str) -> Any:
-    # The checkers stand on the whole library, so they live in `testing` and load on first use.
-    if name in _CHECKERS:
-        import importlib
-
-        return getattr(importlib.import_module("minifw.testing"), name)
+    # The public names that are not bound above stand on the whole library, and load on first use.
+    if name == "functional":
+        return importlib.import_module(f"{__name__}.{name}")
+    if name in __all__:
+        home = "minifw.legacy" if name == "Variable" else "minifw.testing"
+        return getattr(importlib.import_module(home), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

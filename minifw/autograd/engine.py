@@ -15,6 +15,7 @@ from minifw.autograd.graph import (
     AccumulateGrad,
     Deferred,
     Node,
+    SparseValue,
     TensorBase,
     Value,
     Walk,
@@ -296,8 +297,10 @@ def _receiver(node: Node) -> Tensor | None:
     return node.hooks.retainer() if node.hooks and node.hooks.retainer else None
 
 
-def _as_own_tensor(grad: Value, private: bool) -> Tensor:
+def _as_own_tensor(grad: Value, private: bool) -> Any:
     """A tensor that shares its memory with no other gradient."""
+    if isinstance(grad, SparseValue):
+        return grad
     if is_tensor(grad):
         return grad.clone()
     return wrap(grad if private else arrays.copy(grad))
@@ -307,12 +310,14 @@ def _add_to_grad(tensor: Tensor | None, grad: Value, private: bool) -> None:
     if tensor is None or tensor._node is None:  # it has died, or stopped requiring grad
         return
     current, array = tensor._grad, tensor._array
-    if unwrap(grad).shape != array.shape or unwrap(grad).dtype != array.dtype:
+    sparse = isinstance(grad, SparseValue)
+    if grad.shape != array.shape or not (sparse or unwrap(grad).dtype == array.dtype):
         raise RuntimeError(
             f"backward: a leaf became {describe(tensor)} through its .data after the forward pass"
         )
-    if is_tensor(grad):
-        tensor._grad = _as_own_tensor(grad, private) if current is None else current + grad
+    if sparse or is_tensor(grad) or isinstance(current, SparseValue):
+        own = _as_own_tensor(grad, private)
+        tensor._grad = own if current is None else current + own
     elif current is not None:
         if arrays.has_repeats(current._array):  # an expanded tensor was assigned to `.grad`
             current = tensor._grad = wrap(arrays.copy(current._array))

@@ -66,6 +66,15 @@ def is_tensor(obj: object) -> TypeGuard[Tensor]:
     return isinstance(obj, TensorBase)
 
 
+def tensors_in(result: Any) -> list[Tensor]:
+    """The tensors in nested tuples, lists and dicts."""
+    if isinstance(result, dict):
+        result = list(result.values())
+    if isinstance(result, (tuple, list)):
+        return [tensor for item in result for tensor in tensors_in(item)]
+    return [result] if is_tensor(result) else []
+
+
 def unwrap(value: Value) -> Array:
     """The array of a value, whether or not it is a tensor."""
     return value._array if isinstance(value, TensorBase) else value
@@ -95,6 +104,13 @@ class Deferred:
     @staticmethod
     def combine(node: Node, dense: Value | None, parts: list[Any]) -> Value:
         """The node's whole gradient, in a new buffer, from its dense and its deferred parts."""
+        raise NotImplementedError
+
+
+class SparseValue:
+    """The base of `SelectedRows`, by which the layers below it know a sparse gradient."""
+
+    def to_dense(self) -> Tensor:
         raise NotImplementedError
 
 
@@ -174,6 +190,8 @@ class Hooks:
         """The gradient, as the hooks leave it."""
         if not self.functions:
             return grad
+        if isinstance(grad, SparseValue):
+            return self._run_on_sparse(grad, walk)
         # Other nodes may hold the same buffer, and a hook is free to write into what it gets.
         tensor = grad.clone() if walk.create_graph else wrap(arrays.copy(grad))
         for hook in list(self.functions.values()):
@@ -182,6 +200,13 @@ class Hooks:
                 check_like(result, tensor, "a hook's result", "the gradient")
                 tensor = result
         return tensor if walk.create_graph else tensor._array
+
+    def _run_on_sparse(self, grad: Any, walk: Walk) -> Value:
+        for hook in list(self.functions.values()):
+            if (result := hook(grad)) is not None:
+                check_like(result, grad, "a hook's result", "the gradient")
+                grad = result
+        return grad if walk.create_graph else unwrap(grad)
 
 
 class RemovableHandle:
@@ -206,15 +231,16 @@ class RemovableHandle:
 
 def describe(tensor: Tensor) -> str:
     """A tensor's dtype, shape and device, for an error message."""
-    return f"{tensor._array.dtype.name} {list(tensor.shape)} on {tensor.device}"
+    return f"{tensor.dtype._name} {list(tensor.shape)} on {tensor.device}"
 
 
 def check_like(value: Any, model: Tensor, role: str, model_role: str) -> None:
     """Refuse a value that is not a tensor with the dtype, shape and device of `model`."""
-    if not isinstance(value, _tensor_class):
+    if not isinstance(value, (TensorBase, SparseValue)):
         raise TypeError(f"{role} must be a Tensor or None, but is {type(value).__name__}")
-    if (value.shape, value.dtype, value.device) != (model.shape, model.dtype, model.device):
-        raise RuntimeError(f"{role} is {describe(value)}, but {model_role} is {describe(model)}")
+    given: Any = value
+    if (given.shape, given.dtype, given.device) != (model.shape, model.dtype, model.device):
+        raise RuntimeError(f"{role} is {describe(given)}, but {model_role} is {describe(model)}")
 
 
 def inference_error(op: str) -> RuntimeError:

@@ -26,6 +26,7 @@ from minifw.autograd.graph import (
 from minifw.autograd.plan import Plan
 from minifw.backends import arrays
 from minifw.backends.dispatch import fresh_kernel_context
+from minifw.devices import device
 
 if TYPE_CHECKING:
     from minifw._tensor import Tensor
@@ -70,7 +71,7 @@ class Op(Function):
 
         values, parents = [], []
         tracked = 1  # a leading one, then a bit for each argument: whether it requires grad
-        on_gpu = False
+        on_gpu = reordered = False
         for arg in args:
             parent = None
             if isinstance(arg, TensorBase):
@@ -78,15 +79,19 @@ class Op(Function):
                 arg = arg._array
                 if type(arg) is not _ndarray:
                     on_gpu = True
+                if arg.ndim > 1 and not arg.flags.c_contiguous:
+                    reordered = True
             values.append(arg)
             parents.append(parent)
             tracked += tracked if parent is None else tracked + 1
 
+        forward = cls._forward_in_order if reordered else cls._forward
         try:
             if on_gpu:
-                result = _forward_on_gpu(cls, args, values)
+                with arrays.making_on(_common_device(cls, args)):
+                    result = forward(*values)
             else:
-                result = fresh_kernel_context().run(cls._forward, *values)
+                result = fresh_kernel_context().run(forward, *values)
         except ValueError:
             cls.explain_failure(*values)
             raise
@@ -121,6 +126,11 @@ class Op(Function):
         return cls._forward(*args)
 
     @classmethod
+    def _forward_in_order(cls, *values: Any) -> Any:
+        """`forward`, for when some array is not row-major and the result's layout may matter."""
+        return cls._forward(*values)
+
+    @classmethod
     def explain_failure(cls, *values: Any) -> None:
         """Raise a better error than NumPy's, for arguments that are too costly to check first."""
 
@@ -130,15 +140,14 @@ def _as_array(result: Any) -> arrays.Array:
     return np.asarray(result) if isinstance(result, np.generic) else result
 
 
-def _forward_on_gpu(op: type[Op], args: Sequence[Any], values: list[Any]) -> Any:
+def _common_device(op: type[Op], args: Sequence[Any]) -> device:
     devices = {arrays.device_of(arg._array) for arg in args if isinstance(arg, TensorBase)}
     if len(devices) > 1:
         raise RuntimeError(
             f"{op.name}: expected all tensors to be on the same device, but found "
             f"{' and '.join(sorted(map(str, devices)))}; move them with .to(device)"
         )
-    with arrays.making_on(devices.pop()):
-        return op._forward(*values)
+    return devices.pop()
 
 
 class OpNode(Node):

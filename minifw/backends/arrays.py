@@ -74,17 +74,18 @@ def to_device(array: Array, device: devices.device) -> Array:
     order = axis_order(array)
     outermost_first = array.transpose(order)
     if device.index is None:
-        return _restore_axes(to_host(outermost_first), order)
-    return _restore_axes(runtime.upload(outermost_first, device.index), order)
+        return restore_axes(to_host(outermost_first), order)
+    return restore_axes(runtime.upload(outermost_first, device.index), order)
 
 
 def empty(like: Array, shape: Shape, order: Sequence[int], dtype: Any = None) -> Array:
     """An uninitialised array beside `like`, with its axes in memory in the given order."""
     memory = namespace(like).empty([shape[axis] for axis in order], dtype or like.dtype)
-    return _restore_axes(memory, order)
+    return restore_axes(memory, order)
 
 
-def _restore_axes(array: Array, order: Sequence[int]) -> Array:
+def restore_axes(array: Array, order: Sequence[int]) -> Array:
+    """Undo `array.transpose(order)`."""
     inverse = sorted(range(len(order)), key=order.__getitem__)
     return array if inverse == list(order) == sorted(order) else array.transpose(inverse)
 

@@ -4,25 +4,33 @@ from minifw.backends.dispatch import fused
 from minifw.backends.reference.activation import activation
 from minifw.backends.reference.convolution import (
     convolve,
+    convolve_exactly,
     convolve_input_gradient,
     convolve_weight_gradient,
+    fold,
+    unfold,
 )
-from minifw.backends.reference.indexing import checked_index, require, scatter_add
+from minifw.backends.reference.indexing import checked_index, group_extremes, require, scatter_add
+from minifw.backends.reference.linalg import cholesky, eigh, solve, solve_triangular, svd
 from minifw.backends.reference.matmul import matmul
 from minifw.backends.reference.normalization import (
     batch_norm,
     channel_moments,
+    divide_by_rms,
     log_softmax,
     softmax,
 )
 from minifw.backends.reference.optimizers import adam_step, sgd_step
-from minifw.backends.reference.pooling import max_pool, unpool
+from minifw.backends.reference.pooling import max_pool, spread, sum_pool, unpool
 from minifw.backends.reference.reduction import accumulate, mean, recurrence, total
-from minifw.backends.reference.special import erf
+from minifw.backends.reference.resampling import Resizing, resample
+from minifw.backends.reference.special import erf, erfc, erfinv, lgamma, polygamma
 
 __all__ = [
-    "accumulate", "activation", "adam_step", "batch_norm", "channel_moments", "checked_index",
-    "convolve", "convolve_input_gradient", "convolve_weight_gradient", "erf", "fused",
-    "log_softmax", "matmul", "max_pool", "mean", "recurrence", "require", "scatter_add", "sgd_step",
-    "softmax", "total", "unpool",
+    "Resizing", "accumulate", "activation", "adam_step", "batch_norm", "channel_moments",
+    "checked_index", "cholesky", "convolve", "convolve_exactly", "convolve_input_gradient",
+    "convolve_weight_gradient", "divide_by_rms", "eigh", "erf", "erfc", "erfinv", "fold", "fused",
+    "group_extremes", "lgamma", "log_softmax", "matmul", "max_pool", "mean", "polygamma",
+    "recurrence", "require", "resample", "scatter_add", "sgd_step", "softmax", "solve",
+    "solve_triangular", "spread", "sum_pool", "svd", "total", "unfold", "unpool",
 ]  # fmt: skip

@@ -10,12 +10,14 @@ import numpy as np
 from minifw import devices, dtypes
 from minifw.autograd.graph import TensorBase, Value, is_tensor
 from minifw.autograd.op import Op
+from minifw.backends import arrays
 from minifw.backends.arrays import FLOAT32, FLOAT64, Array
 from minifw.dtypes import Category
+from minifw.layout import axis_order
 from minifw.ops.arguments import array_of
+from minifw.ops.chunking import compute_into
 from minifw.ops.conversion import cast
 from minifw.ops.promotion import as_operand, common_dtype, convert, is_operand, scalar_tensor
-from minifw.ops.writing import deliver
 
 if TYPE_CHECKING:
     from minifw._tensor import Tensor
@@ -42,6 +44,25 @@ class Elementwise(Op):
     exact_in_half: ClassVar[bool] = False
 
     @classmethod
+    def _forward_in_order(cls, *values: Any) -> Any:
+        """The result lies in memory as the first operand of its full size does.
+
+        NumPy falls back on row-major order when the operands disagree, and CuPy always does.
+        """
+        operands = [value for value in values if getattr(value, "ndim", 0)]
+        shape = np.broadcast_shapes(*(operand.shape for operand in operands))
+        full = (x for x in operands if x.shape == shape and not arrays.has_repeats(x))
+        if (lead := next(full, None)) is None or (order := axis_order(lead)) == tuple(
+            range(len(shape))
+        ):
+            return cls._forward(*values)
+        turned = (
+            x[(None,) * (len(shape) - x.ndim)].transpose(order) if getattr(x, "ndim", 0) else x
+            for x in values
+        )
+        return arrays.restore_axes(cls._forward(*turned), order)
+
+    @classmethod
     def explain_failure(cls, *values: Any) -> None:
         shapes = [value.shape for value in values if hasattr(value, "shape")]
         try:
@@ -56,17 +77,15 @@ class Elementwise(Op):
 def unary(op: type[Elementwise], input: Tensor, *static: Any, out: Tensor | None = None) -> Tensor:
     """Apply an op to one tensor and any static arguments."""
     dtype = array_of(op.name, input).dtype
-    if (dtype is FLOAT32 or dtype is FLOAT64) and _FLOAT in op.accepts:
-        result = op.apply(input, *static)
-    else:
-        result = promoted(op, [input], *static)
-    return result if out is None else deliver(op.name, result, out)
+    if out is None and (dtype is FLOAT32 or dtype is FLOAT64) and _FLOAT in op.accepts:
+        return op.apply(input, *static)
+    return promoted(op, [input], *static, out=out)
 
 
 def binary(op: type[Elementwise], x: Any, y: Any, out: Tensor | None = None) -> Tensor:
     """Apply an op to two operands, each a tensor or a number."""
     ready = isinstance(x, TensorBase) and _FLOAT in op.accepts and _needs_no_promotion(x._array, y)
-    return deliver(op.name, op.apply(x, y) if ready else promoted(op, [x, y]), out)
+    return op.apply(x, y) if ready and out is None else promoted(op, [x, y], out=out)
 
 
 def _needs_no_promotion(array: Array, other: Any) -> bool:
@@ -83,9 +102,13 @@ def _needs_no_promotion(array: Array, other: Any) -> bool:
     )
 
 
-def promoted(op: type[Elementwise], given: list[Any], *static: Any) -> Tensor:
+def promoted(
+    op: type[Elementwise], given: list[Any], *static: Any, out: Tensor | None = None
+) -> Tensor:
     """Apply an op to operands of any dtypes."""
     operands = [as_operand(op.name, operand) for operand in given]
+    if out is not None:
+        return compute_into(op.name, lambda parts: promoted(op, parts, *static), operands, out)
     dtype = common_dtype(operands)
     if op.converts_to_float and not dtype.is_floating_point:
         dtype = dtypes.get_default_dtype()

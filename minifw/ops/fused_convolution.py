@@ -12,7 +12,6 @@ from minifw.autograd.graph import Value, is_tensor
 from minifw.autograd.op import Op
 from minifw.backends import kernels
 from minifw.backends.arrays import Array
-from minifw.backends.reference.convolution import convolve_exactly
 from minifw.backends.window import Window
 from minifw.layout import suggested_format
 from minifw.ops.arguments import Ints, check_same_dtype, number_of
@@ -87,7 +86,7 @@ class IntegerConv2dRelu(Op):
         slope: float,
         dtype: dtypes.dtype,
     ) -> Array:
-        sums = convolve_exactly(x, weight, window, groups, suggested_format(x, weight))
+        sums = kernels.convolve_exactly(x, weight, window, groups, suggested_format(x, weight))
         if bias is not None:
             sums += bias[:, None, None]
         limits = np.iinfo(dtype._numpy)

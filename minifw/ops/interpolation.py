@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 from minifw import dtypes
 from minifw.autograd.graph import Value
 from minifw.autograd.op import Op
+from minifw.backends import kernels
 from minifw.backends.arrays import Array, Shape
-from minifw.backends.reference.resampling import Resizing, resample
 from minifw.layout import suggested_format
 from minifw.ops.arguments import Ints, array_of, ints_of, number_of
 from minifw.ops.conversion import cast
@@ -34,10 +34,12 @@ _MODES = {
 
 
 class Resample(Op):
-    def forward(self, x: Array, axis: int, resizing: Resizing, transposed: bool) -> Array:
-        return resample(x, axis, resizing, transposed)
+    def forward(self, x: Array, axis: int, resizing: kernels.Resizing, transposed: bool) -> Array:
+        return kernels.resample(x, axis, resizing, transposed)
 
-    def backward(self, grad: Value, axis: int, resizing: Resizing, transposed: bool) -> Value:
+    def backward(
+        self, grad: Value, axis: int, resizing: kernels.Resizing, transposed: bool
+    ) -> Value:
         return Resample.on(grad, axis, resizing, not transposed)
 
 
@@ -119,7 +121,7 @@ def interpolate(
             continue
         if align_corners:
             step = (old - 1) / (new - 1) if new > 1 else 0
-        resizing = Resizing(filter, old, new, step, bool(align_corners), antialias)
+        resizing = kernels.Resizing(filter, old, new, step, bool(align_corners), antialias)
         x = Resample.apply(x, axis, resizing, False)
         if in_bytes and blends:  # after each axis, as image libraries do
             x = (x + 0.5).floor().clamp(0, 255)

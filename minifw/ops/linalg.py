@@ -12,9 +12,8 @@ import numpy as np
 
 from minifw.autograd.graph import Value
 from minifw.autograd.op import Op
-from minifw.backends import arrays
+from minifw.backends import arrays, kernels
 from minifw.backends.arrays import Array, Shape
-from minifw.backends.reference import linalg as kernels
 from minifw.ops.arguments import array_of
 from minifw.ops.elementwise import select
 from minifw.ops.products import Mm

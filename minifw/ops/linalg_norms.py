@@ -39,8 +39,6 @@ def vector_norm(
     op = "linalg.vector_norm"
     x, ord = _in_dtype(op, x, dtype), number_of(op, "ord", ord)
     axes = nonempty_axes(op, x, dim) if ord < 0 or ord == math.inf else axes_of(op, dim, x.ndim)
-    if ord < 1:  # a zero has an infinite slope, and gets no gradient
-        x = x.masked_fill(x == 0, 0)
     return deliver(op, p_norm(x, ord, axes, keepdim), out)
 
 

@@ -52,5 +52,7 @@ def norm(
     elif degree == 1:
         result = sum(x.abs(), dim, keepdim)
     else:
+        if degree < 1:  # a zero has an infinite slope, and gets no gradient
+            x = x.masked_fill(x == 0, 0)
         result = Root.apply(sum(x * x if degree == 2 else x.abs() ** degree, dim, keepdim), degree)
     return deliver("norm", cast(result, input.dtype), out)

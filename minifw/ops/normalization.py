@@ -14,7 +14,6 @@ from minifw.autograd.op import Op
 from minifw.backends import arrays, kernels
 from minifw.backends.arrays import Array, Shape
 from minifw.backends.dispatch import widen
-from minifw.backends.reference.normalization import divide_by_rms
 from minifw.layout import suggested_format
 from minifw.ops.arguments import array_of, check_same_dtype, floats_of, ints_of
 from minifw.ops.conversion import ToCopy, cast
@@ -269,7 +268,7 @@ def layer_norm(
 
 class RmsNorm(Op):
     def forward(self, x: Array, axes: Shape, eps: float) -> Array:
-        return divide_by_rms(x, axes, eps)
+        return kernels.divide_by_rms(x, axes, eps)
 
     def backward(self, grad: Value, x: Value, axes: Shape, eps: float) -> Value:
         scale = Rsqrt.on(Mean.on(x * x, axes, True) + eps)

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 from minifw.autograd.graph import Value
 from minifw.autograd.op import Op
+from minifw.backends import kernels
 from minifw.backends.arrays import Array, Shape
-from minifw.backends.reference import convolution as kernels
 from minifw.backends.window import Window
 from minifw.ops.arguments import Ints, check_numeric, per_axis
 from minifw.ops.convolution import window_of

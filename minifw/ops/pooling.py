@@ -13,7 +13,6 @@ from minifw.autograd.graph import Value, wrap
 from minifw.autograd.op import Op
 from minifw.backends import arrays, kernels
 from minifw.backends.arrays import Array, Shape
-from minifw.backends.reference.pooling import spread, sum_pool
 from minifw.backends.window import Window
 from minifw.ops.arguments import Ints, check_numeric, ints_of, per_axis
 from minifw.ops.conversion import cast
@@ -54,7 +53,7 @@ class Repool(Op):
 
 class SumPool(Op):
     def forward(self, x: Array, window: Window) -> Array:
-        return sum_pool(x, window)
+        return kernels.sum_pool(x, window)
 
     def backward(self, grad: Value, x_shape: Shape, window: Window) -> Value:
         return Spread.on(grad, x_shape[2:], window)
@@ -62,7 +61,7 @@ class SumPool(Op):
 
 class Spread(Op):
     def forward(self, values: Array, size: Shape, window: Window) -> Array:
-        return spread(values, size, window)
+        return kernels.spread(values, size, window)
 
     def backward(self, grad: Value, window: Window) -> Value:
         return SumPool.on(grad, window)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from minifw import devices, dtypes
-from minifw.autograd.graph import TensorBase, is_tensor, wrap
+from minifw.autograd.graph import SparseValue, TensorBase, is_tensor, wrap
 from minifw.backends import arrays
 from minifw.backends.cuda.runtime import holds
 from minifw.ops.arguments import Operand
@@ -28,6 +28,8 @@ def as_operand(op: str, value: Any) -> Any:
     """A tensor or a Python number. NumPy's scalars count as numbers, and arrays as tensors."""
     if isinstance(value, np.generic):
         value = value.item()
+    if isinstance(value, SparseValue):
+        return value.to_dense()
     if isinstance(value, np.ndarray) or holds(value):
         dtypes.of_array(value)
         # A copy, as a later write to the array would go unnoticed.

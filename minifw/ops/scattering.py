@@ -15,7 +15,6 @@ from minifw.autograd.graph import Value, is_tensor, unwrap, wrap
 from minifw.autograd.op import Op
 from minifw.backends import arrays, kernels
 from minifw.backends.arrays import Array, Shape
-from minifw.backends.reference.indexing import group_extremes
 from minifw.ops.arguments import Operand, array_of, axis_of, check_same_dtype, check_tensors
 from minifw.ops.conversion import cast, clone, detach
 from minifw.ops.elementwise import Where, select
@@ -73,7 +72,7 @@ class GroupExtreme(Op):
     """The largest or smallest value in each group. Ties share the gradient evenly."""
 
     def forward(self, x: Array, groups: Array, size: int, largest: bool) -> Array:
-        return group_extremes(x, groups, size, largest)
+        return kernels.group_extremes(x, groups, size, largest)
 
     def backward(self, grad: Value, x: Value, groups: Value, output: Value) -> Value:
         members = unwrap(groups)

@@ -9,9 +9,8 @@ import numpy as np
 from minifw import dtypes
 from minifw.autograd.graph import Value
 from minifw.autograd.op import Op
-from minifw.backends import arrays
+from minifw.backends import arrays, kernels
 from minifw.backends.arrays import Array
-from minifw.backends.reference import linalg as kernels
 from minifw.ops.arguments import array_of, check_same_dtype, number_of
 from minifw.ops.linalg import Offsets, SolveTriangular, matrices_of, product, svdvals
 from minifw.ops.reduction import Sum

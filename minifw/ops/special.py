@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from minifw.autograd.graph import Value
+from minifw.backends import kernels
 from minifw.backends.arrays import Array
-from minifw.backends.reference import special
 from minifw.ops.arguments import Operand, check_tensors, number_of
 from minifw.ops.elementwise import FLOATS, Elementwise, binary, select, unary
 from minifw.ops.unary import Analytic, Exp, as_arrays
@@ -23,7 +23,7 @@ _ERF_SLOPE = 2 / math.sqrt(math.pi)
 
 class Erf(Analytic):
     def forward(self, x: Array) -> Array:
-        return special.erf(x)
+        return kernels.erf(x)
 
     def backward(self, grad: Value, x: Value) -> Value:
         return grad * Exp.on(-x * x) * _ERF_SLOPE
@@ -36,7 +36,7 @@ def erf(input: Tensor, *, out: Tensor | None = None) -> Tensor:
 
 class Erfc(Analytic):
     def forward(self, x: Array) -> Array:
-        return special.erfc(x)
+        return kernels.erfc(x)
 
     def backward(self, grad: Value, x: Value) -> Value:
         return grad * Exp.on(-x * x) * -_ERF_SLOPE
@@ -49,7 +49,7 @@ def erfc(input: Tensor, *, out: Tensor | None = None) -> Tensor:
 
 class Erfinv(Analytic):
     def forward(self, x: Array) -> Array:
-        return special.erfinv(x)
+        return kernels.erfinv(x)
 
     def backward(self, grad: Value, output: Value) -> Value:
         return grad * Exp.on(output * output) / _ERF_SLOPE
@@ -62,7 +62,7 @@ def erfinv(input: Tensor, *, out: Tensor | None = None) -> Tensor:
 
 class Lgamma(Analytic):
     def forward(self, x: Array) -> Array:
-        return special.lgamma(x)
+        return kernels.lgamma(x)
 
     def backward(self, grad: Value, x: Value) -> Value:
         return grad * Polygamma.on(x, 0)
@@ -75,7 +75,7 @@ def lgamma(input: Tensor, *, out: Tensor | None = None) -> Tensor:
 
 class Polygamma(Analytic):
     def forward(self, x: Array, order: int) -> Array:
-        return special.polygamma(x, order)
+        return kernels.polygamma(x, order)
 
     def backward(self, grad: Value, x: Value, order: int) -> Value:
         return grad * Polygamma.on(x, order + 1)

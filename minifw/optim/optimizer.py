@@ -15,6 +15,7 @@ from minifw.backends.arrays import Array
 from minifw.backends.cuda import runtime
 from minifw.backends.dispatch import quietly
 from minifw.ops.creation import zeros_like
+from minifw.sparse import SelectedRows
 
 Params: TypeAlias = Iterable[Tensor] | Iterable[dict[str, Any]] | Iterable[tuple[str, Tensor]]
 Group: TypeAlias = dict[str, Any]
@@ -151,12 +152,20 @@ class KernelOptimizer(Optimizer):
                     views.check_writable(name, param, source_requires_grad=False)
                     self._check_like(param, "grad", param._grad)
                     runtime.follow(param._array)
-                    grad = -param._grad._array if group["maximize"] else param._grad._array
-                    self._update(param, grad, self.state[param], group)
+                    grad = -param._grad if group["maximize"] else param._grad
+                    if isinstance(grad, SelectedRows):
+                        self._update_rows(param, grad, self.state[param], group)
+                    else:
+                        self._update(param, grad._array, self.state[param], group)
                     views.mark_written(name, param)
 
     def _update(self, param: Tensor, grad: Array, state: dict[str, Any], group: Group) -> None:
         raise NotImplementedError
+
+    def _update_rows(
+        self, param: Tensor, grad: SelectedRows, state: dict[str, Any], group: Group
+    ) -> None:
+        raise RuntimeError(f"{type(self).__name__} does not support sparse gradients")
 
     def _buffer(self, param: Tensor, state: dict[str, Any], name: str) -> Array:
         """The array of a state tensor that is like the parameter. It starts as zeros."""
@@ -166,8 +175,13 @@ class KernelOptimizer(Optimizer):
         return state[name]._array
 
     def _check_like(self, param: Tensor, name: str, companion: Tensor) -> None:
-        array, own = companion._array, param._array
-        if (array.shape, array.dtype, type(array)) != (own.shape, own.dtype, type(own)):
+        own: Any = param._array
+        if isinstance(companion, SelectedRows):
+            fits = describe(companion) == describe(param)
+        else:
+            array = companion._array
+            fits = (array.shape, array.dtype, type(array)) == (own.shape, own.dtype, type(own))
+        if not fits:
             raise RuntimeError(
                 f"{type(self).__name__}.step: a parameter is {describe(param)}, but its {name} is "
                 f"{describe(companion)}; move or cast the model before the first step"

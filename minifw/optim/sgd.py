@@ -8,6 +8,7 @@ from minifw._tensor import Tensor
 from minifw.backends import kernels
 from minifw.backends.arrays import Array
 from minifw.optim.optimizer import Group, KernelOptimizer, Params
+from minifw.sparse import SelectedRows
 
 
 class SGD(KernelOptimizer):
@@ -51,3 +52,11 @@ class SGD(KernelOptimizer):
         kernels.sgd_step(
             param._array, grad, velocity, lr, decay, momentum, inflow, bool(group["nesterov"])
         )
+
+    def _update_rows(
+        self, param: Tensor, grad: SelectedRows, state: dict[str, Any], group: Group
+    ) -> None:
+        if group["momentum"] or group["weight_decay"]:  # these move every row
+            self._update(param, grad.to_dense()._array, state, group)
+        else:
+            param.detach()._add_at((grad.rows,), grad.values * -float(group["lr"]))

@@ -11,14 +11,14 @@ import numpy as np
 
 from minifw import autograd
 from minifw._tensor import Tensor
-from minifw.autograd.graph import is_tensor
+from minifw.autograd.graph import is_tensor, tensors_in
 from minifw.autograd.op import Op
 from minifw.ops.creation import tensor
 from minifw.testing import hints
 from minifw.testing.examination import examine
 from minifw.testing.probing import Settings
 from minifw.testing.report import GradcheckError, GradcheckReport
-from minifw.testing.sandbox import Call, tensors_in
+from minifw.testing.sandbox import Call
 from minifw.testing.subject import Subject, bind
 
 _Tensors = list[tuple[str, Tensor]]
@@ -171,7 +171,8 @@ def _subject(
         outputs = [output for output in tensors_in(call()) if output.requires_grad]
         if not outputs:
             return [0 * x for x in wanted]
-        return autograd.grad(outputs, wanted, seeds, create_graph=True, materialize_grads=True)
+        grads = autograd.grad(outputs, wanted, seeds, create_graph=True, materialize_grads=True)
+        return [grad.to_dense() for grad in grads]
 
     return Subject(backward, tensors + [(f"grad_output {k}", seed) for k, seed in enumerate(seeds)])
 

@@ -12,13 +12,12 @@ import numpy as np
 from minifw import autograd, dtypes
 from minifw._tensor import Tensor
 from minifw.autograd.function import Function
-from minifw.autograd.graph import is_tensor
+from minifw.autograd.graph import is_tensor, tensors_in
 from minifw.backends import native
 from minifw.backends.cuda import runtime
 from minifw.dtypes import dtype
 from minifw.ops.creation import tensor
 from minifw.testing import support
-from minifw.testing.sandbox import tensors_in
 
 Inputs = dict[str, Any]
 
@@ -184,9 +183,10 @@ class OpCase:
         if not (outputs and wanted):
             return [x.new_zeros(x.shape) for x in wanted]
         seeds = [y.new_tensor(1 + np.arange(y.numel()).reshape(y.shape) % 7 / 4) for y in outputs]
-        return list(
-            autograd.grad(outputs, wanted, seeds, create_graph=create_graph, materialize_grads=True)
-        )
+        # It is a second pass through the graph that counts, so that no variant goes without one.
+        autograd.grad(outputs, wanted, seeds, retain_graph=True, allow_unused=True)
+        grads = autograd.grad(outputs, wanted, seeds, None, create_graph, materialize_grads=True)
+        return [grad.to_dense() for grad in grads]
 
 
 def has_floats(value: Any) -> bool:

@@ -7,7 +7,9 @@ import warnings
 from collections.abc import Callable, Collection
 from typing import Any
 
+from minifw import autograd
 from minifw._tensor import Tensor
+from minifw.autograd.graph import tensors_in
 from minifw.testing.checks import gradcheck, gradgradcheck
 from minifw.testing.inputs import non_contiguous
 from minifw.testing.op_case import Inputs, OpCase, Variant, has_floats, mapped
@@ -20,7 +22,6 @@ from minifw.testing.op_results import (
     gradient_tolerances,
     require,
 )
-from minifw.testing.sandbox import tensors_in
 
 
 class Inapplicable(Exception):
@@ -61,7 +62,8 @@ def gradient(
 def all_gradients(case: OpCase, variant: Variant) -> None:
     """The gradients are right together, and each is the same when it alone is wanted."""
     names, inputs = _differentiable(case, variant)
-    gradient(case, variant, names, as_names(case.no_grad_set), case.max_relative_error)
+    if not _matches_precise(case, variant, inputs, case._gradients):
+        gradient(case, variant, names, as_names(case.no_grad_set), case.max_relative_error)
     if len(names) > 1:
         together = iter(case._gradients(inputs))
         for name in names:
@@ -76,8 +78,43 @@ def second_derivative(case: OpCase, variant: Variant) -> None:
     recorded = case._gradients(inputs, create_graph=True)
     compare(recorded, case._gradients(inputs), inputs, what="with create_graph, gradient")
     # The checker works in float64 whatever it is given, so the finest dtype speaks for all.
-    if variant.dtype is finest(case._dtypes()):
+    if variant.dtype is not finest(case._dtypes()):
+        return
+
+    def second(given: Inputs) -> list[Tensor]:
+        total: Any = sum((grad * grad).sum() for grad in case._gradients(given, create_graph=True))
+        wanted = [x for x in tensors_in(given) if x.requires_grad]
+        found = autograd.grad(total, wanted, materialize_grads=True) if total.requires_grad else ()
+        return [grad.to_dense() for grad in found]
+
+    if not _matches_precise(case, variant, inputs, second):
         _run_checker(gradgradcheck, case, inputs, case.max_relative_error)
+
+
+def _matches_precise(
+    case: OpCase, variant: Variant, inputs: Inputs, derive: Callable[[Inputs], list[Tensor]]
+) -> bool:
+    """Whether this variant's derivatives are, to its precision, those of the most precise one.
+
+    That one always faces the checker, which takes a hundred runs. The others need to only if they
+    differ from it, as they may where rounding meets a kink or a cancellation.
+    """
+    precise = Variant("reference", finest(case._dtypes()))
+    if variant == precise:
+        return False
+    rounded = iter(tensors_in(inputs))
+
+    def widened(x: Tensor) -> Tensor:
+        source = next(rounded)
+        return x.copy_(source.detach()).requires_grad_(source.requires_grad)
+
+    with precise.kernels():
+        expected = derive(mapped(widened, case.make_inputs(precise)))
+    try:
+        compare(derive(inputs), expected, inputs)
+    except (AssertionError, RuntimeError):
+        return False
+    return True
 
 
 def layout(case: OpCase, variant: Variant) -> None:

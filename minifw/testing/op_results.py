@@ -10,10 +10,9 @@ import numpy as np
 
 from minifw import dtypes
 from minifw._tensor import Tensor
-from minifw.autograd.graph import is_tensor
+from minifw.autograd.graph import is_tensor, tensors_in
 from minifw.ops.creation import tensor
 from minifw.testing.comparison import assert_close
-from minifw.testing.sandbox import tensors_in
 
 # How far a result may be off, relative to the largest of its elements.
 _ROUNDING = {

@@ -12,7 +12,7 @@ from minifw import dtypes
 from minifw._tensor import Tensor
 from minifw.autograd.function import Function, FunctionCtx, FunctionNode
 from minifw.autograd.grad_mode import enable_grad, inference_mode, mode
-from minifw.autograd.graph import is_tensor, wrap
+from minifw.autograd.graph import is_tensor, tensors_in, wrap
 from minifw.autograd.op import Op
 from minifw.backends import arrays
 from minifw.backends.arrays import FLOAT64, Array
@@ -29,15 +29,6 @@ class Call(NamedTuple):
 
     function: type[Function]
     args: tuple[Any, ...]
-
-
-def tensors_in(result: Any) -> list[Tensor]:
-    """The tensors in nested tuples, lists and dicts."""
-    if isinstance(result, dict):
-        result = list(result.values())
-    if isinstance(result, (tuple, list)):
-        return [tensor for item in result for tensor in tensors_in(item)]
-    return [result] if is_tensor(result) else []
 
 
 def same_values(first: Array, second: Array) -> bool:

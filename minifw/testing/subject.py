@@ -12,12 +12,12 @@ import numpy as np
 
 from minifw import autograd
 from minifw._tensor import Tensor
-from minifw.autograd.graph import is_tensor, wrap
+from minifw.autograd.graph import is_tensor, tensors_in, wrap
 from minifw.backends import arrays
 from minifw.backends.arrays import FLOAT64, Array
 from minifw.nn.module import Module
 from minifw.testing.report import Fault
-from minifw.testing.sandbox import Sandbox, same_values, tensors_in
+from minifw.testing.sandbox import Sandbox, same_values
 
 
 class Input(NamedTuple):
@@ -63,7 +63,9 @@ def _takes_keywords(func: Callable[..., Any], keywords: dict[str, Any]) -> bool:
 
 
 def _flatten(tensors: list[Tensor]) -> Array:
-    parts = [arrays.to_host(tensor._array).astype(FLOAT64).reshape(-1) for tensor in tensors]
+    parts = [
+        arrays.to_host(tensor.to_dense()._array).astype(FLOAT64).reshape(-1) for tensor in tensors
+    ]
     return np.concatenate([np.empty(0), *parts])
 
 

@@ -1,25 +1,25 @@
 """Runs every row of the op table as an `OpTest`, and holds the table of dtypes to the ops."""
 
-import re
+from contextlib import suppress
 
 import pytest
 
 import minifw as fw
 from minifw.autograd.grad_mode import mode
+from minifw.autograd.graph import tensors_in
 from minifw.autograd.op import Op
 from minifw.testing import OpTest, supported_dtypes, supported_ops
 from minifw.testing.op_test import Variant
-from minifw.testing.sandbox import tensors_in
 from minifw.testing.support import ALL
 from minifw_tests.ops.table import ROWS
 
-CASES = {}
-for row in ROWS:
-    name = "Test_" + re.sub(r"\W+", "_", row.name)
-    assert name not in CASES, f"two rows are called {row.name}"
-    attributes = {"dtypes": supported_dtypes(row.op_name), "row": row, **row.attributes}
-    CASES[name] = type(name, (OpTest,), attributes)
-globals().update(CASES)
+CASES = {
+    row.name: type(
+        row.name, (OpTest,), {"dtypes": supported_dtypes(row.op_name), "row": row, **row.attributes}
+    )
+    for row in ROWS
+}
+assert len(CASES) == len(ROWS), "two rows have the same name"
 
 every_case = pytest.mark.parametrize("case", CASES.values(), ids=lambda case: case.row.name)
 on_each_device = pytest.mark.parametrize(
@@ -29,6 +29,31 @@ on_each_device = pytest.mark.parametrize(
 
 def tracked(case, variant):
     return case()._tracked(variant, () if case.skip_gradient else case.inputs)
+
+
+def on(case, target, dtype):
+    instance = case()
+    instance.variant = Variant(target, dtype)
+    return instance
+
+
+def usual_dtype(case):
+    return fw.float32 if fw.float32 in case.dtypes else case.dtypes[0]
+
+
+# Collecting each check in each dtype as a test of its own would take longer than running it.
+@every_case
+def test_on_the_cpu(case, kernel_set):
+    for dtype in case.dtypes:
+        assert on(case, kernel_set, dtype).check_all()["test_output"] == "passed"
+
+
+@pytest.mark.cuda
+@pytest.mark.exhaustive
+@every_case
+def test_on_the_gpu(case):
+    for dtype in case.dtypes:
+        assert on(case, "cuda", dtype).check_all()["test_output"] == "passed"
 
 
 def test_each_op_is_tested_in_every_dtype_that_it_is_said_to_support():
@@ -51,12 +76,14 @@ def test_every_other_dtype_is_refused(name, target):
 
 @pytest.mark.cuda
 @every_case
-def test_neither_pass_copies_to_the_host(case, watch):
-    inputs = tracked(
-        case, Variant("cuda", fw.float32 if fw.float32 in case.dtypes else case.dtypes[0])
-    )
+def test_value_and_gradient_on_the_gpu_with_no_copy_to_the_host(case, watch):
+    instance = on(case, "cuda", usual_dtype(case))
+    instance.test_output()
+    with suppress(pytest.skip.Exception):  # it has none
+        instance.test_gradient()
+    inputs = tracked(case, instance.variant)
     with watch() as activity:
-        case()._gradients(inputs)
+        instance._gradients(inputs)
     assert bool(activity.copies_to_host) == case.row.waits_for_gpu
 
 

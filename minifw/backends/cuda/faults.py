@@ -68,8 +68,8 @@ def checked_index(index: Array, low: int, size: int, complaint: str) -> Array:
     return _check_index(index, low, size, _number(IndexError, complaint), _record_for_a_check())
 
 
-def require(condition: Array, complaint: str) -> None:
-    _require(condition, _number(RuntimeError, complaint), _record_for_a_check())
+def require(condition: Array, complaint: str, error: type[Exception] = RuntimeError) -> None:
+    _require(condition, _number(error, complaint), _record_for_a_check())
 
 
 def raise_pending() -> None:

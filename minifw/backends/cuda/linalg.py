@@ -13,6 +13,7 @@ import numpy as np
 
 from minifw.backends.arrays import Array
 from minifw.backends.cuda.faults import require
+from minifw.backends.reference.linalg import LinAlgError
 
 
 def _same_batch(*matrices: Array) -> list[Array]:
@@ -23,14 +24,14 @@ def _same_batch(*matrices: Array) -> list[Array]:
 
 def solve(a: Array, b: Array, complaint: str | None) -> Array:
     if complaint:  # an infinite solution would prove nothing: b may be large
-        require(cupy.linalg.slogdet(a)[0] != 0, complaint)
+        require(cupy.linalg.slogdet(a)[0] != 0, complaint, LinAlgError)
     a, b = _same_batch(a, b)
     return cupy.linalg.solve(a, b) if b.size else b.copy()
 
 
 def solve_triangular(a: Array, b: Array, upper: bool, unit: bool) -> Array:
     # It is slow to import, and seldom needed.
-    from cupyx.scipy import linalg  # type: ignore[import-untyped]
+    from cupyx.scipy import linalg
 
     a, b = _same_batch(a, b)
     return (
@@ -41,7 +42,7 @@ def solve_triangular(a: Array, b: Array, upper: bool, unit: bool) -> Array:
 def cholesky(a: Array, complaint: str) -> Array:
     factor = cupy.linalg.cholesky(a)
     # The pivot at which it failed is left as it was, or as the NaN that is its root.
-    require(factor.diagonal(0, -2, -1) > 0, complaint)
+    require(factor.diagonal(0, -2, -1) > 0, complaint, LinAlgError)
     return factor
 
 

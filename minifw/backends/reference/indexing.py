@@ -24,10 +24,10 @@ def checked_index(index: Array, low: int, size: int, complaint: str) -> Array:
 
 
 @kernel
-def require(condition: Array, complaint: str) -> None:
-    """Raise a RuntimeError with that text unless every element of `condition` is true."""
+def require(condition: Array, complaint: str, error: type[Exception] = RuntimeError) -> None:
+    """Raise an error with that text unless every element of `condition` is true."""
     if not np.all(condition):
-        raise RuntimeError(complaint)
+        raise error(complaint)
 
 
 def _accumulator(array: Array) -> Any:

@@ -71,6 +71,12 @@ template <class T> T __shfl_xor_sync(unsigned, T value, int mask, int = warpSize
 template <class T> T atomicAdd(T* place, std::common_type_t<T> value) {
   return std::exchange(*place, *place + value);
 }
+template <class T> T atomicMax(T* place, std::common_type_t<T> value) {
+  return std::exchange(*place, value > *place ? value : *place);
+}
+template <class T> T atomicMin(T* place, std::common_type_t<T> value) {
+  return std::exchange(*place, value < *place ? value : *place);
+}
 template <class T> T atomicCAS(T* place, std::common_type_t<T> expected, std::common_type_t<T> value) {
   return std::exchange(*place, *place == expected ? value : *place);
 }

@@ -53,7 +53,8 @@ def named(name, *parameters):
 
 
 row("F.activation/identity", named("identity"), np.copy, X)
-row("F.activation/not", named("not"), lambda x: 1 * (x == 0), np.array([[0.0, 1.5], [-2.0, -0.0]]),
+row("F.activation/not", named("not"), lambda x: 1.0 * (x == 0),
+    np.array([[0.0, 1.5], [-2.0, -0.0]]),
     skip_gradient="it jumps at zero")
 row("F.activation/not, away from zero", named("not"), np.zeros_like, X, dtypes=[fw.float32])
 for name, reference, domain in [
