@@ -6,7 +6,9 @@ import functools
 import inspect
 import threading
 from collections.abc import Callable, Generator
-from typing import Any
+from typing import Any, Self, TypeVar, cast
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 # A tensor made in inference mode starts at a version so low that it stays negative.
 _INFERENCE_VERSION = -(1 << 62)
@@ -52,8 +54,9 @@ class _ModeBlock:
     _inference: bool | None = None  # None leaves it as it is
     _outer: tuple[tuple[bool, bool], ...] = ()
 
-    def __new__(cls, function: Any = None, **options: Any) -> Any:
-        return cls()(function) if callable(function) else super().__new__(cls)
+    def __new__(cls, function: Any = None, **options: Any) -> Self:
+        # As a decorator, it may be written without its parentheses.
+        return cast(Self, cls()(function)) if callable(function) else super().__new__(cls)
 
     def _switch(self) -> tuple[bool, bool]:
         inference = mode.inference if self._inference is None else self._inference
@@ -66,7 +69,7 @@ class _ModeBlock:
         mode.switch(*self._outer[-1])
         self._outer = self._outer[:-1]
 
-    def __call__(self, function: Callable[..., Any]) -> Callable[..., Any]:
+    def __call__(self, function: _Function) -> _Function:
         def call(*args: Any, **kwargs: Any) -> Any:
             return self._run(function, *args, **kwargs)
 
@@ -84,7 +87,8 @@ class _ModeBlock:
             except StopIteration as stop:
                 return stop.value
 
-        return functools.wraps(function)(iterate if inspect.isgeneratorfunction(function) else call)
+        wrapper = iterate if inspect.isgeneratorfunction(function) else call
+        return cast(_Function, functools.wraps(function)(wrapper))
 
     def _run(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         # Several threads may be in one decorated function, so the outer mode stays on the stack.
@@ -125,6 +129,6 @@ class set_grad_enabled(_ModeBlock):
         if not self._outer:  # it is being used a second time
             super().__enter__()
 
-    def __call__(self, function: Callable[..., Any]) -> Callable[..., Any]:
+    def __call__(self, function: _Function) -> _Function:
         self.__exit__()
         return super().__call__(function)

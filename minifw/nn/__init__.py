@@ -1,62 +1,161 @@
 """Layers and losses, and the Module that they are built on."""
 
-from minifw.nn import functional, init, parameter
-from minifw.nn.containers import ModuleList, Sequential
-from minifw.nn.linear import Conv2d, Linear
-from minifw.nn.losses import CrossEntropyLoss, MSELoss, NLLLoss
-from minifw.nn.module import Module
-from minifw.nn.normalization import BatchNorm1d, BatchNorm2d
-from minifw.nn.parameter import Parameter
-from minifw.nn.stateless import (
-    ELU,
-    GELU,
-    Dropout,
-    Flatten,
-    Hardtanh,
-    Identity,
-    LeakyReLU,
-    LogSigmoid,
-    LogSoftmax,
-    MaxPool2d,
-    ReLU,
-    ReLU6,
-    Sigmoid,
-    SiLU,
-    Softmax,
-    Softplus,
-    Tanh,
+# fmt: off
+# isort: off
+from minifw.nn import functional, init, parameter, utils
+from minifw.nn.activation import (
+    Tanh, Sigmoid, LogSigmoid, Softsign, ReLU, ReLU6, LeakyReLU, Threshold, ELU, CELU, SELU, GELU,
+    SiLU, Mish, Hardsigmoid, Hardswish, Softplus, GLU, Softmax, Softmin, LogSoftmax, Hardtanh,
+    PReLU, Dropout, Dropout1d, Dropout2d, Dropout3d,
 )
+from minifw.nn.attention import MultiheadAttention
+from minifw.nn.containers import Sequential, ModuleList, ModuleDict, ParameterDict, ParameterList
+from minifw.nn.conv import Conv1d, Conv2d, Conv3d, ConvTranspose1d, ConvTranspose2d, ConvTranspose3d
+from minifw.nn.linear import Linear, Bilinear, Embedding
+from minifw.nn.losses import (
+    L1Loss, MSELoss, SmoothL1Loss, HuberLoss, KLDivLoss, BCELoss, BCEWithLogitsLoss, NLLLoss,
+    CrossEntropyLoss, MarginRankingLoss, TripletMarginLoss, CosineSimilarity, PairwiseDistance,
+)
+from minifw.nn.module import Module
+from minifw.nn.normalization import (
+    BatchNorm1d, BatchNorm2d, BatchNorm3d, InstanceNorm1d, InstanceNorm2d, InstanceNorm3d,
+    GroupNorm, LayerNorm, RMSNorm,
+)
+from minifw.nn.parameter import Parameter
+from minifw.nn.pooling import (
+    MaxPool1d, MaxPool2d, MaxPool3d, AvgPool1d, AvgPool2d, AvgPool3d, AdaptiveMaxPool1d,
+    AdaptiveMaxPool2d, AdaptiveMaxPool3d, AdaptiveAvgPool1d, AdaptiveAvgPool2d, AdaptiveAvgPool3d,
+)
+from minifw.nn.recurrent import RNNBase, RNN, GRU, LSTM, RNNCell, GRUCell, LSTMCell
+from minifw.nn.reshaping import (
+    Identity, Flatten, Unflatten, PixelShuffle, PixelUnshuffle, Unfold, Fold, Upsample, ZeroPad1d,
+    ZeroPad2d, ZeroPad3d, ConstantPad1d, ConstantPad2d, ConstantPad3d, ReflectionPad1d,
+    ReflectionPad2d, ReflectionPad3d, ReplicationPad1d, ReplicationPad2d, ReplicationPad3d,
+    CircularPad1d, CircularPad2d, CircularPad3d,
+)
+from minifw.nn.transformer import (
+    TransformerEncoderLayer, TransformerDecoderLayer, TransformerEncoder, TransformerDecoder,
+    Transformer,
+)
+# isort: on
+# fmt: on
 
 __all__ = [
+    "CELU",
     "ELU",
     "GELU",
+    "GLU",
+    "GRU",
+    "LSTM",
+    "RNN",
+    "SELU",
+    "AdaptiveAvgPool1d",
+    "AdaptiveAvgPool2d",
+    "AdaptiveAvgPool3d",
+    "AdaptiveMaxPool1d",
+    "AdaptiveMaxPool2d",
+    "AdaptiveMaxPool3d",
+    "AvgPool1d",
+    "AvgPool2d",
+    "AvgPool3d",
+    "BCELoss",
+    "BCEWithLogitsLoss",
     "BatchNorm1d",
     "BatchNorm2d",
+    "BatchNorm3d",
+    "Bilinear",
+    "CircularPad1d",
+    "CircularPad2d",
+    "CircularPad3d",
+    "ConstantPad1d",
+    "ConstantPad2d",
+    "ConstantPad3d",
+    "Conv1d",
     "Conv2d",
+    "Conv3d",
+    "ConvTranspose1d",
+    "ConvTranspose2d",
+    "ConvTranspose3d",
+    "CosineSimilarity",
     "CrossEntropyLoss",
     "Dropout",
+    "Dropout1d",
+    "Dropout2d",
+    "Dropout3d",
+    "Embedding",
     "Flatten",
+    "Fold",
+    "GRUCell",
+    "GroupNorm",
+    "Hardsigmoid",
+    "Hardswish",
     "Hardtanh",
+    "HuberLoss",
     "Identity",
+    "InstanceNorm1d",
+    "InstanceNorm2d",
+    "InstanceNorm3d",
+    "KLDivLoss",
+    "L1Loss",
+    "LSTMCell",
+    "LayerNorm",
     "LeakyReLU",
     "Linear",
     "LogSigmoid",
     "LogSoftmax",
     "MSELoss",
+    "MarginRankingLoss",
+    "MaxPool1d",
     "MaxPool2d",
+    "MaxPool3d",
+    "Mish",
     "Module",
+    "ModuleDict",
     "ModuleList",
+    "MultiheadAttention",
     "NLLLoss",
+    "PReLU",
+    "PairwiseDistance",
     "Parameter",
+    "ParameterDict",
+    "ParameterList",
+    "PixelShuffle",
+    "PixelUnshuffle",
+    "RMSNorm",
+    "RNNBase",
+    "RNNCell",
     "ReLU",
     "ReLU6",
+    "ReflectionPad1d",
+    "ReflectionPad2d",
+    "ReflectionPad3d",
+    "ReplicationPad1d",
+    "ReplicationPad2d",
+    "ReplicationPad3d",
     "Sequential",
     "SiLU",
     "Sigmoid",
+    "SmoothL1Loss",
     "Softmax",
+    "Softmin",
     "Softplus",
+    "Softsign",
     "Tanh",
+    "Threshold",
+    "Transformer",
+    "TransformerDecoder",
+    "TransformerDecoderLayer",
+    "TransformerEncoder",
+    "TransformerEncoderLayer",
+    "TripletMarginLoss",
+    "Unflatten",
+    "Unfold",
+    "Upsample",
+    "ZeroPad1d",
+    "ZeroPad2d",
+    "ZeroPad3d",
     "functional",
     "init",
     "parameter",
+    "utils",
 ]  # fmt: skip

@@ -1,4 +1,4 @@
-"""Modules that hold other modules."""
+"""Modules that hold other modules, or parameters."""
 
 from __future__ import annotations
 
@@ -6,7 +6,9 @@ import itertools
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Self
 
+from minifw._tensor import Tensor
 from minifw.nn.module import Module
+from minifw.nn.parameter import Parameter
 
 
 class _ModuleSequence(Module):
@@ -54,6 +56,12 @@ class _ModuleSequence(Module):
         self._renumber([*modules[:index], added, *modules[index:]])
         return self
 
+    def pop(self, key: int) -> Module:
+        """Remove the module at that position, and return it."""
+        module = self._modules[self._name_at(key)]
+        del self[key]
+        return module
+
 
 class Sequential(_ModuleSequence):
     """Calls its children in turn, each on the last one's output. Pass them, or a dict of them."""
@@ -68,6 +76,9 @@ class Sequential(_ModuleSequence):
         if isinstance(index, slice):
             return Sequential(dict(list(self._modules.items())[index]))
         return self._modules[self._name_at(index)]
+
+    def __add__(self, other: Sequential) -> Sequential:
+        return Sequential(*self, *other)
 
     def forward(self, input: Any) -> Any:
         for module in self._modules.values():
@@ -87,6 +98,9 @@ class ModuleList(_ModuleSequence):
             return ModuleList(list(self)[index])
         return self._modules[self._name_at(index)]
 
+    def __add__(self, other: Iterable[Module]) -> ModuleList:
+        return ModuleList([*self, *other])
+
     def _children_repr(self) -> Iterator[str]:
         start = 0
         for text, run in itertools.groupby(map(repr, self)):
@@ -94,3 +108,135 @@ class ModuleList(_ModuleSequence):
             end = start + count - 1
             yield f"({start}): {text}" if count == 1 else f"({start}-{end}): {count} x {text}"
             start += count
+
+
+class _Mapping(Module):
+    """Children or parameters that are used like a dict, in the order of their insertion."""
+
+    def _entries(self) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def __setitem__(self, key: str, value: Any) -> None:
+        raise NotImplementedError
+
+    def __getitem__(self, key: str) -> Any:
+        return self._entries()[key]
+
+    def __delitem__(self, key: str) -> None:
+        del self._entries()[key]
+
+    def __len__(self) -> int:
+        return len(self._entries())
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._entries())
+
+    def __contains__(self, key: str) -> bool:
+        return key in self._entries()
+
+    def keys(self) -> Iterable[str]:
+        """The names."""
+        return self._entries().keys()
+
+    def values(self) -> Iterable[Any]:
+        """The entries."""
+        return self._entries().values()
+
+    def items(self) -> Iterable[tuple[str, Any]]:
+        """The names, each with its entry."""
+        return self._entries().items()
+
+    def pop(self, key: str) -> Any:
+        """Remove an entry, and return it."""
+        return self._entries().pop(key)
+
+    def clear(self) -> None:
+        """Remove all entries."""
+        self._entries().clear()
+
+    def update(self, entries: Any) -> None:
+        """Add the entries of a mapping, or of (name, entry) pairs."""
+        for key, value in entries.items() if hasattr(entries, "items") else entries:
+            self[key] = value
+
+
+class ModuleDict(_Mapping):
+    """A dict whose modules are registered as children."""
+
+    def __init__(self, modules: Any = None) -> None:
+        super().__init__()
+        self.update(modules or ())
+
+    def _entries(self) -> dict[str, Any]:
+        return self._modules
+
+    def __setitem__(self, key: str, module: Module) -> None:
+        self.add_module(key, module)
+
+
+def _as_parameter(value: Any) -> Any:
+    return Parameter(value) if type(value) is Tensor else value
+
+
+def _list_parameters(module: Module) -> str:
+    return "\n".join(
+        f"  ({name}): Parameter containing: [{p.dtype} of size {'x'.join(map(str, p.shape))}]"
+        for name, p in module.named_parameters(recurse=False, remove_duplicate=False)
+    )
+
+
+class ParameterDict(_Mapping):
+    """A dict of parameters. A plain tensor becomes one. A plain dict is taken in sorted order."""
+
+    def __init__(self, parameters: Any = None) -> None:
+        super().__init__()
+        self.update(parameters or ())
+
+    def _entries(self) -> dict[str, Any]:
+        return self._parameters
+
+    def __setitem__(self, key: str, value: Tensor | None) -> None:
+        self.register_parameter(key, _as_parameter(value))
+
+    def get(self, key: str, default: Any = None) -> Any:
+        """The entry, or the default if there is none."""
+        return self._parameters.get(key, default)
+
+    def update(self, entries: Any) -> None:
+        super().update(sorted(entries.items()) if type(entries) is dict else entries)
+
+    extra_repr = _list_parameters
+
+
+class ParameterList(Module):
+    """A list of parameters. A plain tensor becomes one."""
+
+    def __init__(self, values: Iterable[Tensor] | None = None) -> None:
+        super().__init__()
+        self.extend(() if values is None else values)
+
+    def __len__(self) -> int:
+        return len(self._parameters)
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._parameters.values())
+
+    def __getitem__(self, index: int | slice) -> Any:
+        return ParameterList(list(self)[index]) if isinstance(index, slice) else list(self)[index]
+
+    def __setitem__(self, index: int, value: Tensor) -> None:
+        self.register_parameter(list(self._parameters)[index], _as_parameter(value))
+
+    def append(self, value: Tensor) -> Self:
+        """Add a parameter at the end."""
+        self.register_parameter(str(len(self)), _as_parameter(value))
+        return self
+
+    def extend(self, values: Iterable[Tensor]) -> Self:
+        """Add several parameters at the end."""
+        for value in list(values):
+            self.append(value)
+        return self
+
+    __iadd__ = extend
+    extra_repr = _list_parameters

@@ -4,12 +4,17 @@ from __future__ import annotations
 
 import math
 
+import numpy as np
+
 from minifw._tensor import Tensor
+from minifw.ops.creation import from_numpy
 from minifw.random import Generator
 
 __all__ = [
-    "calculate_gain", "constant_", "kaiming_normal_", "kaiming_uniform_", "normal_", "ones_",
-    "uniform_", "xavier_normal_", "xavier_uniform_", "zeros_",
+    "calculate_gain", "constant", "constant_", "dirac_", "eye_", "kaiming_normal",
+    "kaiming_normal_", "kaiming_uniform", "kaiming_uniform_", "normal", "normal_", "ones_",
+    "orthogonal", "orthogonal_", "trunc_normal_", "uniform", "uniform_", "xavier_normal",
+    "xavier_normal_", "xavier_uniform", "xavier_uniform_", "zeros_",
 ]  # fmt: skip
 
 
@@ -108,3 +113,74 @@ def xavier_uniform_(
 def xavier_normal_(tensor: Tensor, gain: float = 1.0, generator: Generator | None = None) -> Tensor:
     """Normal, with standard deviation gain * sqrt(2 / (fan in + fan out))."""
     return normal_(tensor, 0, _xavier_std(tensor, gain), generator)
+
+
+def trunc_normal_(
+    tensor: Tensor,
+    mean: float = 0.0,
+    std: float = 1.0,
+    a: float = -2.0,
+    b: float = 2.0,
+    generator: Generator | None = None,
+) -> Tensor:
+    """Normally distributed, within [a, b]. Draws are repeated until they are acceptable."""
+    if not (a < b and std > 0):
+        raise ValueError(f"trunc_normal_: needs a < b and std > 0, but got {a}, {b} and {std}")
+    low, high = (math.erf((bound - mean) / (std * math.sqrt(2))) for bound in (a, b))
+    peak = min(max(mean, a), b)
+
+    def propose() -> tuple[Tensor, Tensor]:
+        draws = tensor.new_empty(tensor.shape)
+        if high - low > 0.6:  # at least 30% of normal draws land inside
+            return draws.normal_(mean, std, generator=generator), (draws < a) | (draws > b)
+        draws.uniform_(a, b, generator=generator)
+        log_chance = ((peak - mean) ** 2 - (draws - mean) ** 2) / (2 * std**2)
+        return draws, uniform_(draws.clone(), generator=generator).log() > log_chance
+
+    values, pending = propose()
+    while pending.any():
+        draws, rejected = propose()
+        values, pending = draws.where(pending, values), pending & rejected
+    tensor.detach().copy_(values)
+    return tensor
+
+
+def orthogonal_(tensor: Tensor, gain: float = 1, generator: Generator | None = None) -> Tensor:
+    """A random matrix [first axis, the others] with orthonormal rows or columns, times gain."""
+    fan_in, _ = _calculate_fan_in_and_fan_out(tensor)
+    draws = (
+        normal_(tensor.new_empty(len(tensor), fan_in), generator=generator)
+        .double()
+        .numpy(force=True)
+    )
+    wide = len(tensor) < fan_in
+    q, r = np.linalg.qr(draws.T if wide else draws)
+    q *= gain * np.sign(r.diagonal())  # with these signs, all such matrices are equally likely
+    tensor.detach().copy_(from_numpy(q.T if wide else q).reshape(tensor.shape))
+    return tensor
+
+
+def eye_(tensor: Tensor) -> Tensor:
+    """The identity matrix, so that a linear layer passes its input on."""
+    if tensor.ndim != 2:
+        raise ValueError(f"eye_: needs a matrix, but got {list(tensor.shape)}")
+    zeros_(tensor).detach().diagonal().fill_(1)
+    return tensor
+
+
+def dirac_(tensor: Tensor, groups: int = 1) -> Tensor:
+    """A one in the middle of each channel's own filter, so that a convolution copies."""
+    if tensor.ndim not in (3, 4, 5) or len(tensor) % groups:
+        raise ValueError(
+            f"dirac_: {list(tensor.shape)} is no convolution's weight with groups={groups}"
+        )
+    middles = zeros_(tensor).detach()[:, :, *(size // 2 for size in tensor.shape[2:])]
+    for group in middles.chunk(groups):
+        eye_(group)
+    return tensor
+
+
+# The older spellings.
+constant, normal, uniform, orthogonal = constant_, normal_, uniform_, orthogonal_
+kaiming_normal, kaiming_uniform = kaiming_normal_, kaiming_uniform_
+xavier_normal, xavier_uniform = xavier_normal_, xavier_uniform_

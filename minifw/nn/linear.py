@@ -1,23 +1,21 @@
-"""Layers that are affine maps: fully connected and convolutional."""
+"""Fully connected layers, and tables of embeddings."""
 
 from __future__ import annotations
 
 import math
+from typing import Any, Self
 
 from minifw import devices, dtypes
 from minifw._tensor import Tensor
+from minifw.nn import functional as F
 from minifw.nn import init
 from minifw.nn.module import Module
 from minifw.nn.parameter import Parameter
-from minifw.ops.arguments import Ints, per_axis
-from minifw.ops.convolution import conv2d, padding_of
 from minifw.ops.creation import empty
-from minifw.ops.joining import pad
-from minifw.ops.products import linear
 
 
-class _Affine(Module):
-    """A weight [out, in, ...] and an optional bias [out]."""
+class Affine(Module):
+    """The base of layers with a weight and an optional bias."""
 
     weight: Parameter
     bias: Parameter | None
@@ -25,26 +23,28 @@ class _Affine(Module):
     def _add_parameters(
         self,
         shape: tuple[int, ...],
-        bias: bool,
+        biases: int | None,
         device: devices.DeviceLike | None,
         dtype: dtypes.dtype | None,
     ) -> None:
         self.weight = Parameter(empty(shape, device=device, dtype=dtype))
         self.register_parameter(
-            "bias", Parameter(self.weight.new_empty(shape[0])) if bias else None
+            "bias", None if biases is None else Parameter(self.weight.new_empty(biases))
         )
         self.reset_parameters()
 
+    def _fan_in(self) -> int:
+        return math.prod(self.weight.shape[1:])
+
     def reset_parameters(self) -> None:
         """Draw the weight and the bias afresh, uniformly within 1 / sqrt(fan in) of zero."""
-        fan_in = math.prod(self.weight.shape[1:])
-        bound = 1 / math.sqrt(fan_in) if fan_in else 0
+        bound = 1 / math.sqrt(self._fan_in()) if self._fan_in() else 0
         for parameter in (self.weight, self.bias):
             if parameter is not None:
                 init.uniform_(parameter, -bound, bound)
 
 
-class Linear(_Affine):
+class Linear(Affine):
     """y = x @ weight.T + bias, over the last axis of x."""
 
     def __init__(
@@ -57,76 +57,120 @@ class Linear(_Affine):
     ) -> None:
         super().__init__()
         self.in_features, self.out_features = in_features, out_features
-        self._add_parameters((out_features, in_features), bias, device, dtype)
+        self._add_parameters(
+            (out_features, in_features), out_features if bias else None, device, dtype
+        )
 
     def forward(self, input: Tensor) -> Tensor:
-        return linear(input, self.weight, self.bias)
+        return F.linear(input, self.weight, self.bias)
 
     def extra_repr(self) -> str:
         sizes = f"in_features={self.in_features}, out_features={self.out_features}"
         return f"{sizes}, bias={self.bias is not None}"
 
 
-class Conv2d(_Affine):
-    """y[n, o] = bias[o] + the sum over i of x[n, i] cross-correlated with weight[o, i].
-
-    With `groups`, the channels are split into that many independent convolutions.
-    """
+class Bilinear(Affine):
+    """y[o] = x1 @ weight[o] @ x2 + bias[o], over the last axes of x1 and x2."""
 
     def __init__(
         self,
-        in_channels: int,
-        out_channels: int,
-        kernel_size: Ints,
-        stride: Ints = 1,
-        padding: Ints | str = 0,
-        dilation: Ints = 1,
-        groups: int = 1,
+        in1_features: int,
+        in2_features: int,
+        out_features: int,
         bias: bool = True,
-        padding_mode: str = "zeros",
         device: devices.DeviceLike | None = None,
         dtype: dtypes.dtype | None = None,
     ) -> None:
         super().__init__()
-        if groups < 1 or in_channels % groups or out_channels % groups:
-            raise ValueError(
-                f"Conv2d: in_channels={in_channels} and out_channels={out_channels} must be "
-                f"divisible by groups={groups}"
-            )
-        if padding_mode not in ("zeros", "reflect", "replicate", "circular"):
-            raise ValueError(f"Conv2d: there is no padding_mode {padding_mode!r}")
-        self.in_channels, self.out_channels, self.groups = in_channels, out_channels, groups
-        self.kernel_size = per_axis("Conv2d", "kernel_size", kernel_size, 2, 1)
-        self.stride = per_axis("Conv2d", "stride", stride, 2, 1)
-        self.dilation = per_axis("Conv2d", "dilation", dilation, 2, 1)
-        before, _ = padding_of("Conv2d", padding, self.kernel_size, self.stride, self.dilation)
-        self.padding = padding if isinstance(padding, str) else before
-        self.padding_mode = padding_mode
-        shape = (out_channels, in_channels // groups, *self.kernel_size)
-        self._add_parameters(shape, bias, device, dtype)
-
-    def forward(self, input: Tensor) -> Tensor:
-        padding = self.padding
-        if self.padding_mode != "zeros":
-            (top, left), (bottom, right) = padding_of(
-                "Conv2d", padding, self.kernel_size, self.stride, self.dilation
-            )
-            input, padding = pad(input, (left, right, top, bottom), self.padding_mode), (0, 0)
-        return conv2d(
-            input, self.weight, self.bias, self.stride, padding, self.dilation, self.groups
+        self.in1_features, self.in2_features = in1_features, in2_features
+        self.out_features = out_features
+        self._add_parameters(
+            (out_features, in1_features, in2_features),
+            out_features if bias else None,
+            device,
+            dtype,
         )
+
+    def _fan_in(self) -> int:
+        return self.in1_features
+
+    def forward(self, input1: Tensor, input2: Tensor) -> Tensor:
+        return F.bilinear(input1, input2, self.weight, self.bias)
 
     def extra_repr(self) -> str:
-        shown = [f"{self.in_channels}, {self.out_channels}"]
-        settings = [
-            ("kernel_size", self.kernel_size, None),
-            ("stride", self.stride, None),
-            ("padding", self.padding, (0, 0)),
-            ("dilation", self.dilation, (1, 1)),
-            ("groups", self.groups, 1),
-            ("bias", self.bias is not None, True),
-            ("padding_mode", self.padding_mode, "zeros"),
-        ]
-        return ", ".join(
-            shown + [f"{name}={value}" for name, value, usual in settings if value != usual]
-        )
+        inputs = f"in1_features={self.in1_features}, in2_features={self.in2_features}"
+        return f"{inputs}, out_features={self.out_features}, bias={self.bias is not None}"
+
+
+class Embedding(Module):
+    """y = weight[x], for integer x. Row `padding_idx` starts as zeros and is not learned.
+
+    With `sparse`, the weight's gradient is a `SelectedRows`.
+    """
+
+    def __init__(
+        self,
+        num_embeddings: int,
+        embedding_dim: int,
+        padding_idx: int | None = None,
+        max_norm: float | None = None,
+        norm_type: float = 2.0,
+        scale_grad_by_freq: bool = False,
+        sparse: bool = False,
+        _weight: Tensor | None = None,
+        _freeze: bool = False,
+        device: devices.DeviceLike | None = None,
+        dtype: dtypes.dtype | None = None,
+    ) -> None:
+        super().__init__()
+        shape = (num_embeddings, embedding_dim)
+        if padding_idx is not None and not -num_embeddings <= padding_idx < num_embeddings:
+            raise ValueError(
+                f"Embedding: padding_idx {padding_idx} is not among {num_embeddings} rows"
+            )
+        if _weight is not None and _weight.shape != shape:
+            raise ValueError(f"Embedding: the weight is {list(_weight.shape)}, not {list(shape)}")
+        self.num_embeddings, self.embedding_dim = shape
+        self.padding_idx = None if padding_idx is None else padding_idx % num_embeddings
+        self.max_norm, self.norm_type = max_norm, norm_type
+        self.scale_grad_by_freq, self.sparse = scale_grad_by_freq, sparse
+        table = empty(shape, device=device, dtype=dtype) if _weight is None else _weight
+        self.weight = Parameter(table, requires_grad=not _freeze)
+        if _weight is None:
+            self.reset_parameters()
+
+    @classmethod
+    def from_pretrained(
+        cls,
+        embeddings: Tensor,
+        freeze: bool = True,
+        padding_idx: int | None = None,
+        *args: Any,
+        **options: Any,
+    ) -> Self:
+        """A layer on the memory of that table. The further arguments are the constructor's."""
+        if embeddings.ndim != 2:
+            raise ValueError(f"Embedding: the table must be 2-D, but is {list(embeddings.shape)}")
+        height, width = embeddings.shape
+        options.update(_weight=embeddings, _freeze=freeze)
+        return cls(height, width, padding_idx, *args, **options)
+
+    def reset_parameters(self) -> None:
+        """Draw the table afresh, from the standard normal distribution."""
+        init.normal_(self.weight)
+        if self.padding_idx is not None:
+            init.zeros_(self.weight.detach()[self.padding_idx])
+
+    def forward(self, input: Tensor) -> Tensor:
+        options = (self.max_norm, self.norm_type, self.scale_grad_by_freq, self.sparse)
+        return F.embedding(input, self.weight, self.padding_idx, *options)
+
+    def extra_repr(self) -> str:
+        usual = {
+            "padding_idx": None,
+            "max_norm": None,
+            "norm_type": 2,
+            "scale_grad_by_freq": False,
+            "sparse": False,
+        }
+        return ", ".join([f"{self.num_embeddings}, {self.embedding_dim}", *self._unusual(usual)])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import builtins
 import textwrap
 from collections import OrderedDict
 from collections.abc import Callable, Iterator, Mapping
@@ -11,10 +12,14 @@ from minifw import devices, dtypes, layout
 from minifw._tensor import Tensor
 from minifw.autograd.grad_mode import no_grad
 from minifw.autograd.graph import RemovableHandle
+from minifw.nn import hooks
 from minifw.nn.parameter import Parameter
 from minifw.ops.conversion import read_destination
+from minifw.ops.creation import empty
 
 _REGISTRIES = ("_parameters", "_buffers", "_modules")
+_HOOKS = ("_forward_pre_hooks", "_forward_hooks", "_backward_pre_hooks", "_backward_hooks")
+_Hook = Callable[..., Any]
 
 
 class IncompatibleKeys(NamedTuple):
@@ -41,13 +46,14 @@ class Module:
     _buffers: dict[str, Tensor | None]
     _modules: dict[str, Any]
     _non_persistent_buffers_set: set[str]
-    _forward_pre_hooks: dict[int, Callable[..., Any]]
-    _forward_hooks: dict[int, Callable[..., Any]]
+    _forward_pre_hooks: dict[int, Any]
+    _forward_hooks: dict[int, Any]
+    _backward_pre_hooks: dict[int, _Hook]
+    _backward_hooks: dict[int, _Hook]
 
     def __init__(self) -> None:
-        tables = (*_REGISTRIES, "_forward_pre_hooks", "_forward_hooks")
-        vars(self).update({name: {} for name in tables})
-        vars(self).update(training=True, _non_persistent_buffers_set=set())
+        vars(self).update({name: {} for name in (*_REGISTRIES, *_HOOKS)})
+        vars(self).update(training=True, _non_persistent_buffers_set=set(), _hooked=False)
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
         """The computation. Call the module itself, so that its hooks run too."""
@@ -56,26 +62,59 @@ class Module:
         )
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        if not (self._forward_pre_hooks or self._forward_hooks):
+        try:
+            if self._hooked:
+                return hooks.call_with_hooks(self, args, kwargs)
             return self.forward(*args, **kwargs)
-        for hook in list(self._forward_pre_hooks.values()):
-            if (changed := hook(self, args)) is not None:
-                args = changed if isinstance(changed, tuple) else (changed,)
-        output = self.forward(*args, **kwargs)
-        for hook in list(self._forward_hooks.values()):
-            if (changed := hook(self, args, output)) is not None:
-                output = changed
-        return output
+        except Exception as error:
+            hooks.name_the_module(error, self)
+            raise
 
-    def register_forward_pre_hook(self, hook: Callable[..., Any]) -> RemovableHandle:
-        """Call `hook(module, args)` before each forward. It may return other arguments."""
-        return RemovableHandle(self._forward_pre_hooks, hook)
+    def _add_hook(self, table: dict[int, Any], hook: Any, prepend: bool) -> RemovableHandle:
+        self._hooked = True
+        handle = RemovableHandle(table, hook)
+        for key in list(table)[:-1] if prepend else ():
+            table[key] = table.pop(key)
+        return handle
 
-    def register_forward_hook(self, hook: Callable[..., Any]) -> RemovableHandle:
-        """Call `hook(module, args, output)` after each forward. It may return another output."""
-        return RemovableHandle(self._forward_hooks, hook)
+    def register_forward_pre_hook(
+        self, hook: _Hook, *, prepend: bool = False, with_kwargs: bool = False
+    ) -> RemovableHandle:
+        """Call `hook(module, args)` before each forward. It may return other arguments.
 
-    def _register(self, registry: str, name: str, value: Any, kind: type) -> None:
+        `with_kwargs` makes that `hook(module, args, kwargs)`, which may return a new pair.
+        """
+        return self._add_hook(
+            self._forward_pre_hooks, hooks.WithKeywords(hook) if with_kwargs else hook, prepend
+        )
+
+    def register_forward_hook(
+        self, hook: _Hook, *, prepend: bool = False, with_kwargs: bool = False
+    ) -> RemovableHandle:
+        """Call `hook(module, args, output)` after each forward. It may return another output.
+
+        `with_kwargs` makes that `hook(module, args, kwargs, output)`.
+        """
+        return self._add_hook(
+            self._forward_hooks, hooks.WithKeywords(hook) if with_kwargs else hook, prepend
+        )
+
+    def register_full_backward_pre_hook(
+        self, hook: _Hook, prepend: bool = False
+    ) -> RemovableHandle:
+        """Call `hook(module, grad_output)` as gradients arrive. It may return others."""
+        return self._add_hook(self._backward_pre_hooks, hook, prepend)
+
+    def register_full_backward_hook(self, hook: _Hook, prepend: bool = False) -> RemovableHandle:
+        """Call `hook(module, grad_input, grad_output)` once the inputs' gradients are known.
+
+        It may return others in place of `grad_input`. Only positional arguments count as inputs.
+        """
+        return self._add_hook(self._backward_hooks, hook, prepend)
+
+    register_backward_hook = register_full_backward_hook
+
+    def _register(self, registry: str, name: str, value: Any, kind: builtins.type) -> None:
         if registry not in vars(self):
             raise AttributeError(f"cannot assign {name!r} before Module.__init__() has been called")
         if value is not None and not isinstance(value, kind):
@@ -104,6 +143,27 @@ class Module:
     def add_module(self, name: str, module: Module | None) -> None:
         """Add a child."""
         self._register("_modules", name, module, Module)
+
+    register_module = add_module
+
+    def _get(self, target: str, kind: builtins.type, registry: str) -> Any:
+        path, _, name = target.rpartition(".")
+        found = vars(self.get_submodule(path))[registry].get(name)
+        if found is None:
+            raise AttributeError(f"{type(self).__name__} has no {kind.__name__} {target!r}")
+        return found
+
+    def get_submodule(self, target: str) -> Module:
+        """The module at a dotted path."""
+        return self._get(target, Module, "_modules") if target else self
+
+    def get_parameter(self, target: str) -> Parameter:
+        """The parameter at a dotted path."""
+        return self._get(target, Parameter, "_parameters")
+
+    def get_buffer(self, target: str) -> Tensor:
+        """The buffer at a dotted path."""
+        return self._get(target, Tensor, "_buffers")
 
     def _registry_of(self, name: str) -> str | None:
         return next((r for r in _REGISTRIES if name in vars(self).get(r, ())), None)
@@ -296,9 +356,12 @@ class Module:
         return state
 
     def load_state_dict(
-        self, state_dict: Mapping[str, Any], strict: bool = True
+        self, state_dict: Mapping[str, Any], strict: bool = True, assign: bool = False
     ) -> IncompatibleKeys:
-        """Copy in a `state_dict`. If it does not fit, all faults are named and nothing changes."""
+        """Copy in a `state_dict`. If it does not fit, all faults are named and nothing changes.
+
+        With `assign`, the tensors take over the memory, dtype and device of the given ones.
+        """
         if not isinstance(state_dict, Mapping):
             raise TypeError(
                 f"load_state_dict: expected a dict, but got {type(state_dict).__name__}"
@@ -330,12 +393,20 @@ class Module:
             raise RuntimeError("\n  ".join([heading, *faults]))
         with no_grad():
             for _, tensor, value in pairs:
-                tensor.copy_(value)
+                if assign:
+                    tensor.data = value
+                else:
+                    tensor.copy_(value)
         return keys
 
     def extra_repr(self) -> str:
         """The settings that printing the module shows."""
         return ""
+
+    def _unusual(self, usual: dict[str, Any]) -> list[str]:
+        """For `extra_repr`: the attributes that do not have their usual values."""
+        found = {name: getattr(self, name) for name in usual}
+        return [f"{name}={value}" for name, value in found.items() if value != usual[name]]
 
     def _children_repr(self) -> Iterator[str]:
         return (f"({name}): {child!r}" for name, child in self._modules.items())
@@ -347,7 +418,11 @@ class Module:
         body = textwrap.indent("\n".join(lines), "  ")
         return f"{type(self).__name__}(\n{body}\n)"
 
-    # These come last, since `float` hides the built-in type from the rest of the class.
+    # These come last, since they hide the built-in types from the rest of the class.
+
+    def type(self, dst_type: Any) -> Self:
+        """Cast to a floating-point dtype, or to a legacy type such as `minifw.FloatTensor`."""
+        return self.to(empty(0).type(dst_type))
 
     def double(self) -> Self:
         """Cast to float64."""

@@ -2,18 +2,43 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import ClassVar
 
 from minifw import devices, dtypes
 from minifw._tensor import Tensor
+from minifw.nn import functional as F
 from minifw.nn import init
 from minifw.nn.module import Module
 from minifw.nn.parameter import Parameter
+from minifw.ops.arguments import Ints
 from minifw.ops.creation import ones, zeros
-from minifw.ops.normalization import batch_norm
+
+_Device = devices.DeviceLike | None
 
 
-class _BatchNorm(Module):
+class _Norm(Module):
+    """An optional weight, which starts as ones, and an optional bias, which starts as zeros."""
+
+    weight: Parameter | None
+    bias: Parameter | None
+
+    def _add_parameters(
+        self, shape: Ints, device: _Device, dtype: dtypes.dtype | None, **wanted: bool
+    ) -> None:
+        for name, present in wanted.items():
+            start = (ones if name == "weight" else zeros)(shape, device=device, dtype=dtype)
+            self.register_parameter(name, Parameter(start) if present else None)
+
+    def reset_parameters(self) -> None:
+        """Go back to the state of a new layer."""
+        for name, parameter in self.named_parameters(recurse=False):
+            init.constant_(parameter, name == "weight")
+
+
+class _RunningNorm(_Norm):
+    """Normalises each channel, and may keep running averages of the moments for evaluation."""
+
     _input_ranks: ClassVar[tuple[int, ...]]
 
     def __init__(
@@ -23,58 +48,43 @@ class _BatchNorm(Module):
         momentum: float | None = 0.1,
         affine: bool = True,
         track_running_stats: bool = True,
-        device: devices.DeviceLike | None = None,
+        device: _Device = None,
         dtype: dtypes.dtype | None = None,
         *,
         bias: bool = True,
     ) -> None:
         super().__init__()
+        if eps < 0 or not 0 <= (momentum or 0) <= 1:
+            raise ValueError(
+                f"{type(self).__name__}: needs eps >= 0 and momentum in [0, 1], but got {eps} and "
+                f"{momentum}"
+            )
         self.num_features, self.eps, self.momentum = num_features, eps, momentum
         self.affine, self.track_running_stats = affine, track_running_stats
-        one, zero = (fill(num_features, device=device, dtype=dtype) for fill in (ones, zeros))
-        self.register_parameter("weight", Parameter(one.clone()) if affine else None)
-        self.register_parameter("bias", Parameter(zero.clone()) if affine and bias else None)
-        count = zeros((), dtype=dtypes.int64, device=device)
-        for name, start in (
-            ("running_mean", zero),
-            ("running_var", one),
-            ("num_batches_tracked", count),
-        ):
+        self._add_parameters(num_features, device, dtype, weight=affine, bias=affine and bias)
+        starts = {
+            "running_mean": zeros(num_features, device=device, dtype=dtype),
+            "running_var": ones(num_features, device=device, dtype=dtype),
+            "num_batches_tracked": zeros((), device=device, dtype=dtypes.int64),
+        }
+        for name, start in starts.items():
             self.register_buffer(name, start if track_running_stats else None)
 
     def reset_running_stats(self) -> None:
         """Forget the batches seen so far."""
-        if self.track_running_stats:
-            self.running_mean.zero_()
-            self.running_var.fill_(1)
-            self.num_batches_tracked.zero_()
+        for name, buffer in self.named_buffers(recurse=False):
+            buffer.fill_(name == "running_var")
 
     def reset_parameters(self) -> None:
-        """Go back to the state of a new layer."""
         self.reset_running_stats()
-        for parameter, value in ((self.weight, 1), (self.bias, 0)):
-            if parameter is not None:
-                init.constant_(parameter, value)
+        super().reset_parameters()
 
-    def forward(self, input: Tensor) -> Tensor:
+    def _check_input_dim(self, input: Tensor) -> None:
         if input.ndim not in self._input_ranks:
             ranks = " or ".join(f"{rank}D" for rank in self._input_ranks)
             raise ValueError(
                 f"{type(self).__name__}: expected {ranks} input, but got {list(input.shape)}"
             )
-        mean, var, momentum = self.running_mean, self.running_var, self.momentum
-        if self.training and not self.track_running_stats:
-            mean = var = None
-        updating = self.training and mean is not None
-        if momentum is None:  # a plain average of all batches
-            momentum = 1 / (int(self.num_batches_tracked) + 1) if updating else 0
-        from_batch = self.training or mean is None
-        output = batch_norm(
-            input, mean, var, self.weight, self.bias, from_batch, momentum, self.eps
-        )
-        if updating:
-            self.num_batches_tracked.add_(1)
-        return output
 
     def extra_repr(self) -> str:
         return (
@@ -83,8 +93,26 @@ class _BatchNorm(Module):
         )
 
 
+class _BatchNorm(_RunningNorm):
+    def forward(self, input: Tensor) -> Tensor:
+        self._check_input_dim(input)
+        mean, var, momentum = self.running_mean, self.running_var, self.momentum
+        if self.training and not self.track_running_stats:
+            mean = var = None
+        updating = self.training and mean is not None
+        if momentum is None:  # a plain average of all batches
+            momentum = 1 / (int(self.num_batches_tracked) + 1) if updating else 0
+        from_batch = self.training or mean is None
+        output = F.batch_norm(
+            input, mean, var, self.weight, self.bias, from_batch, momentum, self.eps
+        )
+        if updating:
+            self.num_batches_tracked.add_(1)
+        return output
+
+
 class BatchNorm1d(_BatchNorm):
-    """`BatchNorm2d` for inputs [batch, channels] or [batch, channels, length]."""
+    """`BatchNorm2d` for inputs [N, C] or [N, C, L]."""
 
     _input_ranks = (2, 3)
 
@@ -96,3 +124,148 @@ class BatchNorm2d(_BatchNorm):
     """
 
     _input_ranks = (4,)
+
+
+class BatchNorm3d(_BatchNorm):
+    """`BatchNorm2d` for inputs [N, C, D, H, W]."""
+
+    _input_ranks = (5,)
+
+
+class _InstanceNorm(_RunningNorm):
+    def __init__(
+        self,
+        num_features: int,
+        eps: float = 1e-5,
+        momentum: float | None = 0.1,
+        affine: bool = False,
+        track_running_stats: bool = False,
+        device: _Device = None,
+        dtype: dtypes.dtype | None = None,
+        *,
+        bias: bool = True,
+    ) -> None:
+        super().__init__(
+            num_features, eps, momentum, affine, track_running_stats, device, dtype, bias=bias
+        )
+
+    def forward(self, input: Tensor) -> Tensor:
+        self._check_input_dim(input)
+        if input.ndim == self._input_ranks[0]:
+            return self.forward(input[None])[0]
+        from_input = self.training or not self.track_running_stats
+        state = (self.running_mean, self.running_var, self.weight, self.bias)
+        return F.instance_norm(input, *state, from_input, self.momentum or 0.0, self.eps)
+
+
+class InstanceNorm1d(_InstanceNorm):
+    """`InstanceNorm2d` for inputs [N, C, L]."""
+
+    _input_ranks = (2, 3)
+
+
+class InstanceNorm2d(_InstanceNorm):
+    """Normalises each channel of each image of an input [N, C, H, W] by its own moments."""
+
+    _input_ranks = (3, 4)
+
+
+class InstanceNorm3d(_InstanceNorm):
+    """`InstanceNorm2d` for inputs [N, C, D, H, W]."""
+
+    _input_ranks = (4, 5)
+
+
+class GroupNorm(_Norm):
+    """Normalises each group of channels of each sample, then scales and shifts each channel."""
+
+    def __init__(
+        self,
+        num_groups: int,
+        num_channels: int,
+        eps: float = 1e-5,
+        affine: bool = True,
+        device: _Device = None,
+        dtype: dtypes.dtype | None = None,
+        *,
+        bias: bool = True,
+    ) -> None:
+        super().__init__()
+        if num_groups < 1 or num_channels % num_groups:
+            raise ValueError(
+                f"GroupNorm: {num_channels} channels do not divide into {num_groups} groups"
+            )
+        self.num_groups, self.num_channels, self.eps, self.affine = (
+            num_groups,
+            num_channels,
+            eps,
+            affine,
+        )
+        self._add_parameters(num_channels, device, dtype, weight=affine, bias=affine and bias)
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.group_norm(input, self.num_groups, self.weight, self.bias, self.eps)
+
+    def extra_repr(self) -> str:
+        sizes = f"{self.num_groups}, {self.num_channels}"
+        return f"{sizes}, eps={self.eps}, affine={self.affine}, bias={self.bias is not None}"
+
+
+def _as_shape(given: Ints) -> tuple[int, ...]:
+    return tuple(given) if isinstance(given, Sequence) else (given,)
+
+
+class LayerNorm(_Norm):
+    """y = (x - mean) / sqrt(var + eps) * weight + bias, over the last axes of each sample."""
+
+    def __init__(
+        self,
+        normalized_shape: Ints,
+        eps: float = 1e-5,
+        elementwise_affine: bool = True,
+        bias: bool = True,
+        device: _Device = None,
+        dtype: dtypes.dtype | None = None,
+    ) -> None:
+        super().__init__()
+        self.normalized_shape = _as_shape(normalized_shape)
+        self.eps, self.elementwise_affine = eps, elementwise_affine
+        self._add_parameters(
+            self.normalized_shape,
+            device,
+            dtype,
+            weight=elementwise_affine,
+            bias=elementwise_affine and bias,
+        )
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.layer_norm(input, self.normalized_shape, self.weight, self.bias, self.eps)
+
+    def extra_repr(self) -> str:
+        affine = f"elementwise_affine={self.elementwise_affine}, bias={self.bias is not None}"
+        return f"{self.normalized_shape}, eps={self.eps}, {affine}"
+
+
+class RMSNorm(_Norm):
+    """y = x / sqrt(mean(x ** 2) + eps) * weight, over the last axes of each sample."""
+
+    def __init__(
+        self,
+        normalized_shape: Ints,
+        eps: float | None = None,
+        elementwise_affine: bool = True,
+        device: _Device = None,
+        dtype: dtypes.dtype | None = None,
+    ) -> None:
+        super().__init__()
+        self.normalized_shape = _as_shape(normalized_shape)
+        self.eps, self.elementwise_affine = eps, elementwise_affine
+        self._add_parameters(self.normalized_shape, device, dtype, weight=elementwise_affine)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return F.rms_norm(x, self.normalized_shape, self.weight, self.eps)
+
+    def extra_repr(self) -> str:
+        return (
+            f"{self.normalized_shape}, eps={self.eps}, elementwise_affine={self.elementwise_affine}"
+        )

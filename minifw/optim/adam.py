@@ -4,12 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
-from minifw import dtypes
 from minifw._tensor import Tensor
 from minifw.backends import kernels
 from minifw.backends.arrays import Array
-from minifw.ops.creation import zeros
-from minifw.optim.optimizer import Group, KernelOptimizer, Params
+from minifw.optim.optimizer import Group, KernelOptimizer, Params, settings_in
 
 
 class Adam(KernelOptimizer):
@@ -35,29 +33,13 @@ class Adam(KernelOptimizer):
         fused: bool | None = None,
         decoupled_weight_decay: bool = False,
     ) -> None:
-        settings = dict(lr=lr, betas=betas, eps=eps, weight_decay=weight_decay, amsgrad=amsgrad)
-        flags = dict(
-            maximize=maximize,
-            differentiable=differentiable,
-            decoupled_weight_decay=decoupled_weight_decay,
-        )
-        hints = dict(foreach=foreach, capturable=capturable, fused=fused)
-        super().__init__(params, {**settings, **flags, **hints})
-
-    def _check_settings(self, group: Group) -> None:
-        self._require(group, **{name: group[name] >= 0 for name in ("lr", "eps", "weight_decay")})
-        self._require(
-            group, betas=len(group["betas"]) == 2 and all(0 <= b < 1 for b in group["betas"])
-        )
+        super().__init__(params, settings_in(locals()))
 
     def _update(self, param: Tensor, grad: Array, state: dict[str, Any], group: Group) -> None:
-        if "step" not in state:
-            state["step"] = zeros((), dtype=dtypes.float32)
+        step = self._count_step(state)
         average = self._buffer(param, state, "exp_avg")
         square_average = self._buffer(param, state, "exp_avg_sq")
         square_peak = self._buffer(param, state, "max_exp_avg_sq") if group["amsgrad"] else None
-        count = state["step"]._array
-        count[()] = step = count.item() + 1
         lr, decay = float(group["lr"]), float(group["weight_decay"])
         beta1, beta2 = map(float, group["betas"])
         coupled, shrink = (0.0, 1 - lr * decay) if group["decoupled_weight_decay"] else (decay, 1.0)

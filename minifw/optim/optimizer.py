@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import Any, TypeAlias
 
+from minifw import dtypes
 from minifw._tensor import Tensor
 from minifw.autograd import views
 from minifw.autograd.grad_mode import enable_grad, no_grad
@@ -14,11 +15,20 @@ from minifw.autograd.graph import describe
 from minifw.backends.arrays import Array
 from minifw.backends.cuda import runtime
 from minifw.backends.dispatch import quietly
-from minifw.ops.creation import zeros_like
+from minifw.ops.creation import zeros, zeros_like
 from minifw.sparse import SelectedRows
 
 Params: TypeAlias = Iterable[Tensor] | Iterable[dict[str, Any]] | Iterable[tuple[str, Tensor]]
 Group: TypeAlias = dict[str, Any]
+
+
+def settings_in(arguments: dict[str, Any]) -> dict[str, Any]:
+    """An optimizer's defaults, from the `locals()` at the start of its constructor."""
+    return {
+        name: value
+        for name, value in arguments.items()
+        if name not in ("self", "params", "__class__")
+    }
 
 
 class Optimizer:
@@ -125,6 +135,8 @@ class Optimizer:
 
 def _placed(name: str, value: Any, param: Tensor) -> Any:
     """Loaded state, beside its parameter. The step count stays on the CPU, where it is read."""
+    if isinstance(value, SelectedRows):
+        return value.to(param)
     if not isinstance(value, Tensor):
         return value
     if name == "step":
@@ -132,8 +144,18 @@ def _placed(name: str, value: Any, param: Tensor) -> Any:
     return value.to(param) if value.is_floating_point() else value.to(param.device)
 
 
+_VALID: dict[str, Callable[[Any], bool]] = {
+    **dict.fromkeys(
+        ("alpha", "eps", "initial_accumulator_value", "lr", "lr_decay", "momentum", "weight_decay"),
+        lambda value: value >= 0,
+    ),
+    "betas": lambda pair: len(pair) == 2 and all(0 <= beta < 1 for beta in pair),
+    "rho": lambda value: 0 <= value <= 1,
+}
+
+
 class KernelOptimizer(Optimizer):
-    """An optimizer that updates each parameter by one call of a kernel."""
+    """An optimizer that updates each parameter by itself, working on its array."""
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         loss = None
@@ -187,9 +209,17 @@ class KernelOptimizer(Optimizer):
                 f"{describe(companion)}; move or cast the model before the first step"
             )
 
-    def _require(self, group: Group, **conditions: bool) -> None:
-        if group["differentiable"]:
+    def _count_step(self, state: dict[str, Any]) -> float:
+        """Advance the parameter's count of steps, which is a tensor on the CPU, and return it."""
+        if "step" not in state:
+            state["step"] = zeros((), dtype=dtypes.float32)
+        count = state["step"]._array
+        count[()] = step = count.item() + 1
+        return step
+
+    def _check_settings(self, group: Group) -> None:
+        if group.get("differentiable"):
             raise ValueError(f"{type(self).__name__}: differentiable=True is not supported")
-        for name, holds in conditions.items():
-            if not holds:
+        for name in self.defaults:
+            if not _VALID.get(name, lambda value: True)(group[name]):
                 raise ValueError(f"{type(self).__name__}: invalid {name}: {group[name]}")

@@ -7,7 +7,7 @@ from typing import Any
 from minifw._tensor import Tensor
 from minifw.backends import kernels
 from minifw.backends.arrays import Array
-from minifw.optim.optimizer import Group, KernelOptimizer, Params
+from minifw.optim.optimizer import Group, KernelOptimizer, Params, settings_in
 from minifw.sparse import SelectedRows
 
 
@@ -32,19 +32,17 @@ class SGD(KernelOptimizer):
         differentiable: bool = False,
         fused: bool | None = None,
     ) -> None:
-        settings = dict(lr=lr, momentum=momentum, dampening=dampening, weight_decay=weight_decay)
-        flags = dict(nesterov=nesterov, maximize=maximize, differentiable=differentiable)
-        super().__init__(params, {**settings, **flags, "foreach": foreach, "fused": fused})
+        super().__init__(params, settings_in(locals()))
 
     def _check_settings(self, group: Group) -> None:
-        self._require(
-            group, **{name: group[name] >= 0 for name in ("lr", "momentum", "weight_decay")}
-        )
+        super()._check_settings(group)
         if group["nesterov"] and (group["momentum"] <= 0 or group["dampening"]):
             raise ValueError("SGD: Nesterov momentum requires a momentum and zero dampening")
 
     def _update(self, param: Tensor, grad: Array, state: dict[str, Any], group: Group) -> None:
         momentum = float(group["momentum"])
+        if isinstance(state.get("momentum_buffer"), SelectedRows):
+            state["momentum_buffer"] = state["momentum_buffer"].to_dense()
         # The first velocity is the gradient itself, undamped.
         inflow = 1.0 if state.get("momentum_buffer") is None else 1 - float(group["dampening"])
         velocity = self._buffer(param, state, "momentum_buffer") if momentum else None
@@ -56,7 +54,14 @@ class SGD(KernelOptimizer):
     def _update_rows(
         self, param: Tensor, grad: SelectedRows, state: dict[str, Any], group: Group
     ) -> None:
-        if group["momentum"] or group["weight_decay"]:  # these move every row
+        velocity, momentum = state.get("momentum_buffer"), float(group["momentum"])
+        if group["weight_decay"] or isinstance(velocity, Tensor):  # every row moves
             self._update(param, grad.to_dense()._array, state, group)
-        else:
-            param.detach()._add_at((grad.rows,), grad.values * -float(group["lr"]))
+            return
+        if momentum:
+            inflow = (
+                grad if velocity is None else velocity * momentum + grad * (1 - group["dampening"])
+            )
+            velocity = state["momentum_buffer"] = inflow.coalesce()
+            grad = grad + velocity * momentum if group["nesterov"] else velocity
+        param.detach()._add_at((grad.rows,), grad.values * -float(group["lr"]))

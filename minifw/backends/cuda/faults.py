@@ -12,7 +12,7 @@ import numpy as np
 
 from minifw.backends.arrays import Array
 
-_complaints: list[tuple[type[Exception], str]] = []
+_complaints: dict[tuple[type[Exception], str], int] = {}  # each with its number, from 1 on
 _unread: set[int] = set()  # the GPUs that have run a check since their record was read
 
 # A record is [the number of a complaint, or 0 for none; the offending value]. The first one stays.
@@ -44,10 +44,8 @@ _require = cupy.ElementwiseKernel(
 )
 
 
-@cache
 def _number(error: type[Exception], complaint: str) -> int:
-    _complaints.append((error, complaint))
-    return _complaints.index((error, complaint)) + 1
+    return _complaints.setdefault((error, complaint), len(_complaints) + 1)
 
 
 @cache
@@ -81,7 +79,7 @@ def raise_pending() -> None:
     number, value = _record(index).tolist()
     if number:
         _record(index).fill(0)
-        error, complaint = _complaints[number - 1]
+        error, complaint = list(_complaints)[number - 1]
         raise error(
             f"{complaint.format(value)}. This happened earlier, on cuda:{index}, and results "
             "computed since are not to be trusted; run on the CPU to get the line"

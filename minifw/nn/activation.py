@@ -1,0 +1,214 @@
+"""Activations, softmax and dropout as layers."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from minifw import devices, dtypes
+from minifw._tensor import Tensor
+from minifw.nn import functional as F
+from minifw.nn import init
+from minifw.nn.module import Module
+from minifw.nn.parameter import Parameter
+from minifw.nn.stateless import Stateless
+from minifw.ops.creation import empty
+
+
+class Tanh(Stateless, function=F.tanh):
+    """y = tanh(x)."""
+
+
+class Sigmoid(Stateless, function=F.sigmoid):
+    """y = 1 / (1 + exp(-x))."""
+
+
+class LogSigmoid(Stateless, function=F.logsigmoid):
+    """y = log(sigmoid(x))."""
+
+
+class Softsign(Stateless, function=F.softsign):
+    """y = x / (1 + |x|)."""
+
+
+class ReLU(Stateless, function=F.relu):
+    """y = max(x, 0)."""
+
+    inplace: bool = False
+
+
+class ReLU6(Stateless, function=F.relu6):
+    """y = min(max(x, 0), 6)."""
+
+    inplace: bool = False
+
+
+class LeakyReLU(Stateless, function=F.leaky_relu):
+    """y = x where it is positive, else negative_slope * x."""
+
+    negative_slope: float = 0.01
+    inplace: bool = False
+
+
+class Threshold(Stateless, function=F.threshold):
+    """y = x where it is above the threshold, else `value`."""
+
+    threshold: float
+    value: float
+    inplace: bool = False
+
+
+class ELU(Stateless, function=F.elu):
+    """y = x where it is positive, else alpha * (exp(x) - 1)."""
+
+    alpha: float = 1.0
+    inplace: bool = False
+
+
+class CELU(Stateless, function=F.celu):
+    """y = x where it is positive, else alpha * (exp(x / alpha) - 1)."""
+
+    alpha: float = 1.0
+    inplace: bool = False
+
+
+class SELU(Stateless, function=F.selu):
+    """An ELU, scaled so that it keeps a mean of 0 and a variance of 1."""
+
+    inplace: bool = False
+
+
+class GELU(Stateless, function=F.gelu):
+    """y = x * P(Z <= x) for a standard normal Z; `approximate="tanh"` gives the usual shortcut."""
+
+    approximate: str = "none"
+
+
+class SiLU(Stateless, function=F.silu):
+    """y = x * sigmoid(x)."""
+
+    inplace: bool = False
+
+
+class Mish(Stateless, function=F.mish):
+    """y = x * tanh(softplus(x))."""
+
+    inplace: bool = False
+
+
+class Hardsigmoid(Stateless, function=F.hardsigmoid):
+    """y = x / 6 + 1 / 2, clamped to [0, 1]."""
+
+    inplace: bool = False
+
+
+class Hardswish(Stateless, function=F.hardswish):
+    """y = x * hardsigmoid(x)."""
+
+    inplace: bool = False
+
+
+class Softplus(Stateless, function=F.softplus):
+    """y = log(1 + exp(beta * x)) / beta, or x where beta * x is above the threshold."""
+
+    beta: float = 1.0
+    threshold: float = 20.0
+
+
+class GLU(Stateless, function=F.glu):
+    """y = a * sigmoid(b), where a and b are the halves of x along `dim`."""
+
+    dim: int = -1
+
+
+class Softmax(Stateless, function=F.softmax):
+    """y = exp(x) / sum(exp(x)) along `dim`."""
+
+    dim: int | None = None
+
+
+class Softmin(Stateless, function=F.softmin):
+    """y = softmax(-x) along `dim`."""
+
+    dim: int | None = None
+
+
+class LogSoftmax(Stateless, function=F.log_softmax):
+    """y = log(softmax(x)) along `dim`."""
+
+    dim: int | None = None
+
+
+class Hardtanh(Stateless, function=F.hardtanh):
+    """y = min(max(x, min_val), max_val)."""
+
+    min_val: float = -1.0
+    max_val: float = 1.0
+    inplace: bool = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not self.min_val < self.max_val:
+            raise AssertionError(  # PyTorch's type for it
+                f"Hardtanh: min_val {self.min_val} is not below max_val {self.max_val}"
+            )
+
+
+class PReLU(Module):
+    """y = x where it is positive, else weight * x, with one learned slope, or one a channel."""
+
+    def __init__(
+        self,
+        num_parameters: int = 1,
+        init: float = 0.25,
+        device: devices.DeviceLike | None = None,
+        dtype: dtypes.dtype | None = None,
+    ) -> None:
+        super().__init__()
+        self.num_parameters, self.init = num_parameters, init
+        self.weight = Parameter(empty(num_parameters, device=device, dtype=dtype))
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        """Set the slopes back to `init`."""
+        init.constant_(self.weight, self.init)
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.prelu(input, self.weight)
+
+    def extra_repr(self) -> str:
+        return f"num_parameters={self.num_parameters}"
+
+
+class _Dropout(Stateless):
+    p: float = 0.5
+    inplace: bool = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not 0 <= self.p <= 1:
+            raise ValueError(
+                f"{type(self).__name__}: the probability has to be between 0 and 1, but got "
+                f"{self.p}"
+            )
+
+    def _keywords(self) -> dict[str, Any]:
+        return {"p": self.p, "training": self.training, "inplace": self.inplace}
+
+    def extra_repr(self) -> str:
+        return f"p={self.p}, inplace={self.inplace}"
+
+
+class Dropout(_Dropout, function=F.dropout):
+    """In training, zeroes each element with probability p and scales the rest by 1 / (1 - p)."""
+
+
+class Dropout1d(_Dropout, function=F.dropout1d):
+    """`Dropout` of whole channels of an input [N, C, L]."""
+
+
+class Dropout2d(_Dropout, function=F.dropout2d):
+    """`Dropout` of whole channels of an input [N, C, H, W]."""
+
+
+class Dropout3d(_Dropout, function=F.dropout3d):
+    """`Dropout` of whole channels of an input [N, C, D, H, W]."""

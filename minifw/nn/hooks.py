@@ -1,0 +1,146 @@
+"""What happens around a module's `forward`: its hooks, and naming it in errors."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from minifw._tensor import Tensor
+from minifw.autograd.function import Function
+from minifw.autograd.grad_mode import is_grad_enabled
+
+if TYPE_CHECKING:
+    from minifw.nn.module import Module
+
+_Grads = tuple[Tensor | None, ...]
+
+
+class WithKeywords(NamedTuple):
+    """A forward hook that is also given the call's keyword arguments."""
+
+    hook: Callable[..., Any]
+
+
+def call_with_hooks(module: Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """`module.forward(*args, **kwargs)`, between the module's hooks."""
+    for hook in list(module._forward_pre_hooks.values()):
+        if isinstance(hook, WithKeywords):
+            args, kwargs = hook.hook(module, args, kwargs) or (args, kwargs)
+        elif (changed := hook(module, args)) is not None:
+            args = changed if isinstance(changed, tuple) else (changed,)
+    watched = is_grad_enabled() and (module._backward_hooks or module._backward_pre_hooks)
+    watch = _BackwardWatch(module, args) if watched else None
+    args = watch.args if watch else args
+    output = module.forward(*args, **kwargs)
+    for hook in list(module._forward_hooks.values()):
+        keywords = isinstance(hook, WithKeywords)
+        changed = (
+            hook.hook(module, args, kwargs, output) if keywords else hook(module, args, output)
+        )
+        output = output if changed is None else changed
+    return watch.outputs(output) if watch else output
+
+
+class BackwardHook(Function):
+    """Passes tensors on as they are, and their gradients through a function."""
+
+    @staticmethod
+    def forward(ctx: Any, on_grads: Callable[[_Grads], _Grads], *tensors: Tensor) -> Any:
+        ctx.on_grads = on_grads
+        ctx.set_materialize_grads(False)
+        return tensors
+
+    @staticmethod
+    def backward(ctx: Any, *grads: Tensor | None) -> Any:
+        return None, *ctx.on_grads(grads)
+
+
+def _tapped(
+    values: tuple[Any, ...], on_grads: Callable[[_Grads], _Grads]
+) -> tuple[Any, ...] | None:
+    """The values, such that `on_grads` gets a gradient or None for each; None if none has one."""
+    places = [
+        k for k, value in enumerate(values) if isinstance(value, Tensor) and value.requires_grad
+    ]
+    count = len(values)
+
+    def on_some(grads: _Grads) -> _Grads:
+        found = dict(zip(places, grads, strict=True))
+        changed = on_grads(tuple(found.get(k) for k in range(count)))
+        return tuple(changed[k] for k in places)
+
+    if not places:
+        return None
+    passed = dict(
+        zip(places, BackwardHook.apply(on_some, *(values[k] for k in places)), strict=True)
+    )
+    return tuple(passed.get(k, value) for k, value in enumerate(values))
+
+
+class _BackwardWatch:
+    """Runs a module's backward hooks for one call of it."""
+
+    def __init__(self, module: Module, args: tuple[Any, ...]) -> None:
+        # The tape holds these functions, so they must not lead back to a tensor that is on it.
+        seen: list[_Grads] = []
+        count = len(args)
+
+        def on_input_grads(grads: _Grads) -> _Grads:
+            return _run(module._backward_hooks, module, grads, seen.pop()) if seen else grads
+
+        def on_output_grads(grads: _Grads) -> _Grads:
+            seen[:] = [grads := _run(module._backward_pre_hooks, module, grads)]
+            if not has_input_grads:
+                on_input_grads((None,) * count)
+            return grads
+
+        tapped = _tapped(args, on_input_grads)
+        has_input_grads = tapped is not None
+        self.args, self._on_output_grads = tapped or args, on_output_grads
+
+    def outputs(self, output: Any) -> Any:
+        tapped = _tapped(output if isinstance(output, tuple) else (output,), self._on_output_grads)
+        if tapped is None:
+            return output
+        return getattr(output, "_make", tuple)(tapped) if isinstance(output, tuple) else tapped[0]
+
+
+def _run(hooks: dict[int, Any], module: Module, grads: _Grads, *more: _Grads) -> _Grads:
+    for hook in list(hooks.values()):
+        if (changed := hook(module, grads, *more)) is not None:
+            if len(changed) != len(grads):
+                raise RuntimeError(
+                    f"a backward hook returned {len(changed)} gradients, not {len(grads)}"
+                )
+            grads = tuple(changed)
+    return grads
+
+
+def name_the_module(error: Exception, module: Module) -> None:
+    """Add to an error the path to the layer that raised it. Each enclosing module extends it."""
+    assert error.__traceback__ is not None
+    path, kind, inner, text = vars(error).get("_in_module") or (
+        "",
+        type(module).__name__,
+        id(module),
+        None,
+    )
+    if text is not None:
+        step = next((name for name, child in module.named_modules() if id(child) == inner), None)
+        if step is None:  # it was called, but is no part of this module
+            return
+        path = f".{step}{path}" if step else path
+    place = f"in {type(module).__name__}{path}" + (f" ({kind})" if path else "")
+    vars(error)["_in_module"] = path, kind, id(module), place
+
+    last = error.__traceback__
+    while last.tb_next is not None:
+        last = last.tb_next
+    ours = last.tb_frame.f_globals.get("__name__", "").startswith("minifw.")
+    # Only minifw's own messages are rewritten: a program may compare those of its own errors.
+    if ours and len(error.args) == 1 and str(error) == error.args[0]:
+        error.args = (error.args[0].removesuffix(f"\n  {text}") + f"\n  {place}",)
+    else:
+        error.__notes__ = [note for note in getattr(error, "__notes__", ()) if note != text] + [
+            place
+        ]

@@ -1,0 +1,333 @@
+"""Recurrent layers, and their single steps."""
+
+from __future__ import annotations
+
+from typing import Any, ClassVar
+
+from minifw import devices, dtypes
+from minifw._tensor import Tensor
+from minifw.nn import functional as F
+from minifw.nn import init
+from minifw.nn.module import Module
+from minifw.nn.parameter import Parameter
+from minifw.nn.utils.rnn import PackedSequence
+from minifw.ops.creation import empty
+from minifw.ops.joining import cat, stack
+
+_Device = devices.DeviceLike | None
+_State = tuple[Tensor, ...]  # (h,), or (h, c) for an LSTM
+
+_GATES = {"RNN_TANH": 1, "RNN_RELU": 1, "GRU": 3, "LSTM": 4}
+
+
+def _advance(mode: str, from_input: Tensor, from_state: Tensor, state: _State) -> _State:
+    """The next state, given what the input and the last state each add to the gates."""
+    if mode == "LSTM":
+        admit, keep, new, show = (from_input + from_state).chunk(4, -1)
+        cell = keep.sigmoid() * state[1] + admit.sigmoid() * new.tanh()
+        return show.sigmoid() * cell.tanh(), cell
+    if mode == "GRU":
+        sizes = [2 * state[0].shape[-1], state[0].shape[-1]]
+        (gates, new), (more_gates, remembered) = (
+            from_input.split(sizes, -1),
+            from_state.split(sizes, -1),
+        )
+        reset, keep = (gates + more_gates).sigmoid().chunk(2, -1)
+        new = (new + reset * remembered).tanh()
+        return (new + keep * (state[0] - new),)
+    total = from_input + from_state
+    return (total.relu() if mode == "RNN_RELU" else total.tanh(),)
+
+
+def _mode_of(nonlinearity: str) -> str:
+    if nonlinearity not in ("tanh", "relu"):
+        raise ValueError(f"the nonlinearity is 'tanh' or 'relu', not {nonlinearity!r}")
+    return f"RNN_{nonlinearity.upper()}"
+
+
+class _Recurrent(Module):
+    """What the layers and the cells share: their weights, and the checks on their state."""
+
+    _usual: ClassVar[dict[str, Any]]
+
+    def __init__(self, mode: str, input_size: int, hidden_size: int, bias: bool) -> None:
+        super().__init__()
+        if hidden_size < 1 or input_size < 1:
+            raise ValueError(
+                f"{type(self).__name__}: the sizes must be positive, not {input_size} and "
+                f"{hidden_size}"
+            )
+        self.mode, self.input_size, self.hidden_size, self.bias = (
+            mode,
+            input_size,
+            hidden_size,
+            bias,
+        )
+
+    def _add_weights(self, suffix: str, inputs: int, projection: int, **placement: Any) -> None:
+        gates = _GATES[self.mode] * self.hidden_size
+        shapes: dict[str, Any] = {
+            "weight_ih": (gates, inputs),
+            "weight_hh": (gates, projection or self.hidden_size),
+        }
+        shapes |= {"bias_ih": gates, "bias_hh": gates} if self.bias else {}
+        shapes |= {"weight_hr": (projection, self.hidden_size)} if projection else {}
+        for name, shape in shapes.items():
+            self.register_parameter(name + suffix, Parameter(empty(shape, **placement)))
+
+    def reset_parameters(self) -> None:
+        """Draw all weights afresh, uniformly within 1 / sqrt(hidden_size) of zero."""
+        for parameter in self.parameters():
+            init.uniform_(parameter, -(self.hidden_size**-0.5), self.hidden_size**-0.5)
+
+    def _start(
+        self, input: Tensor, hx: Any, leading: tuple[int, ...], projection: int = 0
+    ) -> _State:
+        """The caller's state, checked, or else zeros."""
+        layer = type(self).__name__
+        if input.shape[-1] != self.input_size:
+            raise RuntimeError(
+                f"{layer}: input {list(input.shape)} must have {self.input_size} features"
+            )
+        widths = (projection or self.hidden_size, self.hidden_size)[: 1 + (self.mode == "LSTM")]
+        shapes = [(*leading, width) for width in widths]
+        if hx is None:
+            return tuple(input.new_zeros(shape) for shape in shapes)
+        state = (hx,) if isinstance(hx, Tensor) else tuple(hx)
+        if (found := [tuple(part.shape) for part in state]) != shapes:
+            raise RuntimeError(
+                f"{layer}: expected a hidden state of sizes {shapes}, but got {found}"
+            )
+        return state
+
+    def extra_repr(self) -> str:
+        return ", ".join([f"{self.input_size}, {self.hidden_size}", *self._unusual(self._usual)])
+
+
+class RNNBase(_Recurrent):
+    """The base of `RNN`, `GRU` and `LSTM`, which map `(input, state)` to `(output, last state)`.
+
+    The input is [steps, batch, input_size], has no batch axis, or is a `PackedSequence`. The state
+    is [num_layers * directions, batch, hidden_size], and zeros by default.
+    """
+
+    _usual = {
+        "proj_size": 0,
+        "num_layers": 1,
+        "bias": True,
+        "batch_first": False,
+        "dropout": 0,
+        "bidirectional": False,
+    }
+
+    def __init__(
+        self,
+        mode: str,
+        input_size: int,
+        hidden_size: int,
+        num_layers: int = 1,
+        bias: bool = True,
+        batch_first: bool = False,
+        dropout: float = 0.0,
+        bidirectional: bool = False,
+        proj_size: int = 0,
+        device: _Device = None,
+        dtype: dtypes.dtype | None = None,
+    ) -> None:
+        super().__init__(mode, input_size, hidden_size, bias)
+        if (
+            num_layers < 1
+            or not 0 <= dropout <= 1
+            or not 0 <= proj_size < (hidden_size if mode == "LSTM" else 1)
+        ):
+            raise ValueError(
+                f"{type(self).__name__}: needs num_layers >= 1, dropout in [0, 1], and proj_size "
+                f"below an LSTM's hidden_size, but got {num_layers}, {dropout} and {proj_size}"
+            )
+        self.num_layers, self.batch_first, self.dropout = num_layers, batch_first, float(dropout)
+        self.bidirectional, self.proj_size = bidirectional, proj_size
+        for layer in range(num_layers):
+            inputs = (proj_size or hidden_size) * (1 + bidirectional) if layer else input_size
+            for suffix in self._suffixes(layer):
+                self._add_weights(suffix, inputs, proj_size, device=device, dtype=dtype)
+        self.reset_parameters()
+
+    def _suffixes(self, layer: int) -> list[str]:
+        return [f"_l{layer}", f"_l{layer}_reverse"][: 1 + self.bidirectional]
+
+    def flatten_parameters(self) -> None:
+        """A hint for cuDNN, which has no effect."""
+
+    def forward(self, input: Tensor | PackedSequence, hx: Any = None) -> tuple[Any, Any]:
+        count = self.num_layers * (1 + self.bidirectional)
+        output: Any
+        if isinstance(input, PackedSequence):
+            sizes = input.batch_sizes.tolist()
+            state = self._start(input.data, hx, (count, sizes[0]), self.proj_size)
+            data, state = self._run(input.data, sizes, _reordered(state, input.sorted_indices))
+            output, state = input._replace(data=data), _reordered(state, input.unsorted_indices)
+        else:
+            flipped = self.batch_first and input.ndim == 3
+            steps = input.transpose(0, 1) if flipped else input
+            if input.ndim not in (2, 3) or not len(steps):
+                raise ValueError(
+                    f"{type(self).__name__}: expected a 2D or 3D input with some steps, but got "
+                    f"{list(input.shape)}"
+                )
+            batch = steps.shape[1:-1]
+            state = self._start(input, hx, (count, *batch), self.proj_size)
+            state = state if batch else tuple(part[:, None] for part in state)
+            data, state = self._run(steps.flatten(0, -2), [batch.numel()] * len(steps), state)
+            state = state if batch else tuple(part[:, 0] for part in state)
+            output = data.view(len(steps), *batch, data.shape[1])
+            output = output.transpose(0, 1) if flipped else output
+        return output, state if self.mode == "LSTM" else state[0]
+
+    def _run(self, data: Tensor, sizes: list[int], state: _State) -> tuple[Tensor, _State]:
+        """All layers, on packed steps."""
+        finals: list[_State] = []
+        for layer in range(self.num_layers):
+            data = F.dropout(data, self.dropout, self.training and layer > 0)
+            outputs = []
+            for suffix in self._suffixes(layer):
+                output, final = self._scan(
+                    suffix, data, sizes, tuple(part[len(finals)] for part in state)
+                )
+                outputs.append(output)
+                finals.append(final)
+            data = cat(outputs, 1) if self.bidirectional else outputs[0]
+        return data, tuple(stack(parts) for parts in zip(*finals, strict=True))
+
+    def _scan(
+        self, suffix: str, data: Tensor, sizes: list[int], state: _State
+    ) -> tuple[Tensor, _State]:
+        """One layer in one direction. The sequences that do not reach a step keep their state."""
+        names = ("weight_ih", "bias_ih", "weight_hh", "bias_hh", "weight_hr")
+        weights: list[Any] = [getattr(self, name + suffix, None) for name in names]
+        order = -1 if suffix.endswith("reverse") else 1
+        outputs = []
+        for from_input in F.linear(data, *weights[:2]).split(sizes)[::order]:
+            size = len(from_input)
+            everyone = size == sizes[0]
+            active = state if everyone else tuple(part[:size] for part in state)
+            active = _advance(self.mode, from_input, F.linear(active[0], *weights[2:4]), active)
+            if self.proj_size:
+                active = F.linear(active[0], weights[4]), active[1]
+            outputs.append(active[0])
+            state = (
+                active
+                if everyone
+                else tuple(cat([new, old[size:]]) for new, old in zip(active, state, strict=True))
+            )
+        return cat(outputs[::order]), state
+
+
+def _reordered(state: _State, order: Tensor | None) -> _State:
+    return state if order is None else tuple(part.index_select(1, order) for part in state)
+
+
+class RNN(RNNBase):
+    """h = tanh(W_ih x + b_ih + W_hh h + b_hh), or the same with ReLU. See `RNNBase`."""
+
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        num_layers: int = 1,
+        nonlinearity: str = "tanh",
+        *args: Any,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(
+            _mode_of(nonlinearity), input_size, hidden_size, num_layers, *args, **kwargs
+        )
+        self.nonlinearity = nonlinearity
+
+
+class GRU(RNNBase):
+    """h = (1 - z) * n + z * h, with n = tanh(W_in x + r * W_hn h) and gates r, z. See `RNNBase`."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__("GRU", *args, **kwargs)
+
+
+class LSTM(RNNBase):
+    """c = f * c + i * g, and h = o * tanh(c), optionally projected. Its state is the pair (h, c).
+
+    The gates i, f and o are sigmoids, and g a tanh, of W_ih x + W_hh h + biases. See `RNNBase`.
+    """
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__("LSTM", *args, **kwargs)
+
+
+class _Cell(_Recurrent):
+    _usual = {"bias": True}
+
+    def __init__(
+        self, mode: str, input_size: int, hidden_size: int, bias: bool, **placement: Any
+    ) -> None:
+        super().__init__(mode, input_size, hidden_size, bias)
+        self._add_weights("", input_size, 0, **placement)
+        if not bias:
+            self.register_parameter("bias_ih", None)
+            self.register_parameter("bias_hh", None)
+        self.reset_parameters()
+
+    def forward(self, input: Tensor, hx: Any = None) -> Any:
+        if input.ndim not in (1, 2):
+            raise ValueError(
+                f"{type(self).__name__}: expected a 1D or 2D input, but got {list(input.shape)}"
+            )
+        state = self._start(input, hx, input.shape[:-1])
+        from_input = F.linear(input, self.weight_ih, self.bias_ih)
+        state = _advance(
+            self.mode, from_input, F.linear(state[0], self.weight_hh, self.bias_hh), state
+        )
+        return state if self.mode == "LSTM" else state[0]
+
+
+class RNNCell(_Cell):
+    """One step of an `RNN`: (input, h) to the next h."""
+
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        bias: bool = True,
+        nonlinearity: str = "tanh",
+        device: _Device = None,
+        dtype: dtypes.dtype | None = None,
+    ) -> None:
+        super().__init__(
+            _mode_of(nonlinearity), input_size, hidden_size, bias, device=device, dtype=dtype
+        )
+        self.nonlinearity = nonlinearity
+
+
+class GRUCell(_Cell):
+    """One step of a `GRU`: (input, h) to the next h."""
+
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        bias: bool = True,
+        device: _Device = None,
+        dtype: dtypes.dtype | None = None,
+    ) -> None:
+        super().__init__("GRU", input_size, hidden_size, bias, device=device, dtype=dtype)
+
+
+class LSTMCell(_Cell):
+    """One step of an `LSTM`: (input, (h, c)) to the next (h, c)."""
+
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        bias: bool = True,
+        device: _Device = None,
+        dtype: dtypes.dtype | None = None,
+    ) -> None:
+        super().__init__("LSTM", input_size, hidden_size, bias, device=device, dtype=dtype)

@@ -1,0 +1,165 @@
+"""Layers that rearrange, resize or pad their input."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+from minifw._tensor import Tensor
+from minifw.nn import functional as F
+from minifw.nn.module import Module
+from minifw.nn.stateless import Stateless
+from minifw.ops.arguments import Ints
+
+
+class Identity(Module):
+    """Returns its input. It takes any arguments, so that it can stand in for any layer."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__()
+
+    def forward(self, input: Any) -> Any:
+        return input
+
+
+class Flatten(Stateless, function=Tensor.flatten):
+    """Merges a range of axes; by default, all but the batch."""
+
+    start_dim: int = 1
+    end_dim: int = -1
+
+
+class Unflatten(Stateless):
+    """Splits one axis into several."""
+
+    dim: int
+    unflattened_size: Sequence[int]
+
+    def forward(self, input: Tensor) -> Tensor:
+        return input.unflatten(self.dim, self.unflattened_size)
+
+
+class PixelShuffle(Stateless, function=F.pixel_shuffle):
+    """[N, C * r * r, H, W] to [N, C, H * r, W * r]."""
+
+    upscale_factor: int
+
+
+class PixelUnshuffle(Stateless, function=F.pixel_unshuffle):
+    """[N, C, H * r, W * r] to [N, C * r * r, H, W]."""
+
+    downscale_factor: int
+
+
+class Unfold(Stateless, function=F.unfold):
+    """Lays the patches of images out as columns."""
+
+    kernel_size: Ints
+    dilation: Ints = 1
+    padding: Ints = 0
+    stride: Ints = 1
+
+
+class Fold(Stateless, function=F.fold):
+    """Adds columns of patches up into images: the transpose of `Unfold`."""
+
+    output_size: Ints
+    kernel_size: Ints
+    dilation: Ints = 1
+    padding: Ints = 0
+    stride: Ints = 1
+
+
+class Upsample(Stateless, function=F.interpolate):
+    """Resizes the axes after the channels, to a size or by a factor."""
+
+    size: Ints | None = None
+    scale_factor: float | Sequence[float] | None = None
+    mode: str = "nearest"
+    align_corners: bool | None = None
+    recompute_scale_factor: bool | None = None
+
+
+class _Pad(Stateless):
+    """`padding` is one amount for all sides, or a (before, after) pair an axis, the last first."""
+
+    _rank: ClassVar[int]
+    _mode: ClassVar[str]
+    padding: Ints
+
+    def __init_subclass__(cls, rank: int = 0, mode: str = "constant", **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if rank:
+            cls._rank, cls._mode = rank, mode
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        given = self.padding
+        self.padding = tuple(given) if isinstance(given, Sequence) else (given,) * 2 * self._rank
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.pad(input, self.padding, self._mode, getattr(self, "value", None))  # type: ignore[arg-type]
+
+
+class _ConstantPad(_Pad):
+    value: float
+
+
+class ZeroPad1d(_Pad, rank=1):
+    """Pads the last axis of the input with zeros."""
+
+
+class ZeroPad2d(_Pad, rank=2):
+    """Pads the last two axes of the input with zeros."""
+
+
+class ZeroPad3d(_Pad, rank=3):
+    """Pads the last three axes of the input with zeros."""
+
+
+class ConstantPad1d(_ConstantPad, rank=1):
+    """Pads the last axis of the input with `value`."""
+
+
+class ConstantPad2d(_ConstantPad, rank=2):
+    """Pads the last two axes of the input with `value`."""
+
+
+class ConstantPad3d(_ConstantPad, rank=3):
+    """Pads the last three axes of the input with `value`."""
+
+
+class ReflectionPad1d(_Pad, rank=1, mode="reflect"):
+    """Pads the last axis of the input with its mirror image."""
+
+
+class ReflectionPad2d(_Pad, rank=2, mode="reflect"):
+    """Pads the last two axes of the input with its mirror image."""
+
+
+class ReflectionPad3d(_Pad, rank=3, mode="reflect"):
+    """Pads the last three axes of the input with its mirror image."""
+
+
+class ReplicationPad1d(_Pad, rank=1, mode="replicate"):
+    """Pads the last axis of the input with its edges."""
+
+
+class ReplicationPad2d(_Pad, rank=2, mode="replicate"):
+    """Pads the last two axes of the input with its edges."""
+
+
+class ReplicationPad3d(_Pad, rank=3, mode="replicate"):
+    """Pads the last three axes of the input with its edges."""
+
+
+class CircularPad1d(_Pad, rank=1, mode="circular"):
+    """Pads the last axis of the input with its other end."""
+
+
+class CircularPad2d(_Pad, rank=2, mode="circular"):
+    """Pads the last two axes of the input with its other end."""
+
+
+class CircularPad3d(_Pad, rank=3, mode="circular"):
+    """Pads the last three axes of the input with its other end."""

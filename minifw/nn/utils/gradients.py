@@ -1,0 +1,77 @@
+"""Clipping gradients, and treating all parameters as one vector."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+from minifw._tensor import Tensor
+from minifw.autograd.grad_mode import no_grad
+from minifw.ops.creation import tensor
+from minifw.ops.joining import cat, stack
+from minifw.sparse import SelectedRows
+
+
+def _gradient_values(parameters: Tensor | Iterable[Tensor]) -> list[Tensor]:
+    """For each gradient, the tensor that holds its nonzero elements, each once."""
+    values = []
+    for parameter in [parameters] if isinstance(parameters, Tensor) else parameters:
+        grad: Any = parameter.grad
+        if isinstance(grad, SelectedRows):
+            parameter._grad = merged = grad.coalesce()  # type: ignore[assignment]
+            grad = merged.values
+        if grad is not None:
+            values.append(grad)
+    return values
+
+
+@no_grad()
+def clip_grad_norm_(
+    parameters: Tensor | Iterable[Tensor],
+    max_norm: float,
+    norm_type: float = 2.0,
+    error_if_nonfinite: bool = False,
+    foreach: bool | None = None,
+) -> Tensor:
+    """Scale the gradients down to a joint norm of at most `max_norm`, and return the old norm."""
+    grads = _gradient_values(parameters)
+    if not grads:
+        return tensor(0.0)
+    degree, device = float(norm_type), grads[0].device
+    total = stack([grad.norm(degree).to(device) for grad in grads]).norm(degree)
+    if error_if_nonfinite and not total.isfinite():
+        raise RuntimeError(
+            f"clip_grad_norm_: the norm of the gradients is non-finite: {total.item()}"
+        )
+    scale = (float(max_norm) / (total + 1e-6)).clamp(max=1.0)
+    if scale.is_cuda or scale.item() != 1:  # a GPU is not asked, since that would mean waiting
+        for grad in grads:
+            grad.mul_(scale.to(grad.device))
+    return total
+
+
+@no_grad()
+def clip_grad_value_(
+    parameters: Tensor | Iterable[Tensor], clip_value: float, foreach: bool | None = None
+) -> None:
+    """Clamp every element of the gradients to [-clip_value, clip_value]."""
+    for grad in _gradient_values(parameters):
+        grad.clamp_(-float(clip_value), float(clip_value))
+
+
+def parameters_to_vector(parameters: Iterable[Tensor]) -> Tensor:
+    """All the parameters, flattened and joined."""
+    return cat([parameter.reshape(-1) for parameter in parameters])
+
+
+def vector_to_parameters(vec: Tensor, parameters: Iterable[Tensor]) -> None:
+    """Give the parameters the memory of consecutive parts of the vector."""
+    listed = list(parameters)
+    sizes = [parameter.numel() for parameter in listed]
+    if vec.shape != (sum(sizes),):
+        raise ValueError(
+            f"vector_to_parameters: the parameters have {sum(sizes)} elements, but the vector is "
+            f"{list(vec.shape)}"
+        )
+    for parameter, part in zip(listed, vec.split(sizes), strict=True):
+        parameter.data = part.view(parameter.shape)

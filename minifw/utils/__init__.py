@@ -1,0 +1,5 @@
+"""Tools around models."""
+
+from minifw.utils import checkpoint
+
+__all__ = ["checkpoint"]
