@@ -69,10 +69,8 @@ class Tensor(TensorState):
         tensor.__class__ = cls
         return tensor
 
-    abs = activation.abs
-    abs_ = in_place(activation.abs)
-    absolute = activation.abs
-    absolute_ = in_place(activation.abs)
+    abs = absolute = activation.abs
+    abs_ = absolute_ = in_place(activation.abs)
     prelu = activation.prelu
     relu = activation.relu
     relu_ = in_place(activation.relu)
@@ -89,32 +87,24 @@ class Tensor(TensorState):
     addcdiv_ = in_place(arithmetic.addcdiv)
     addcmul = arithmetic.addcmul
     addcmul_ = in_place(arithmetic.addcmul)
-    div = arithmetic.div
-    div_ = in_place(arithmetic.div)
-    divide = arithmetic.div
-    divide_ = in_place(arithmetic.div)
+    div = divide = true_divide = arithmetic.div
+    div_ = divide_ = true_divide_ = in_place(arithmetic.div)
     floor_divide = arithmetic.floor_divide
     floor_divide_ = in_place(arithmetic.floor_divide)
     fmod = arithmetic.fmod
     fmod_ = in_place(arithmetic.fmod)
     lerp = arithmetic.lerp
     lerp_ = in_place(arithmetic.lerp)
-    mul = arithmetic.mul
-    mul_ = in_place(arithmetic.mul)
-    multiply = arithmetic.mul
-    multiply_ = in_place(arithmetic.mul)
+    mul = multiply = arithmetic.mul
+    mul_ = multiply_ = in_place(arithmetic.mul)
     pow = arithmetic.pow
     pow_ = in_place(arithmetic.pow)
     remainder = arithmetic.remainder
     remainder_ = in_place(arithmetic.remainder)
     square = arithmetic.square
     square_ = in_place(arithmetic.square)
-    sub = arithmetic.sub
-    sub_ = in_place(arithmetic.sub)
-    subtract = arithmetic.sub
-    subtract_ = in_place(arithmetic.sub)
-    true_divide = arithmetic.div
-    true_divide_ = in_place(arithmetic.div)
+    sub = subtract = arithmetic.sub
+    sub_ = subtract_ = in_place(arithmetic.sub)
 
     unfold = blocks.unfold
 
@@ -193,26 +183,20 @@ class Tensor(TensorState):
     eq = logic.eq
     eq_ = in_place(logic.eq)
     equal = logic.equal
-    ge = logic.ge
-    ge_ = in_place(logic.ge)
-    greater = logic.gt
-    greater_ = in_place(logic.gt)
-    greater_equal = logic.ge
-    greater_equal_ = in_place(logic.ge)
-    gt = logic.gt
-    gt_ = in_place(logic.gt)
+    ge = greater_equal = logic.ge
+    ge_ = greater_equal_ = in_place(logic.ge)
+    gt = greater = logic.gt
+    gt_ = greater_ = in_place(logic.gt)
     isclose = logic.isclose
     isfinite = logic.isfinite
     isinf = logic.isinf
     isnan = logic.isnan
     isneginf = logic.isneginf
     isposinf = logic.isposinf
-    le = logic.le
-    le_ = in_place(logic.le)
-    less = logic.lt
-    less_ = in_place(logic.lt)
-    less_equal = logic.le
-    less_equal_ = in_place(logic.le)
+    le = less_equal = logic.le
+    le_ = less_equal_ = in_place(logic.le)
+    lt = less = logic.lt
+    lt_ = less_ = in_place(logic.lt)
     logical_and = logic.logical_and
     logical_and_ = in_place(logic.logical_and)
     logical_not = logic.logical_not
@@ -221,12 +205,8 @@ class Tensor(TensorState):
     logical_or_ = in_place(logic.logical_or)
     logical_xor = logic.logical_xor
     logical_xor_ = in_place(logic.logical_xor)
-    lt = logic.lt
-    lt_ = in_place(logic.lt)
-    ne = logic.ne
-    ne_ = in_place(logic.ne)
-    not_equal = logic.ne
-    not_equal_ = in_place(logic.ne)
+    ne = not_equal = logic.ne
+    ne_ = not_equal_ = in_place(logic.ne)
     signbit = logic.signbit
 
     norm = norm.norm
@@ -258,14 +238,12 @@ class Tensor(TensorState):
     baddbmm_ = in_place(products.baddbmm)
     bmm = products.bmm
     cross = products.cross
-    dot = products.dot
-    ger = products.outer
+    dot = vdot = products.dot
+    outer = ger = products.outer
     kron = products.kron
     matmul = products.matmul
     mm = products.mm
     mv = products.mv
-    outer = products.outer
-    vdot = products.dot
 
     kthvalue = quantiles.kthvalue
     median = quantiles.median
@@ -319,14 +297,12 @@ class Tensor(TensorState):
     scatter_reduce = scattering.scatter_reduce
     scatter_reduce_ = scattering.scatter_reduce_
 
-    clamp = selection.clamp
-    clamp_ = in_place(selection.clamp)
+    clamp = clip = selection.clamp
+    clamp_ = clip_ = in_place(selection.clamp)
     clamp_max = selection.clamp_max
     clamp_max_ = in_place(selection.clamp_max)
     clamp_min = selection.clamp_min
     clamp_min_ = in_place(selection.clamp_min)
-    clip = selection.clamp
-    clip_ = in_place(selection.clamp)
     fmax = selection.fmax
     fmin = selection.fmin
     masked_fill = selection.masked_fill
@@ -338,8 +314,7 @@ class Tensor(TensorState):
     expand = shape_ops.expand
     expand_as = shape_ops.expand_as
     flatten = shape_ops.flatten
-    moveaxis = shape_ops.movedim
-    movedim = shape_ops.movedim
+    movedim = moveaxis = shape_ops.movedim
     permute = shape_ops.permute
     ravel = shape_ops.ravel
     reshape = shape_ops.reshape
@@ -347,10 +322,9 @@ class Tensor(TensorState):
     squeeze = shape_ops.squeeze
     squeeze_ = shape_ops.squeeze_
     swapaxes = shape_ops.swapaxes
-    swapdims = shape_ops.transpose
+    transpose = swapdims = shape_ops.transpose
     t = shape_ops.t
     t_ = shape_ops.t_
-    transpose = shape_ops.transpose
     transpose_ = shape_ops.transpose_
     unflatten = shape_ops.unflatten
     unsqueeze = shape_ops.unsqueeze
@@ -385,34 +359,20 @@ class Tensor(TensorState):
     new = tensor_types.new
     type = tensor_types.with_type
 
-    acos = trigonometry.acos
-    acos_ = in_place(trigonometry.acos)
-    acosh = trigonometry.acosh
-    acosh_ = in_place(trigonometry.acosh)
-    arccos = trigonometry.acos
-    arccos_ = in_place(trigonometry.acos)
-    arccosh = trigonometry.acosh
-    arccosh_ = in_place(trigonometry.acosh)
-    arcsin = trigonometry.asin
-    arcsin_ = in_place(trigonometry.asin)
-    arcsinh = trigonometry.asinh
-    arcsinh_ = in_place(trigonometry.asinh)
-    arctan = trigonometry.atan
-    arctan_ = in_place(trigonometry.atan)
-    arctan2 = trigonometry.atan2
-    arctan2_ = in_place(trigonometry.atan2)
-    arctanh = trigonometry.atanh
-    arctanh_ = in_place(trigonometry.atanh)
-    asin = trigonometry.asin
-    asin_ = in_place(trigonometry.asin)
-    asinh = trigonometry.asinh
-    asinh_ = in_place(trigonometry.asinh)
-    atan = trigonometry.atan
-    atan_ = in_place(trigonometry.atan)
-    atan2 = trigonometry.atan2
-    atan2_ = in_place(trigonometry.atan2)
-    atanh = trigonometry.atanh
-    atanh_ = in_place(trigonometry.atanh)
+    acos = arccos = trigonometry.acos
+    acos_ = arccos_ = in_place(trigonometry.acos)
+    acosh = arccosh = trigonometry.acosh
+    acosh_ = arccosh_ = in_place(trigonometry.acosh)
+    asin = arcsin = trigonometry.asin
+    asin_ = arcsin_ = in_place(trigonometry.asin)
+    asinh = arcsinh = trigonometry.asinh
+    asinh_ = arcsinh_ = in_place(trigonometry.asinh)
+    atan = arctan = trigonometry.atan
+    atan_ = arctan_ = in_place(trigonometry.atan)
+    atan2 = arctan2 = trigonometry.atan2
+    atan2_ = arctan2_ = in_place(trigonometry.atan2)
+    atanh = arctanh = trigonometry.atanh
+    atanh_ = arctanh_ = in_place(trigonometry.atanh)
     cos = trigonometry.cos
     cos_ = in_place(trigonometry.cos)
     cosh = trigonometry.cosh
@@ -438,8 +398,8 @@ class Tensor(TensorState):
     exp2_ = in_place(unary.exp2)
     expm1 = unary.expm1
     expm1_ = in_place(unary.expm1)
-    fix = unary.trunc
-    fix_ = in_place(unary.trunc)
+    trunc = fix = unary.trunc
+    trunc_ = fix_ = in_place(unary.trunc)
     floor = unary.floor
     floor_ = in_place(unary.floor)
     frac = unary.frac
@@ -452,10 +412,8 @@ class Tensor(TensorState):
     log1p_ = in_place(unary.log1p)
     log2 = unary.log2
     log2_ = in_place(unary.log2)
-    neg = unary.neg
-    neg_ = in_place(unary.neg)
-    negative = unary.neg
-    negative_ = in_place(unary.neg)
+    neg = negative = unary.neg
+    neg_ = negative_ = in_place(unary.neg)
     positive = unary.positive
     reciprocal = unary.reciprocal
     reciprocal_ = in_place(unary.reciprocal)
@@ -463,12 +421,8 @@ class Tensor(TensorState):
     round_ = in_place(unary.round)
     rsqrt = unary.rsqrt
     rsqrt_ = in_place(unary.rsqrt)
-    sgn = unary.sign
-    sgn_ = in_place(unary.sign)
-    sign = unary.sign
-    sign_ = in_place(unary.sign)
-    trunc = unary.trunc
-    trunc_ = in_place(unary.trunc)
+    sign = sgn = unary.sign
+    sign_ = sgn_ = in_place(unary.sign)
 
     copy_ = writing.copy_
     fill_ = writing.fill_

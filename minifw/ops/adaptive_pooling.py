@@ -19,7 +19,7 @@ from minifw.backends import arrays, kernels
 from minifw.backends.arrays import Array, Shape
 from minifw.backends.window import Window
 from minifw.layout import suggested_format
-from minifw.ops.arguments import check_numeric, floats_of, per_axis
+from minifw.ops.arguments import check_numeric, floats_of, in_three_ranks, per_axis
 from minifw.ops.conversion import cast, contiguous
 from minifw.ops.elementwise import Where
 from minifw.ops.pooling import MaxPool, SumPool
@@ -81,7 +81,10 @@ class AdaptiveMaxPool(MaxPool):
         return arrays.in_format(maxima, format), origins.ravel()[positions]
 
 
-def _adaptive_max(rank: int, input: Tensor, output_size: OutputSize, return_indices: bool) -> Any:
+def _adaptive_max(
+    rank: int, input: Tensor, output_size: OutputSize, return_indices: bool = False
+) -> Any:
+    """The maximum of each bin of the N-D grid, and on request its flat position in its channel."""
     op = f"adaptive_max_pool{rank}d"
     images = images_of(op, input, rank)
     check_numeric(op, input)
@@ -95,25 +98,9 @@ def _adaptive_max(rank: int, input: Tensor, output_size: OutputSize, return_indi
     return (values, unbatched(positions, input, rank)) if return_indices else values
 
 
-def adaptive_max_pool1d(
-    input: Tensor, output_size: OutputSize, return_indices: bool = False
-) -> Any:
-    """The maximum of each bin of a 1-D grid, and on request its flat position in its channel."""
-    return _adaptive_max(1, input, output_size, return_indices)
-
-
-def adaptive_max_pool2d(
-    input: Tensor, output_size: OutputSize, return_indices: bool = False
-) -> Any:
-    """The maximum of each bin of a 2-D grid, and on request its flat position in its channel."""
-    return _adaptive_max(2, input, output_size, return_indices)
-
-
-def adaptive_max_pool3d(
-    input: Tensor, output_size: OutputSize, return_indices: bool = False
-) -> Any:
-    """The maximum of each bin of a 3-D grid, and on request its flat position in its channel."""
-    return _adaptive_max(3, input, output_size, return_indices)
+adaptive_max_pool1d, adaptive_max_pool2d, adaptive_max_pool3d = in_three_ranks(
+    "adaptive_max_pool", _adaptive_max
+)
 
 
 def _bin_means(images: Tensor, counts: Shape) -> Tensor:
@@ -132,6 +119,7 @@ def _bin_means(images: Tensor, counts: Shape) -> Tensor:
 
 
 def _adaptive_avg(rank: int, input: Tensor, output_size: OutputSize) -> Tensor:
+    """The mean of each bin of the N-D grid. A size of None keeps the input's."""
     op = f"adaptive_avg_pool{rank}d"
     images = images_of(op, input, rank)
     counts = _bin_counts(op, floats_of(op, images).shape[2:], output_size)
@@ -145,16 +133,6 @@ def _adaptive_avg(rank: int, input: Tensor, output_size: OutputSize) -> Tensor:
     return unbatched(means, input, rank)
 
 
-def adaptive_avg_pool1d(input: Tensor, output_size: OutputSize) -> Tensor:
-    """The mean of each bin of a 1-D grid. A size of None keeps the input's."""
-    return _adaptive_avg(1, input, output_size)
-
-
-def adaptive_avg_pool2d(input: Tensor, output_size: OutputSize) -> Tensor:
-    """The mean of each bin of a 2-D grid. A size of None keeps the input's."""
-    return _adaptive_avg(2, input, output_size)
-
-
-def adaptive_avg_pool3d(input: Tensor, output_size: OutputSize) -> Tensor:
-    """The mean of each bin of a 3-D grid. A size of None keeps the input's."""
-    return _adaptive_avg(3, input, output_size)
+adaptive_avg_pool1d, adaptive_avg_pool2d, adaptive_avg_pool3d = in_three_ranks(
+    "adaptive_avg_pool", _adaptive_avg
+)

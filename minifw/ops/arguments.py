@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import operator
 from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeAlias, TypeVar, cast
 
 import numpy as np
 
@@ -21,6 +21,8 @@ Operand: TypeAlias = "Tensor | float"
 Dims: TypeAlias = int | Sequence[int] | None
 Ints: TypeAlias = int | Sequence[int]
 
+_Parameters = ParamSpec("_Parameters")
+_Result = TypeVar("_Result")
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
@@ -118,6 +120,24 @@ def per_axis(op: str, name: str, given: Ints, count: int, least: int) -> tuple[i
             f"{op}: {name} must be one or {count} integers of at least {least}, but is {given}"
         )
     return values * count if len(values) == 1 else values
+
+
+def in_three_ranks(
+    name: str, function: Callable[Concatenate[int, _Parameters], _Result]
+) -> list[Callable[_Parameters, _Result]]:
+    """`conv1d`, `conv2d` and `conv3d`, say, from one function that takes the rank first."""
+
+    def of_rank(rank: int) -> Callable[_Parameters, _Result]:
+        def public(*args: _Parameters.args, **kwargs: _Parameters.kwargs) -> _Result:
+            return function(rank, *args, **kwargs)
+
+        functools.update_wrapper(public, functools.partial(function, rank))  # for its signature
+        public.__name__ = public.__qualname__ = f"{name}{rank}d"
+        public.__module__ = function.__module__
+        public.__doc__ = (function.__doc__ or "").replace("N-D", f"{rank}-D")
+        return public
+
+    return [of_rank(rank) for rank in (1, 2, 3)]
 
 
 def accepts_numpy_names(function: _Function) -> _Function:

@@ -13,7 +13,14 @@ from minifw.backends import kernels
 from minifw.backends.arrays import Array, Shape
 from minifw.backends.window import Window
 from minifw.layout import suggested_format
-from minifw.ops.arguments import Ints, array_of, check_numeric, check_same_dtype, per_axis
+from minifw.ops.arguments import (
+    Ints,
+    array_of,
+    check_numeric,
+    check_same_dtype,
+    in_three_ranks,
+    per_axis,
+)
 from minifw.ops.reduction import Sum
 from minifw.ops.windows import check_window_fits, images_of, unbatched
 
@@ -140,12 +147,16 @@ def _convolve(
     rank: int,
     input: Tensor,
     weight: Tensor,
-    bias: Tensor | None,
-    stride: Ints,
-    padding: Padding,
-    dilation: Ints,
-    groups: int,
+    bias: Tensor | None = None,
+    stride: Ints = 1,
+    padding: Padding = 0,
+    dilation: Ints = 1,
+    groups: int = 1,
 ) -> Tensor:
+    """Slide N-D filters [out, in / groups, ...] over an input [batch, in, ...], and add the bias.
+
+    The padding is `"same"`, `"valid"`, an amount, or for each axis one or a pair (before, after).
+    """
     op = f"conv{rank}d"
     images = images_of(op, input, rank)
     check_same_dtype(op, input=input, weight=weight, bias=bias)
@@ -155,59 +166,21 @@ def _convolve(
     return unbatched(Convolution.apply(images, weight, bias, window, groups), input, rank)
 
 
-def conv1d(
-    input: Tensor,
-    weight: Tensor,
-    bias: Tensor | None = None,
-    stride: Ints = 1,
-    padding: Padding = 0,
-    dilation: Ints = 1,
-    groups: int = 1,
-) -> Tensor:
-    """Slide filters [out, in / groups, k] over signals [batch, in, L]."""
-    return _convolve(1, input, weight, bias, stride, padding, dilation, groups)
-
-
-def conv2d(
-    input: Tensor,
-    weight: Tensor,
-    bias: Tensor | None = None,
-    stride: Ints = 1,
-    padding: Padding = 0,
-    dilation: Ints = 1,
-    groups: int = 1,
-) -> Tensor:
-    """Slide filters [out, in / groups, kH, kW] over images [batch, in, H, W].
-
-    Padding may also be uneven: `((top, bottom), (left, right))`.
-    """
-    return _convolve(2, input, weight, bias, stride, padding, dilation, groups)
-
-
-def conv3d(
-    input: Tensor,
-    weight: Tensor,
-    bias: Tensor | None = None,
-    stride: Ints = 1,
-    padding: Padding = 0,
-    dilation: Ints = 1,
-    groups: int = 1,
-) -> Tensor:
-    """Slide filters [out, in / groups, kD, kH, kW] over volumes [batch, in, D, H, W]."""
-    return _convolve(3, input, weight, bias, stride, padding, dilation, groups)
+conv1d, conv2d, conv3d = in_three_ranks("conv", _convolve)
 
 
 def _transposed(
     rank: int,
     input: Tensor,
     weight: Tensor,
-    bias: Tensor | None,
-    stride: Ints,
-    padding: Ints,
-    output_padding: Ints,
-    groups: int,
-    dilation: Ints,
+    bias: Tensor | None = None,
+    stride: Ints = 1,
+    padding: Ints = 0,
+    output_padding: Ints = 0,
+    groups: int = 1,
+    dilation: Ints = 1,
 ) -> Tensor:
+    """The gradient of the N-D convolution for its input, with filters [in, out / groups, ...]."""
     op = f"conv_transpose{rank}d"
     images = images_of(op, input, rank)
     check_same_dtype(op, input=input, weight=weight, bias=bias)
@@ -242,43 +215,4 @@ def _transposed(
     return unbatched(result, input, rank)
 
 
-def conv_transpose1d(
-    input: Tensor,
-    weight: Tensor,
-    bias: Tensor | None = None,
-    stride: Ints = 1,
-    padding: Ints = 0,
-    output_padding: Ints = 0,
-    groups: int = 1,
-    dilation: Ints = 1,
-) -> Tensor:
-    """The gradient of `conv1d` for its input, with filters [in, out / groups, k]."""
-    return _transposed(1, input, weight, bias, stride, padding, output_padding, groups, dilation)
-
-
-def conv_transpose2d(
-    input: Tensor,
-    weight: Tensor,
-    bias: Tensor | None = None,
-    stride: Ints = 1,
-    padding: Ints = 0,
-    output_padding: Ints = 0,
-    groups: int = 1,
-    dilation: Ints = 1,
-) -> Tensor:
-    """The gradient of `conv2d` for its input, with filters [in, out / groups, kH, kW]."""
-    return _transposed(2, input, weight, bias, stride, padding, output_padding, groups, dilation)
-
-
-def conv_transpose3d(
-    input: Tensor,
-    weight: Tensor,
-    bias: Tensor | None = None,
-    stride: Ints = 1,
-    padding: Ints = 0,
-    output_padding: Ints = 0,
-    groups: int = 1,
-    dilation: Ints = 1,
-) -> Tensor:
-    """The gradient of `conv3d` for its input, with filters [in, out / groups, kD, kH, kW]."""
-    return _transposed(3, input, weight, bias, stride, padding, output_padding, groups, dilation)
+conv_transpose1d, conv_transpose2d, conv_transpose3d = in_three_ranks("conv_transpose", _transposed)

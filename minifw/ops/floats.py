@@ -42,7 +42,8 @@ class Nextafter(Elementwise):
     def forward(self, x: Array, y: Array) -> Array:
         # Floats of one sign are ordered as their bits are. `nextafter` itself would widen half
         # types on a GPU.
-        start = np.where(x == 0, np.copysign(x, y), x).astype(x.dtype, copy=False)
+        signed: Array = np.where(x == 0, np.copysign(x, y), x)
+        start = signed.astype(x.dtype, copy=False)
         inward = (x != 0) & ((x < y) != (x > 0))
         bits = start.view(f"i{x.itemsize}")
         bits = np.where(inward, bits - 1, bits + 1)

@@ -14,7 +14,7 @@ from minifw.autograd.op import Op
 from minifw.backends import arrays, kernels
 from minifw.backends.arrays import Array, Shape
 from minifw.backends.window import Window
-from minifw.ops.arguments import Ints, check_numeric, ints_of, per_axis
+from minifw.ops.arguments import Ints, check_numeric, in_three_ranks, ints_of, per_axis
 from minifw.ops.conversion import cast
 from minifw.ops.windows import check_window_fits, images_of, unbatched
 
@@ -97,52 +97,27 @@ def _window(
     return window
 
 
-def _max_pool(rank: int, input: Tensor, return_indices: bool, *settings: Any) -> Any:
+def _max_pool(
+    rank: int,
+    input: Tensor,
+    kernel_size: Ints,
+    stride: Ints | None = None,
+    padding: Ints = 0,
+    dilation: Ints = 1,
+    ceil_mode: bool = False,
+    return_indices: bool = False,
+) -> Any:
+    """The maximum of each N-D window, and on request its flat position in its channel."""
     op = f"max_pool{rank}d"
     images = images_of(op, input, rank)
     check_numeric(op, input)
-    values, positions = MaxPool.apply(images, _window(op, images._array.shape[2:], *settings))
+    window = _window(op, images._array.shape[2:], kernel_size, stride, padding, dilation, ceil_mode)
+    values, positions = MaxPool.apply(images, window)
     values = unbatched(values, input, rank)
     return (values, unbatched(positions, input, rank)) if return_indices else values
 
 
-def max_pool1d(
-    input: Tensor,
-    kernel_size: Ints,
-    stride: Ints | None = None,
-    padding: Ints = 0,
-    dilation: Ints = 1,
-    ceil_mode: bool = False,
-    return_indices: bool = False,
-) -> Any:
-    """The maximum of each 1-D window, and on request its flat position in its channel."""
-    return _max_pool(1, input, return_indices, kernel_size, stride, padding, dilation, ceil_mode)
-
-
-def max_pool2d(
-    input: Tensor,
-    kernel_size: Ints,
-    stride: Ints | None = None,
-    padding: Ints = 0,
-    dilation: Ints = 1,
-    ceil_mode: bool = False,
-    return_indices: bool = False,
-) -> Any:
-    """The maximum of each 2-D window, and on request its flat position in its channel."""
-    return _max_pool(2, input, return_indices, kernel_size, stride, padding, dilation, ceil_mode)
-
-
-def max_pool3d(
-    input: Tensor,
-    kernel_size: Ints,
-    stride: Ints | None = None,
-    padding: Ints = 0,
-    dilation: Ints = 1,
-    ceil_mode: bool = False,
-    return_indices: bool = False,
-) -> Any:
-    """The maximum of each 3-D window, and on request its flat position in its channel."""
-    return _max_pool(3, input, return_indices, kernel_size, stride, padding, dilation, ceil_mode)
+max_pool1d, max_pool2d, max_pool3d = in_three_ranks("max_pool", _max_pool)
 
 
 def _counts(images: Tensor, window: Window, with_padding: bool) -> Tensor | int:
@@ -160,20 +135,28 @@ def _counts(images: Tensor, window: Window, with_padding: bool) -> Tensor | int:
 
 
 def _avg_pool(
-    rank: int, input: Tensor, with_padding: bool, divisor: int | None, *settings: Any
+    rank: int,
+    input: Tensor,
+    kernel_size: Ints,
+    stride: Ints | None = None,
+    padding: Ints = 0,
+    ceil_mode: bool = False,
+    count_include_pad: bool = True,
+    divisor_override: int | None = None,
 ) -> Tensor:
+    """The mean of each N-D window, or its sum over `divisor_override`."""
     op = f"avg_pool{rank}d"
     images = images_of(op, input, rank)
     check_numeric(op, input)
     size, dtype = images._array.shape[2:], input.dtype
-    window = _window(op, size, *settings)
-    if divisor is not None and ints_of(op, [divisor]) == (0,):
+    window = _window(op, size, kernel_size, stride, padding, 1, ceil_mode)
+    if divisor_override is not None and ints_of(op, [divisor_override]) == (0,):
         raise RuntimeError(f"{op}: divisor_override must not be zero")
-    counts = divisor or _counts(images, window, with_padding)
+    counts = divisor_override or _counts(images, window, count_include_pad)
     if not dtype.is_floating_point:
         sums = SumPool.apply(cast(images, dtypes.int64), window)
         means = sums.div(counts, rounding_mode="trunc")
-    elif window.size == size and not any(window.before) and divisor is None:
+    elif window.size == size and not any(window.before) and divisor_override is None:
         means = images.mean(tuple(range(2, rank + 2)), keepdim=True)
     else:
         wide = cast(images, dtypes.promote_types(dtype, dtypes.float32))
@@ -181,42 +164,4 @@ def _avg_pool(
     return unbatched(cast(means, dtype), input, rank)
 
 
-def avg_pool1d(
-    input: Tensor,
-    kernel_size: Ints,
-    stride: Ints | None = None,
-    padding: Ints = 0,
-    ceil_mode: bool = False,
-    count_include_pad: bool = True,
-) -> Tensor:
-    """The mean of each 1-D window."""
-    settings = kernel_size, stride, padding, 1, ceil_mode
-    return _avg_pool(1, input, count_include_pad, None, *settings)
-
-
-def avg_pool2d(
-    input: Tensor,
-    kernel_size: Ints,
-    stride: Ints | None = None,
-    padding: Ints = 0,
-    ceil_mode: bool = False,
-    count_include_pad: bool = True,
-    divisor_override: int | None = None,
-) -> Tensor:
-    """The mean of each 2-D window, or its sum over `divisor_override`."""
-    settings = kernel_size, stride, padding, 1, ceil_mode
-    return _avg_pool(2, input, count_include_pad, divisor_override, *settings)
-
-
-def avg_pool3d(
-    input: Tensor,
-    kernel_size: Ints,
-    stride: Ints | None = None,
-    padding: Ints = 0,
-    ceil_mode: bool = False,
-    count_include_pad: bool = True,
-    divisor_override: int | None = None,
-) -> Tensor:
-    """The mean of each 3-D window, or its sum over `divisor_override`."""
-    settings = kernel_size, stride, padding, 1, ceil_mode
-    return _avg_pool(3, input, count_include_pad, divisor_override, *settings)
+avg_pool1d, avg_pool2d, avg_pool3d = in_three_ranks("avg_pool", _avg_pool)

@@ -144,7 +144,7 @@ def _row(item: InputReport) -> str:
     cells = [
         item.name,
         list(item.wrong.shape),
-        f"{item.differing} of {item.checked}",
+        f"{item.differing} of {item.checked}" if item.checked else "checked as a whole",
         np.count_nonzero(item.kinks),
         *worst,
     ]
