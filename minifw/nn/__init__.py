@@ -2,7 +2,7 @@
 
 # fmt: off
 # isort: off
-from minifw.nn import functional, init, parameter, utils
+from minifw.nn import functional, init, modules, parallel, parameter, utils
 from minifw.nn.activation import (
     Tanh, Sigmoid, LogSigmoid, Softsign, ReLU, ReLU6, LeakyReLU, Threshold, ELU, CELU, SELU, GELU,
     SiLU, Mish, Hardsigmoid, Hardswish, Softplus, GLU, Softmax, Softmin, LogSoftmax, Hardtanh,
@@ -21,7 +21,8 @@ from minifw.nn.normalization import (
     BatchNorm1d, BatchNorm2d, BatchNorm3d, InstanceNorm1d, InstanceNorm2d, InstanceNorm3d,
     GroupNorm, LayerNorm, RMSNorm,
 )
-from minifw.nn.parameter import Parameter
+from minifw.nn.parallel import DataParallel
+from minifw.nn.parameter import Buffer, Parameter
 from minifw.nn.pooling import (
     MaxPool1d, MaxPool2d, MaxPool3d, AvgPool1d, AvgPool2d, AvgPool3d, AdaptiveMaxPool1d,
     AdaptiveMaxPool2d, AdaptiveMaxPool3d, AdaptiveAvgPool1d, AdaptiveAvgPool2d, AdaptiveAvgPool3d,
@@ -64,6 +65,7 @@ __all__ = [
     "BatchNorm2d",
     "BatchNorm3d",
     "Bilinear",
+    "Buffer",
     "CircularPad1d",
     "CircularPad2d",
     "CircularPad3d",
@@ -78,6 +80,7 @@ __all__ = [
     "ConvTranspose3d",
     "CosineSimilarity",
     "CrossEntropyLoss",
+    "DataParallel",
     "Dropout",
     "Dropout1d",
     "Dropout2d",
@@ -156,6 +159,8 @@ __all__ = [
     "ZeroPad3d",
     "functional",
     "init",
+    "modules",
+    "parallel",
     "parameter",
     "utils",
 ]  # fmt: skip

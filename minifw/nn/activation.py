@@ -106,6 +106,9 @@ class Hardswish(Stateless, function=F.hardswish):
 
     inplace: bool = False
 
+    def extra_repr(self) -> str:
+        return ""
+
 
 class Softplus(Stateless, function=F.softplus):
     """y = log(1 + exp(beta * x)) / beta, or x where beta * x is above the threshold."""

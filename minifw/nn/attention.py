@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import enum
 import math
 
 from minifw import devices, dtypes
@@ -9,11 +11,22 @@ from minifw._tensor import Tensor
 from minifw.backends.arrays import Shape
 from minifw.nn import functional as F
 from minifw.nn import init
-from minifw.nn.linear import Linear
+from minifw.nn.linear import NonDynamicallyQuantizableLinear
 from minifw.nn.module import Module
 from minifw.nn.parameter import Parameter
 from minifw.ops.creation import empty
 from minifw.ops.joining import cat
+
+SDPBackend = enum.Enum(
+    "SDPBackend", ["MATH", "FLASH_ATTENTION", "EFFICIENT_ATTENTION", "CUDNN_ATTENTION"], start=0
+)
+
+
+def sdpa_kernel(
+    backends: SDPBackend | list[SDPBackend], set_priority: bool = False
+) -> contextlib.nullcontext[None]:
+    """A hint at which kernels attention should use within a `with` block. It has no effect."""
+    return contextlib.nullcontext()
 
 
 class MultiheadAttention(Module):
@@ -60,17 +73,19 @@ class MultiheadAttention(Module):
             self.register_parameter(
                 name, Parameter(empty(shape, device=device, dtype=dtype)) if present else None
             )
-        self.out_proj = Linear(embed_dim, embed_dim, bias, device, dtype)
+        self.out_proj = NonDynamicallyQuantizableLinear(embed_dim, embed_dim, bias, device, dtype)
         self._reset_parameters()
 
     def _reset_parameters(self) -> None:
-        for name, parameter in self.named_parameters():
-            if name.endswith("bias"):
-                init.zeros_(parameter)
-            elif name != "out_proj.weight":
-                (init.xavier_uniform_ if name.endswith("weight") else init.xavier_normal_)(
-                    parameter
-                )
+        weights = (self.in_proj_weight, self.q_proj_weight, self.k_proj_weight, self.v_proj_weight)
+        for fill, parameters in (
+            (init.xavier_uniform_, weights),
+            (init.zeros_, (self.in_proj_bias, self.out_proj.bias)),
+            (init.xavier_normal_, (self.bias_k, self.bias_v)),
+        ):
+            for parameter in parameters:
+                if parameter is not None:
+                    fill(parameter)
 
     def forward(
         self,

@@ -69,6 +69,10 @@ class Linear(Affine):
         return f"{sizes}, bias={self.bias is not None}"
 
 
+class NonDynamicallyQuantizableLinear(Linear):
+    """Attention's output projection. Programs that pick layers by exact type or name pass it by."""
+
+
 class Bilinear(Affine):
     """y[o] = x1 @ weight[o] @ x2 + bias[o], over the last axes of x1 and x2."""
 

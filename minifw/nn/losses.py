@@ -6,12 +6,20 @@ from typing import Any, ClassVar
 
 from minifw._tensor import Tensor
 from minifw.nn import functional as F
+from minifw.nn.module import Module
 from minifw.nn.stateless import Stateless
 from minifw.ops.losses import reduction_of
 
 
 class _Loss(Stateless):
     _more_reductions: ClassVar[tuple[str, ...]] = ()
+
+    def __init__(
+        self, size_average: bool | None = None, reduce: bool | None = None, reduction: str = "mean"
+    ) -> None:
+        """For a program's own losses: each one here declares its settings."""
+        Module.__init__(self)
+        self.reduction = reduction_of(size_average, reduce, reduction)
 
     def __post_init__(self) -> None:
         super().__post_init__()

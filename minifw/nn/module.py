@@ -13,12 +13,13 @@ from minifw._tensor import Tensor
 from minifw.autograd.grad_mode import no_grad
 from minifw.autograd.graph import RemovableHandle
 from minifw.nn import hooks
-from minifw.nn.parameter import Parameter
+from minifw.nn.parameter import Buffer, Parameter
 from minifw.ops.conversion import read_destination
 from minifw.ops.creation import empty
 
 _REGISTRIES = ("_parameters", "_buffers", "_modules")
 _HOOKS = ("_forward_pre_hooks", "_forward_hooks", "_backward_pre_hooks", "_backward_hooks")
+_EXTRA_STATE = "_extra_state"  # the key of what a subclass's `get_extra_state` returns
 _Hook = Callable[..., Any]
 
 
@@ -55,6 +56,9 @@ class Module:
         vars(self).update({name: {} for name in (*_REGISTRIES, *_HOOKS)})
         vars(self).update(training=True, _non_persistent_buffers_set=set(), _hooked=False)
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+
     def forward(self, *args: Any, **kwargs: Any) -> Any:
         """The computation. Call the module itself, so that its hooks run too."""
         raise NotImplementedError(
@@ -72,7 +76,10 @@ class Module:
 
     def _add_hook(self, table: dict[int, Any], hook: Any, prepend: bool) -> RemovableHandle:
         self._hooked = True
-        handle = RemovableHandle(table, hook)
+        present = dict(table)
+        # Hooks that were pickled in another process may have the ids that come next in this one.
+        while (handle := RemovableHandle(table, hook)).id in present:
+            table.update(present)
         for key in list(table)[:-1] if prepend else ():
             table[key] = table.pop(key)
         return handle
@@ -157,6 +164,13 @@ class Module:
         """The module at a dotted path."""
         return self._get(target, Module, "_modules") if target else self
 
+    def set_submodule(self, target: str, module: Module, strict: bool = False) -> None:
+        """Put a module at a dotted path. With `strict`, there must be one to replace."""
+        if strict:
+            self.get_submodule(target)
+        path, _, name = target.rpartition(".")
+        self.get_submodule(path).add_module(name, module)
+
     def get_parameter(self, target: str) -> Parameter:
         """The parameter at a dotted path."""
         return self._get(target, Parameter, "_parameters")
@@ -182,6 +196,10 @@ class Module:
             wanted = "_parameters"
         elif isinstance(value, Module) and current != "_parameters":
             wanted = "_modules"
+        elif isinstance(value, Buffer) and current in (None, "_buffers"):
+            vars(self).pop(name, None)
+            self.register_buffer(name, value, value.persistent)
+            return
         if wanted is None:
             object.__setattr__(self, name, value)
             return
@@ -312,17 +330,22 @@ class Module:
             new_dtype = dtype if tensor.is_floating_point() else None
             return tensor.to(device=target, dtype=new_dtype, memory_format=format)
 
+        # A buffer that several modules share is converted once. The list keeps the ids in use.
+        buffers = list(self.buffers())
+        shared = {id(buffer): converted(buffer) for buffer in buffers}
+        return self._apply(lambda t: shared[id(t)] if id(t) in shared else converted(t))
+
+    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
+        """Convert each tensor. Subclasses extend this, for tensors that they did not register."""
+        for child in self.children() if recurse else ():
+            child._apply(fn)
         # Parameters keep their identity, so that optimizers and ties to them hold.
         with no_grad():
-            for parameter in self.parameters():
-                parameter.data = converted(parameter)
-                if parameter.grad is not None:
-                    parameter.grad = converted(parameter.grad)
-        buffers = {id(buffer): converted(buffer) for buffer in self.buffers()}
-        for module in self.modules():
-            module._buffers.update(
-                {name: buffers.get(id(old)) for name, old in module._buffers.items()}
-            )
+            for parameter in (p for p in self._parameters.values() if p is not None):
+                parameter.data = fn(parameter)
+                if (grad := parameter.grad) is not None:
+                    parameter.grad = fn(grad) if isinstance(grad, Tensor) else grad.to(parameter)
+        self._buffers.update({name: fn(b) for name, b in self._buffers.items() if b is not None})
         return self
 
     def cpu(self) -> Self:
@@ -341,7 +364,6 @@ class Module:
 
     def state_dict(
         self,
-        *,
         destination: dict[str, Any] | None = None,
         prefix: str = "",
         keep_vars: bool = False,
@@ -350,10 +372,24 @@ class Module:
         state = OrderedDict() if destination is None else destination
         for name, tensor in self._persistent():
             state[prefix + name] = tensor if keep_vars else tensor.detach()
+        if hasattr(type(self), "get_extra_state"):
+            state[prefix + _EXTRA_STATE] = self.get_extra_state()
         for name, child in self._modules.items():
             if child is not None:
                 child.state_dict(destination=state, prefix=f"{prefix}{name}.", keep_vars=keep_vars)
         return state
+
+    def _load_from_state_dict(
+        self,
+        state_dict: dict[str, Any],
+        prefix: str,
+        local_metadata: dict[str, Any],
+        strict: bool,
+        missing_keys: list[str],
+        unexpected_keys: list[str],
+        error_msgs: list[str],
+    ) -> None:
+        """A subclass's chance to adapt its entries, before any is checked or copied."""
 
     def load_state_dict(
         self, state_dict: Mapping[str, Any], strict: bool = True, assign: bool = False
@@ -366,15 +402,19 @@ class Module:
             raise TypeError(
                 f"load_state_dict: expected a dict, but got {type(state_dict).__name__}"
             )
-        own = {
-            _joined(path, name): tensor
-            for path, module in self.named_modules(remove_duplicate=False)
-            for name, tensor in module._persistent()
-        }
-        keys = IncompatibleKeys(
-            [k for k in own if k not in state_dict], [k for k in state_dict if k not in own]
-        )
-        faults = [
+        state_dict, keys = dict(state_dict), IncompatibleKeys([], [])
+        own: dict[str, Tensor] = {}
+        extras: dict[str, Module] = {}
+        faults: list[str] = []
+        for path, module in self.named_modules(remove_duplicate=False):
+            prefix = _joined(path, "")
+            module._load_from_state_dict(state_dict, prefix, {}, True, *keys, faults)
+            own.update((prefix + name, tensor) for name, tensor in module._persistent())
+            if hasattr(type(module), "set_extra_state"):
+                extras[prefix + _EXTRA_STATE] = module
+        keys.missing_keys.extend(k for k in (*own, *extras) if k not in state_dict)
+        keys.unexpected_keys.extend(k for k in state_dict if k not in own and k not in extras)
+        faults += [
             f"{kind} key(s) in state_dict: {', '.join(map(repr, names))}"
             for kind, names in zip(("Missing", "Unexpected"), keys, strict=True)
             if names and strict
@@ -397,6 +437,9 @@ class Module:
                     tensor.data = value
                 else:
                     tensor.copy_(value)
+        for key, module in extras.items():
+            if key in state_dict:
+                module.set_extra_state(state_dict[key])
         return keys
 
     def extra_repr(self) -> str:

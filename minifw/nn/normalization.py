@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from minifw import devices, dtypes
 from minifw._tensor import Tensor
@@ -29,11 +29,13 @@ class _Norm(Module):
         for name, present in wanted.items():
             start = (ones if name == "weight" else zeros)(shape, device=device, dtype=dtype)
             self.register_parameter(name, Parameter(start) if present else None)
+        self.reset_parameters()
 
     def reset_parameters(self) -> None:
         """Go back to the state of a new layer."""
-        for name, parameter in self.named_parameters(recurse=False):
-            init.constant_(parameter, name == "weight")
+        for name, start in (("weight", 1), ("bias", 0)):
+            if (parameter := getattr(self, name, None)) is not None:
+                init.constant_(parameter, start)
 
 
 class _RunningNorm(_Norm):
@@ -61,7 +63,6 @@ class _RunningNorm(_Norm):
             )
         self.num_features, self.eps, self.momentum = num_features, eps, momentum
         self.affine, self.track_running_stats = affine, track_running_stats
-        self._add_parameters(num_features, device, dtype, weight=affine, bias=affine and bias)
         starts = {
             "running_mean": zeros(num_features, device=device, dtype=dtype),
             "running_var": ones(num_features, device=device, dtype=dtype),
@@ -69,11 +70,20 @@ class _RunningNorm(_Norm):
         }
         for name, start in starts.items():
             self.register_buffer(name, start if track_running_stats else None)
+        self._add_parameters(num_features, device, dtype, weight=affine, bias=affine and bias)
+
+    def _load_from_state_dict(
+        self, state_dict: dict[str, Any], prefix: str, *args: Any, **kwargs: Any
+    ) -> None:
+        if self.num_batches_tracked is not None:  # older and converted checkpoints have no count
+            state_dict.setdefault(f"{prefix}num_batches_tracked", self.num_batches_tracked)
 
     def reset_running_stats(self) -> None:
         """Forget the batches seen so far."""
-        for name, buffer in self.named_buffers(recurse=False):
-            buffer.fill_(name == "running_var")
+        if self.track_running_stats:
+            self.running_mean.zero_()
+            self.running_var.fill_(1)
+            self.num_batches_tracked.zero_()
 
     def reset_parameters(self) -> None:
         self.reset_running_stats()
@@ -152,7 +162,7 @@ class _InstanceNorm(_RunningNorm):
     def forward(self, input: Tensor) -> Tensor:
         self._check_input_dim(input)
         if input.ndim == self._input_ranks[0]:
-            return self.forward(input[None])[0]
+            return _InstanceNorm.forward(self, input[None])[0]
         from_input = self.training or not self.track_running_stats
         state = (self.running_mean, self.running_var, self.weight, self.bias)
         return F.instance_norm(input, *state, from_input, self.momentum or 0.0, self.eps)

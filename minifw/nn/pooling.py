@@ -29,6 +29,9 @@ class _AvgPool(_Pool):
     ceil_mode: bool = False
     count_include_pad: bool = True
 
+    def extra_repr(self) -> str:
+        return f"kernel_size={self.kernel_size}, stride={self.stride}, padding={self.padding}"
+
 
 class _AdaptiveAvgPool(Stateless):
     output_size: int | Sequence[int | None]

@@ -79,6 +79,16 @@ class Upsample(Stateless, function=F.interpolate):
     align_corners: bool | None = None
     recompute_scale_factor: bool | None = None
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if isinstance(self.scale_factor, int):
+            self.scale_factor = float(self.scale_factor)
+
+    def extra_repr(self) -> str:
+        return ", ".join(
+            [*self._unusual({"size": None, "scale_factor": None}), f"mode={self.mode!r}"]
+        )
+
 
 class _Pad(Stateless):
     """`padding` is one amount for all sides, or a (before, after) pair an axis, the last first."""
@@ -100,9 +110,15 @@ class _Pad(Stateless):
     def forward(self, input: Tensor) -> Tensor:
         return F.pad(input, self.padding, self._mode, getattr(self, "value", None))  # type: ignore[arg-type]
 
+    def extra_repr(self) -> str:
+        return str(self.padding)
+
 
 class _ConstantPad(_Pad):
     value: float
+
+    def extra_repr(self) -> str:
+        return f"padding={self.padding}, value={self.value}"
 
 
 class ZeroPad1d(_Pad, rank=1):

@@ -29,11 +29,12 @@ class Stateless(Module):
         if function is not None:
             cls._function = staticmethod(function)
         if cls.__module__.startswith("minifw.nn."):  # a user's subclass is left as it is written
-            dataclasses.dataclass(eq=False, repr=False, match_args=False)(cls)
+            generated = "__init__" not in vars(cls)
+            dataclasses.dataclass(init=generated, eq=False, repr=False, match_args=False)(cls)
             names = [field.name for field in dataclasses.fields(cls)]  # type: ignore[arg-type]
             cls._settings = tuple(name for name in names if name not in _SUPERSEDED)
-            for name in set(names) & set(vars(cls)) & set(_BUFFERS):
-                delattr(cls, name)  # the default, as a class attribute, would hide the buffer
+            for name in set(names) & set(vars(cls)):
+                delattr(cls, name)  # the default would hide a buffer or a parameter of that name
 
     def __post_init__(self) -> None:
         super().__init__()

@@ -38,6 +38,8 @@ class LRScheduler:
     To resume, load a `state_dict`, or pass the `last_epoch` at which the optimizer was saved.
     """
 
+    _get_lr_called_within_step = True  # programs' own schedulers read it, to warn of a direct call
+
     def __init__(self, optimizer: Optimizer, last_epoch: int = -1) -> None:
         if not isinstance(optimizer, Optimizer):
             raise TypeError(f"{type(optimizer).__name__} is not an Optimizer")

@@ -15,11 +15,13 @@ from minifw.autograd.graph import describe
 from minifw.backends.arrays import Array
 from minifw.backends.cuda import runtime
 from minifw.backends.dispatch import quietly
-from minifw.ops.creation import zeros, zeros_like
+from minifw.ops.creation import full, zeros_like
 from minifw.sparse import SelectedRows
 
 Params: TypeAlias = Iterable[Tensor] | Iterable[dict[str, Any]] | Iterable[tuple[str, Tensor]]
 Group: TypeAlias = dict[str, Any]
+
+required = object()  # the default of a setting that every group must give
 
 
 def settings_in(arguments: dict[str, Any]) -> dict[str, Any]:
@@ -50,6 +52,10 @@ class Optimizer:
         for group in groups if isinstance(groups[0], dict) else [{"params": groups}]:
             self.add_param_group(group)
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Take over a copied or loaded state. Subclasses extend this, to fill in newer settings."""
+        vars(self).update(state)
+
     def add_param_group(self, param_group: Group) -> None:
         """Optimize more parameters, with settings of their own."""
         given = param_group["params"]
@@ -70,7 +76,8 @@ class Optimizer:
                 raise ValueError("some parameters appear in more than one parameter group")
         param_group["params"] = params
         for name, default in self.defaults.items():
-            param_group.setdefault(name, default)
+            if param_group.setdefault(name, default) is required:
+                raise ValueError(f"a parameter group gives no value for {name}, which is required")
         self._check_settings(param_group)
         self.param_groups.append(param_group)
 
@@ -119,11 +126,11 @@ class Optimizer:
             if key in params:
                 values = {name: _placed(name, value, params[key]) for name, value in values.items()}
             state[params.get(key, key)] = values
-        self.state = state
-        self.param_groups = [
+        groups = [
             self.defaults | group | {"params": own["params"]}
             for group, own in zip(groups, self.param_groups, strict=True)
         ]
+        self.__setstate__({"state": state, "param_groups": groups})
 
     def __repr__(self) -> str:
         lines = [f"{type(self).__name__} ("]
@@ -211,8 +218,8 @@ class KernelOptimizer(Optimizer):
 
     def _count_step(self, state: dict[str, Any]) -> float:
         """Advance the parameter's count of steps, which is a tensor on the CPU, and return it."""
-        if "step" not in state:
-            state["step"] = zeros((), dtype=dtypes.float32)
+        if not isinstance(state.get("step"), Tensor):  # older checkpoints have a number
+            state["step"] = full((), state.get("step", 0), dtype=dtypes.float32)
         count = state["step"]._array
         count[()] = step = count.item() + 1
         return step

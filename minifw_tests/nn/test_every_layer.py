@@ -64,6 +64,7 @@ def test_every_layer_is_in_the_table():
     exported = {name for name in minifw.nn.__all__ if name[0].isupper()}
     containers = {"ModuleDict", "ModuleList", "ParameterDict", "ParameterList", "Sequential"}
     parts = {"Module", "Parameter", "RNNBase", "TransformerDecoder", "TransformerEncoder"}
+    parts |= {"Buffer", "DataParallel"}
     assert exported - {name for name, *_ in LAYERS.values()} == containers | parts
 
 

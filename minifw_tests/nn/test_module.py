@@ -81,6 +81,12 @@ def test_to_casts_floats_and_keeps_the_parameters():
         model.to(minifw.int64)
 
 
+def test_to_casts_a_sparse_gradient():
+    table = nn.Embedding(3, 1, sparse=True)
+    table(minifw.tensor([1, 1])).sum().backward()
+    assert_same(table.double().weight.grad.to_dense(), minifw.tensor([[0], [2], [0]]).double())
+
+
 def test_eval_and_freezing_reach_every_child():
     model = build(minifw).eval().requires_grad_(False)
     assert not any(module.training for module in model.modules())
