@@ -32,6 +32,8 @@ SPARSE = [
 def fit(fw, name, options, sparse=False, restart=False, device="cpu"):
     """An embedding table after twenty steps. Rows from 6 on are never read."""
     table = fw.nn.Embedding(8, 3, sparse=sparse).double().to(device)
+    # Normal draws may differ in their last bit, and long line searches magnify that.
+    fw.nn.init.uniform_(table.weight, -2, 2)
     start, rows = table.weight.detach().clone(), fw.randint(6, (20, 4)).to(device)
     optimizer = getattr(fw.optim, name)(table.parameters(), **options)
     for step in range(20):
