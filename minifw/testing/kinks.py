@@ -7,6 +7,7 @@ point of their hull that is nearest to the gradient, and what is left over sugge
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -53,12 +54,14 @@ class Neighbourhood:
         self._slack = max(rtol, _TOLERANCE) + atol / self._unit
         self.varies = np.ptp(seen, axis=0) > 10 * _TOLERANCE * self._unit
 
+    def _gradient_along(self, ray: Array) -> Array:
+        point = self._prober.subject.point + _HAIR * ray * self._prober.scale
+        return self._prober.subject.gradient(point, self._upstream)
+
     def _sample(self, ray: Array) -> None:
-        direction = ray * self._prober.scale
-        point = self._prober.subject.point + _HAIR * direction
-        gradient = self._prober.subject.gradient(point, self._upstream)
+        gradient = self._gradient_along(ray)
         if np.isfinite(gradient).all():  # else the ray leaves the domain
-            self._rays.append(direction)
+            self._rays.append(ray * self._prober.scale)
             self._samples.append(gradient)
 
     def _confirm(self, sample: int) -> str | None:
@@ -81,21 +84,40 @@ class Neighbourhood:
     def _offset(self, sample: int) -> Array:
         return (self._samples[sample] - self.gradient) / self._unit
 
-    def _next_ray(self, gap: Array, failures: int) -> Array:
+    @cached_property
+    def _bend(self) -> Array:
+        """For each element: 1 if the function is convex in it, and -1 if concave."""
+        agreement = np.zeros_like(self.gradient)
+        for _ in range(48):
+            ray = self._prober.rng.uniform(-1, 1, agreement.size)
+            agreement += np.nan_to_num(self._gradient_along(ray) - self._gradient_along(-ray)) * ray
+        bend = np.sign(agreement) * (abs(agreement) > _TOLERANCE * self._unit)
+        return np.where(bend == 0, 1 if bend.sum() >= 0 else -1, bend)  # unmoved: like the others
+
+    def _is_an_even_share(self) -> bool:
+        """Whether the gradient is the plain mean of some around it, as when ties share equally.
+
+        Each ray goes for what the earlier ones have left short, so k tied elements take k rays.
+        Wolfe's algorithm would need far more where there are many ties.
+        """
+        total = self._offset(0)
+        for _ in range(np.clip(2_000_000 // total.size, 13, 1100)):
+            if (abs(total) <= self._slack).all() or not np.isfinite(total).all():
+                break
+            ray = self._next_ray(total * self._unit**2, jitter=0.1)  # tied elements count alike
+            total = total + (self._gradient_along(ray) - self.gradient) / self._unit
+        return bool((abs(total) <= self._slack).all())
+
+    def _next_ray(self, gap: Array, jitter: float, flattened: bool = False) -> Array:
         """A ray whose gradient may lie further toward the judged one than the hull reaches."""
         # Where the function is convex, the gradient along a ray w is the furthest in direction w.
-        # Where it is concave, which the samples tell, it is the one along -w.
-        samples, rays = np.array(self._samples[:64]), np.array(self._rays[:64])
-        bend = np.sign(((samples - samples.mean(0)) * rays).sum(0)) * (np.ptp(samples, axis=0) > 0)
-        usual = 1 if bend.sum() >= 0 else -1  # for the elements that no sample has moved yet
-        wanted = -gap / self._unit / self._prober.scale * np.where(bend == 0, usual, bend)
+        # Where it is concave, it is the one along -w.
+        wanted = -gap / self._unit / self._prober.scale * self._bend
         wanted = wanted / abs(wanted).max()
-        if failures % 2:  # all elements at once, however little each is off
+        if flattened:  # all elements at once, however little each is off
             wanted = np.sign(wanted) * abs(wanted) ** 0.1
-        jitter = self._prober.rng.uniform(-1, 1, gap.size) * min(
-            1e-3 * 3 ** min(failures // 2, 9), 10
-        )
-        return (wanted + jitter) / abs(wanted + jitter).max()
+        ray = wanted + self._prober.rng.uniform(-jitter, jitter, gap.size)
+        return ray / abs(ray).max()
 
     def _out_of_range(self) -> bool:
         """Whether some elements lie beyond all of their sampled values, and have for a while."""
@@ -115,7 +137,7 @@ class Neighbourhood:
         for sample in range(min(len(self._samples), 8)):
             if complaint := self._confirm(sample):
                 return Outcome(complaint)
-        members, weights, failures = [0], np.ones(1), 0
+        members, weights, failures, first_samples = [0], np.ones(1), 0, len(self._samples)
         gap = self._offset(0)  # from the gradient to the nearest point found so far
         for _ in range(_MOST_RAYS):
             if (abs(gap) <= self._slack).all():
@@ -128,8 +150,11 @@ class Neighbourhood:
                 weights = _nearest_to_origin(offsets, np.append(weights, 0))
                 gap = weights @ offsets
                 members, weights = np.array(members)[weights > 0].tolist(), weights[weights > 0]
+            elif len(self._samples) == first_samples and self._is_an_even_share():
+                return Outcome()
             elif failures < _PATIENCE and not self._out_of_range():
-                self._sample(self._next_ray(gap, failures))
+                jitter = min(1e-3 * 3 ** min(failures // 2, 9), 10)
+                self._sample(self._next_ray(gap, jitter, flattened=failures % 2 == 1))
                 failures += 1
             else:
                 complaint = (
