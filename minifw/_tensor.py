@@ -431,6 +431,7 @@ class Tensor(TensorState):
     T = property(shape_ops.reverse_axes)
     mT = property(shape_ops.transpose_matrices)
     nelement = TensorState.numel
+    ndimension = TensorState.dim
     _add_at = writing.add_at
 
     def where(self, condition: Tensor, other: Operand) -> Tensor:

@@ -73,6 +73,11 @@ class TensorState(TensorBase):
         """`minifw.strided`, as for every Tensor."""
         return layouts.strided
 
+    @property
+    def real(self) -> Self:
+        """The tensor itself, as minifw has no complex numbers."""
+        return self
+
     def to_dense(self) -> Self:
         """The tensor itself, so that dense and sparse gradients can be treated alike."""
         return self

@@ -7,6 +7,7 @@ which `history` notices and replaces the next time that the view is used.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -171,7 +172,9 @@ class ViewOfBase(_ViewNode):
     def backward(self, grad: Value, walk: Walk) -> Iterable[tuple[Any, Value]]:
         shape = tuple(size for size, _ in self.base_layout)
         if shape:  # a view of a 0-d base is a broadcast, which the engine sums back by itself
-            index = np.unravel_index(self.positions(grad).reshape(-1), shape)
+            flat = self.positions(grad).reshape(-1)
+            # CuPy's unravel_index would wait for the GPU, to check the bounds.
+            index = tuple(flat // math.prod(shape[k + 1 :]) % n for k, n in enumerate(shape))
             grad = Scatter(
                 tuple(map(wrap, index)) if walk.create_graph else index, grad.reshape(-1)
             )

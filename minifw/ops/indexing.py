@@ -223,7 +223,7 @@ def index_select(input: Tensor, dim: int, index: Tensor, *, out: Tensor | None =
 def index_along(axis: int, positions: Tensor) -> list[Any]:
     """The `Index` that has `positions` on one axis, and on the others each one's own place."""
     with arrays.making_on(positions.device) as xp:
-        index = list(xp.ix_(*(xp.arange(size) for size in positions._array.shape)))
+        index = list(map(wrap, xp.ix_(*(xp.arange(size) for size in positions._array.shape))))
     index[axis] = positions
     return index
 

@@ -10,11 +10,12 @@ from minifw.autograd.graph import Value, is_tensor
 from minifw.backends.arrays import Array
 from minifw.ops.arguments import Operand, array_of, check_tensors
 from minifw.ops.arithmetic import lined_up
+from minifw.ops.chunking import compute_into
 from minifw.ops.conversion import cast, move
 from minifw.ops.elementwise import NUMBERS, Elementwise, Where, binary, promoted, select
 from minifw.ops.indexing import nonzero
 from minifw.ops.promotion import as_operand, common_dtype, convert, scalar_tensor
-from minifw.ops.writing import deliver, scalar_for
+from minifw.ops.writing import scalar_for
 
 if TYPE_CHECKING:
     from minifw._tensor import Tensor
@@ -37,6 +38,8 @@ def where(
         return nonzero(condition, as_tuple=True)
     _check_mask("where", condition)
     operands = [as_operand("where", operand) for operand in (input, other)]
+    if out is not None:
+        return compute_into("where", lambda parts: where(*parts), [condition, *operands], out)
     dtype = common_dtype(operands)
     x, y = convert(operands, dtype)
     # The mask may be the only tensor that is on a GPU, or the only one that is not.
@@ -45,7 +48,7 @@ def where(
     if not is_tensor(y):
         x = scalar_tensor(x, dtype, device)
     placed = [move(t, device) if is_tensor(t) and not t.ndim else t for t in (x, y, condition)]
-    return deliver("where", Where.apply(*placed), out)
+    return Where.apply(*placed)
 
 
 def masked_fill(input: Tensor, mask: Tensor, value: Operand) -> Tensor:

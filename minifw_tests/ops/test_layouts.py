@@ -83,3 +83,9 @@ def test_out_may_overlap_the_operands():
     expected = x[:-1] * x[1]
     assert_close(fw.mul(x[:-1], x[1], out=x[1:]), expected)
     assert_close(fw.add(x[1:], x[5], out=x[1:]), expected + expected[4])
+
+
+def test_where_and_the_in_place_functions_write_into_a_view():
+    x, buffer = fw.randn(300, 200), fw.zeros(300, 202)
+    fw.neg_(fw.where(x > 0, x, 0.0, out=buffer[:, 1:-1]))
+    assert_close(buffer, F.pad(-x.relu(), (1, 1)))

@@ -53,12 +53,22 @@ def scatter_add(target: Array, index: tuple[Any, ...], values: Array) -> None:
         target[index] = sums[index].astype(target.dtype)
 
 
+def _order_bits(bits: Array) -> Array:
+    """Make the bits of float64 values sort as the values do. Doing it again undoes it."""
+    return bits ^ ((bits >> 63) & np.iinfo(np.int64).max)
+
+
 def group_extremes(values: Array, groups: Array, count: int, largest: bool) -> Array:
     """The largest or smallest of a vector's values in each of `count` groups; 0 in an empty one."""
     xp, wide = namespace(values), values.astype(_accumulator(values), copy=False)
-    result = xp.zeros(count, wide.dtype)
-    result[groups] = wide  # any member will do to start from
-    (xp.maximum if largest else xp.minimum).at(result, groups, wide)
+    # CuPy's atomic extremes round float64 to float32, so it compares integers of the same order.
+    by_bits = wide.dtype == np.float64 and not is_host(wide)
+    keys = _order_bits(wide.view(np.int64)) if by_bits else wide
+    result = xp.zeros(count, keys.dtype)
+    result[groups] = keys  # any member will do to start from
+    (xp.maximum if largest else xp.minimum).at(result, groups, keys)
+    if by_bits:
+        result = _order_bits(result).view(np.float64)
     if is_float(values) and not is_host(values):  # the GPU's atomics pass over NaN
         xp.add.at(result, groups, xp.where(xp.isnan(wide), wide, 0))
     return result.astype(values.dtype, copy=False)
