@@ -31,9 +31,10 @@ SPARSE = [
 
 def fit(fw, name, options, sparse=False, restart=False, device="cpu"):
     """An embedding table after twenty steps. Rows from 6 on are never read."""
-    table = fw.nn.Embedding(8, 3, sparse=sparse).double().to(device)
+    table = fw.nn.Embedding(8, 3, sparse=sparse).double()
     # Normal draws may differ in their last bit, and long line searches magnify that.
     fw.nn.init.uniform_(table.weight, -2, 2)
+    table.to(device)  # only now, since a GPU draws other numbers
     start, rows = table.weight.detach().clone(), fw.randint(6, (20, 4)).to(device)
     optimizer = getattr(fw.optim, name)(table.parameters(), **options)
     for step in range(20):
