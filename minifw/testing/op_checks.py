@@ -108,11 +108,11 @@ def _matches_precise(
         source = next(rounded)
         return x.copy_(source.detach()).requires_grad_(source.requires_grad)
 
-    with precise.kernels():
-        expected = derive(mapped(widened, case.make_inputs(precise)))
     try:
+        with precise.kernels():
+            expected = derive(mapped(widened, case.make_inputs(precise)))
         compare(derive(inputs), expected, inputs)
-    except (AssertionError, RuntimeError):
+    except (AssertionError, RuntimeError):  # the checker will say what is wrong
         return False
     return True
 
