@@ -2,11 +2,7 @@
 
 from __future__ import annotations
 
-import gzip
-import math
 import os
-import struct
-import zlib
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,6 +10,7 @@ import numpy as np
 
 import minifw
 from minifw.backends.arrays import Array
+from minifw.vision._idx import read_idx
 
 _SMALLEST_SIDE = 4  # the network halves each side twice
 
@@ -69,7 +66,10 @@ def _load_part(folder: Path, part: str) -> Split:
         _find(folder, f"{part}-images", 3),
         _find(folder, f"{part}-labels", 1),
     )
-    images, labels = _read_idx(images_path, 3), _read_idx(labels_path, 1)
+    try:
+        images, labels = read_idx(images_path, 3), read_idx(labels_path, 1)
+    except RuntimeError as error:
+        raise DatasetError(error) from None
     if len(images) != len(labels):
         raise DatasetError(
             f"{images_path} has {len(images)} images, but {labels_path} has {len(labels)} labels"
@@ -89,26 +89,3 @@ def _find(folder: Path, stem: str, ndim: int) -> Path:
         if (folder / name).is_file():
             return folder / name
     raise DatasetError(f"{folder / names[0]}: no such file, with or without .gz")
-
-
-def _read_idx(path: Path, ndim: int) -> Array:
-    """An IDX file of bytes: 0, 0, 8, the number of axes, their big-endian sizes, the elements."""
-    try:
-        data = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
-    except EOFError:
-        raise DatasetError(f"{path}: is truncated: its gzip stream ends early") from None
-    except (OSError, zlib.error) as error:
-        raise DatasetError(f"{path}: cannot be read: {error}") from None
-    header = struct.Struct(f">4s{ndim}I")
-    if not bytes([0, 0, 8, ndim]).startswith(data[:4]):
-        raise DatasetError(
-            f"{path}: is not an IDX file of {ndim}-D bytes: it starts with {data[:4]!r}"
-        )
-    if len(data) < header.size:
-        raise DatasetError(f"{path}: is truncated: its {len(data)} bytes do not hold a header")
-    _, *shape = header.unpack_from(data)
-    found, expected = len(data) - header.size, math.prod(shape)
-    if found != expected:
-        state = "is truncated" if found < expected else "is too long"
-        raise DatasetError(f"{path}: {state}: {shape} takes {expected} bytes, but it has {found}")
-    return np.frombuffer(data, np.uint8, offset=header.size).reshape(shape)
