@@ -18,15 +18,7 @@ from minifw.layout import axis_order, channels_last, contiguous_format, suggeste
 from minifw.ops.arguments import Ints, accepts_numpy_names, array_of, axes_of, axis_of, ints_of
 from minifw.ops.conversion import cast, clone
 from minifw.ops.indexing import ALL, getitem, narrow
-from minifw.ops.shape import (
-    atleast_1d,
-    atleast_2d,
-    atleast_3d,
-    expand,
-    reshape,
-    transpose,
-    unsqueeze,
-)
+from minifw.ops.shape import atleast_1d, atleast_2d, atleast_3d, expand, reshape, transpose
 from minifw.ops.writing import deliver, scalar_for
 
 if TYPE_CHECKING:
@@ -45,6 +37,18 @@ class Cat(Op):
         return None, None, *shares
 
 
+class Stack(Op):
+    def forward(self, axis: int, *parts: Array) -> Array:
+        shape = parts[0].shape
+        # Joining along an axis that exists needs no view of each part.
+        joined = np.concatenate(parts, axis) if axis < len(shape) else np.stack(parts, axis)
+        joined = arrays.in_format(joined, contiguous_format)
+        return joined.reshape(*shape[:axis], len(parts), *shape[axis:])
+
+    def backward(self, grad: Value, needs: Sequence[bool], axis: int) -> Value:
+        return None, *(grad[*[ALL] * axis, k] if need else None for k, need in enumerate(needs[1:]))
+
+
 def _shapes(op: str, tensors: Sequence[Tensor]) -> list[Shape]:
     if not isinstance(tensors, Sequence):
         raise TypeError(f"{op}: expected a list of tensors, but got {type(tensors).__name__}")
@@ -53,16 +57,23 @@ def _shapes(op: str, tensors: Sequence[Tensor]) -> list[Shape]:
     return [array_of(op, tensor).shape for tensor in tensors]
 
 
+def _in_one_dtype(tensors: Sequence[Tensor]) -> Sequence[Tensor]:
+    if len({tensor._array.dtype for tensor in tensors}) == 1:
+        return tensors
+    dtype = functools.reduce(dtypes.promote_types, {tensor.dtype for tensor in tensors})
+    return [cast(tensor, dtype) for tensor in tensors]
+
+
 @accepts_numpy_names
 def cat(tensors: Sequence[Tensor], dim: int = 0, *, out: Tensor | None = None) -> Tensor:
     """Join tensors along an existing axis. An empty vector fits with anything."""
     shapes = _shapes("cat", tensors)
     if () in shapes:
         raise RuntimeError(f"cat: tensor {shapes.index(())} is zero-dimensional; use stack")
-    dtype = functools.reduce(dtypes.promote_types, {tensor.dtype for tensor in tensors})
-    parts = [cast(tensor, dtype) for tensor in tensors if tensor._array.shape != (0,)]
+    tensors = _in_one_dtype(tensors)
+    parts = [tensor for tensor in tensors if tensor._array.shape != (0,)]
     if not parts:
-        parts, dim = [cast(tensor, dtype) for tensor in tensors], 0
+        parts, dim = list(tensors), 0
     first = parts[0]._array.shape
     axis = axis_of("cat", dim, len(first))
     for part in parts:
@@ -91,7 +102,7 @@ def stack(tensors: Sequence[Tensor], dim: int = 0, *, out: Tensor | None = None)
                 f"0 and {list(shape)} at entry {position}"
             )
     axis = axis_of("stack", dim, len(shapes[0]) + 1)
-    return deliver("stack", cat([unsqueeze(tensor, axis) for tensor in tensors], axis), out)
+    return deliver("stack", Stack.apply(axis, *_in_one_dtype(tensors)), out)
 
 
 def hstack(tensors: Sequence[Tensor], *, out: Tensor | None = None) -> Tensor:

@@ -1,5 +1,5 @@
 """Tools around models."""
 
-from minifw.utils import checkpoint
+from minifw.utils import checkpoint, data
 
-__all__ = ["checkpoint"]
+__all__ = ["checkpoint", "data"]
