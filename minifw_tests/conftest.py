@@ -22,6 +22,9 @@ def pytest_addoption(parser):
         choices=["host", "host-full"],
         help="run only the CUDA tests, on CuPy on host memory: a fixed subset, or all of them",
     )
+    parser.addoption(
+        "--pretrained", action="store_true", help="also run the tests that download weights"
+    )
 
 
 def pytest_configure(config):
@@ -52,6 +55,8 @@ def pytest_collection_modifyitems(config, items):
 
 
 def pytest_runtest_setup(item):
+    if item.get_closest_marker("pretrained") and not item.config.getoption("pretrained"):
+        pytest.skip("downloads weights, so it needs --pretrained")
     if item.get_closest_marker("cuda") and (reason := runtime.why_unavailable()):
         pytest.skip(f"needs a GPU, or --cuda=host: {reason}")
 

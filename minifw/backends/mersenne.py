@@ -11,7 +11,10 @@ import numpy as np
 from minifw.backends.arrays import FLOAT32, FLOAT64, Array
 
 _BLOCK = 16  # normal numbers are made this many at a time, where that many are wanted
-_HEADER = struct.Struct("<Qqd")  # seed, position in the key, spare normal number (or NaN)
+_WORDS = 624  # in the key
+# As in PyTorch's checkpoints: the seed, one more than the words left, whether it is seeded, the
+# position, the key, the spare normal number, and whether there is one.
+_STATE = struct.Struct(f"<QiiQ{_WORDS}Q8xd8xi12x")
 
 
 class MersenneStream:
@@ -82,18 +85,18 @@ class MersenneStream:
 
     def get_state(self) -> bytes:
         """Everything that decides the numbers to come."""
-        state = self._bits.state["state"]
-        header = _HEADER.pack(self.seed, state["pos"], self._spare_normal)
-        return header + state["key"].astype("<u4").tobytes()
+        state, has_spare = self._bits.state["state"], not math.isnan(self._spare_normal)
+        key, position, spare = state["key"], state["pos"], self._spare_normal if has_spare else 0
+        return _STATE.pack(self.seed, _WORDS + 1 - position, 1, position, *key, spare, has_spare)
 
     def set_state(self, state: bytes) -> None:
-        """Continue from what `get_state` returned."""
-        seed, position, spare = _HEADER.unpack_from(state)
-        key = np.frombuffer(state, "<u4", offset=_HEADER.size)
-        if not 0 <= position <= len(key):
+        """Continue from what `get_state` returned, here or in PyTorch."""
+        seed, left, seeded, _, *key, spare, has_spare = _STATE.unpack(state)
+        if not (seeded == 1 and 1 <= left <= _WORDS and max(key) < 1 << 32):
             raise RuntimeError("set_state: this is not the state of a CPU generator")
-        self._bits.state = {"bit_generator": "MT19937", "state": {"key": key, "pos": position}}
-        self.seed, self._spare_normal = seed, spare
+        position: Any = {"key": np.array(key, np.uint32), "pos": _WORDS + 1 - left}
+        self._bits.state = {"bit_generator": "MT19937", "state": position}
+        self.seed, self._spare_normal = seed, spare if has_spare else math.nan
 
 
 def _box_muller(for_radius: Array, for_angle: Array) -> Array:

@@ -109,7 +109,7 @@ def test_a_cifar_batch_runs_no_code(tmp_path, cifar_files):
             return os.mkdir, (str(tmp_path / "made"),)
 
     written(tmp_path / "cifar-10-batches-py", cifar_files | {"test_batch": pickle.dumps(Call())})
-    with pytest.raises(RuntimeError, match="mkdir, but may hold only arrays"):
+    with pytest.raises(RuntimeError, match="mkdir, which is not among"):
         datasets.CIFAR10(tmp_path, train=False)
     assert not (tmp_path / "made").exists()
 

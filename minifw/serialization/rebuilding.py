@@ -1,0 +1,74 @@
+"""What the readers of all formats share: their limits, and making tensors of checked memory."""
+
+from __future__ import annotations
+
+from collections import Counter, OrderedDict
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from minifw._tensor import Tensor
+from minifw.autograd.graph import wrap
+from minifw.backends import arrays
+from minifw.backends.arrays import Array
+from minifw.layout import Size
+
+MAX_DEPTH = 100  # of containers within containers
+
+COLLECTIONS = {kind.__name__: kind for kind in (list, tuple, set, frozenset, Size)}
+MAPPINGS = {kind.__name__: kind for kind in (dict, OrderedDict, Counter)}
+
+
+class CheckpointError(RuntimeError):
+    """A file is damaged, is no checkpoint, or holds something that is not safe to rebuild."""
+
+
+def check_depth(depth: int) -> None:
+    """Refuse a container that lies this deep in a file, if that is too deep."""
+    if depth > MAX_DEPTH:
+        raise CheckpointError(f"has containers nested more than {MAX_DEPTH} deep")
+
+
+def reach(shape: Sequence[int], strides: Sequence[int]) -> tuple[int, int]:
+    """How far below and above its first element a view, which is not empty, goes."""
+    spans = [(size - 1) * stride for size, stride in zip(shape, strides, strict=True)]
+    return sum(min(span, 0) for span in spans), sum(max(span, 0) for span in spans)
+
+
+def view_of(memory: Tensor, offset: int, shape: Sequence[int], strides: Sequence[int]) -> Tensor:
+    """A view of a flat tensor, in units of elements, once it is known to lie within it."""
+    if any(type(n) is not int for n in (offset, *shape, *strides)) or min(shape, default=0) < 0:
+        raise CheckpointError("is corrupt: a tensor's sizes and strides are not all valid integers")
+    flat, (below, above) = memory._array, reach(shape, strides)
+    if 0 in shape:
+        return wrap(flat[:0].reshape(shape))
+    if offset + below < 0 or offset + above >= flat.size:
+        raise CheckpointError(
+            f"is corrupt: a tensor of shape {list(shape)}, strides {list(strides)} and offset "
+            f"{offset} does not lie within its {flat.size} elements"
+        )
+    view = arrays.restride(flat[offset:], shape, [stride * flat.itemsize for stride in strides])
+    return wrap(view, None, memory._counter)
+
+
+class Placer:
+    """Puts what was saved from some device where `map_location` wants it."""
+
+    def __init__(self, map_location: Any) -> None:
+        self._function = map_location if callable(map_location) else None
+        self._renamed, self._everywhere = {}, None
+        if isinstance(map_location, Mapping):
+            self._renamed = {str(old): new for old, new in map_location.items()}
+        elif map_location is not None and not self._function:
+            self._everywhere = arrays.resolve_device(map_location)
+
+    def __call__(self, memory: Array, saved_on: str) -> Tensor:
+        if self._function and (placed := self._function(wrap(memory), saved_on)) is not None:
+            return placed
+        wanted = self._everywhere or self._renamed.get(saved_on, saved_on)
+        try:
+            device = arrays.resolve_device(wanted)
+        except RuntimeError as error:
+            raise CheckpointError(
+                f"has tensors for {wanted}, which is not here; pass map_location='cpu' ({error})"
+            ) from None
+        return wrap(arrays.to_device(memory, device))
