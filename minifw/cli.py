@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import os
 import platform
 import sys
 from collections.abc import Sequence
@@ -71,6 +72,18 @@ def _demo(options: argparse.Namespace) -> int:
     return 0
 
 
+def _run(options: argparse.Namespace) -> int:
+    from minifw.compat import runner
+
+    target, *arguments = options.program or [""]
+    if not (target if options.is_module else os.path.isfile(target)):
+        problem = f"can't open file {target!r}" if target else "name a script, or -m and a module"
+        print(f"minifw run: {problem}", file=sys.stderr)
+        return 2
+    runner.run(target, arguments, options.is_module)
+    return 0
+
+
 def _positive(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"must be a whole number of at least 1, not {text!r}")
@@ -92,8 +105,15 @@ def main(arguments: Sequence[str] | None = None) -> int:
     demo.add_argument("--epochs", type=_positive, help="by default 10, or 3 with --data")
     demo.set_defaults(run=_demo)
 
+    run = commands.add_parser("run", help="run a PyTorch program on minifw, as it is")
+    run.add_argument("-m", dest="is_module", action="store_true", help="the program is a module")
+    run.add_argument("program", nargs=argparse.REMAINDER, help="a script, and its own arguments")
+    run.set_defaults(run=_run)
+
     options = parser.parse_args(arguments)
     try:
         return options.run(options)
     except KeyboardInterrupt:
+        if options.run is _run:  # a program's traceback and exit status are its own
+            raise
         return 130

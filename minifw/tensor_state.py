@@ -64,6 +64,16 @@ class TensorState(TensorBase):
         return not arrays.is_host(self._array)
 
     @property
+    def is_cpu(self) -> bool:
+        """Whether the tensor is on the CPU."""
+        return arrays.is_host(self._array)
+
+    @property
+    def nbytes(self) -> int:
+        """The number of bytes in all the elements."""
+        return self._array.nbytes
+
+    @property
     def is_sparse(self) -> bool:
         """False: a Tensor is dense."""
         return False
@@ -110,6 +120,14 @@ class TensorState(TensorBase):
     def is_complex(self) -> bool:
         """False: minifw has no complex numbers."""
         array_of("is_complex", self)
+        return False
+
+    def pin_memory(self) -> Self:
+        """The tensor itself: pinning is a hint for copies to a GPU, and has no effect."""
+        return self
+
+    def is_pinned(self) -> bool:
+        """False: see `pin_memory`."""
         return False
 
     def data_ptr(self) -> int:

@@ -1,0 +1,79 @@
+"""Making `torch` and `torchvision` other names for minifw's own modules."""
+
+from __future__ import annotations
+
+import importlib
+import sys
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import minifw
+from minifw.compat import eager, missing, multiprocessing, version
+
+# Further modules that PyTorch programs import from. Where minifw has none of that name, the
+# package above holds the same classes and functions, and stands in for it.
+_UNLISTED = {
+    "torch": "compiler jit multiprocessing",
+    "torch.autograd": "grad_mode gradcheck variable",
+    "torch.distributions": "bernoulli categorical distribution independent kl multivariate_normal "
+    "normal one_hot_categorical uniform",
+    "torch.nn": "attention",
+    "torch.nn.modules": "activation batchnorm container conv dropout flatten instancenorm linear "
+    "loss module normalization padding pooling rnn sparse transformer upsampling utils",
+    "torch.nn.utils": "clip_grad convert_parameters spectral_norm weight_norm",
+    "torch.optim": "adadelta adagrad adam adamw lbfgs optimizer radam rmsprop sgd sparse_adam",
+    "torch.utils.data": "_utils _utils.collate dataloader dataset sampler",
+    "torchvision.datasets": "cifar folder mnist",
+    "torchvision.transforms": "transforms",
+}
+_NOT_PYTORCHS = ("compat", "native", "vision")
+
+
+class _Refuser:
+    """Explains each module under `torch` that is not in `sys.modules`, and so does not exist."""
+
+    @staticmethod
+    def find_spec(name: str, path: Any = None, target: Any = None) -> None:
+        if name.startswith(("torch.", "torchvision.")):
+            parent, _, child = name.rpartition(".")
+            raise ModuleNotFoundError(
+                missing.explain(parent, sys.modules[parent], child), name=name
+            )
+
+
+def _alias(name: str, module: ModuleType) -> None:
+    """Enter a module under PyTorch's name for it, and likewise the modules that it offers."""
+    sys.modules[name] = module
+    for child in getattr(module, "__all__", ()):
+        value = getattr(module, child) if child.islower() and child not in _NOT_PYTORCHS else None
+        if isinstance(value, ModuleType):
+            _alias(f"{name}.{child}", value)
+    for child in _UNLISTED.get(name, "").split():
+        if (value := getattr(module, child.rpartition(".")[2], None)) is None:
+            setattr(module, child, module)
+        sys.modules[f"{name}.{child}"] = value if isinstance(value, ModuleType) else module
+    missing.explain_in_module(name, module)
+
+
+def install() -> None:
+    """From now on, `import torch` gives minifw and `import torchvision` gives `minifw.vision`.
+
+    This holds for the process, and for those that `multiprocessing` starts from it.
+    """
+    if _Refuser in sys.meta_path:
+        return
+    if hasattr(sys.modules.get("torch"), "Tensor"):
+        raise RuntimeError(
+            "install: PyTorch has been imported already; call this first, in a new process"
+        )
+    _alias("torchvision", importlib.import_module("minifw.vision"))
+    additions = {"compiler": eager.compiler, "jit": eager.jit, "multiprocessing": multiprocessing}
+    vars(minifw).update(additions, compile=eager.compile, __version__=version.REPORTED)
+    minifw.nn.Module.compile = eager.compile_in_place  # type: ignore[attr-defined]
+    _alias("torch", minifw)
+    for name, module in additions.items():
+        missing.explain_in_module(f"torch.{name}", module)
+    missing.explain_in_tensor()
+    sys.meta_path.insert(0, _Refuser)
+    sys.path.insert(1, str(Path(__file__).with_name("stand_ins")))

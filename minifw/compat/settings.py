@@ -1,0 +1,98 @@
+"""What PyTorch programs ask and set as a matter of habit. The switches here change no result."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from types import ModuleType, SimpleNamespace
+from typing import Any
+
+from minifw import cuda as gpus
+from minifw import devices
+from minifw.backends.cuda import runtime
+
+
+def namespace(name: str, **contents: Any) -> ModuleType:
+    """A module that is too small for a file of its own."""
+    module = ModuleType(f"minifw.{name}")
+    vars(module).update(contents)
+    return module
+
+
+def _absent(name: str, **contents: Any) -> ModuleType:
+    """A kind of device, or a library, that minifw never uses."""
+    return namespace(name, is_available=lambda: False, is_built=lambda: False, **contents)
+
+
+def _hint(*args: Any, **options: Any) -> contextlib.nullcontext[None]:
+    """A switch with no effect, for a call or for a `with` block."""
+    return contextlib.nullcontext()
+
+
+def _current_accelerator(check_available: bool = False) -> devices.device | None:
+    return devices.device("cuda") if gpus.is_available() else None
+
+
+@functools.cache
+def _version_fact(name: str) -> str | None:
+    if name not in ("cuda", "hip"):
+        raise AttributeError(f"module 'minifw.version' has no attribute {name!r}")
+    if name == "hip" or not gpus.is_available():
+        return None
+    major, rest = divmod(runtime.cupy().cuda.runtime.runtimeGetVersion(), 1000)
+    return f"{major}.{rest // 10}"
+
+
+accelerator = namespace(
+    "accelerator",
+    is_available=gpus.is_available,
+    device_count=gpus.device_count,
+    current_accelerator=_current_accelerator,
+    current_device_index=gpus.current_device,
+    set_device_index=gpus.set_device,
+    device_index=gpus.device,
+    synchronize=lambda device=None: gpus.synchronize(device) if gpus.is_available() else None,
+    empty_cache=gpus.empty_cache,
+)
+version = namespace("version", __getattr__=_version_fact)
+mps, xpu = _absent("mps"), _absent("xpu")
+mkldnn = _absent("backends.mkldnn", enabled=False)
+cudnn = _absent(
+    "backends.cudnn",
+    enabled=True,
+    benchmark=False,
+    deterministic=False,
+    allow_tf32=True,
+    conv=SimpleNamespace(fp32_precision="tf32"),
+    version=lambda: None,
+    flags=_hint,
+)
+
+# These are offered in `backends.cuda`.
+matmul = SimpleNamespace(allow_tf32=False, fp32_precision="none")
+is_built = gpus.is_available
+sdp_kernel = enable_flash_sdp = enable_math_sdp = enable_mem_efficient_sdp = _hint
+
+_chosen = SimpleNamespace(precision="highest", deterministic=False)
+
+
+def set_float32_matmul_precision(precision: str) -> None:
+    """Allow float32 products a lower precision. minifw keeps to the highest."""
+    if precision not in ("highest", "high", "medium"):
+        raise ValueError(f"the precision is 'highest', 'high' or 'medium', not {precision!r}")
+    _chosen.precision, matmul.allow_tf32 = precision, precision != "highest"
+
+
+def get_float32_matmul_precision() -> str:
+    """What `set_float32_matmul_precision` was last given."""
+    return _chosen.precision
+
+
+def use_deterministic_algorithms(mode: bool, *, warn_only: bool = False) -> None:
+    """Ask for repeatable results. They always are on the CPU; on a GPU, scattered sums are not."""
+    _chosen.deterministic = mode
+
+
+def are_deterministic_algorithms_enabled() -> bool:
+    """What `use_deterministic_algorithms` was last given."""
+    return _chosen.deterministic

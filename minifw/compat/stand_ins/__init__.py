@@ -1,0 +1,1 @@
+"""A folder for `sys.path`, which a spawned process inherits although it has no aliases yet."""
