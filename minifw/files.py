@@ -13,7 +13,8 @@ from typing import BinaryIO
 @contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """A new file, which takes the place of `path` in one step once it is whole and on the disk."""
-    if os.path.exists(path) and not os.path.isfile(path):  # a pipe or a device is not to be swapped
+    # A pipe or a device is not to be swapped, and `open` explains a path that names no file.
+    if (os.path.exists(path) and not os.path.isfile(path)) or not os.path.basename(path):
         with open(path, "wb") as stream:
             yield stream
         return
@@ -22,6 +23,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     try:
         with open(partial, "xb") as file:
             if target.exists():
+                os.close(os.open(path, os.O_WRONLY))  # a rename would ignore write protection
                 shutil.copymode(target, partial)
             yield file
             file.flush()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from contextlib import nullcontext
+from io import UnsupportedOperation
 from typing import Any, BinaryIO
 
 from minifw.backends.cuda.runtime import OutOfMemoryError
@@ -67,16 +68,17 @@ def load(
             return _read(file, place)
         except CheckpointError as error:
             raise CheckpointError(f"load: {name} {error}") from None
-        except OutOfMemoryError:
-            raise
         except _DAMAGE as error:
+            if place.in_callback or isinstance(error, (OutOfMemoryError, UnsupportedOperation)):
+                raise  # the file is not to blame
             raise CheckpointError(f"load: {name} is corrupt: {error!r:.200}") from error
 
 
 def _is_path(op: str, f: Any, method: str) -> bool:
-    if not isinstance(f, (str, os.PathLike)) and not hasattr(f, method):
+    is_path = isinstance(f, (str, os.PathLike))  # some path classes have a `write` too
+    if not is_path and not hasattr(f, method):
         raise TypeError(f"{op}: f must be a path or a binary file, but is a {type(f).__name__}")
-    return not hasattr(f, method)
+    return is_path
 
 
 def _read(file: Any, place: Placer) -> Any:
@@ -89,6 +91,8 @@ def _read(file: Any, place: Placer) -> Any:
         return decode(*safetensors_file.read(file, size), place)
     if beginning.startswith(b"PK\3\4"):
         return pytorch_file.read(file, size, place)
+    if start and not beginning:
+        raise CheckpointError("is positioned at its end; call seek(0) on the file first")
     if size < 9:
         raise CheckpointError(f"is truncated: it has {size} bytes" if size else "is empty")
     for mark, cause in _LOOKALIKES.items():

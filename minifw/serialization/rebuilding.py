@@ -56,14 +56,20 @@ class Placer:
     def __init__(self, map_location: Any) -> None:
         self._function = map_location if callable(map_location) else None
         self._renamed, self._everywhere = {}, None
+        self.in_callback = False  # it stays set if the caller's function fails
         if isinstance(map_location, Mapping):
             self._renamed = {str(old): new for old, new in map_location.items()}
         elif map_location is not None and not self._function:
             self._everywhere = arrays.resolve_device(map_location)
 
     def __call__(self, memory: Array, saved_on: str) -> Tensor:
-        if self._function and (placed := self._function(wrap(memory), saved_on)) is not None:
-            return placed
+        if self._function:
+            self.in_callback = True
+            if not isinstance(placed := self._function(wrap(memory), saved_on), Tensor | None):
+                raise TypeError(f"load: map_location must return a tensor or None, not {placed!r}")
+            self.in_callback = False
+            if placed is not None:
+                return placed
         wanted = self._everywhere or self._renamed.get(saved_on, saved_on)
         try:
             device = arrays.resolve_device(wanted)

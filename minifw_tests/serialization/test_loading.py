@@ -236,3 +236,16 @@ def test_damage_under_a_valid_checksum_raises_nothing_but_a_checkpoint_error(dat
         file = rezipped(lambda program: data.draw(damaged(program)))
     with contextlib.suppress(CheckpointError):
         assert repr(loaded(file))  # it reads the elements of every view that was accepted
+
+
+def test_a_callers_mistake_is_not_blamed_on_the_file(tmp_path):
+    minifw.save(minifw.ones(2), path := tmp_path / "whole.pt")
+    with pytest.raises(KeyError, match="cpu"):
+        minifw.load(path, lambda tensor, saved_on: {}[saved_on])
+    with pytest.raises(TypeError, match="map_location must return a tensor"):
+        minifw.load(path, lambda tensor, saved_on: "cpu")
+    with open(path, "ab") as file, pytest.raises(io.UnsupportedOperation):
+        minifw.load(file)
+    minifw.save(minifw.ones(2), buffer := io.BytesIO())
+    with pytest.raises(RuntimeError, match=r"seek\(0\)"):
+        minifw.load(buffer)

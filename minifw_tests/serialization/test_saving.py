@@ -249,3 +249,24 @@ def test_tensors_go_back_to_their_gpu_unless_told_otherwise():
     for place in ("cpu", {"cuda:0": "cpu"}, lambda memory, device: memory):
         assert not any(tensor.is_cuda for tensor in loaded(data, map_location=place))
     assert all(tensor.is_cuda for tensor in loaded(data, map_location="cuda"))
+
+
+def test_a_path_with_a_write_method_is_still_a_path(tmpdir):
+    minifw.save({"w": minifw.ones(3)}, tmpdir / "a.pt")  # each `write` of it starts the file anew
+    assert minifw.load(tmpdir / "a.pt")["w"].tolist() == [1, 1, 1]
+
+
+def test_the_name_of_a_folder_does_not_become_a_file(tmp_path):
+    with pytest.raises(OSError, match="runs"):
+        minifw.save(1, f"{tmp_path}/runs/")
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_write_protected_checkpoint_is_kept(tmp_path):
+    minifw.save("best", path := tmp_path / "best.pt")
+    path.chmod(0o444)
+    if os.access(path, os.W_OK):
+        pytest.skip("this user may write to any file")
+    with pytest.raises(PermissionError, match=r"best\.pt"):
+        minifw.save("worse", path)
+    assert (minifw.load(path), list(tmp_path.iterdir())) == ("best", [path])
