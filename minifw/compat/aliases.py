@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-import importlib
 import sys
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 import minifw
+from minifw import vision
 from minifw.compat import eager, missing, multiprocessing, version
+from minifw.compat.settings import hint
 
 # Further modules that PyTorch programs import from. Where minifw has none of that name, the
 # package above holds the same classes and functions, and stands in for it.
@@ -52,6 +53,8 @@ def _alias(name: str, module: ModuleType) -> None:
     for child in _UNLISTED.get(name, "").split():
         if (value := getattr(module, child.rpartition(".")[2], None)) is None:
             setattr(module, child, module)
+        if isinstance(value, ModuleType) and value is not module:
+            missing.explain_in_module(f"{name}.{child}", value)
         sys.modules[f"{name}.{child}"] = value if isinstance(value, ModuleType) else module
     missing.explain_in_module(name, module)
 
@@ -67,13 +70,14 @@ def install() -> None:
         raise RuntimeError(
             "install: PyTorch has been imported already; call this first, in a new process"
         )
-    _alias("torchvision", importlib.import_module("minifw.vision"))
-    additions = {"compiler": eager.compiler, "jit": eager.jit, "multiprocessing": multiprocessing}
-    vars(minifw).update(additions, compile=eager.compile, __version__=version.REPORTED)
+    vars(vision).update(__version__=version.REPORTED_FOR_VISION)
+    _alias("torchvision", vision)
+    vars(minifw).update(compile=eager.compile, compiler=eager.compiler, jit=eager.jit)
+    vars(minifw).update(multiprocessing=multiprocessing, __version__=version.REPORTED)
+    vars(minifw).update(set_num_interop_threads=hint)
+    vars(minifw.serialization).update(add_safe_globals=hint, safe_globals=hint)
     minifw.nn.Module.compile = eager.compile_in_place  # type: ignore[attr-defined]
     _alias("torch", minifw)
-    for name, module in additions.items():
-        missing.explain_in_module(f"torch.{name}", module)
     missing.explain_in_tensor()
     sys.meta_path.insert(0, _Refuser)
     sys.path.insert(1, str(Path(__file__).with_name("stand_ins")))

@@ -15,6 +15,7 @@ from minifw._tensor import Tensor
 # Where the most useful name is not the one that is spelled most alike.
 _INSTEAD = {
     "torch.as_strided": "torch.Tensor.unfold",
+    "torch.distributed": "torch.nn.DataParallel",
     "torch.histc": "torch.bincount",
     "torch.histogram": "torch.bincount",
     "torch.jit.load": "torch.load",
@@ -33,7 +34,7 @@ def explain(path: str, owner: Any, name: str) -> str:
         for known in dir(owner)
         if known[0] != "_" and not isinstance(vars(owner).get(known), _MissingMethod)
     ]
-    alike = [f"{path}.{known}" for known in difflib.get_close_matches(name, offered, 1, 0.5)]
+    alike = [f"{path}.{known}" for known in difflib.get_close_matches(name, offered, 1, 0.7)]
     nearest = _INSTEAD.get(f"{path}.{name}") or (alike or [path])[0]
     return f"minifw does not have {path}.{name}; the nearest thing that it has is {nearest}"
 

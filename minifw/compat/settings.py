@@ -24,7 +24,7 @@ def _absent(name: str, **contents: Any) -> ModuleType:
     return namespace(name, is_available=lambda: False, is_built=lambda: False, **contents)
 
 
-def _hint(*args: Any, **options: Any) -> contextlib.nullcontext[None]:
+def hint(*args: Any, **options: Any) -> contextlib.nullcontext[None]:
     """A switch with no effect, for a call or for a `with` block."""
     return contextlib.nullcontext()
 
@@ -55,7 +55,7 @@ accelerator = namespace(
     empty_cache=gpus.empty_cache,
 )
 version = namespace("version", __getattr__=_version_fact)
-mps, xpu = _absent("mps"), _absent("xpu")
+mps, xpu = (_absent(name, manual_seed=hint, empty_cache=hint) for name in ("mps", "xpu"))
 mkldnn = _absent("backends.mkldnn", enabled=False)
 cudnn = _absent(
     "backends.cudnn",
@@ -63,15 +63,17 @@ cudnn = _absent(
     benchmark=False,
     deterministic=False,
     allow_tf32=True,
+    fp32_precision="none",
     conv=SimpleNamespace(fp32_precision="tf32"),
+    rnn=SimpleNamespace(fp32_precision="tf32"),
     version=lambda: None,
-    flags=_hint,
+    flags=hint,
 )
 
 # These are offered in `backends.cuda`.
 matmul = SimpleNamespace(allow_tf32=False, fp32_precision="none")
 is_built = gpus.is_available
-sdp_kernel = enable_flash_sdp = enable_math_sdp = enable_mem_efficient_sdp = _hint
+sdp_kernel = enable_flash_sdp = enable_math_sdp = enable_mem_efficient_sdp = hint
 
 _chosen = SimpleNamespace(precision="highest", deterministic=False)
 

@@ -28,3 +28,4 @@ class Version(str):
 
 
 REPORTED = Version(f"2.13.0+minifw.{minifw.__version__}")
+REPORTED_FOR_VISION = f"0.28.0+minifw.{minifw.__version__}"

@@ -138,6 +138,8 @@ HABITS = """
     assert not torch.backends.mps.is_available() and not torch.xpu.is_available()
     torch.backends.cudnn.deterministic = torch.backends.cuda.matmul.allow_tf32 = True
     assert torch.backends.cudnn.deterministic and not torch.backends.cudnn.benchmark
+    torch.backends.cudnn.rnn.fp32_precision = torch.backends.cudnn.conv.fp32_precision
+    torch.mps.manual_seed(0), torch.mps.empty_cache()
     torch.set_float32_matmul_precision("high")
     assert torch.get_float32_matmul_precision() == "high"
     torch.use_deterministic_algorithms(True)
@@ -154,7 +156,11 @@ def test_nothing_is_aliased_unless_asked_and_habits_work_either_way(tmp_path):
     minifw.compat.install(), minifw.compat.install()
     import torch
     {HABITS}
-    version = torch.__version__
+    import torchvision
+    assert torchvision.__version__.startswith("0.28.0+minifw")
+    torch.set_num_interop_threads(1), torch.serialization.add_safe_globals([range])
+    with torch.serialization.safe_globals([range]):
+        version = torch.__version__
     print(torch is minifw, version, version >= "2.2" and version > (1, 13) and version < "10.0")
     """
     own = minifw.__version__
@@ -198,6 +204,8 @@ def test_a_missing_name_is_reported_with_the_nearest_one(tmp_path):
         "from torch.nn.functional import ctc_loss": "ImportError torch.nn.functional.ctc_loss",
         "import torch.utils.tensorboard": "ModuleNotFoundError torch.utils.tensorboard",
         "import torch.cuda.nvtx": "ModuleNotFoundError torch.cuda.nvtx",
+        "import torch.onnx": "ModuleNotFoundError torch.onnx torch",
+        "from torch.utils.data.dataset import T_co": "ImportError torch.utils.data.dataset.T_co",
         "import torch.ops": "ModuleNotFoundError torch.ops",
         "from torchvision import models": "ImportError torchvision.models",
     }
