@@ -39,7 +39,7 @@ class Generator:
 
     @property
     def _stream(self) -> Any:
-        # It starts at the first draw, since importing `numpy.random` takes a while.
+        # It starts at the first draw, so that seeding costs nothing and needs no CuPy.
         if self._started is None:
             if self.device.index is None:
                 self._started = MersenneStream(self._seed)

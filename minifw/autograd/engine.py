@@ -28,6 +28,7 @@ from minifw.autograd.views import history, mark_written
 from minifw.backends import arrays, kernels
 from minifw.backends.cuda import runtime
 from minifw.backends.dispatch import kernel_context
+from minifw.backends.kernels import add, add_into
 from minifw.layout import axis_order
 
 if TYPE_CHECKING:
@@ -166,10 +167,11 @@ def _finished_gradients(
                 entry[1] = share
                 entry[2] = makes_private and share is not grad and share.base is None
             elif entry[2]:
-                entry[1] += share
+                add_into(entry[1], share)
             else:
                 # Addition hands one array to both its inputs, so only a new one may be added into.
-                entry[1] = _conform(entry[1] + share, parent, node)
+                total = add(entry[1], share) if on_arrays else entry[1] + share
+                entry[1] = total if type(total) is _ndarray else _conform(total, parent, node)
                 entry[2] = on_arrays
         if not heap:
             return
@@ -321,11 +323,11 @@ def _add_to_grad(tensor: Tensor | None, grad: Value, private: bool) -> None:
     elif current is not None:
         if arrays.has_repeats(current._array):  # an expanded tensor was assigned to `.grad`
             current = tensor._grad = wrap(arrays.copy(current._array))
-        current._array += grad
+        add_into(current._array, grad)
         mark_written("backward", current)
     elif private and grad.strides == array.strides:
         tensor._grad = wrap(grad)
     else:
         # Optimizers are fastest on a gradient that is laid out like its parameter.
         tensor._grad = wrap(arrays.empty(grad, array.shape, axis_order(array)))
-        tensor._grad._array[...] = grad
+        kernels.assign(tensor._grad._array, grad)

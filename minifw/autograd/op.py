@@ -24,9 +24,10 @@ from minifw.autograd.graph import (
     wrap,
 )
 from minifw.autograd.plan import Plan
-from minifw.backends import arrays
-from minifw.backends.dispatch import fresh_kernel_context
+from minifw.backends import arrays, kernels
+from minifw.backends.dispatch import fresh_kernel_context, fused, quietly
 from minifw.devices import device
+from minifw.layout import preserve_format
 
 if TYPE_CHECKING:
     from minifw._tensor import Tensor
@@ -98,8 +99,10 @@ class Op(Function):
 
         extras: tuple[Tensor, ...] = ()
         if type(result) is not _ndarray:
+            if result is NotImplemented:  # only a `Fused` op declines
+                return result
             result, *others = map(_as_array, result if type(result) is tuple else (result,))
-            extras = tuple(map(wrap, others))
+            extras = tuple([wrap(x) if hasattr(x, "strides") else x for x in others])
         output = wrap(result)
         if cls.may_alias:
             views.link(output, args[0])
@@ -182,7 +185,8 @@ class OpNode(Node):
         self.versions = versions
 
     def backward(self, grad: Value, walk: Walk) -> Iterable[tuple[Any, Value]]:
-        plan, saved, parents = self.plan, self.saved, self.parents
+        plan, saved = self.plan, self.saved
+        parents: Any = self.parents
         if saved is None:
             raise freed_error(plan.op.name)
         if self.versions:
@@ -196,14 +200,21 @@ class OpNode(Node):
 
         shares: list[Any] = []
         wanted = walk.wanted
-        for position, rule, pick in plan.rules:
+        for position, rule, pick, formula in plan.rules:
             if position is None:  # one rule for all the arguments
                 needs = walk.needs(parents)
                 grads = rule(grad, needs, *pick(saved))
                 return [(parents[k], share) for k, share in enumerate(grads) if needs[k]]
-            if wanted is None or parents[position] in wanted:
-                share = rule(grad, *pick(saved)) if saved else rule(grad)
-                shares.append((parents[position], share))
+            parent = parents[position]
+            if wanted is None or parent in wanted:
+                values = pick(saved) if saved else ()
+                if (
+                    formula is None
+                    or walk.create_graph
+                    or (share := fused(formula, grad, *values, parent.shape)) is NotImplemented
+                ):
+                    share = rule(grad, *values)
+                shares.append((parent, share))
         return shares
 
     def _as_tensors(self, saved: list[Any]) -> list[Any]:
@@ -232,7 +243,7 @@ def protect_saved(result: Tensor, target: Tensor, since: int) -> None:
             continue
         for k, (slot, counter, _) in enumerate(node.versions):
             if counter is target._counter:
-                node.saved[slot] = arrays.copy(node.saved[slot])
+                node.saved[slot] = quietly(kernels.copy, node.saved[slot], preserve_format)
                 node.versions[k] = slot, [0, None], 0
             elif node.saved[slot] is result._array:
                 node.saved[slot] = target._array

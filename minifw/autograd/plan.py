@@ -11,7 +11,8 @@ So `Mul.backward_x(grad, y)` keeps `y` alive, and minds a write to it, only if `
 Gradients that share work come from a single `backward(grad, needs, ...)`, which returns one for
 each leading argument of `forward`; `needs` says which of them will be used. An op may also have a
 `fused_backward`, with the same arguments as `backward`: it is tried first on arrays, and returns
-`NotImplemented` where there is no fused kernel.
+`NotImplemented` where there is no fused kernel. An elementwise op needs none: if `formulas.h` has
+`<op>_<argument>`, that is tried first, and also sums the gradient back to the argument's shape.
 """
 
 from __future__ import annotations
@@ -23,6 +24,7 @@ from typing import TYPE_CHECKING, Any
 
 from minifw.autograd.function import Function
 from minifw.autograd.graph import TensorBase, Value
+from minifw.backends import native
 
 if TYPE_CHECKING:
     from minifw.autograd.op import Op
@@ -52,7 +54,12 @@ class Plan:
         self.measured = [position for is_shape, position in everything if is_shape]
         slots = {read: slot for slot, read in enumerate(everything)}
         self.rules = [
-            (position, _fused_first(op, rule), _picker([slots[read] for read in items]))
+            (
+                position,
+                _fused_first(op, rule),
+                _picker([slots[read] for read in items]),
+                _formula(op, position),
+            )
             for position, (rule, items) in reads.items()
         ]
 
@@ -92,6 +99,11 @@ def _needed_rules(op: Op, needs: list[bool]) -> list[tuple[int | None, Rule, lis
                 raise RuntimeError(f"{op.name}: is not differentiable with respect to {name}")
             rules.append((position, rule, _parameters(rule)[1:]))
     return rules
+
+
+def _formula(op: Op, position: int | None) -> str | None:
+    name = "" if position is None else f"{op.name}_{_parameters(op.forward)[position]}"
+    return name if native.has_kernel(name) else None
 
 
 def _fused_first(op: Op, rule: Rule) -> Rule:

@@ -34,5 +34,5 @@ class Scatter(Deferred):
         for part in parts:
             kernels.scatter_add(total, part.index, widen(part.values))
         if dense is not None:
-            total += widen(dense)
+            kernels.add_into(total, widen(dense))
         return total.astype(node.dtype, copy=False)

@@ -20,26 +20,42 @@ from minifw.backends.cuda.runtime import kernel_for
 Kernel = TypeVar("Kernel", bound=Callable[..., Any])
 
 
-_ndarray = np.ndarray
+_ON_HOST = (np.ndarray, float, int, list)
 
 
 def fused(name: str, *args: Any) -> Any:
     """Run the faster kernel of that name for the first array's device, or give `NotImplemented`."""
     first = args[0]
-    faster = native.kernels.get(name) if type(first) is _ndarray else kernel_for(name, first)
+    faster = native.kernels.get(name) if type(first) in _ON_HOST else kernel_for(name, first)
     return NotImplemented if faster is None else faster(*args)
 
 
-def kernel(reference: Kernel, widens: bool = False) -> Kernel:
-    """Put a reference kernel in the table, where faster ones of the same name take precedence."""
-    name = reference.__name__
+def in_table(name: str, reference: Kernel) -> Kernel:
+    """The reference, with any faster kernel of that name taking precedence."""
 
     @functools.wraps(reference)
     def dispatch(*args: Any) -> Any:
-        result = fused(name, *args)
-        if result is not NotImplemented:
-            return result
-        if not (widens and is_half(args[0])):
+        first = args[0]  # `fused`, without the cost of a call
+        faster = native.kernels.get(name) if type(first) in _ON_HOST else kernel_for(name, first)
+        if faster is None or (result := faster(*args)) is NotImplemented:
+            return reference(*args)
+        return result
+
+    return cast(Kernel, dispatch)
+
+
+def kernel(reference: Kernel) -> Kernel:
+    """Put a reference kernel in the table, under its own name."""
+    return in_table(reference.__name__, reference)
+
+
+def float32_kernel(reference: Kernel) -> Kernel:
+    """A `kernel` that computes half types in float32, and rounds its (first) result once."""
+
+    @kernel
+    @functools.wraps(reference)
+    def dispatch(*args: Any) -> Any:
+        if not is_half(args[0]):
             return reference(*args)
         result = dispatch(*(widen(arg) if hasattr(arg, "strides") else arg for arg in args))
         if isinstance(result, tuple):
@@ -47,11 +63,6 @@ def kernel(reference: Kernel, widens: bool = False) -> Kernel:
         return result.astype(args[0].dtype)
 
     return cast(Kernel, dispatch)
-
-
-def float32_kernel(reference: Kernel) -> Kernel:
-    """A `kernel` that computes half types in float32, and rounds its (first) result once."""
-    return kernel(reference, widens=True)
 
 
 def widen(array: Array) -> Array:

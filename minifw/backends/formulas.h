@@ -1,54 +1,112 @@
-// Elementwise formulas, written once for any number type T: a SIMD vector on the CPU, or a plain
-// float on the GPU. Whoever includes this file first declares exp, expm1, log1p, tanh, erfc, sqrt
-// and abs for T. `a` and `b` are an activation's parameters.
+// Formulas on single elements, written once for any number type T: a SIMD vector on the CPU, or a
+// plain float on the GPU. Whoever includes this file first declares abs, erf, erfc, exp, expm1, log,
+// log1p, sqrt and tanh for T.
 #pragma once
 
 namespace formulas {
 
-template <class T> inline T constant(float value) { return T{} + value; }
+template <class T> inline T constant(float value) { return value - T{}; }
 template <class T> inline T logistic(T x) { return 1.f / (1.f + exp(-x)); }
-template <class T> inline T normal_probability(T x) { return 0.5f * erfc(x * -0.70710678f); }
+template <class T> inline T larger(T x, T y) { return (x > y) | (x != x) ? x : y; }
+template <class T> inline T smaller(T x, T y) { return (x < y) | (x != x) ? x : y; }
+template <class T> inline T gaussian(T z) { return exp(-z * z); }
+template <class T> inline T ramp(T x) {
+  return (smaller(larger(x, constant<T>(-3)), constant<T>(3)) + 3.f) * (1.f / 6);
+}
+template <class T> inline T gelu_gate(T x) { return logistic(x * (1.59576912f + 0.07135482f * x * x)); }
+constexpr float kMinusRootHalf = -0.70710678f;
 
-// `gradient` gets what the op saves: the output `y`, or else the input `x`.
-#define MINIFW_ACTIVATION(name, saved, value_of_x, gradient_of_saved)               \
-  struct name {                                                                     \
-    template <class T> static T value(T x, float a, float b) { return value_of_x; } \
-    template <class T> static T gradient(T grad, T saved, float a, float b) {       \
-      return gradient_of_saved;                                                     \
-    }                                                                               \
-  };
-
+// Calls F(name, parameters, value) for each elementwise formula. `op` is that op's `forward`, and
+// `op_x` its rule for the argument x, with the same parameters. The op is their reference.
 // clang-format off
-namespace activations {
-MINIFW_ACTIVATION(abs_, x, abs(x), grad * (x > 0.f ? constant<T>(1) : x < 0.f ? constant<T>(-1) : T{}))
-MINIFW_ACTIVATION(elu_, x, x > 0.f ? x : a * expm1(x), x > 0.f ? grad : grad * a * exp(x))
-MINIFW_ACTIVATION(gelu_, x, x * normal_probability(x),
-                  grad * (normal_probability(x) + x * 0.39894228f * exp(-0.5f * x * x)))
-MINIFW_ACTIVATION(hardtanh_, x, x < a ? constant<T>(a) : x > b ? constant<T>(b) : x,
-                  (x <= a) | (x >= b) ? T{} : grad)
-MINIFW_ACTIVATION(leaky_relu_, x, x > 0.f ? x : x * a, x > 0.f ? grad : grad * a)
-MINIFW_ACTIVATION(relu_, y, x < 0.f ? T{} : x, y <= 0.f ? T{} : grad)
-MINIFW_ACTIVATION(sigmoid_, y, logistic(x), grad * y * (1.f - y))
-MINIFW_ACTIVATION(silu_, x, x * logistic(x), grad * logistic(x) * (1.f + x * (1.f - logistic(x))))
-MINIFW_ACTIVATION(softplus_, x,
-                  x * a > b ? x : ((x * a > 0.f ? x * a : T{}) + log1p(exp(-abs(x * a)))) / a,
-                  x * a > b ? grad : grad * logistic(x * a))
-MINIFW_ACTIVATION(sqrt_, y, sqrt(x), grad / (2.f * y))
-MINIFW_ACTIVATION(tanh_, y, tanh(x), grad * (1.f - y * y))
-}  // namespace activations
-
-// Calls X(name) for each activation above.
-#define MINIFW_FOR_EACH_ACTIVATION(X) \
-  X(abs) X(elu) X(gelu) X(hardtanh) X(leaky_relu) X(relu) X(sigmoid) X(silu) X(softplus) X(sqrt) X(tanh)
+#define MINIFW_FORMULAS(F) \
+  F(add,            (T x, T y),                 x + y) \
+  F(add_scaled,     (T x, T y, T alpha),        x + y * alpha) \
+  F(addcmul,        (T x, T y, T z, T value),   x + value * y * z) \
+  F(addcdiv,        (T x, T y, T z, T value),   x + value * y / z) \
+  F(sub,            (T x, T y),                 x - y) \
+  F(sub_y,          (T grad),                   -grad) \
+  F(mul,            (T x, T y),                 x * y) \
+  F(mul_x,          (T grad, T y),              grad * y) \
+  F(mul_y,          (T grad, T x),              grad * x) \
+  F(div,            (T x, T y),                 x / y) \
+  F(div_x,          (T grad, T y),              grad / y) \
+  F(div_y,          (T grad, T x, T y),         -grad * (x / y / y)) \
+  F(maximum,        (T x, T y),                 larger(x, y)) \
+  F(maximum_x,      (T grad, T x, T y),         x < y ? T{} : x == y ? grad * 0.5f : grad) \
+  F(maximum_y,      (T grad, T x, T y),         y < x ? T{} : x == y ? grad * 0.5f : grad) \
+  F(minimum,        (T x, T y),                 smaller(x, y)) \
+  F(minimum_x,      (T grad, T x, T y),         x > y ? T{} : x == y ? grad * 0.5f : grad) \
+  F(minimum_y,      (T grad, T x, T y),         y > x ? T{} : x == y ? grad * 0.5f : grad) \
+  F(clamp,          (T x, T low, T high),       smaller(larger(x, low), high)) \
+  F(clamp_x,        (T grad, T x, T low, T high), (x >= low) & (x <= high) ? grad : T{}) \
+  F(clamp_min,      (T x, T bound),             larger(x, bound)) \
+  F(clamp_min_x,    (T grad, T x, T bound),     x >= bound ? grad : T{}) \
+  F(where,          (T x, T y, T condition),    condition != 0.f ? x : y) \
+  F(dropout,        (T x, T keep, T scale),     x * keep * scale) \
+  F(dropout_x,      (T grad, T keep, T scale),  grad * keep * scale) \
+  F(neg,            (T x),                      -x) \
+  F(abs,            (T x),                      abs(x)) \
+  F(abs_x,          (T grad, T x),              grad * (x > 0.f ? constant<T>(1) : x < 0.f ? constant<T>(-1) : T{})) \
+  F(sqrt,           (T x),                      sqrt(x)) \
+  F(sqrt_x,         (T grad, T y),              grad / (2.f * y)) \
+  F(rsqrt,          (T x),                      1.f / sqrt(x)) \
+  F(exp,            (T x),                      exp(x)) \
+  F(exp_x,          (T grad, T y),              grad * y) \
+  F(log,            (T x),                      log(x)) \
+  F(log_x,          (T grad, T x),              grad / x) \
+  F(erf,            (T x),                      erf(x)) \
+  F(erf_x,          (T grad, T x),              grad * gaussian(x) * 1.12837917f) \
+  F(tanh,           (T x),                      tanh(x)) \
+  F(tanh_x,         (T grad, T y),              grad * (1.f - y * y)) \
+  F(sigmoid,        (T x),                      logistic(x)) \
+  F(sigmoid_x,      (T grad, T y),              grad * y * (1.f - y)) \
+  F(relu,           (T x),                      x < 0.f ? T{} : x) \
+  F(relu_x,         (T grad, T y),              y <= 0.f ? T{} : grad) \
+  F(leaky_relu,     (T x, T slope),             x > 0.f ? x : x * slope) \
+  F(leaky_relu_x,   (T grad, T x, T slope),     x > 0.f ? grad : grad * slope) \
+  F(leaky_relu_slope, (T grad, T x),            x > 0.f ? T{} : grad * x) \
+  F(hardtanh,       (T x, T low, T high),       x < low ? low : x > high ? high : x) \
+  F(hardtanh_x,     (T grad, T x, T low, T high), (x <= low) | (x >= high) ? T{} : grad) \
+  F(hardswish,      (T x),                      x * ramp(x)) \
+  F(hardswish_x,    (T grad, T x),              x <= -3.f ? T{} : x >= 3.f ? grad : grad * (x * (1.f / 3) + 0.5f)) \
+  F(elu,            (T x, T alpha),             x > 0.f ? x : alpha * expm1(x)) \
+  F(elu_x,          (T grad, T x, T alpha),     x > 0.f ? grad : grad * alpha * exp(x)) \
+  F(gelu,           (T x),                      0.5f * x * erfc(x * kMinusRootHalf)) \
+  F(gelu_x,         (T grad, T x),              grad * (0.5f * erfc(x * kMinusRootHalf) + x * 0.39894228f * gaussian(x * kMinusRootHalf))) \
+  F(gelu_tanh,      (T x),                      x * gelu_gate(x)) \
+  F(gelu_tanh_x,    (T grad, T x),              grad * gelu_gate(x) * (1.f + (1.f - gelu_gate(x)) * x * (1.59576912f + 0.21406445f * x * x))) \
+  F(silu,           (T x),                      x * logistic(x)) \
+  F(silu_x,         (T grad, T x),              grad * logistic(x) * (1.f + x * (1.f - logistic(x)))) \
+  F(softplus,       (T x, T beta, T threshold), x * beta > threshold ? x : ((x * beta > 0.f ? x * beta : T{}) + log1p(exp(-abs(x * beta)))) / beta) \
+  F(softplus_x,     (T grad, T x, T beta, T threshold), x * beta > threshold ? grad : grad * logistic(x * beta)) \
+  /* These are parts of normalisation, for any layout. */ \
+  F(deviation_times, (T x, T center, T factor), (x - center) * factor) \
+  F(squared_deviation, (T x, T center),         (x - center) * (x - center)) \
+  F(normalized,     (T x, T center, T scale, T shift), (x - center) * scale + shift)
 // clang-format on
 
-struct Sgd {
-  float lr, weight_decay, momentum, inflow;
-  bool has_velocity, nesterov;
+namespace elementwise {
+#define MINIFW_DEFINE(name, parameters, value) \
+  template <class T> inline T name##_ parameters { return value; }
+MINIFW_FORMULAS(MINIFW_DEFINE)
+#undef MINIFW_DEFINE
+}  // namespace elementwise
 
-  template <class T> void update(T& parameter, T grad, T& velocity) const {
+// An optimizer's update has the arguments of its reference kernel: first the arrays, of which the
+// second is the gradient and `kept` says whether the last exists, and then the settings.
+struct Sgd {
+  static constexpr int kArrays = 3, kSettings = 5;
+  float lr, weight_decay, momentum, inflow;
+  bool nesterov;
+
+  explicit Sgd(const double* s)
+      : lr(s[0]), weight_decay(s[1]), momentum(s[2]), inflow(s[3]), nesterov(s[4]) {}
+
+  template <class T> void update(T (&values)[kArrays], bool kept) const {
+    auto& [parameter, grad, velocity] = values;
     if (weight_decay != 0) grad += weight_decay * parameter;
-    if (has_velocity) {
+    if (kept) {
       velocity = momentum * velocity + inflow * grad;
       grad = nesterov ? grad + momentum * velocity : velocity;
     }
@@ -57,17 +115,89 @@ struct Sgd {
 };
 
 struct Adam {
-  // A rate is 1 - beta, worked out in double precision.
+  static constexpr int kArrays = 5, kSettings = 7;
   float step_size, beta1, rate1, beta2, rate2, square_correction, eps, weight_decay, shrink;
-  bool has_peak;
 
-  template <class T>
-  void update(T& parameter, T grad, T& average, T& square_average, T& square_peak) const {
+  explicit Adam(const double* s)
+      : step_size(s[0]), beta1(s[1]), rate1(1 - s[1]), beta2(s[2]), rate2(1 - s[2]),
+        square_correction(s[3]), eps(s[4]), weight_decay(s[5]), shrink(s[6]) {}
+
+  template <class T> void update(T (&values)[kArrays], bool kept) const {
+    auto& [parameter, grad, average, square_average, square_peak] = values;
     if (weight_decay != 0) grad += weight_decay * parameter;
     average = beta1 * average + rate1 * grad;
     T square = square_average = beta2 * square_average + rate2 * grad * grad;
-    if (has_peak) square = square_peak = square_peak > square ? square_peak : square;
+    if (kept) square = square_peak = square_peak > square ? square_peak : square;
     parameter = shrink * parameter - step_size * average / (sqrt(square) * square_correction + eps);
+  }
+};
+
+// One step of one unit of a recurrent layer.
+//
+// `step` takes the input's share of the gates and leaves their activations in its place; advances
+// h and c; and sets one value to be kept. `gradient` gets those back with the earlier h, and
+// leaves the gradients for both shares of the gates and for the earlier state. That for h lacks
+// the part that goes through the weights.
+struct LstmCell {
+  static constexpr int kGates = 4, kStates = 2;
+
+  template <class T> static void step(T (&gates)[4], T (&from_state)[4], T& h, T& c, T& kept) {
+    auto& [admit, keep, candidate, show] = gates;
+    admit = logistic(admit + from_state[0]), keep = logistic(keep + from_state[1]);
+    candidate = tanh(candidate + from_state[2]), show = logistic(show + from_state[3]);
+    kept = c;
+    c = keep * c + admit * candidate;
+    h = show * tanh(c);
+  }
+
+  template <class T>
+  static void gradient(T (&gates)[4], T (&for_state)[4], T, T earlier_c, T& for_h, T& for_c) {
+    const T admit = gates[0], keep = gates[1], candidate = gates[2], show = gates[3];
+    T squashed = tanh(keep * earlier_c + admit * candidate);
+    for_c += for_h * show * (1.f - squashed * squashed);
+    for_state[0] = gates[0] = for_c * candidate * admit * (1.f - admit);
+    for_state[1] = gates[1] = for_c * earlier_c * keep * (1.f - keep);
+    for_state[2] = gates[2] = for_c * admit * (1.f - candidate * candidate);
+    for_state[3] = gates[3] = for_h * squashed * show * (1.f - show);
+    for_c *= keep;
+    for_h = T{};
+  }
+};
+
+struct GruCell {
+  static constexpr int kGates = 3, kStates = 1;
+
+  template <class T> static void step(T (&gates)[3], T (&from_state)[3], T& h, T&, T& kept) {
+    auto& [reset, keep, candidate] = gates;
+    reset = logistic(reset + from_state[0]), keep = logistic(keep + from_state[1]);
+    kept = from_state[2];
+    candidate = tanh(candidate + reset * kept);
+    h = candidate + keep * (h - candidate);
+  }
+
+  template <class T>
+  static void gradient(T (&gates)[3], T (&for_state)[3], T earlier_h, T remembered, T& for_h, T&) {
+    const T reset = gates[0], keep = gates[1], candidate = gates[2];
+    gates[2] = for_h * (1.f - keep) * (1.f - candidate * candidate);
+    for_state[2] = gates[2] * reset;
+    for_state[1] = gates[1] = for_h * (earlier_h - candidate) * keep * (1.f - keep);
+    for_state[0] = gates[0] = gates[2] * remembered * reset * (1.f - reset);
+    for_h *= keep;
+  }
+};
+
+template <bool kRectifies> struct PlainCell {
+  static constexpr int kGates = 1, kStates = 1;
+
+  template <class T> static void step(T (&gates)[1], T (&from_state)[1], T& h, T&, T&) {
+    T sum = gates[0] + from_state[0];
+    h = gates[0] = kRectifies ? elementwise::relu_(sum) : tanh(sum);
+  }
+
+  template <class T> static void gradient(T (&gates)[1], T (&for_state)[1], T, T, T& for_h, T&) {
+    for_state[0] = gates[0] =
+        kRectifies ? elementwise::relu_x_(for_h, gates[0]) : elementwise::tanh_x_(for_h, gates[0]);
+    for_h = T{};
   }
 };
 

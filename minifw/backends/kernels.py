@@ -1,36 +1,30 @@
 """Every kernel that the ops call. `dispatch.py` picks the version that runs."""
 
 from minifw.backends.dispatch import fused
-from minifw.backends.reference.activation import activation
 from minifw.backends.reference.convolution import (
     convolve,
-    convolve_exactly,
     convolve_input_gradient,
+    convolve_integers,
     convolve_weight_gradient,
     fold,
     unfold,
 )
+from minifw.backends.reference.copying import add, add_into, assign, copy, reshape
 from minifw.backends.reference.indexing import checked_index, group_extremes, require, scatter_add
 from minifw.backends.reference.linalg import cholesky, eigh, solve, solve_triangular, svd
 from minifw.backends.reference.matmul import matmul
-from minifw.backends.reference.normalization import (
-    batch_norm,
-    channel_moments,
-    divide_by_rms,
-    log_softmax,
-    softmax,
-)
-from minifw.backends.reference.optimizers import adam_step, sgd_step
+from minifw.backends.reference.normalization import batch_norm, channel_moments, softmax
+from minifw.backends.reference.optimizers import adam_steps, sgd_steps
 from minifw.backends.reference.pooling import max_pool, spread, sum_pool, unpool
 from minifw.backends.reference.reduction import accumulate, mean, recurrence, total
 from minifw.backends.reference.resampling import Resizing, resample
 from minifw.backends.reference.special import erf, erfc, erfinv, lgamma, polygamma
 
 __all__ = [
-    "Resizing", "accumulate", "activation", "adam_step", "batch_norm", "channel_moments",
-    "checked_index", "cholesky", "convolve", "convolve_exactly", "convolve_input_gradient",
-    "convolve_weight_gradient", "divide_by_rms", "eigh", "erf", "erfc", "erfinv", "fold", "fused",
-    "group_extremes", "lgamma", "log_softmax", "matmul", "max_pool", "mean", "polygamma",
-    "recurrence", "require", "resample", "scatter_add", "sgd_step", "softmax", "solve",
+    "Resizing", "accumulate", "adam_steps", "add", "add_into", "assign", "batch_norm",
+    "channel_moments", "checked_index", "cholesky", "convolve", "convolve_input_gradient",
+    "convolve_integers", "convolve_weight_gradient", "copy", "eigh", "erf", "erfc", "erfinv",
+    "fold", "fused", "group_extremes", "lgamma", "matmul", "max_pool", "mean", "polygamma",
+    "recurrence", "require", "resample", "reshape", "scatter_add", "sgd_steps", "softmax", "solve",
     "solve_triangular", "spread", "sum_pool", "svd", "total", "unfold", "unpool",
 ]  # fmt: skip

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import struct
 from typing import Any
@@ -9,8 +10,15 @@ from typing import Any
 import numpy as np
 
 from minifw.backends.arrays import FLOAT32, FLOAT64, Array
+from minifw.backends.reference.mersenne import (
+    mersenne_coins,
+    mersenne_permutation,
+    mersenne_words,
+    wide_words,
+)
 
 _BLOCK = 16  # normal numbers are made this many at a time, where that many are wanted
+_RUN = 1 << 15  # and this many at once, so that the temporary arrays stay in the cache
 _WORDS = 624  # in the key
 # As in PyTorch's checkpoints: the seed, one more than the words left, whether it is seeded, the
 # position, the key, the spare normal number, and whether there is one.
@@ -22,40 +30,33 @@ class MersenneStream:
 
     def __init__(self, seed: int) -> None:
         self.seed = seed
-        self._bits = np.random.MT19937(0)
-        self._bits.state = np.random.RandomState(seed & 0xFFFFFFFF).get_state(legacy=False)  # type: ignore[assignment]
+        key = itertools.accumulate(
+            range(1, _WORDS),
+            lambda word, k: (1812433253 * (word ^ word >> 30) + k) & 0xFFFFFFFF,
+            initial=seed & 0xFFFFFFFF,
+        )
+        self._state = np.array([*key, _WORDS], np.uint32)
         self._spare_normal = math.nan
-
-    def _words(self, count: int, wide: bool) -> Array:
-        """Unsigned integers of 32 random bits, or of 64."""
-        if not wide:
-            return self._bits.random_raw(count)
-        halves = self._bits.random_raw(2 * count)
-        return halves[0::2] << np.uint64(32) | halves[1::2]
 
     def uniform(self, count: int, dtype: Any) -> Array:
         """Uniform in [0, 1), in float32 or float64."""
         digits = 53 if dtype == FLOAT64 else 24
-        words = self._words(count, wide=dtype == FLOAT64) & np.uint64((1 << digits) - 1)
-        return words.view(np.int64).astype(dtype) * 2.0**-digits
+        words = (wide_words if dtype == FLOAT64 else mersenne_words)(self._state, count)
+        words &= (1 << digits) - 1
+        return np.multiply(words.view(f"i{words.itemsize}"), 2.0**-digits, dtype=dtype)
 
     def coins(self, count: int, probability: float) -> Array:
         """Booleans, true with that probability."""
-        return self.uniform(count, FLOAT64) < probability
+        return mersenne_coins(self._state, count, float(probability))
 
     def integers(self, count: int, span: int, wide: bool) -> Array:
         """Uniform in [0, span), as uint64, each from 64 random bits if `wide` and else from 32."""
-        words = self._words(count, wide)
+        words = (wide_words if wide else mersenne_words)(self._state, count)
         return words if span == 1 << 64 else words % np.uint64(span)
 
     def permutation(self, count: int) -> Array:
         """The numbers below `count`, shuffled."""
-        steps = np.arange(max(count - 1, 0), dtype=np.uint64)
-        partners = steps + self._words(len(steps), wide=False) % (np.uint64(count) - steps)
-        order = list(range(count))
-        for k, partner in enumerate(partners.tolist()):
-            order[k], order[partner] = order[partner], order[k]
-        return np.array(order, np.int64)
+        return mersenne_permutation(self._state, count)
 
     def normal(self, count: int, dtype: Any, contiguous: bool) -> Array:
         """Standard normal, for a tensor of that dtype, by the Box-Muller transform."""
@@ -63,7 +64,9 @@ class MersenneStream:
             return self._normal_in_pairs(count)
         working, whole = FLOAT64 if dtype == FLOAT64 else FLOAT32, count - count % _BLOCK
         values = np.empty(count, working)
-        values[:whole] = self._normal_in_blocks(whole, working)
+        for start in range(0, whole, _RUN):
+            run = values[start : min(whole, start + _RUN)]
+            run[:] = self._normal_in_blocks(len(run), working)
         if whole < count:  # the last block is drawn afresh, and overlaps the one before it
             if dtype == working:
                 self.uniform(count - whole, working)
@@ -85,8 +88,8 @@ class MersenneStream:
 
     def get_state(self) -> bytes:
         """Everything that decides the numbers to come."""
-        state, has_spare = self._bits.state["state"], not math.isnan(self._spare_normal)
-        key, position, spare = state["key"], state["pos"], self._spare_normal if has_spare else 0
+        (*key, position), has_spare = self._state.tolist(), not math.isnan(self._spare_normal)
+        spare = self._spare_normal if has_spare else 0
         return _STATE.pack(self.seed, _WORDS + 1 - position, 1, position, *key, spare, has_spare)
 
     def set_state(self, state: bytes) -> None:
@@ -94,8 +97,7 @@ class MersenneStream:
         seed, left, seeded, _, *key, spare, has_spare = _STATE.unpack(state)
         if not (seeded == 1 and 1 <= left <= _WORDS and max(key) < 1 << 32):
             raise RuntimeError("set_state: this is not the state of a CPU generator")
-        position: Any = {"key": np.array(key, np.uint32), "pos": _WORDS + 1 - left}
-        self._bits.state = {"bit_generator": "MT19937", "state": position}
+        self._state = np.array([*key, _WORDS + 1 - left], np.uint32)
         self.seed, self._spare_normal = seed, spare if has_spare else math.nan
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 
@@ -20,3 +21,14 @@ class Window(NamedTuple):
             (length + before + after - dilation * (size - 1) - 1) // stride + 1
             for length, size, stride, dilation, before, after in zip(input_size, *self, strict=True)
         )
+
+    def taps(self, input_size: tuple[int, ...], axis: int) -> Iterator[tuple[int, slice, slice]]:
+        """Each tap along an axis, the places where it is inside the input, and what it meets."""
+        stride, count = self.stride[axis], self.output_size(input_size)[axis]
+        for tap in range(self.size[axis]):
+            offset = tap * self.dilation[axis] - self.before[axis]
+            first = max(0, -(offset // stride))
+            stop = min(count, -((offset - input_size[axis]) // stride))
+            if first < stop:
+                met = slice(first * stride + offset, stop * stride + offset, stride)
+                yield tap, slice(first, stop), met

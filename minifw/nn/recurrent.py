@@ -13,30 +13,9 @@ from minifw.nn.parameter import Parameter
 from minifw.nn.utils.rnn import PackedSequence
 from minifw.ops.creation import empty
 from minifw.ops.joining import cat, stack
+from minifw.ops.recurrence import GATES, State, scan
 
 _Device = devices.DeviceLike | None
-_State = tuple[Tensor, ...]  # (h,), or (h, c) for an LSTM
-
-_GATES = {"RNN_TANH": 1, "RNN_RELU": 1, "GRU": 3, "LSTM": 4}
-
-
-def _advance(mode: str, from_input: Tensor, from_state: Tensor, state: _State) -> _State:
-    """The next state, given what the input and the last state each add to the gates."""
-    if mode == "LSTM":
-        admit, keep, new, show = (from_input + from_state).chunk(4, -1)
-        cell = keep.sigmoid() * state[1] + admit.sigmoid() * new.tanh()
-        return show.sigmoid() * cell.tanh(), cell
-    if mode == "GRU":
-        sizes = [2 * state[0].shape[-1], state[0].shape[-1]]
-        (gates, new), (more_gates, remembered) = (
-            from_input.split(sizes, -1),
-            from_state.split(sizes, -1),
-        )
-        reset, keep = (gates + more_gates).sigmoid().chunk(2, -1)
-        new = (new + reset * remembered).tanh()
-        return (new + keep * (state[0] - new),)
-    total = from_input + from_state
-    return (total.relu() if mode == "RNN_RELU" else total.tanh(),)
 
 
 def _mode_of(nonlinearity: str) -> str:
@@ -65,7 +44,7 @@ class _Recurrent(Module):
         )
 
     def _add_weights(self, suffix: str, inputs: int, projection: int, **placement: Any) -> None:
-        gates = _GATES[self.mode] * self.hidden_size
+        gates = GATES[self.mode] * self.hidden_size
         shapes: dict[str, Any] = {
             "weight_ih": (gates, inputs),
             "weight_hh": (gates, projection or self.hidden_size),
@@ -75,6 +54,10 @@ class _Recurrent(Module):
         for name, shape in shapes.items():
             self.register_parameter(name + suffix, Parameter(empty(shape, **placement)))
 
+    def _weights(self, suffix: str) -> list[Tensor | None]:
+        names = ("weight_ih", "bias_ih", "weight_hh", "bias_hh", "weight_hr")
+        return [getattr(self, name + suffix, None) for name in names]
+
     def reset_parameters(self) -> None:
         """Draw all weights afresh, uniformly within 1 / sqrt(hidden_size) of zero."""
         for parameter in self.parameters():
@@ -82,7 +65,7 @@ class _Recurrent(Module):
 
     def _start(
         self, input: Tensor, hx: Any, leading: tuple[int, ...], projection: int = 0
-    ) -> _State:
+    ) -> State:
         """The caller's state, checked, or else zeros."""
         layer = type(self).__name__
         if input.shape[-1] != self.input_size:
@@ -191,46 +174,22 @@ class RNNBase(_Recurrent):
             output = output.transpose(0, 1) if flipped else output
         return output, state if self.mode == "LSTM" else state[0]
 
-    def _run(self, data: Tensor, sizes: list[int], state: _State) -> tuple[Tensor, _State]:
+    def _run(self, data: Tensor, sizes: list[int], state: State) -> tuple[Tensor, State]:
         """All layers, on packed steps."""
-        finals: list[_State] = []
+        finals: list[State] = []
         for layer in range(self.num_layers):
             data = F.dropout(data, self.dropout, self.training and layer > 0)
             outputs = []
             for suffix in self._suffixes(layer):
-                output, final = self._scan(
-                    suffix, data, sizes, tuple(part[len(finals)] for part in state)
-                )
+                start, reverse = tuple(part[len(finals)] for part in state), "reverse" in suffix
+                output, final = scan(self.mode, data, sizes, start, self._weights(suffix), reverse)
                 outputs.append(output)
                 finals.append(final)
             data = cat(outputs, 1) if self.bidirectional else outputs[0]
         return data, tuple(stack(parts) for parts in zip(*finals, strict=True))
 
-    def _scan(
-        self, suffix: str, data: Tensor, sizes: list[int], state: _State
-    ) -> tuple[Tensor, _State]:
-        """One layer in one direction. The sequences that do not reach a step keep their state."""
-        names = ("weight_ih", "bias_ih", "weight_hh", "bias_hh", "weight_hr")
-        weights: list[Any] = [getattr(self, name + suffix, None) for name in names]
-        order = -1 if suffix.endswith("reverse") else 1
-        outputs = []
-        for from_input in F.linear(data, *weights[:2]).split(sizes)[::order]:
-            size = len(from_input)
-            everyone = size == sizes[0]
-            active = state if everyone else tuple(part[:size] for part in state)
-            active = _advance(self.mode, from_input, F.linear(active[0], *weights[2:4]), active)
-            if self.proj_size:
-                active = F.linear(active[0], weights[4]), active[1]
-            outputs.append(active[0])
-            state = (
-                active
-                if everyone
-                else tuple(cat([new, old[size:]]) for new, old in zip(active, state, strict=True))
-            )
-        return cat(outputs[::order]), state
 
-
-def _reordered(state: _State, order: Tensor | None) -> _State:
+def _reordered(state: State, order: Tensor | None) -> State:
     return state if order is None else tuple(part.index_select(1, order) for part in state)
 
 
@@ -288,10 +247,9 @@ class _Cell(_Recurrent):
                 f"{type(self).__name__}: expected a 1D or 2D input, but got {list(input.shape)}"
             )
         state = self._start(input, hx, input.shape[:-1])
-        from_input = F.linear(input, self.weight_ih, self.bias_ih)
-        state = _advance(
-            self.mode, from_input, F.linear(state[0], self.weight_hh, self.bias_hh), state
-        )
+        rows, *start = (input, *state) if input.ndim == 2 else (x[None] for x in (input, *state))
+        _, state = scan(self.mode, rows, [len(rows)], tuple(start), self._weights(""), False)
+        state = state if input.ndim == 2 else tuple(part[0] for part in state)
         return state if self.mode == "LSTM" else state[0]
 
 

@@ -1,4 +1,4 @@
-"""Activations: those with fused kernels for value and gradient, and those built on them."""
+"""Activations: those that are ops of their own, and those built on them."""
 
 from __future__ import annotations
 
@@ -30,15 +30,9 @@ if TYPE_CHECKING:
 
 
 class Activation(Elementwise):
-    """The kernels know the function by the op's name. `backward` is their gradient's reference."""
+    """A function of one tensor of floats, and of any parameters."""
 
     accepts = FLOATS
-
-    def forward(self, x: Array) -> Array:
-        return kernels.activation(x, self.name)
-
-    def fused_backward(self, grad: Array, saved: Array, *parameters: float) -> Array:
-        return kernels.fused("activation_gradient", grad, saved, self.name, *parameters)
 
 
 def _run(name: str, function: Callable[[Tensor], Tensor], input: Tensor, inplace: bool) -> Tensor:
@@ -81,6 +75,9 @@ class Abs(Activation):
     accepts = NUMBERS
     exact_in_half = True
 
+    def forward(self, x: Array) -> Array:
+        return np.abs(x)
+
     def backward(self, grad: Value, x: Value) -> Value:
         return grad * Sign.on(x)
 
@@ -92,6 +89,9 @@ def abs(input: Tensor, *, out: Tensor | None = None) -> Tensor:
 
 class Sqrt(Activation):
     converts_to_float = True
+
+    def forward(self, x: Array) -> Array:
+        return np.sqrt(x)
 
     def backward(self, grad: Value, output: Value) -> Value:
         return grad / (2 * output)
@@ -105,6 +105,9 @@ def sqrt(input: Tensor, *, out: Tensor | None = None) -> Tensor:
 class Tanh(Activation):
     converts_to_float = True
 
+    def forward(self, x: Array) -> Array:
+        return np.tanh(x)
+
     def backward(self, grad: Value, output: Value) -> Value:
         return grad * (1 - output * output)
 
@@ -116,6 +119,9 @@ def tanh(input: Tensor, *, out: Tensor | None = None) -> Tensor:
 
 class Sigmoid(Activation):
     converts_to_float = True
+
+    def forward(self, x: Array) -> Array:
+        return 1 / (1 + np.exp(-x))
 
     def backward(self, grad: Value, output: Value) -> Value:
         return grad * output * (1 - output)
@@ -130,6 +136,9 @@ class Relu(Activation):
     accepts = NUMBERS
     exact_in_half = True
 
+    def forward(self, x: Array) -> Array:
+        return np.maximum(x, 0)
+
     def backward(self, grad: Value, output: Value) -> Value:
         return select(output <= 0, 0, grad)
 
@@ -140,11 +149,14 @@ def relu(input: Tensor, inplace: bool = False) -> Tensor:
 
 
 class LeakyRelu(Activation):
-    def forward(self, x: Array, slope: float) -> Array:
-        return kernels.activation(x, self.name, slope)
+    def forward(self, x: Array, slope: Array) -> Array:
+        return np.where(x > 0, x, x * slope)
 
-    def backward(self, grad: Value, x: Value, slope: float) -> Value:
+    def backward(self, grad: Value, x: Value, slope: Value) -> Value:
         return select(x > 0, grad, grad * slope)
+
+    def backward_slope(self, grad: Value, x: Value) -> Value:
+        return select(x > 0, 0, grad * x)
 
 
 def leaky_relu(input: Tensor, negative_slope: float = 0.01, inplace: bool = False) -> Tensor:
@@ -152,24 +164,11 @@ def leaky_relu(input: Tensor, negative_slope: float = 0.01, inplace: bool = Fals
     return _activate(LeakyRelu, input, inplace, negative_slope)
 
 
-class Prelu(Elementwise):
-    accepts = FLOATS
-
-    def forward(self, x: Array, slope: Array) -> Array:
-        return np.where(x > 0, x, x * slope)
-
-    def backward_x(self, grad: Value, x: Value, slope: Value) -> Value:
-        return select(x > 0, grad, grad * slope)
-
-    def backward_slope(self, grad: Value, x: Value) -> Value:
-        return select(x > 0, 0, grad * x)
-
-
 def prelu(input: Tensor, weight: Tensor) -> Tensor:
     """`leaky_relu` with a learnable slope: one for each channel (axis 1), or one for all."""
     check_tensors("prelu", input, weight)
     check_same_dtype("prelu", input=input, weight=weight)
-    return binary(Prelu, input, per_channel("prelu", "weight", weight, input))
+    return binary(LeakyRelu, input, per_channel("prelu", "weight", weight, input))
 
 
 class Threshold(Elementwise):
@@ -191,10 +190,9 @@ def threshold(input: Tensor, threshold: float, value: float, inplace: bool = Fal
 
 class Hardtanh(Activation):
     accepts = NUMBERS
-    exact_in_half = True
 
     def forward(self, x: Array, low: float, high: float) -> Array:
-        return kernels.activation(x, self.name, low, high)
+        return np.minimum(np.maximum(x, low), high)
 
     def backward(self, grad: Value, x: Value, low: float, high: float) -> Value:
         return select((x <= low) | (x >= high), 0, grad)
@@ -220,23 +218,27 @@ def relu6(input: Tensor, inplace: bool = False) -> Tensor:
     return hardtanh(input, 0, 6, inplace)
 
 
-def _ramp(x: Tensor) -> Tensor:
-    return (hardtanh(x, -3, 3) + 3) / 6
-
-
 def hardsigmoid(input: Tensor, inplace: bool = False) -> Tensor:
     """x / 6 + 1 / 2, clamped to [0, 1]."""
-    return _compose("hardsigmoid", _ramp, input, inplace)
+    return _compose("hardsigmoid", lambda x: (hardtanh(x, -3, 3) + 3) / 6, input, inplace)
+
+
+class Hardswish(Activation):
+    def forward(self, x: Array) -> Array:
+        return x * ((np.clip(x, -3, 3) + 3) / 6)
+
+    def backward(self, grad: Value, x: Value) -> Value:
+        return select(x <= -3, 0, select(x >= 3, grad, grad * (x / 3 + 0.5)))
 
 
 def hardswish(input: Tensor, inplace: bool = False) -> Tensor:
     """x * hardsigmoid(x)."""
-    return _compose("hardswish", lambda x: x * _ramp(x), input, inplace)
+    return _activate(Hardswish, input, inplace)
 
 
 class Elu(Activation):
     def forward(self, x: Array, alpha: float) -> Array:
-        return kernels.activation(x, self.name, alpha)
+        return np.where(x > 0, x, alpha * np.expm1(x))
 
     def backward(self, grad: Value, x: Value, alpha: float) -> Value:
         positive = x > 0
@@ -278,23 +280,40 @@ def celu(input: Tensor, alpha: float = 1.0, inplace: bool = False) -> Tensor:
 
 
 class Gelu(Activation):
+    def forward(self, x: Array) -> Array:
+        return 0.5 * x * kernels.erfc(x * -math.sqrt(0.5))
+
     def backward(self, grad: Value, x: Value) -> Value:
         probability = 0.5 + 0.5 * Erf.on(x * math.sqrt(0.5))
         density = Exp.on(-0.5 * x * x) / math.sqrt(2 * math.pi)
         return grad * (probability + x * density)
 
 
+class GeluTanh(Activation):
+    """(1 + tanh(z)) / 2 is sigmoid(2z), which does not cancel in the lower tail."""
+
+    _LINEAR = math.sqrt(8 / math.pi)
+    _CUBIC = 0.044715 * _LINEAR
+
+    def forward(self, x: Array) -> Array:
+        return x * Sigmoid.on(x * (self._LINEAR + self._CUBIC * x * x))
+
+    def backward(self, grad: Value, x: Value) -> Value:
+        gate = Sigmoid.on(x * (self._LINEAR + self._CUBIC * x * x))
+        return grad * gate * (1 + (1 - gate) * x * (self._LINEAR + 3 * self._CUBIC * x * x))
+
+
 def gelu(input: Tensor, approximate: str = "none") -> Tensor:
     """x times the normal distribution function of x, or its approximation by `"tanh"`."""
-    if approximate == "none":
-        return unary(Gelu, input)
-    if approximate != "tanh":
+    if approximate not in ("none", "tanh"):
         raise RuntimeError(f"gelu: approximate is 'none' or 'tanh', not {approximate!r}")
-    steepness = math.sqrt(8 / math.pi)
-    return _compose("gelu", lambda x: x * sigmoid(steepness * (x + 0.044715 * x**3)), input)
+    return unary(Gelu if approximate == "none" else GeluTanh, input)
 
 
 class Silu(Activation):
+    def forward(self, x: Array) -> Array:
+        return x * Sigmoid.on(x)
+
     def backward(self, grad: Value, x: Value) -> Value:
         gate = Sigmoid.on(x)
         return grad * gate * (1 + x * (1 - gate))
@@ -307,7 +326,8 @@ def silu(input: Tensor, inplace: bool = False) -> Tensor:
 
 class Softplus(Activation):
     def forward(self, x: Array, beta: float, threshold: float) -> Array:
-        return kernels.activation(x, self.name, beta, threshold)
+        z = x * beta
+        return np.where(z > threshold, x, (np.maximum(z, 0) + np.log1p(np.exp(-np.abs(z)))) / beta)
 
     def backward(self, grad: Value, x: Value, beta: float, threshold: float) -> Value:
         return select(x * beta > threshold, grad, grad * Sigmoid.on(x * beta))

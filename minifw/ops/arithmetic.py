@@ -251,7 +251,9 @@ class Pow(Elementwise):
     def forward(self, x: Array, y: Array) -> Array:
         if arrays.is_float(x if hasattr(x, "dtype") else y):
             # NumPy's general power is ten times slower than two products.
-            return x * x * x if isinstance(y, (int, float)) and y == 3 else x**y
+            if isinstance(y, (int, float)) and y in (2, 3):
+                return Mul.on(x, x if y == 2 else Mul.on(x, x))
+            return x**y
         if not hasattr(y, "dtype") and y < 0:
             raise RuntimeError("pow: integers to negative integer powers are not allowed")
         # NumPy refuses negative powers of integers; they round to zero unless the base is 1 or -1.

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from minifw import dtypes
 from minifw.backends import kernels
 from minifw.backends.arrays import Array
-from minifw.ops.arguments import array_of, check_same_dtype
+from minifw.ops.arguments import array_of, check_same_dtype, number_of
 from minifw.ops.conversion import cast
 from minifw.ops.creation import arange
 from minifw.ops.dropout import dropout
+from minifw.ops.fusion import Fused
 from minifw.ops.probabilities import Softmax
 from minifw.ops.reduction import widened
 
@@ -28,7 +29,7 @@ class MaskedSoftmax(Softmax):
     """A row that is all -inf gives zeros rather than NaN, and so passes no gradient back."""
 
     def forward(self, x: Array, axis: int) -> Array:
-        weights = kernels.softmax(x, axis)
+        weights = kernels.softmax(x, axis, False)
         if x.size:
             np.copyto(weights, 0, where=x.max(axis, keepdims=True) == -math.inf)
         return weights
@@ -42,7 +43,8 @@ def _check_shapes(query: Tensor, key: Tensor, value: Tensor, grouped: bool) -> N
         problem = "need heads of the key and the value that divide those of the query"
     else:
         try:
-            np.broadcast_shapes(*(shape[: -2 - grouped] for shape in (q, k, v)))
+            if not q[:-2] == k[:-2] == v[:-2]:
+                np.broadcast_shapes(*(shape[: -2 - grouped] for shape in (q, k, v)))
             return
         except ValueError:
             problem = "have batches or heads that do not broadcast; grouped heads need enable_gqa"
@@ -55,16 +57,39 @@ def _with_heads(x: Tensor, heads: int) -> Tensor:
     return x.unsqueeze(-3).expand(*batch, groups, heads // groups, length, width).flatten(-4, -3)
 
 
-def _masked(scores: Tensor, mask: Tensor) -> Tensor:
-    sizes = zip(reversed(mask.shape), reversed(scores.shape), strict=False)
-    if mask.ndim > scores.ndim or any(size not in (1, full) for size, full in sizes):
+def _check_mask(mask: Tensor, query: Tensor, key: Tensor) -> None:
+    scores = np.broadcast_shapes(query.shape[:-2], key.shape[:-2]) + (
+        query.shape[-2],
+        key.shape[-2],
+    )
+    sizes = zip(reversed(mask.shape), reversed(scores), strict=False)
+    if mask.ndim > len(scores) or any(size not in (1, full) for size, full in sizes):
         raise RuntimeError(
             f"{_OP}: attn_mask {list(mask.shape)} does not broadcast to the scores' shape "
-            f"{list(scores.shape)}"
+            f"{list(scores)}"
         )
+
+
+def _masked(scores: Tensor, mask: Tensor) -> Tensor:
     if mask.dtype is dtypes.bool:  # added rather than selected, which costs backward nothing
         mask = scores.new_zeros(mask.shape).masked_fill(~mask, -math.inf)
     return scores + cast(mask, scores.dtype)
+
+
+def _weights(q: Tensor, k: Tensor, mask: Tensor | None, is_causal: bool, scale: float) -> Tensor:
+    scores = (q * scale) @ k.mT
+    if is_causal:
+        queries, keys = (arange(size, device=q.device) for size in scores.shape[-2:])
+        scores = _masked(scores, keys <= queries[:, None])
+    if mask is None:
+        return Softmax.apply(scores, scores.ndim - 1)
+    return MaskedSoftmax.apply(_masked(scores, mask), scores.ndim - 1)
+
+
+class Attention(Fused):
+    @staticmethod
+    def composed(q: Tensor, k: Tensor, v: Tensor, *settings: Any) -> Tensor:
+        return _weights(q, k, *settings) @ v
 
 
 def scaled_dot_product_attention(
@@ -95,12 +120,10 @@ def scaled_dot_product_attention(
     q, k, v = (widened(_OP, tensor) for tensor in (query, key, value))
     if enable_gqa:
         k, v = _with_heads(k, q.shape[-3]), _with_heads(v, q.shape[-3])
-    scores = (q * (max(q.shape[-1], 1) ** -0.5 if scale is None else scale)) @ k.mT
-    if is_causal:
-        queries, keys = (arange(size, device=q.device) for size in scores.shape[-2:])
-        scores = _masked(scores, keys <= queries[:, None])
-    if attn_mask is None:
-        weights = Softmax.apply(scores, scores.ndim - 1)
-    else:
-        weights = MaskedSoftmax.apply(_masked(scores, attn_mask), scores.ndim - 1)
-    return cast(dropout(weights, dropout_p) @ v, query.dtype)
+    if attn_mask is not None:
+        _check_mask(attn_mask, q, k)
+    factor = max(q.shape[-1], 1) ** -0.5 if scale is None else number_of(_OP, "scale", scale)
+    settings = attn_mask, bool(is_causal), factor
+    if dropout_p:
+        return cast(dropout(_weights(q, k, *settings), dropout_p) @ v, query.dtype)
+    return cast(Attention.run(q, k, v, *settings), query.dtype)

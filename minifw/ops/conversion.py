@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from minifw import devices, dtypes, layout
 from minifw.autograd.graph import Value, is_tensor, wrap
 from minifw.autograd.op import Op
-from minifw.backends import arrays
+from minifw.backends import arrays, kernels
 from minifw.backends.arrays import Array
 from minifw.backends.dispatch import widen
 from minifw.layout import contiguous_format, preserve_format
@@ -30,7 +30,7 @@ class ToCopy(Op):
 
 class Clone(Op):
     def forward(self, x: Array, format: layout.memory_format) -> Array:
-        return arrays.copy(x, format)
+        return kernels.copy(x, format)
 
     def backward(self, grad: Value) -> Value:
         return grad

@@ -4,12 +4,36 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+import numpy as np
+
+from minifw import dtypes
+from minifw.autograd.graph import Value
+from minifw.backends.arrays import Array
+from minifw.backends.dispatch import widen
 from minifw.ops.arguments import array_of, floats_of
 from minifw.ops.creation import empty_like
+from minifw.ops.elementwise import Elementwise, unary
 from minifw.ops.sampling import bernoulli_
+from minifw.ops.writing import in_place
 
 if TYPE_CHECKING:
     from minifw._tensor import Tensor
+
+
+class Dropout(Elementwise):
+    def forward(self, x: Array, keep: Array, scale: float) -> Array:
+        return x * keep * scale
+
+    def backward(self, grad: Value, keep: Value, scale: float) -> Value:
+        return Dropout.on(grad, keep, scale)
+
+
+def _masked(input: Tensor, keep: Tensor, scale: float) -> Tensor:
+    return unary(Dropout, input, keep, scale)
+
+
+_masked.__name__ = "dropout"  # for the errors of an in-place call
+_masked_ = in_place(_masked)
 
 
 def _drop(
@@ -25,11 +49,13 @@ def _drop(
     if p == 1:  # which leaves the random stream where it is
         return input.mul_(0.0) if inplace else input * 0.0
     if axes is None:
-        coins = empty_like(input)
+        coins = empty_like(input, dtype=dtypes.bool)
     else:
-        coins = input.new_empty(shape[:axes] + (1,) * (len(shape) - axes))
-    keep = bernoulli_(coins, 1 - p) / (1 - p)
-    return input.mul_(keep) if inplace else input * keep
+        coins = input.new_empty(shape[:axes] + (1,) * (len(shape) - axes), dtype=dtypes.bool)
+    # As in PyTorch, the scale is rounded to the input's dtype first.
+    one = np.ones(1, input._array.dtype)
+    scale = float((widen(one) / (1 - p)).astype(one.dtype)[0])
+    return (_masked_ if inplace else _masked)(input, bernoulli_(coins, 1 - p), scale)
 
 
 def dropout(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:

@@ -10,8 +10,9 @@ import numpy as np
 from minifw import devices, dtypes
 from minifw.autograd.graph import TensorBase, Value, is_tensor
 from minifw.autograd.op import Op
-from minifw.backends import arrays
+from minifw.backends import arrays, native
 from minifw.backends.arrays import FLOAT32, FLOAT64, Array
+from minifw.backends.dispatch import fused, in_table
 from minifw.dtypes import Category
 from minifw.layout import axis_order
 from minifw.ops.arguments import array_of
@@ -43,12 +44,19 @@ class Elementwise(Op):
     # Whether forward and backward round only once on half types, and so need no widening.
     exact_in_half: ClassVar[bool] = False
 
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        if native.has_kernel(cls.name):  # a formula in formulas.h, whose reference is `forward`
+            cls._forward = staticmethod(in_table(cls.name, cls._forward))
+
     @classmethod
     def _forward_in_order(cls, *values: Any) -> Any:
         """The result lies in memory as the first operand of its full size does.
 
         NumPy falls back on row-major order when the operands disagree, and CuPy always does.
         """
+        if (result := fused(cls.name, *values)) is not NotImplemented:
+            return result
         operands = [value for value in values if getattr(value, "ndim", 0)]
         shape = np.broadcast_shapes(*(operand.shape for operand in operands))
         full = (x for x in operands if x.shape == shape and not arrays.has_repeats(x))

@@ -5,8 +5,6 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from minifw import dtypes
 from minifw.autograd.graph import Value, is_tensor
 from minifw.autograd.op import Op
@@ -37,8 +35,11 @@ _WEIGHT_DTYPES = {dtypes.uint8: dtypes.int8, dtypes.int8: dtypes.int8, dtypes.in
 def _through_relu(grad: Value, signs: Value, slope: float) -> Value:
     """The gradient for the sums, given values that are positive where those are."""
     if not is_tensor(grad):
-        name = "leaky_relu" if slope else "relu"
-        fused = kernels.fused("activation_gradient", grad, signs, name, slope)
+        fused = (
+            kernels.fused("leaky_relu_x", grad, signs, slope)
+            if slope
+            else kernels.fused("relu_x", grad, signs)
+        )
         if fused is not NotImplemented:
             return fused
     return select(signs > 0, grad, grad * slope) if slope else select(signs <= 0, 0, grad)
@@ -86,16 +87,10 @@ class IntegerConv2dRelu(Op):
         slope: float,
         dtype: dtypes.dtype,
     ) -> Array:
-        sums = kernels.convolve_exactly(x, weight, window, groups, suggested_format(x, weight))
-        if bias is not None:
-            sums += bias[:, None, None]
-        limits = np.iinfo(dtype._numpy)
-        if not slope:
-            return sums.clip(0, limits.max).astype(dtype._numpy)
-        # A positive sum that float64 would round is far beyond saturation. The cast truncates.
-        values = sums.astype(np.float64)
-        values = np.where(values < 0, values * slope, values)
-        return values.clip(limits.min, limits.max).astype(dtype._numpy)
+        format = suggested_format(x, weight)
+        return kernels.convolve_integers(
+            x, weight, bias, window, groups, format, slope, dtype._numpy
+        )
 
 
 def _integer_result_dtype(

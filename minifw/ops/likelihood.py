@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from minifw.ops.activation import logsigmoid
 from minifw.ops.arguments import array_of, check_same_dtype, floats_of
 from minifw.ops.conversion import cast
 from minifw.ops.elementwise import select
+from minifw.ops.fusion import Fused
 from minifw.ops.losses import reduced, reduction_of
 from minifw.ops.normalization import wide
 from minifw.ops.probabilities import log_softmax
@@ -118,6 +119,12 @@ def nll_loss(
     return _nll(input, target, weight, ignore_index, reduction_of(size_average, reduce, reduction))
 
 
+class CrossEntropy(Fused):
+    @staticmethod
+    def composed(logits: Tensor, *settings: Any) -> Tensor:
+        return _nll(log_softmax(logits, int(logits.ndim > 1)), *settings)
+
+
 def cross_entropy(
     input: Tensor,
     target: Tensor,
@@ -146,10 +153,10 @@ def cross_entropy(
         raise RuntimeError(
             "cross_entropy: ignore_index is not supported for a target of probabilities"
         )
-    log_probs = log_softmax(input, axis)
     if not soft and not label_smoothing:
-        return _nll(log_probs, target, weight, ignore_index, reduction)
+        return CrossEntropy.run(input, target, weight, ignore_index, reduction)
 
+    log_probs = log_softmax(input, axis)
     classes = input.shape[axis]
     weighted = (
         log_probs

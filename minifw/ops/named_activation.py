@@ -12,7 +12,6 @@ from minifw.ops.activation import (
     Celu,
     Elu,
     LeakyRelu,
-    Prelu,
     Relu,
     Softplus,
     abs,
@@ -52,7 +51,7 @@ class Not(Stepwise):
 
 def _leaky_relu(x: Tensor, slope: Operand, out: Tensor | None) -> Tensor:
     if is_tensor(slope):
-        return promoted(Prelu, [x, slope], out=out)
+        return promoted(LeakyRelu, [x, slope], out=out)
     return unary(LeakyRelu, x, slope, out=out)
 
 

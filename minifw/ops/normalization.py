@@ -1,4 +1,4 @@
-"""Normalisation layers' functions. All but `rms_norm` are `BatchNorm` on a reshaped input."""
+"""Normalisation layers' functions. All but `rms_norm` come down to `BatchNorm`."""
 
 from __future__ import annotations
 
@@ -17,6 +17,7 @@ from minifw.backends.dispatch import widen
 from minifw.layout import suggested_format
 from minifw.ops.arguments import array_of, check_same_dtype, floats_of, ints_of
 from minifw.ops.conversion import ToCopy, cast
+from minifw.ops.fusion import Fused
 from minifw.ops.reduction import Mean, Sum, widened
 from minifw.ops.unary import Rsqrt
 from minifw.ops.writing import Assign, write
@@ -250,6 +251,25 @@ def _last_axes(op: str, input: Tensor, normalized_shape: Sequence[int]) -> Shape
     return last
 
 
+class LayerNorm(Fused):
+    """Unless it `centers`, it is RMS norm."""
+
+    @staticmethod
+    def composed(
+        x: Tensor,
+        weight: Tensor | None,
+        bias: Tensor | None,
+        last: Shape,
+        eps: float,
+        centers: bool,
+    ) -> Tensor:
+        if centers:
+            x = _standardized("layer_norm", x, math.prod(x.shape[: -len(last)]), eps)[0]
+        else:
+            x = x * ((x * x).mean(tuple(range(-len(last), 0)), True) + eps).rsqrt()
+        return _affine(x, weight, bias)
+
+
 def layer_norm(
     input: Tensor,
     normalized_shape: Sequence[int],
@@ -260,19 +280,8 @@ def layer_norm(
     """(x - mean) / sqrt(variance + eps) * weight + bias, over the last axes, of that shape."""
     last = _last_axes("layer_norm", input, normalized_shape)
     _check_parameters("layer_norm", input, last, dict(weight=weight, bias=bias))
-    rows = math.prod(input._array.shape[: -len(last)])
-    return cast(
-        _affine(_standardized("layer_norm", input, rows, eps)[0], weight, bias), input.dtype
-    )
-
-
-class RmsNorm(Op):
-    def forward(self, x: Array, axes: Shape, eps: float) -> Array:
-        return kernels.divide_by_rms(x, axes, eps)
-
-    def backward(self, grad: Value, x: Value, axes: Shape, eps: float) -> Value:
-        scale = Rsqrt.on(Mean.on(x * x, axes, True) + eps)
-        return (grad - x * (Mean.on(grad * x, axes, True) * scale * scale)) * scale
+    x = widened("layer_norm", input)
+    return cast(LayerNorm.run(x, weight, bias, last, eps, True), input.dtype)
 
 
 def rms_norm(
@@ -289,5 +298,4 @@ def rms_norm(
     _check_shapes("rms_norm", input, last, dict(weight=weight))
     x = widened("rms_norm", input)
     eps = float(np.finfo(x._array.dtype).eps if eps is None else eps)
-    output = RmsNorm.apply(x, tuple(range(x.ndim - len(last), x.ndim)), eps)
-    return cast(_affine(output, weight, None), input.dtype)
+    return cast(LayerNorm.run(x, weight, None, last, eps, False), input.dtype)

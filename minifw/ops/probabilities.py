@@ -21,7 +21,10 @@ if TYPE_CHECKING:
 
 class Softmax(Op):
     def forward(self, x: Array, axis: int) -> Array:
-        return kernels.softmax(x, axis)
+        return kernels.softmax(x, axis, False)
+
+    def fused_backward(self, grad: Array, axis: int, output: Array) -> Array:
+        return kernels.fused("softmax_gradient", grad, output, axis, False)
 
     def backward(self, grad: Value, axis: int, output: Value) -> Value:
         weighted = wide(grad) * wide(output)
@@ -30,7 +33,10 @@ class Softmax(Op):
 
 class LogSoftmax(Op):
     def forward(self, x: Array, axis: int) -> Array:
-        return kernels.log_softmax(x, axis)
+        return kernels.softmax(x, axis, True)
+
+    def fused_backward(self, grad: Array, axis: int, output: Array) -> Array:
+        return kernels.fused("softmax_gradient", grad, output, axis, True)
 
     def backward(self, grad: Value, axis: int, output: Value) -> Value:
         grad = wide(grad)

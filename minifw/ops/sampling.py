@@ -35,7 +35,7 @@ class Sample(Op):
     def forward(self, blank: Array, stream: Any, draw: Callable[[Any, int], Array]) -> Array:
         result = arrays.empty(blank, blank.shape, order := axis_order(blank))
         in_memory_order = result.transpose(order)
-        in_memory_order[...] = draw(stream, blank.size).reshape(in_memory_order.shape)
+        kernels.assign(in_memory_order, draw(stream, blank.size).reshape(in_memory_order.shape))
         return result
 
 

@@ -12,7 +12,7 @@ from minifw.autograd import views
 from minifw.autograd.grad_mode import mode
 from minifw.autograd.graph import Node, Value
 from minifw.autograd.op import Op
-from minifw.backends import arrays
+from minifw.backends import arrays, kernels
 from minifw.backends.arrays import Array, Shape
 from minifw.layout import Size
 from minifw.ops.arguments import Ints, accepts_numpy_names, array_of, axes_of, axis_of, ints_of
@@ -26,10 +26,10 @@ class View(Op):
     may_alias = True
 
     def forward(self, x: Array, shape: Shape) -> Array:
-        return x.reshape(shape)
+        return x.reshape(shape) if x.flags.c_contiguous else kernels.reshape(x, shape)
 
     def backward(self, grad: Value, x_shape: Shape) -> Value:
-        return grad.reshape(x_shape)
+        return View.on(grad, x_shape)
 
 
 def _resolved_shape(op: str, array: Array, given: Sequence[Any]) -> Shape:

@@ -30,7 +30,10 @@ class Assign(Op):
     """target[index] = value. It writes into its argument, so only `write` applies it."""
 
     def forward(self, target: Array, value: Array, *index: Any) -> Array:
-        target[index] = value
+        if index[-1] is ...:  # which only the index of a view has
+            kernels.assign(target[index], value)
+        else:
+            target[index] = value
         return target
 
     def backward_target(self, grad: Value, *index: Any) -> Value:
@@ -175,7 +178,7 @@ def in_place(
         views.check_writable(name, input, source_requires_grad=True)
         _check_no_repeats(name, input)
         protect_saved(result, input, start)
-        quietly(input._array.__setitem__, ..., result._array)
+        quietly(kernels.assign, input._array, result._array)
         views.mark_written(name, input)
         views.rebase(input, result._node)
         return input

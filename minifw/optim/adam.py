@@ -17,6 +17,8 @@ class Adam(KernelOptimizer):
     have no effect.
     """
 
+    _kernel = staticmethod(kernels.adam_steps)
+
     def __init__(
         self,
         params: Params,
@@ -35,7 +37,7 @@ class Adam(KernelOptimizer):
     ) -> None:
         super().__init__(params, settings_in(locals()))
 
-    def _update(self, param: Tensor, grad: Array, state: dict[str, Any], group: Group) -> None:
+    def _update(self, param: Tensor, grad: Array, state: dict[str, Any], group: Group) -> Any:
         step = self._count_step(state)
         average = self._buffer(param, state, "exp_avg")
         square_average = self._buffer(param, state, "exp_avg_sq")
@@ -43,7 +45,7 @@ class Adam(KernelOptimizer):
         lr, decay = float(group["lr"]), float(group["weight_decay"])
         beta1, beta2 = map(float, group["betas"])
         coupled, shrink = (0.0, 1 - lr * decay) if group["decoupled_weight_decay"] else (decay, 1.0)
-        kernels.adam_step(
+        return (
             *(param._array, grad, average, square_average, square_peak),
             *(lr / (1 - beta1**step), beta1, beta2, (1 - beta2**step) ** -0.5),
             *(float(group["eps"]), coupled, shrink),

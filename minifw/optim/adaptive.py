@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from minifw._tensor import Tensor
+from minifw.backends import kernels
 from minifw.backends.arrays import Array
 from minifw.ops.creation import full_like, zeros
 from minifw.optim.optimizer import Group, KernelOptimizer, Params, settings_in
@@ -200,8 +201,12 @@ class SparseAdam(KernelOptimizer):
         count = state["step"] = state.get("step", 0) + 1
         merged, (beta1, beta2) = grad.coalesce(), map(float, group["betas"])
         rows, values = merged.rows._array, merged.values._array
-        averages, squares = (self._buffer(param, state, name) for name in ("exp_avg", "exp_avg_sq"))
-        averages[rows] = first = _blend(averages[rows], values, beta1)
-        squares[rows] = second = _blend(squares[rows], values * values, beta2)
+        tables = param._array, *(self._buffer(param, state, n) for n in ("exp_avg", "exp_avg_sq"))
+        parts = [
+            table.take(rows, 0) if table.flags.c_contiguous else table[rows] for table in tables
+        ]
         size = float(group["lr"]) * (1 - beta2**count) ** 0.5 / (1 - beta1**count)
-        param._array[rows] -= size * first / (np.sqrt(second) + float(group["eps"]))
+        settings = size, beta1, beta2, 1.0, float(group["eps"]), 0.0, 1.0
+        kernels.adam_steps([(parts[0], values, *parts[1:], None, *settings)])
+        for table, part in zip(tables, parts, strict=True):
+            table[rows] = part

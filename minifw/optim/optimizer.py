@@ -164,6 +164,8 @@ _VALID: dict[str, Callable[[Any], bool]] = {
 class KernelOptimizer(Optimizer):
     """An optimizer that updates each parameter by itself, working on its array."""
 
+    _kernel: Callable[[list[tuple[Any, ...]]], None]
+
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         loss = None
         if closure is not None:
@@ -174,34 +176,40 @@ class KernelOptimizer(Optimizer):
         return loss
 
     def _update_all(self) -> None:
-        name = f"{type(self).__name__}.step"
-        for group in self.param_groups:
-            for param in group["params"]:
-                if param._grad is not None:
-                    views.check_writable(name, param, source_requires_grad=False)
-                    self._check_like(param, "grad", param._grad)
-                    runtime.follow(param._array)
-                    grad = -param._grad if group["maximize"] else param._grad
-                    if isinstance(grad, SelectedRows):
-                        self._update_rows(param, grad, self.state[param], group)
-                    else:
-                        self._update(param, grad._array, self.state[param], group)
-                    views.mark_written(name, param)
+        name, calls = f"{type(self).__name__}.step", []
+        try:
+            for group in self.param_groups:
+                for param in group["params"]:
+                    if (grad := param._grad) is not None:
+                        views.check_writable(name, param, False)
+                        self._check_like(param, "grad", grad)
+                        runtime.follow(param._array)
+                        grad = -grad if group["maximize"] else grad
+                        if isinstance(grad, SelectedRows):
+                            call = self._update_rows(param, grad, self.state[param], group)
+                        else:
+                            call = self._update(param, grad._array, self.state[param], group)
+                        calls += [call] if call else ()
+                        views.mark_written(name, param)
+        finally:  # those whose steps have been counted must take them
+            if calls:
+                self._kernel(calls)
 
-    def _update(self, param: Tensor, grad: Array, state: dict[str, Any], group: Group) -> None:
+    def _update(self, param: Tensor, grad: Array, state: dict[str, Any], group: Group) -> Any:
+        """Update the parameter; or return its arguments for `_kernel`, which gets all at once."""
         raise NotImplementedError
 
     def _update_rows(
         self, param: Tensor, grad: SelectedRows, state: dict[str, Any], group: Group
-    ) -> None:
+    ) -> Any:
         raise RuntimeError(f"{type(self).__name__} does not support sparse gradients")
 
     def _buffer(self, param: Tensor, state: dict[str, Any], name: str) -> Array:
         """The array of a state tensor that is like the parameter. It starts as zeros."""
-        if state.get(name) is None:
-            state[name] = zeros_like(param)
-        self._check_like(param, name, state[name])
-        return state[name]._array
+        if (buffer := state.get(name)) is None:
+            buffer = state[name] = zeros_like(param)
+        self._check_like(param, name, buffer)
+        return buffer._array
 
     def _check_like(self, param: Tensor, name: str, companion: Tensor) -> None:
         own: Any = param._array
@@ -209,7 +217,9 @@ class KernelOptimizer(Optimizer):
             fits = describe(companion) == describe(param)
         else:
             array = companion._array
-            fits = (array.shape, array.dtype, type(array)) == (own.shape, own.dtype, type(own))
+            fits = (
+                array.shape == own.shape and array.dtype == own.dtype and type(array) is type(own)
+            )
         if not fits:
             raise RuntimeError(
                 f"{type(self).__name__}.step: a parameter is {describe(param)}, but its {name} is "

@@ -18,6 +18,8 @@ class SGD(KernelOptimizer):
     no effect.
     """
 
+    _kernel = staticmethod(kernels.sgd_steps)
+
     def __init__(
         self,
         params: Params,
@@ -39,7 +41,7 @@ class SGD(KernelOptimizer):
         if group["nesterov"] and (group["momentum"] <= 0 or group["dampening"]):
             raise ValueError("SGD: Nesterov momentum requires a momentum and zero dampening")
 
-    def _update(self, param: Tensor, grad: Array, state: dict[str, Any], group: Group) -> None:
+    def _update(self, param: Tensor, grad: Array, state: dict[str, Any], group: Group) -> Any:
         momentum = float(group["momentum"])
         if isinstance(state.get("momentum_buffer"), SelectedRows):
             state["momentum_buffer"] = state["momentum_buffer"].to_dense()
@@ -47,17 +49,14 @@ class SGD(KernelOptimizer):
         inflow = 1.0 if state.get("momentum_buffer") is None else 1 - float(group["dampening"])
         velocity = self._buffer(param, state, "momentum_buffer") if momentum else None
         lr, decay = float(group["lr"]), float(group["weight_decay"])
-        kernels.sgd_step(
-            param._array, grad, velocity, lr, decay, momentum, inflow, bool(group["nesterov"])
-        )
+        return param._array, grad, velocity, lr, decay, momentum, inflow, bool(group["nesterov"])
 
     def _update_rows(
         self, param: Tensor, grad: SelectedRows, state: dict[str, Any], group: Group
-    ) -> None:
+    ) -> Any:
         velocity, momentum = state.get("momentum_buffer"), float(group["momentum"])
         if group["weight_decay"] or isinstance(velocity, Tensor):  # every row moves
-            self._update(param, grad.to_dense()._array, state, group)
-            return
+            return self._update(param, grad.to_dense()._array, state, group)
         if momentum:
             inflow = (
                 grad if velocity is None else velocity * momentum + grad * (1 - group["dampening"])
@@ -65,3 +64,4 @@ class SGD(KernelOptimizer):
             velocity = state["momentum_buffer"] = inflow.coalesce()
             grad = grad + velocity * momentum if group["nesterov"] else velocity
         param.detach()._add_at((grad.rows,), grad.values * -float(group["lr"]))
+        return None

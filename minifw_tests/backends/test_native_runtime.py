@@ -84,9 +84,13 @@ def test_large_buffers_are_reused_and_the_cache_is_bounded():
     x = fw.ones(1 << 18)
     assert len({(x + k).data_ptr() for k in range(5)}) == 1
     assert not fw.zeros(1 << 18).any()
-    held = [fw.empty(10 << 20, dtype=fw.uint8) for _ in range(40)]
-    del held
-    assert 200 << 20 < native._extension.idle_buffer_bytes() <= 256 << 20
+    code = """
+import minifw as fw
+for size in range(1 << 20, 20 << 20, 1 << 18):
+    fw.ones(size, dtype=fw.uint8)
+print(fw.backends.native._extension.idle_buffer_bytes() >> 20)
+"""
+    assert 20 <= int(run_python(code).stdout) <= 20 * 1.5 + 16  # in MB, of which 20 were in use
 
 
 def test_the_users_numpy_is_left_alone():

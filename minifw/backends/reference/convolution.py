@@ -6,11 +6,12 @@ import functools
 import math
 import operator
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
 from minifw.backends.arrays import Array, Shape, in_format, namespace, restride
-from minifw.backends.dispatch import float32_kernel
+from minifw.backends.dispatch import float32_kernel, kernel
 from minifw.backends.reference.matmul import matmul
 from minifw.backends.reference.reduction import total
 from minifw.backends.window import Window
@@ -80,10 +81,12 @@ def convolve(
     groups: int,
     format: memory_format,
     slope: float = 1.0,
+    by_definition: bool = False,
 ) -> Array:
     """Cross-correlate x [batch, in, ...] with weight [out, in / groups, ...], and add the bias.
 
-    Negative sums are then multiplied by `slope`.
+    Negative sums are then multiplied by `slope`. `by_definition` holds a faster kernel to sums of
+    products too, which are exact on whole numbers.
     """
     shape = (len(x), len(weight), *window.output_size(x.shape[2:]))
     result = namespace(x).empty(shape, x.dtype)
@@ -129,7 +132,7 @@ def convolve_weight_gradient(grad: Array, x: Array, window: Window, groups: int)
     return result
 
 
-def convolve_exactly(
+def _convolve_exactly(
     x: Array, weight: Array, window: Window, groups: int, format: memory_format
 ) -> Array:
     """The int64 sums of `convolve` for 8-bit and 16-bit integers.
@@ -147,9 +150,31 @@ def convolve_exactly(
         filters = weight[:, first : first + run].astype(carrier)
         part = grouped[:, :, first : first + run].astype(carrier)
         images = part.reshape(len(x), groups * filters.shape[1], *x.shape[2:])
-        return convolve(images, filters, None, window, groups, format).astype(np.int64)
+        return convolve(images, filters, None, window, groups, format, 1.0, True).astype(np.int64)
 
     return functools.reduce(operator.iadd, map(sums_from, range(0, channels, run)))
+
+
+@kernel
+def convolve_integers(
+    x: Array,
+    weight: Array,
+    bias: Array | None,
+    window: Window,
+    groups: int,
+    format: memory_format,
+    slope: float,
+    dtype: Any,
+) -> Array:
+    """`convolve` with exact sums, whose products with the slope are truncated and saturated."""
+    sums, limits = _convolve_exactly(x, weight, window, groups, format), np.iinfo(dtype)
+    if bias is not None:
+        sums += bias[:, None, None]
+    if not slope:
+        return sums.clip(0, limits.max).astype(dtype)
+    # A positive sum that float64 would round is far beyond saturation. The cast truncates.
+    values = sums.astype(np.float64)
+    return np.where(values < 0, values * slope, values).clip(limits.min, limits.max).astype(dtype)
 
 
 def unfold(x: Array, window: Window) -> Array:

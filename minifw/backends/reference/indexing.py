@@ -8,6 +8,7 @@ import numpy as np
 
 from minifw.backends.arrays import Array, is_float, is_half, is_host, namespace
 from minifw.backends.dispatch import kernel
+from minifw.backends.reference.copying import add_into
 
 
 @kernel
@@ -42,8 +43,7 @@ def scatter_add(target: Array, index: tuple[Any, ...], values: Array) -> None:
     """target[index] += values, where an element that is named twice gets both values."""
     xp, dtype = namespace(target), _accumulator(target)
     if not any(hasattr(item, "shape") for item in index):
-        view = target[index]
-        view += values
+        add_into(target[index], values)
     elif dtype == target.dtype:
         xp.add.at(target, index, values)
     else:

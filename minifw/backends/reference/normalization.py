@@ -9,23 +9,13 @@ from minifw.backends.dispatch import float32_kernel, kernel, widen
 from minifw.backends.reference.reduction import mean, total
 
 
-def _below_peak(x: Array, axis: int) -> Array:
-    return x - x.max(axis, keepdims=True) if x.size else x
-
-
 @float32_kernel
-def softmax(x: Array, axis: int) -> Array:
-    """exp(x), scaled to sum to one along `axis`."""
-    weights = np.exp(_below_peak(x, axis))
-    weights /= total(weights, (axis,), True)
-    return weights
-
-
-@float32_kernel
-def log_softmax(x: Array, axis: int) -> Array:
-    """The logarithm of `softmax`, without its underflow."""
-    shifted = _below_peak(x, axis)
-    return shifted - np.log(total(np.exp(shifted), (axis,), True))
+def softmax(x: Array, axis: int, logarithm: bool) -> Array:
+    """exp(x), scaled to sum to one along `axis`; or the logarithm of that, without its underflow."""
+    shifted = x - x.max(axis, keepdims=True) if x.size else x
+    weights = np.exp(shifted)
+    sums = total(weights, (axis,), True)
+    return shifted - np.log(sums) if logarithm else np.divide(weights, sums, out=weights)
 
 
 @kernel
@@ -46,9 +36,3 @@ def batch_norm(x: Array, center: Array, scale: Array, shift: Array) -> Array:
     result *= scale.reshape(per_channel)
     result += shift.reshape(per_channel)
     return result
-
-
-@float32_kernel
-def divide_by_rms(x: Array, axes: tuple[int, ...], eps: float) -> Array:
-    """x / sqrt(mean(x ** 2) + eps), with the mean taken over `axes`."""
-    return x * (1 / np.sqrt(mean(x * x, axes, True) + eps))

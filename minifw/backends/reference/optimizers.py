@@ -1,15 +1,18 @@
-"""One optimizer step for one parameter. These kernels write into their arguments."""
+"""Optimizer steps. These kernels write into their arguments."""
 
 from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from minifw.backends.arrays import Array
-from minifw.backends.dispatch import kernel, widen
+from minifw.backends.cuda import runtime
+from minifw.backends.dispatch import fused, widen
 
 
-@kernel
-def sgd_step(
+def _sgd_step(
     parameter: Array,
     grad: Array,
     velocity: Array | None,
@@ -29,8 +32,7 @@ def sgd_step(
     parameter[...] = value - lr * direction
 
 
-@kernel
-def adam_step(
+def _adam_step(
     parameter: Array,
     grad: Array,
     average: Array,
@@ -55,3 +57,19 @@ def adam_step(
     parameter[...] = shrink * value - step_size * first / (
         np.sqrt(second) * square_correction + eps
     )
+
+
+def _for_many(name: str, step: Callable[..., None]) -> Callable[[list[tuple[Any, ...]]], None]:
+    """A kernel that takes a list of the step's arguments. A faster one returns those it has left."""
+
+    def steps(calls: list[tuple[Any, ...]]) -> None:
+        left = fused(name, calls)
+        for call in calls if left is NotImplemented else left:
+            runtime.follow(call[0])
+            step(*call)
+
+    return steps
+
+
+sgd_steps = _for_many("sgd_steps", _sgd_step)
+adam_steps = _for_many("adam_steps", _adam_step)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -15,15 +15,8 @@ from minifw.backends.window import Window
 from minifw.layout import axis_order, suggested_format
 
 
-def _taps(window: Window, input_size: Shape, axis: int) -> Iterator[tuple[slice, slice]]:
-    """For each tap along an axis: the places where it is inside the input, and what it meets."""
-    stride, count = window.stride[axis], window.output_size(input_size)[axis]
-    for tap in range(window.size[axis]):
-        offset = tap * window.dilation[axis] - window.before[axis]
-        first = max(0, -(offset // stride))
-        stop = min(count, -((offset - input_size[axis]) // stride))
-        if first < stop:
-            yield slice(first, stop), slice(first * stride + offset, stop * stride + offset, stride)
+def _taps(window: Window, input_size: Shape, axis: int) -> list[tuple[slice, slice]]:
+    return [(places, met) for _, places, met in window.taps(input_size, axis)]
 
 
 def _sum_along(x: Array, axis: int, length: int, moves: Iterable[tuple[slice, ...]]) -> Array:

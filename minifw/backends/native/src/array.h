@@ -26,6 +26,9 @@ inline void require(bool condition, const char* complaint) {
 template <class T>
 constexpr int kTypeNumber = std::is_same_v<T, float>    ? NPY_FLOAT32
                             : std::is_same_v<T, double> ? NPY_FLOAT64
+                            : std::is_same_v<T, bool> ? NPY_BOOL
+                            : std::is_same_v<T, std::int32_t> ? NPY_INT32
+                            : std::is_same_v<T, std::uint32_t> ? NPY_UINT32
                                                         : NPY_INT64;
 
 // False, and with a null `data`, unless the object is an aligned array of T.
@@ -40,11 +43,16 @@ template <class T = float> class Array {
     }
   }
 
-  static Array empty(int ndim, const npy_intp* shape) {
-    return adopt(PyArray_SimpleNew(ndim, shape, kTypeNumber<T>));
+  // `strides`, in bytes, may put the axes in another order.
+  static Array empty(int ndim, const npy_intp* shape, const npy_intp* strides = nullptr) {
+    return adopt(
+        PyArray_New(&PyArray_Type, ndim, shape, kTypeNumber<T>, strides, nullptr, 0, 0, nullptr));
   }
   static Array empty(std::initializer_list<npy_intp> shape) {
     return empty(static_cast<int>(shape.size()), shape.begin());
+  }
+  static Array empty_shaped_like(const Array& model) {
+    return empty(model.ndim(), PyArray_DIMS(model.raw()));
   }
   // A new array with this one's shape and order of axes.
   Array empty_like() const { return adopt(PyArray_NewLikeArray(raw(), NPY_KEEPORDER, nullptr, 0)); }
@@ -70,6 +78,19 @@ template <class T = float> class Array {
   bool contiguous() const { return data && PyArray_IS_C_CONTIGUOUS(raw()); }
   bool is_vector_of(Index length) const {
     return contiguous() && ndim() == 1 && shape(0) == length;
+  }
+  bool is_matrix_of(Index rows, Index columns) const {
+    return contiguous() && ndim() == 2 && shape(0) == rows && shape(1) == columns;
+  }
+  bool is_none_or_vector_of(Index length) const { return object_.is_none() || is_vector_of(length); }
+
+  // The addresses that the elements of a non-empty array lie between.
+  std::pair<const T*, const T*> bounds() const {
+    const T *low = data, *high = data + 1;
+    for (int axis = 0; axis < ndim(); ++axis) {
+      (stride(axis) < 0 ? low : high) += (shape(axis) - 1) * stride(axis);
+    }
+    return {low, high};
   }
 
   // Whether the elements fill one run of memory from `data` on, in any order of axes.
@@ -106,15 +127,6 @@ template <class T = float> class Array {
     return contiguous() ? *this : adopt(PyArray_NewCopy(raw(), NPY_CORDER));
   }
 
-  // This array if it is dense, else a copy with its order of axes, which an expanded one lacks.
-  Array as_dense() const {
-    if (dense()) return *this;
-    for (int axis = 0; axis < ndim(); ++axis) {
-      if (stride(axis) == 0 && shape(axis) > 1) return as_contiguous();
-    }
-    return adopt(PyArray_NewCopy(raw(), NPY_KEEPORDER));
-  }
-
  private:
   static Array adopt(PyObject* created) {
     if (!created) throw py::error_already_set();
@@ -124,5 +136,11 @@ template <class T = float> class Array {
 
   py::object object_;
 };
+
+template <class T = float> Array<T> writable_array(py::handle object) {
+  Array<T> array(object);
+  require(array.writable() && array.dense(), "the result must be a dense, writable array");
+  return array;
+}
 
 }  // namespace minifw

@@ -1,328 +1,91 @@
-// 2-D convolution and its two gradients, as matrix products that never build the patches.
-//
-// The padded images of a channel are stacked into one flat *plane*, in which the element under a
-// tap lies a fixed distance after the window's place. A row of the patch matrix is thus a run of
-// the plane, which the tiles read where it lies. The places in the padding are computed too, and
-// dropped. With a stride, a channel has one plane for each remainder (*phase*) of its positions.
-//
-// A task takes a *band* of rows, sized so that its planes stay in the L2 cache.
+// 2-D convolution and its two gradients: the choice among the three ways to compute them.
 #pragma once
 
-#include <utility>
-#include <vector>
+#include <optional>
 
-#include "memory.h"
-#include "parallel.h"
-#include "tile.h"
-#include "window.h"
+#include "depthwise.h"
+#include "direct.h"
+#include "winograd.h"
 
 namespace minifw {
 
-// How the places and the input lie along one axis of a plane.
-struct PlaneAxis : Slide {
-  Index reach;  // the furthest that a tap looks ahead
-  Index pitch;  // from one row, or image, to the next
+inline bool is_depthwise(const Geometry& g) { return g.ins == 1 && g.outs == 1 && g.groups >= 4; }
 
-  explicit PlaneAxis(const Slide& slide) : Slide(slide), reach((taps - 1) * dilation / stride) {
-    // The zeros after one row also serve as the zeros before the next.
-    Index trailing = std::max<Index>(0, output + reach - ceil_div(input + before, stride));
-    pitch = output + reach - std::min({reach, before / stride, trailing});
-  }
-};
-
-// Which elements of the images a plane holds along one axis: at q, element q * step + offset.
-struct Sampling {
-  Index step, offset, first, end;  // q in [first, end) is inside the image
-
-  Sampling(Index step, Index offset, Index size, Index pitch)
-      : step(step),
-        offset(offset),
-        first(offset < 0 ? ceil_div(-offset, step) : 0),
-        end(std::max(first, std::min(pitch, size > offset ? ceil_div(size - offset, step) : 0))) {}
-};
-
-struct Phase {
-  Sampling y, x;
-  std::vector<Index> taps;  // those that read this phase
-};
-
-MINIFW_INLINE void copy_row(const float* source, Index source_step, float* target,
-                            Index target_step, Index count, float added) {
-  if (source_step == 1 && target_step == 1 && count >= kLanes) {
-    for (Index k = 0; k + kLanes < count; k += kLanes) store(target + k, load(source + k) + added);
-    store(target + count - kLanes, load(source + count - kLanes) + added);  // overlaps the last
-  } else {
-    for (Index k = 0; k < count; ++k) target[k * target_step] = source[k * source_step] + added;
-  }
+// The Winograd convolution of the input, or else of the output's gradient, if that is the faster.
+inline std::optional<Winograd> as_winograd(const Geometry& g, bool backward) {
+  const Slide &y = g.y, &x = g.x;
+  if (y.taps != 3 || x.taps != 3 || y.stride != 1 || x.stride != 1) return std::nullopt;
+  Winograd winograd = backward ? Winograd(g.output, g.input, g.groups, 2 * y.dilation - y.before,
+                                          2 * x.dilation - x.before, y.dilation, x.dilation)
+                               : Winograd(g.input, g.output, g.groups, y.before, x.before, y.dilation, x.dilation);
+  double places = double(g.output.count) * (y.output + y.dilation) * (x.output + x.dilation);
+  double direct = places * g.groups * (9.0 * g.ins * g.outs / 2 + 4 * (g.ins + g.outs)) / kLanes;
+  // A small one gains little, and is more likely to be checked against exact numbers.
+  return direct > 20000 && winograd.cost() < direct ? std::optional(winograd) : std::nullopt;
 }
 
-// Adds the bias to whole vectors of sums, and applies the leaky ReLU. Doing so row by row would
-// leave short and strided rows to single floats, with a branch on the sign of each.
-inline void rectify(float* sums, Index count, float bias, float slope) {
-  for (Index k = 0; k < count; k += kLanes) {
-    Floats sum = load(sums + k) + bias;
-    store(sums + k, sum < 0.f ? (slope == 0 ? Floats{} : sum * slope) : sum);  // not -inf * 0
-  }
-}
-
-class Convolution {
- public:
-  Convolution(const Array<>& input, const Array<>& weight, const Array<>& output,
-              const WindowFields& window, Index groups)
-      : input_(input),
-        output_(output),
-        weight_(weight.data),
-        groups_(groups),
-        y_(Slide(window, 0, input_.height, output_.height)),
-        x_(Slide(window, 1, input_.width, output_.width)),
-        taps_(y_.taps * x_.taps),
-        halo_(y_.reach * x_.pitch + x_.reach),
-        total_rows_(input_.count * y_.pitch),
-        places_{{1, 0, y_.output, y_.pitch}, {1, 0, x_.output, x_.pitch}, {}} {
-    Images<> filters(weight);
-    ins_ = filters.channels;
-    outs_ = groups > 0 ? filters.count / groups : 0;
-    require(weight.contiguous() && weight.size() && input.size() && input_.count == output_.count &&
-                input_.channels == ins_ * groups && output_.channels == outs_ * groups &&
-                filters.count == output_.channels && filters.height == y_.taps &&
-                filters.width == x_.taps,
-            "convolution: shapes do not match");
-    find_phases();
-    size_bands();
-  }
-
-  // The bias and the leaky ReLU reach a band's sums while those are still in the cache.
-  void forward(const float* bias, float slope) const {
-    std::vector<Index> offsets = patch_offsets();
-    for_each_band([&](Index group, Index row, Index rows) {
-      Scratch<float> planes(ins_ * phases_.size() * plane_), sums(outs_ * plane_);
-      pack_input(group, row, rows, planes);
-      multiply(weight_ + group * outs_ * offsets.size(), outs_, offsets, planes, sums, rows);
-      for (Index o = 0, channel = group * outs_; o < outs_; ++o, ++channel) {
-        float added = bias ? bias[channel] : 0;
-        if (slope != 1)
-          rectify(sums + o * plane_, rows * x_.pitch, std::exchange(added, 0.f), slope);
-        unpack(sums + o * plane_, places_, row, rows, output_, channel, added);
-      }
-    });
-  }
-
-  // Each phase of the input gathers from the places, looking back as far as its taps look ahead.
-  void input_gradient() const {
-    if (y_.stride > 1 || x_.stride > 1) {  // some elements may be under no tap
-      std::fill_n(input_.data, input_.count * input_.channels * input_.height * input_.width, 0.f);
-    }
-    Index back_rows = ceil_div(halo_, x_.pitch), back = back_rows * x_.pitch;
-    Scratch<float> flipped(groups_ * outs_ * ins_ * taps_);  // [phase][group][in][out][tap]
-    std::vector<std::vector<Index>> offsets;
-    float* next = flipped;
-    for (const Phase& phase : phases_) {
-      for (Index channel = 0; channel < groups_ * ins_; ++channel) {
-        const float* filter = weight_ + (channel / ins_ * outs_ * ins_ + channel % ins_) * taps_;
-        for (Index o = 0; o < outs_; ++o) {
-          for (Index tap : phase.taps) *next++ = filter[o * ins_ * taps_ + tap];
-        }
-      }
-      offsets.emplace_back();
-      for (Index o = 0; o < outs_; ++o) {
-        for (Index tap : phase.taps) offsets.back().push_back(o * plane_ + back - look_ahead(tap));
-      }
-    }
-    for_each_band([&](Index group, Index row, Index rows) {
-      Scratch<float> planes(outs_ * plane_), sums(ins_ * plane_);
-      pack_output(group, row - back_rows, rows + back_rows, planes);
-      const float* filters = flipped;
-      for (std::size_t p = 0; p < phases_.size(); ++p) {
-        Index depth = offsets[p].size();
-        multiply(filters + group * ins_ * depth, ins_, offsets[p], planes, sums, rows);
-        filters += groups_ * ins_ * depth;
-        for (Index i = 0; i < ins_; ++i) {
-          unpack(sums + i * plane_, phases_[p], row, rows, input_, group * ins_ + i, 0);
-        }
-      }
-    });
-  }
-
-  // Each thread sums a fixed share of the bands by itself, and the shares are added in order.
-  void weight_gradient() const {
-    std::vector<Index> offsets = patch_offsets();
-    Index depth = offsets.size(), size = groups_ * outs_ * depth, items = groups_ * bands_;
-    Index shares = std::min(threads_, items);
-    Scratch<float> others((shares - 1) * size);
-    run_tasks(shares, threads_, [&](Index share) {
-      float* sums = share ? others + (share - 1) * size : weight_;
-      std::fill_n(sums, size, 0.f);
-      Scratch<float> planes(ins_ * phases_.size() * plane_), grads(outs_ * plane_);
-      for (Index item = items * share / shares; item < items * (share + 1) / shares; ++item) {
-        Index group = item / bands_, row = first_row(item % bands_),
-              rows = first_row(item % bands_ + 1) - row;
-        pack_input(group, row, rows, planes);
-        pack_output(group, row, rows, grads);
-        add_dot_products<float>(outs_, depth, round_up(rows * x_.pitch, kLanes), {grads, plane_, 1},
-                                [&](Index k) { return planes + offsets[k]; },
-                                {sums + group * outs_ * depth, depth, 1});
-      }
-    });
-    for (Index share = 1; share < shares; ++share) {
-      for (Index k = 0; k < size; ++k) weight_[k] += others[(share - 1) * size + k];
-    }
-  }
-
- private:
-  static constexpr Index kWidth = kTileColumns<float>;
-
-  Index look_ahead(Index tap) const {
-    return tap / x_.taps * y_.dilation / y_.stride * x_.pitch +
-           tap % x_.taps * x_.dilation / x_.stride;
-  }
-
-  void find_phases() {
-    for (Index tap = 0; tap < taps_; ++tap) {
-      Index top = tap / x_.taps * y_.dilation % y_.stride - y_.before;
-      Index left = tap % x_.taps * x_.dilation % x_.stride - x_.before;
-      auto phase = std::find_if(phases_.begin(), phases_.end(), [&](const Phase& known) {
-        return known.y.offset == top && known.x.offset == left;
-      });
-      if (phase == phases_.end()) {
-        phase = phases_.insert(
-            phase,
-            {{y_.stride, top, y_.input, y_.pitch}, {x_.stride, left, x_.input, x_.pitch}, {}});
-      }
-      phase->taps.push_back(tap);
-    }
-  }
-
-  void size_bands() {
-    constexpr Index kBandFloats = 64 << 10;
-    Index places = std::clamp<Index>(kBandFloats / (ins_ * phases_.size() + outs_), 256, 2048);
-    Index rows = std::max(ceil_div(places, x_.pitch), 2 * y_.reach);
-    threads_ = threads_for(double(total_rows_) * x_.pitch * groups_ *
-                           (ins_ * outs_ * taps_ / 16 + ins_ + outs_));
-    bands_ = ceil_div(total_rows_, rows);
-    bands_ = std::min(total_rows_, groups_ >= threads_ ? bands_ : round_up(bands_, threads_));
-    Index needed = (ceil_div(total_rows_, bands_) + ceil_div(halo_, x_.pitch)) * x_.pitch + kWidth;
-    // An odd number of cache lines keeps the channels from competing for the same cache sets.
-    plane_ = (ceil_div(needed, 16) | 1) * 16;
-  }
-
-  Index first_row(Index band) const { return total_rows_ * band / bands_; }
-
-  template <class Body> void for_each_band(const Body& body) const {
-    run_tasks(groups_ * bands_, threads_, [&](Index task) {
-      Index band = task % bands_;
-      body(task / bands_, first_row(band), first_row(band + 1) - first_row(band));
-    });
-  }
-
-  // Where each row of the patch matrix starts in the input's planes, in the order of a filter.
-  std::vector<Index> patch_offsets() const {
-    std::vector<Index> offsets(ins_ * taps_);
-    for (Index i = 0, plane = 0; i < ins_; ++i) {
-      for (const Phase& phase : phases_) {
-        for (Index tap : phase.taps) offsets[i * taps_ + tap] = plane * plane_ + look_ahead(tap);
-        ++plane;
-      }
-    }
-    return offsets;
-  }
-
-  // Calls body(position in the plane, position in the images) for each row that is in an image.
-  template <class Body>
-  MINIFW_INLINE void for_each_row(const Phase& phase, Index row, Index rows, const Images<>& images,
-                                  Index channel, const Body& body) const {
-    if (phase.x.first == phase.x.end) return;
-    Index column = (phase.x.first * phase.x.step + phase.x.offset) * images.column_stride;
-    Index end = std::min(row + rows, total_rows_);
-    for (Index image = std::max<Index>(row, 0) / y_.pitch, top = image * y_.pitch; top < end;
-         ++image, top += y_.pitch) {
-      for (Index q = std::max(phase.y.first, row - top); q < std::min(phase.y.end, end - top);
-           ++q) {
-        body((top + q - row) * x_.pitch + phase.x.first,
-             images.row(image, channel, q * phase.y.step + phase.y.offset) + column);
-      }
-    }
-  }
-
-  void pack(const Images<>& images, Index channel, const Phase& phase, Index row, Index rows,
-            float* plane) const {
-    std::fill_n(plane, plane_, 0.f);
-    Index step = phase.x.step * images.column_stride, count = phase.x.end - phase.x.first;
-    for_each_row(phase, row, rows, images, channel, [=](Index at, const float* source) {
-      copy_row(source, step, plane + at, 1, count, 0);
-    });
-  }
-
-  void unpack(const float* plane, const Phase& phase, Index row, Index rows, const Images<>& images,
-              Index channel, float added) const {
-    Index step = phase.x.step * images.column_stride, count = phase.x.end - phase.x.first;
-    for_each_row(phase, row, rows, images, channel, [=](Index at, float* target) {
-      copy_row(plane + at, 1, target, step, count, added);
-    });
-  }
-
-  void pack_input(Index group, Index row, Index rows, float* planes) const {
-    for (Index i = 0; i < ins_; ++i) {
-      for (const Phase& phase : phases_) {
-        pack(input_, group * ins_ + i, phase, row, rows + ceil_div(halo_, x_.pitch), planes);
-        planes += plane_;
-      }
-    }
-  }
-
-  void pack_output(Index group, Index row, Index rows, float* planes) const {
-    for (Index o = 0; o < outs_; ++o)
-      pack(output_, group * outs_ + o, places_, row, rows, planes + o * plane_);
-  }
-
-  // sums[n][p] = the sum over k of filters[n][k] * planes[offsets[k] + p], for the band's places p.
-  void multiply(const float* filters, Index count, const std::vector<Index>& offsets,
-                const float* planes, float* sums, Index rows) const {
-    constexpr Index kMostDepth = 320;  // what the tiles of one place read stays in the L1 cache
-    Index depth = offsets.size(), step = ceil_div(depth, ceil_div(depth, kMostDepth));
-    Matrix<float> a{const_cast<float*>(filters), depth, 1}, c{sums, plane_, 1}, none{nullptr, 0, 0};
-    for (Index k = 0; k < depth; k += step) {
-      for (Index p = 0; p < rows * x_.pitch; p += kWidth) {
-        auto b_row = [origin = planes + p, at = &offsets[k]](Index n) { return origin + at[n]; };
-        for (Index n = 0, height; n < count; n += height) {
-          height = next_tile_rows(count - n);
-          outer_tile_of<float>(height, std::min(step, depth - k), a.from(n, k), b_row,
-                               k ? c.from(n, p) : none, c.from(n, p), kWidth);
-        }
-      }
-    }
-  }
-
-  Images<> input_, output_;
-  float* weight_;
-  Index groups_, ins_, outs_;  // the channels are those of one group
-  PlaneAxis y_, x_;
-  Index taps_, halo_, total_rows_;
-  Phase places_;  // how the output lies in a plane
-  std::vector<Phase> phases_;
-  Index threads_, bands_, plane_;
-};
-
+// `by_definition` rules out Winograd, which is not exact on whole numbers.
 inline void convolve(py::handle x, py::handle weight, py::handle bias, py::handle result,
-                     const WindowFields& window, Index groups, float slope) {
-  Array<> filters(weight), biases(bias);
-  Convolution convolution(Array<>(x), filters, writable_array(result), window, groups);
-  require(bias.is_none() || biases.is_vector_of(filters.shape(0)), "convolution: invalid bias");
+                     const WindowFields& window, Index groups, float slope, bool by_definition) {
+  Array<> biases(bias);
+  const Geometry g(Array<>(x), Array<>(weight), writable_array(result), window, groups);
+  require(biases.is_none_or_vector_of(g.output.channels), "convolution: invalid bias");
   py::gil_scoped_release released;
-  convolution.forward(biases.data, slope);
+  if (is_depthwise(g)) return Depthwise(g).forward(biases.data, slope);
+  auto winograd = by_definition ? std::nullopt : as_winograd(g, false);
+  if (winograd && winograd->convolve({g.weight, 9 * g.ins, 9}, false, biases.data, slope)) return;
+  Direct<float>(g).forward([&](float* sums, Index count, Index channel) {
+    float added = biases ? biases.data[channel] : 0;
+    if (slope == 1) return added;
+    for (Index k = 0; k < count; k += kLanes) store(sums + k, rectified(load(sums + k) + added, slope));
+    return 0.f;
+  });
+}
+
+// For x and a weight that have a pair of 16-bit channels in each element. The sums, which must fit
+// in 32 bits, get the bias and the slope, and are then clamped and truncated.
+inline void convolve_pairs(py::handle x, py::handle weight, py::handle bias, py::handle result,
+                           const WindowFields& window, Index groups, double slope, std::int32_t low, std::int32_t high) {
+  using Pairs = Array<std::int32_t>;
+  using Doubles = Vector<double>;
+  using Halves = Vector<std::int32_t, kVectorBytes / 2>;
+  Pairs biases(bias);
+  const GeometryOf<std::int32_t> g(Pairs(x), Pairs(weight), writable_array<std::int32_t>(result), window, groups);
+  require(biases.is_none_or_vector_of(g.output.channels) && std::isfinite(slope), "convolution: invalid bias or slope");
+  py::gil_scoped_release released;
+  Direct<std::int32_t>(g).forward([&](std::int32_t* sums, Index count, Index channel) {
+    double added = biases ? biases.data[channel] : 0;
+    for (Index k = 0; k < count; k += kLanes / 2) {
+      Halves words;
+      std::memcpy(&words, sums + k, sizeof words);
+      Doubles value = __builtin_convertvector(words, Doubles) + added;
+      value = value < 0 ? value * slope : value;
+      value = value < low ? splat<double>(low) : value > high ? splat<double>(high) : value;
+      words = __builtin_convertvector(value, Halves);
+      std::memcpy(sums + k, &words, sizeof words);
+    }
+    return 0;
+  });
 }
 
 inline void convolve_input_gradient(py::handle grad, py::handle weight, py::handle result,
                                     const WindowFields& window, Index groups) {
-  Convolution convolution(writable_array(result), Array<>(weight), Array<>(grad), window, groups);
+  const Geometry g(writable_array(result), Array<>(weight), Array<>(grad), window, groups);
   py::gil_scoped_release released;
-  convolution.input_gradient();
+  if (is_depthwise(g)) return Depthwise(g).input_gradient();
+  auto winograd = as_winograd(g, true);
+  if (winograd && winograd->convolve({g.weight, 9, 9 * g.ins}, true, nullptr, 1)) return;
+  Direct<float>(g).input_gradient();
 }
 
 inline void convolve_weight_gradient(py::handle grad, py::handle x, py::handle result,
                                      const WindowFields& window, Index groups) {
-  Convolution convolution(Array<>(x), writable_array(result), Array<>(grad), window, groups);
+  const Geometry g(Array<>(x), writable_array(result), Array<>(grad), window, groups);
   py::gil_scoped_release released;
-  convolution.weight_gradient();
+  if (is_depthwise(g)) return Depthwise(g).weight_gradient();
+  auto winograd = as_winograd(g, false);
+  if (winograd && winograd->weight_gradient(g.weight)) return;
+  Direct<float>(g).weight_gradient();
 }
 
 }  // namespace minifw

@@ -1,114 +1,113 @@
-// Activations and optimizer steps: one pass of a formula from formulas.h over dense arrays.
+// The formulas of formulas.h, copies and sums, each as one pass of the strided loop.
 #pragma once
 
-#include <string_view>
+#include <pybind11/stl.h>
 
-#include "array.h"
-#include "parallel.h"
+#include "strided.h"
 #include "vector_math.h"
 
 namespace minifw {
 
-// Calls body(formula) with the formula of that name, or declines.
-template <class Body> py::object with_activation(std::string_view name, const Body& body) {
-#define MINIFW_TRY(known) \
-  if (name == #known) return body(formulas::activations::known##_{});
-  MINIFW_FOR_EACH_ACTIVATION(MINIFW_TRY)
-#undef MINIFW_TRY
-  return declined();
+template <class... Parameters> constexpr std::size_t arity(Floats (*)(Parameters...)) {
+  return sizeof...(Parameters);
 }
 
-inline py::object activation(py::handle input, std::string_view name, float a, float b) {
-  Array<> given(input);
-  if (!given) return declined();
-  return with_activation(name, [&](auto formula) {
-    // A copy that had to be made becomes the result.
-    Array<> x = given.as_dense(), result = given.dense() ? x.empty_like() : x;
-    {
-      py::gil_scoped_release released;
-      parallel_vectors(x.size(), 1, [=, source = x.data, target = result.data](Index k, Index n) {
-        store(target + k, formula.value(load(source + k, n), a, b), n);
-      });
+template <auto formula, std::size_t... K>
+MINIFW_INLINE void run_rows(const Matrix<>* in, Matrix<> out, Index rows, Index columns,
+                            std::index_sequence<K...>) {
+  const Index moves[] = {-in[K].column_stride...};  // all ones, or zero for a constant
+  for (Index i = 0; i < rows; ++i) {
+    const Floats constants[] = {splat(in[K].at(i, 0))...};
+    const float* from[] = {moves[K] ? &in[K].at(i, 0) : (const float*)&constants[K]...};
+    for_each_vector(0, columns, [&, to = &out.at(i, 0)](Index k, Index n) {
+      store(to + k, formula(load(from[K] + (k & moves[K]), n)...), n);
+    });
+  }
+}
+
+template <auto formula>
+MINIFW_FLAT void run_block(const Matrix<>* in, Matrix<> out, Index rows, Index columns) {
+  run_rows<formula>(in, out, rows, columns, std::make_index_sequence<arity(formula)>());
+}
+
+struct Formula {
+  PyMethodDef method;
+  BlockFormula run;
+  Index inputs;
+};
+
+// formula(*operands), or formula(*operands, shape) for the values summed to that shape. This is
+// bound by hand, as pybind11's dispatch would cost more than a small array's arithmetic.
+inline PyObject* call_formula(PyObject* self, PyObject* const* args, Py_ssize_t count) {
+  try {
+    auto* formula = static_cast<const Formula*>(PyCapsule_GetPointer(self, nullptr));
+    bool sums = count == formula->inputs + 1 && PyTuple_Check(args[count - 1]);
+    require(count == formula->inputs + sums, "a formula got the wrong number of operands");
+    StridedLoop loop;
+    bool served = std::all_of(args, args + formula->inputs, [&](auto arg) { return loop.add_input(arg); });
+    int ndim = sums ? PyTuple_GET_SIZE(args[count - 1]) : 0;
+    if (!served || !loop.has_floats() || ndim > StridedLoop::kMostAxes) Py_RETURN_NOTIMPLEMENTED;
+    npy_intp shape[StridedLoop::kMostAxes];
+    for (int axis = 0; axis < ndim; ++axis) {
+      shape[axis] = PyLong_AsSsize_t(PyTuple_GET_ITEM(args[count - 1], axis));
     }
-    return result.object();
-  });
+    if (PyErr_Occurred()) return nullptr;
+    return (sums ? loop.reduce(formula->run, ndim, shape) : loop.map(formula->run)).release().ptr();
+  } catch (py::error_already_set& error) {
+    error.restore();
+  } catch (const std::bad_alloc&) {
+    PyErr_NoMemory();
+  } catch (const std::exception& error) {
+    PyErr_SetString(PyExc_ValueError, error.what());
+  }
+  return nullptr;
 }
 
-// The op's `backward` is the reference.
-inline py::object activation_gradient(py::handle grad, py::handle saved, std::string_view name,
-                                      float a, float b) {
-  Array<> given(grad), kept(saved);
-  if (!given || !kept) return declined();
-  return with_activation(name, [&](auto formula) {
-    Array<> values = kept.as_dense(), grads = given.as_laid_out(values);
-    Array<> result = kept.dense() ? values.empty_like() : values;
-    {
-      py::gil_scoped_release released;
-      parallel_vectors(
-          values.size(), 1,
-          [=, g = grads.data, source = values.data, target = result.data](Index k, Index n) {
-            store(target + k, formula.gradient(load(g + k, n), load(source + k, n), a, b), n);
-          });
-    }
-    return result.object();
-  });
+// Gives the module a function for each formula, and a list of their names.
+inline void add_formulas(py::module_& module) {
+#define MINIFW_ENTRY(name, parameters, value)                              \
+  {{#name, (PyCFunction)(void (*)())call_formula, METH_FASTCALL, nullptr}, \
+   run_block<formulas::elementwise::name##_<Floats>>,                      \
+   arity(formulas::elementwise::name##_<Floats>)},
+  static Formula table[] = {MINIFW_FORMULAS(MINIFW_ENTRY)};
+#undef MINIFW_ENTRY
+  py::list names;
+  for (Formula& formula : table) {
+    PyObject* function = PyCFunction_New(&formula.method, py::capsule(&formula).ptr());
+    module.attr(formula.method.ml_name) = py::reinterpret_steal<py::object>(function);
+    names.append(formula.method.ml_name);
+  }
+  module.attr("formula_names") = names;
 }
 
-// Whether an optimizer's state can be updated in the same pass as the parameter. None can.
-inline bool updatable_with(const Array<>& state, const Array<>& parameter) {
-  return state.object().is_none() || (state.writable() && state.laid_out_like(parameter));
-}
+inline Floats same(Floats x) { return x; }
 
-inline py::object sgd_step(py::handle parameter, py::handle grad, py::handle velocity, float lr,
-                           float weight_decay, float momentum, float inflow, bool nesterov) {
-  Array<> values(parameter), given(grad), velocities(velocity);
-  if (!values.writable() || !values.dense() || !given || !updatable_with(velocities, values))
+// target = value, or target += value.
+template <bool kAdds> py::object write(py::handle target, py::handle value) {
+  Array<> to(target), from(value);
+  StridedLoop loop;
+  if (!to.writable() || !to.size() || (kAdds && !loop.add_input(target)) || !loop.add_input(value)) {
     return declined();
-  Array<> grads = given.as_laid_out(values);
-  const formulas::Sgd sgd{lr, weight_decay, momentum, inflow, bool(velocities), nesterov};
-  {
-    py::gil_scoped_release released;
-    parallel_vectors(values.size(), 1,
-                     [sgd, p = values.data, g = grads.data, v = velocities.data](Index k, Index n) {
-                       Floats value = load(p + k, n), speed = v ? load(v + k, n) : Floats{};
-                       sgd.update(value, load(g + k, n), speed);
-                       store(p + k, value, n);
-                       if (v) store(v + k, speed, n);
-                     });
   }
-  return py::none();
+  if (from && from.bounds().first < to.bounds().second && to.bounds().first < from.bounds().second) {
+    return declined();  // NumPy sees to overlaps
+  }
+  BlockFormula formula = kAdds ? run_block<formulas::elementwise::add_<Floats>> : run_block<same>;
+  return loop.map_into(formula, to) ? py::none() : declined();
 }
 
-inline py::object adam_step(py::handle parameter, py::handle grad, py::handle average,
-                            py::handle square_average, py::handle square_peak, float step_size,
-                            double beta1, double beta2, float square_correction, float eps,
-                            float weight_decay, float shrink) {
-  Array<> values(parameter), given(grad), firsts(average), seconds(square_average),
-      peaks(square_peak);
-  if (!values.writable() || !values.dense() || !given || !firsts || !seconds) return declined();
-  for (const Array<>* state : {&firsts, &seconds, &peaks}) {
-    if (!updatable_with(*state, values)) return declined();
+inline py::object total(py::handle input, const std::vector<int>& axes, bool keepdim) {
+  Array<> x(input);
+  StridedLoop loop;
+  if (!x || !loop.add_input(input)) return declined();
+  npy_intp shape[StridedLoop::kMostAxes];
+  for (int axis = 0; axis < x.ndim(); ++axis) shape[axis] = x.shape(axis);
+  unsigned summed = 0;
+  for (int axis : axes) {
+    if (axis < 0 || axis >= x.ndim()) return declined();
+    shape[axis] = 1, summed |= 1u << (x.ndim() - 1 - axis);
   }
-  Array<> grads = given.as_laid_out(values);
-  const formulas::Adam adam{
-      step_size,         float(beta1), float(1 - beta1), float(beta2), float(1 - beta2),
-      square_correction, eps,          weight_decay,     shrink,       bool(peaks)};
-  {
-    py::gil_scoped_release released;
-    parallel_vectors(values.size(), 2,
-                     [adam, p = values.data, g = grads.data, m = firsts.data, v = seconds.data,
-                      top = peaks.data](Index k, Index n) {
-                       Floats value = load(p + k, n), first = load(m + k, n),
-                              second = load(v + k, n);
-                       Floats peak = top ? load(top + k, n) : Floats{};
-                       adam.update(value, load(g + k, n), first, second, peak);
-                       store(p + k, value, n);
-                       store(m + k, first, n);
-                       store(v + k, second, n);
-                       if (top) store(top + k, peak, n);
-                     });
-  }
-  return py::none();
+  return loop.reduce(nullptr, x.ndim(), shape, keepdim ? 0 : summed);
 }
 
 }  // namespace minifw

@@ -14,52 +14,62 @@ namespace minifw {
 
 constexpr Index kDepthBlock = 256, kBlockBytes = 192 << 10, kRowBlock = 8 * kTileRows;
 
-// target[j][i] = source[i][j] for i and j below 4. Compilers turn this into shuffles.
-template <class T>
-MINIFW_INLINE void transpose_4x4(const T* source, Index source_stride, T* target,
-                                 Index target_stride) {
-  using Four = Vector<T, 4 * sizeof(T)>;
-  Four r[4];
-#pragma GCC unroll 4
-  for (int i = 0; i < 4; ++i) std::memcpy(&r[i], source + i * source_stride, sizeof(Four));
-  Four a = {r[0][0], r[1][0], r[0][1], r[1][1]}, b = {r[0][2], r[1][2], r[0][3], r[1][3]};
-  Four c = {r[2][0], r[3][0], r[2][1], r[3][1]}, d = {r[2][2], r[3][2], r[2][3], r[3][3]};
-  Four columns[4] = {{a[0], a[1], c[0], c[1]},
-                     {a[2], a[3], c[2], c[3]},
-                     {b[0], b[1], d[0], d[1]},
-                     {b[2], b[3], d[2], d[3]}};
-#pragma GCC unroll 4
-  for (int j = 0; j < 4; ++j) std::memcpy(target + j * target_stride, &columns[j], sizeof(Four));
-}
-
 // Copies a matrix into panels [depth][Width], one after another. The last is filled up with zeros.
 template <int Width, class T>
 void pack_panels(Matrix<T> source, Index depth, Index columns, T* panels) {
   Index whole = columns / Width * Width, packed = 0;
-  if (source.column_stride == 1) {
-    for (packed = 0; packed < depth; ++packed) {
-      for (Index j = 0; j < whole; j += Width) {
-        std::memcpy(panels + j * depth + packed * Width, &source.at(packed, j), Width * sizeof(T));
-      }
-    }
-  } else if (source.row_stride == 1 && Width % 4 == 0) {
-    packed = depth / 4 * 4;
-    for (Index j = 0; j < whole; j += 4) {
-      T* target = panels + j / Width * Width * depth + j % Width;
-      for (Index k = 0; k < packed; k += 4) {
-        transpose_4x4(&source.at(k, j), source.column_stride, target + k * Width, Width);
+  if (whole < columns) std::fill_n(panels + whole * depth, depth * Width, 0);
+  if (source.column_stride == 1) {  // row by row, as the prefetcher follows only that
+    for (Index k = 0; k < depth; ++k) {
+      for (packed = 0; packed < whole; packed += Width) {
+        std::memcpy(panels + packed * depth + k * Width, &source.at(k, packed), Width * sizeof(T));
       }
     }
   }
-  for (Index j = 0; j < columns; j += Width) {
-    for (Index k = j < whole ? packed : 0; k < depth; ++k) {
-      T* target = panels + j * depth + k * Width;
-      std::fill_n(target, Width, 0);
-      for (Index n = 0; n < std::min<Index>(Width, columns - j); ++n)
-        target[n] = source.at(k, j + n);
-    }
+  for (Index j = packed; j < columns; j += Width) {
+    copy_matrix(source.from(0, j), {panels + j * depth, Width, 1}, depth,
+                std::min<Index>(Width, columns - j));
   }
 }
+
+// A right-hand matrix of `depth` rows, as `pack_panels` leaves it.
+template <class T = float> struct Panels {
+  static constexpr Index kWidth = kTileColumns<T>;
+  T* data;
+  Index depth;
+
+  static Index size(Index depth, Index columns) { return depth * round_up(columns, kWidth); }
+  void pack(Matrix<T> source, Index columns) const {
+    pack_panels<kWidth>(source, depth, columns, data);
+  }
+  // From a column on, which is a multiple of kWidth.
+  Panels from(Index column) const { return {data + column * depth, depth}; }
+
+  // c = start + a @ (the first `used` rows of this), where a null `start` is zero.
+  __attribute__((noinline)) void multiply(Matrix<T> a, Index rows, Index used, Index columns, Matrix<T> start,
+                Matrix<T> c) const {
+    Index step = ceil_div(used, ceil_div(used, kDepthBlock));
+    for (Index k = 0; k < used; k += step, start = c) {
+      for (Index i = 0, height; i < rows; i += height) {
+        height = next_tile_rows(rows - i);
+        for (Index j = 0; j < columns; j += kWidth) {
+          auto row = [panel = from(j).data + k * kWidth](Index n) { return panel + n * kWidth; };
+          outer_tile_of<T>(height, std::min(step, used - k), a.from(i, k), row,
+                           start.data ? start.from(i, j) : start, c.from(i, j),
+                           std::min(kWidth, columns - j));
+        }
+      }
+    }
+  }
+};
+
+// Panels in scratch space of their own.
+struct Packed : private Scratch<float>, Panels<> {
+  Packed(Matrix<> source, Index depth, Index columns)
+      : Scratch(size(depth, columns)), Panels{operator float*(), depth} {
+    pack(source, columns);
+  }
+};
 
 template <class T> struct Product {
   Index rows, columns, depth;
@@ -103,29 +113,25 @@ template <class T> struct Product {
   }
 
   void by_panels() const {
-    constexpr Index width = kTileColumns<T>;
     // A transposed `a` is read across its rows, so it is packed too if it is read often.
-    bool pack_a = a.column_stride != 1 && columns > 2 * width && rows > kTileRows;
+    bool pack_a = a.column_stride != 1 && columns > 2 * kTileColumns<T> && rows > kTileRows;
     Index step = ceil_div(depth, ceil_div(depth, kDepthBlock));
-    Scratch<T> panels(step * round_up(columns, width)), strips(pack_a ? step * kRowBlock : 0);
+    Scratch<T> space(Panels<T>::size(step, columns)), strips(pack_a ? step * kRowBlock : 0);
     for (Index k = 0; k < depth; k += step) {
-      Index run = std::min(step, depth - k);
-      pack_panels<width>(b.from(k, 0), run, columns, +panels);
+      const Panels<T> panels{space, std::min(step, depth - k)};
+      panels.pack(b.from(k, 0), columns);
       for (Index i = 0, height; i < rows; i += height) {
-        height = pack_a ? std::min<Index>(kTileRows, rows - i) : next_tile_rows(rows - i);
+        height = pack_a ? std::min<Index>(kTileRows, rows - i) : rows;
         Matrix<T> strip = a.from(i, k);
         if (pack_a) {
           if (i % kRowBlock == 0) {
-            pack_panels<kTileRows>(strip.transposed(), run, std::min(kRowBlock, rows - i), +strips);
+            pack_panels<kTileRows>(strip.transposed(), panels.depth, std::min(kRowBlock, rows - i),
+                                   +strips);
           }
-          strip = {strips + i % kRowBlock * run, 1, kTileRows};
+          strip = {strips + i % kRowBlock * panels.depth, 1, kTileRows};
         }
-        for (Index j = 0; j < columns; j += width) {
-          Matrix<T> start = k ? c.from(i, j) : Matrix<T>{bias ? bias + j : nullptr, 0, 1};
-          auto b_row = [panel = panels + j * run](Index n) { return panel + n * width; };
-          outer_tile_of<T>(height, run, strip, b_row, start, c.from(i, j),
-                           std::min(width, columns - j));
-        }
+        Matrix<T> start = k ? c.from(i, 0) : Matrix<T>{bias, 0, 1};
+        panels.multiply(strip, height, panels.depth, columns, start, c.from(i, 0));
       }
     }
   }
@@ -147,7 +153,7 @@ py::object matmul_of(const Array<T>& a, const Array<T>& b, py::handle bias_objec
           "matmul: shapes do not match");
   Index rows = a.shape(-2), columns = b.shape(-1), depth = a.shape(-1);
   Array<T> bias(bias_object);
-  if (!a.size() || !b.size() || !(bias_object.is_none() || bias.is_vector_of(columns)))
+  if (!a.size() || !b.size() || !bias.is_none_or_vector_of(columns))
     return declined();
 
   int ndim = std::max(a.ndim(), b.ndim());

@@ -4,7 +4,9 @@
 
 #include <pthread.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
+#include <chrono>
 #include <cstdlib>
 #include <deque>
 #include <mutex>
@@ -35,6 +37,7 @@ class BlockCache {
     std::size_t total = capacity + sizeof(Header) + kAlignment;
     void* origin = zeroed ? std::calloc(total, 1) : std::malloc(total);
     if (!origin) return nullptr;
+    if (capacity >= kSmallest) make_room(capacity);
     auto start = reinterpret_cast<std::uintptr_t>(origin);
     void* block =
         reinterpret_cast<void*>((start + sizeof(Header) + kAlignment) & ~(kAlignment - 1));
@@ -50,14 +53,15 @@ class BlockCache {
   void release(void* block) {
     if (!block) return;
     std::size_t capacity = header(block).capacity;
-    if (capacity < kSmallest || capacity > kMostBytes / 2) return std::free(header(block).origin);
+    if (capacity < kSmallest) return std::free(header(block).origin);
     std::lock_guard<std::mutex> lock(mutex_);
-    idle_.push_front({block, capacity});
+    Clock::time_point now = Clock::now();
+    idle_.push_front({block, capacity, now});
     idle_bytes_ += capacity;
-    while (idle_bytes_ > kMostBytes || idle_.size() > kMostBlocks) {
-      idle_bytes_ -= idle_.back().capacity;
-      std::free(header(idle_.back().block).origin);
-      idle_.pop_back();
+    live_bytes_ -= capacity;
+    while (!idle_.empty() && (idle_bytes_ > most_idle_bytes_ || idle_.size() > kMostBlocks ||
+                              now - idle_.back().since > kLongestIdle)) {
+      evict();
     }
   }
 
@@ -77,7 +81,9 @@ class BlockCache {
 
  private:
   static constexpr std::size_t kAlignment = 64, kPage = 4096, kHuge = 4 << 20;
-  static constexpr std::size_t kSmallest = 32 << 10, kMostBytes = 256 << 20, kMostBlocks = 1024;
+  static constexpr std::size_t kSmallest = 32 << 10, kMostBlocks = 2048;
+  static constexpr std::chrono::seconds kLongestIdle{10};
+  using Clock = std::chrono::steady_clock;
 
   struct Header {
     void* origin;
@@ -86,6 +92,7 @@ class BlockCache {
   struct Idle {
     void* block;
     std::size_t capacity;
+    Clock::time_point since;
   };
 
   static Header& header(void* block) { return static_cast<Header*>(block)[-1]; }
@@ -95,6 +102,7 @@ class BlockCache {
     return size < kSmallest ? size : round_up(size, Index{1} << (60 - __builtin_clzll(size)));
   }
 
+  // The block of that size that was used last, as it may still be in the processor's cache.
   void* reuse(std::size_t capacity) {
     std::lock_guard<std::mutex> lock(mutex_);
     auto fits = [&](const Idle& idle) { return idle.capacity == capacity; };
@@ -103,20 +111,35 @@ class BlockCache {
     void* block = found->block;
     idle_.erase(found);
     idle_bytes_ -= capacity;
+    peak_bytes_ = std::max(peak_bytes_, live_bytes_ += capacity);
     return block;
+  }
+
+  // However the shapes change, idle and live blocks together stay near the peak of the live ones.
+  void make_room(std::size_t capacity) {
+    std::lock_guard<std::mutex> lock(mutex_);
+    peak_bytes_ = std::max(peak_bytes_, live_bytes_ += capacity);
+    while (idle_bytes_ + live_bytes_ > peak_bytes_ + peak_bytes_ / 2 + (16 << 20)) evict();
+  }
+
+  void evict() {
+    idle_bytes_ -= idle_.back().capacity;
+    std::free(header(idle_.back().block).origin);
+    idle_.pop_back();
   }
 
   std::mutex mutex_;
   std::deque<Idle> idle_;  // the most recently used first
-  std::size_t idle_bytes_ = 0;
+  std::size_t idle_bytes_ = 0, live_bytes_ = 0, peak_bytes_ = 0;
+  const std::size_t most_idle_bytes_ = sysconf(_SC_PHYS_PAGES) / 8 * sysconf(_SC_PAGESIZE);
 };
 
 // Scratch space for the length of a scope.
 template <class T> class Scratch {
  public:
   explicit Scratch(Index count, bool zeroed = false)
-      : data_(static_cast<T*>(BlockCache::instance().allocate(count * sizeof(T), zeroed))) {
-    if (!data_) throw std::bad_alloc();
+      : data_(count ? static_cast<T*>(BlockCache::instance().allocate(count * sizeof(T), zeroed)) : nullptr) {
+    if (count && !data_) throw std::bad_alloc();
   }
   Scratch(const Scratch&) = delete;
   ~Scratch() { BlockCache::instance().release(data_); }

@@ -1,11 +1,18 @@
 // The extension module. It is built once for each instruction set, under the name MINIFW_MODULE.
 // Separate libraries keep the linker from mixing one set's inline functions into another's.
 
+#include "attention.h"
+#include "batch_norm.h"
 #include "convolution.h"
 #include "elementwise.h"
+#include "indexing.h"
+#include "layer_norm.h"
 #include "matmul.h"
-#include "normalization.h"
+#include "optimizers.h"
 #include "pooling.h"
+#include "random.h"
+#include "recurrent.h"
+#include "softmax.h"
 
 namespace minifw {
 
@@ -55,20 +62,37 @@ PYBIND11_MODULE(MINIFW_MODULE, module) {
   module.def("use_buffer_cache", use_buffer_cache);
   module.def("idle_buffer_bytes", [] { return BlockCache::instance().idle_bytes(); });
 
-  module.def("activation", activation, arg("x"), arg("name"), arg("a") = 0.0, arg("b") = 0.0);
-  module.def("activation_gradient", activation_gradient, arg("grad"), arg("saved"), arg("name"),
-             arg("a") = 0.0, arg("b") = 0.0);
-  module.def("adam_step", adam_step);
-  module.def("batch_norm", batch_norm);
-  module.def("batch_norm_gradients", batch_norm_gradients);
-  module.def("channel_moments", channel_moments);
-  module.def("channel_totals", channel_totals);
-  module.def("convolve", convolve, arg("x"), arg("weight"), arg("bias"), arg("result"),
-             arg("window"), arg("groups"), arg("slope") = 1.0);
-  module.def("convolve_input_gradient", convolve_input_gradient);
-  module.def("convolve_weight_gradient", convolve_weight_gradient);
+  add_formulas(module);
+  module.def("adam_steps", step_all<formulas::Adam>);
+  module.def("add_into", minifw::write<true>);
+  module.def("assign", minifw::write<false>);
+  module.def("log_softmax", softmax<true>);
+  module.def("log_softmax_gradient", softmax_gradient<true>);
   module.def("matmul", matmul, arg("a"), arg("b"), arg("bias") = py::none());
-  module.def("max_pool", max_pool);
-  module.def("sgd_step", sgd_step);
-  module.def("unpool", unpool);
+  module.def("sgd_steps", step_all<formulas::Sgd>);
+  module.def("softmax", softmax<false>);
+  module.def("softmax_gradient", softmax_gradient<false>);
+#define MINIFW_BIND(name) module.def(#name, name)
+  MINIFW_BIND(add_rows);
+  MINIFW_BIND(attend);
+  MINIFW_BIND(attend_backward);
+  MINIFW_BIND(batch_norm);
+  MINIFW_BIND(batch_norm_gradients);
+  MINIFW_BIND(channel_moments);
+  MINIFW_BIND(convolve);
+  MINIFW_BIND(convolve_input_gradient);
+  MINIFW_BIND(convolve_pairs);
+  MINIFW_BIND(convolve_weight_gradient);
+  MINIFW_BIND(cross_entropy);
+  MINIFW_BIND(cross_entropy_gradients);
+  MINIFW_BIND(layer_norm);
+  MINIFW_BIND(layer_norm_gradients);
+  MINIFW_BIND(max_pool);
+  MINIFW_BIND(mersenne_coins);
+  MINIFW_BIND(mersenne_permutation);
+  MINIFW_BIND(mersenne_words);
+  MINIFW_BIND(recur);
+  MINIFW_BIND(recur_backward);
+  MINIFW_BIND(total);
+  MINIFW_BIND(unpool);
 }

@@ -1,7 +1,8 @@
 // The one thread pool, on which every kernel runs, matrix products included.
 //
-// Work is cut into numbered tasks, which the caller and the workers take in turn. How it is cut
-// never depends on who is free, so results are the same from run to run at a given thread count.
+// Work is cut into numbered tasks. How it is cut never depends on who is free, so results are the
+// same from run to run at a given thread count. Each thread starts on a run of tasks of its own, so
+// that it meets the part of an array that it wrote last, and then helps with the others' runs.
 #pragma once
 
 #include <pthread.h>
@@ -36,38 +37,61 @@ class ThreadPool {
   }
 
   void run(Index count, const Task& task) {
-    Job job{task, count};
     // While another Python thread has the pool, this one does all of its own tasks.
     std::unique_lock<std::mutex> turn(in_use_, std::try_to_lock);
-    if (turn) {
-      resize(thread_count - 1);
-      job_ = &job;
-      announce();
+    if (!turn) {
+      for (Index index = 0; index < count; ++index) task(index);
+      return;
     }
-    job.work();
-    if (turn) {
-      job_ = nullptr;
-      while (working_ > 0) std::this_thread::yield();
+    resize(thread_count - 1);
+    Index threads = runs_.size();
+    for (Index k = 0; k < threads; ++k) {
+      runs_[k].next.store(count * k / threads, std::memory_order_relaxed);
+      runs_[k].end = count * (k + 1) / threads;
     }
+    Job job{task};
+    job_ = &job;
+    announce();
+    work(job, 0);
+    job_ = nullptr;
+    spin_until([&] { return working_ == 0; }, std::chrono::hours(1 << 20));
     if (job.failure) std::rethrow_exception(job.failure);
   }
 
  private:
   struct Job {
     const Task& task;
-    const Index count;
-    std::atomic<Index> next{0};
     std::atomic<bool> failed{false};
     std::exception_ptr failure{};
-
-    void work() {
-      try {
-        for (Index index; (index = next++) < count;) task(index);
-      } catch (...) {
-        if (!failed.exchange(true)) failure = std::current_exception();
-      }
-    }
   };
+  struct alignas(64) Run {
+    std::atomic<Index> next;
+    Index end;
+  };
+
+  void work(Job& job, std::size_t own) {
+    try {
+      for (std::size_t k = 0; k < runs_.size(); ++k) {
+        Run& run = runs_[(own + k) % runs_.size()];
+        for (Index index; run.next < run.end && (index = run.next++) < run.end;) job.task(index);
+      }
+    } catch (...) {
+      if (!job.failed.exchange(true)) job.failure = std::current_exception();
+    }
+  }
+
+  // Yielding now and then lets whoever is awaited run, should it share this core.
+  template <class Done> static void spin_until(const Done& done, std::chrono::nanoseconds patience) {
+    auto start = std::chrono::steady_clock::now();
+    for (unsigned turn = 1; !done(); ++turn) {
+#if defined(__SSE2__)
+      _mm_pause();
+#endif
+      if (turn % 512) continue;
+      if (std::chrono::steady_clock::now() - start > patience) return;
+      std::this_thread::yield();
+    }
+  }
 
   void resize(std::size_t size) {
     if (workers_.size() > size) {
@@ -77,7 +101,10 @@ class ThreadPool {
       workers_.clear();
       stopping_ = false;
     }
-    while (workers_.size() < size) workers_.emplace_back([this, seen = +news_] { serve(seen); });
+    if (runs_.size() != size + 1) runs_ = std::vector<Run>(size + 1);
+    while (workers_.size() < size) {
+      workers_.emplace_back([this, own = workers_.size() + 1, seen = +news_] { serve(own, seen); });
+    }
   }
 
   void announce() {
@@ -88,21 +115,20 @@ class ThreadPool {
     }
   }
 
-  void serve(std::uint64_t seen) {
+  void serve(std::size_t own, std::uint64_t seen) {
     while (true) {
       wait_for_news(seen);
       seen = news_;
       if (stopping_) return;
       ++working_;  // before looking at the job, which then cannot go away
-      if (Job* job = job_) job->work();
+      if (Job* job = job_) work(*job, own);
       --working_;
     }
   }
 
   // In a training step the next kernel comes sooner than a sleeping thread can be woken.
   void wait_for_news(std::uint64_t seen) {
-    auto deadline = std::chrono::steady_clock::now() + std::chrono::milliseconds(1);
-    while (news_ == seen && std::chrono::steady_clock::now() < deadline) std::this_thread::yield();
+    spin_until([&] { return news_ != seen; }, std::chrono::milliseconds(1));
     if (news_ != seen) return;
     std::unique_lock<std::mutex> lock(sleep_);
     ++sleeping_;
@@ -111,6 +137,7 @@ class ThreadPool {
   }
 
   std::vector<std::thread> workers_;
+  std::vector<Run> runs_;  // the caller's, then each worker's
   std::mutex in_use_, sleep_;
   std::condition_variable wake_;
   std::atomic<Job*> job_{nullptr};
@@ -137,14 +164,6 @@ template <class Body> void parallel_for(Index count, double cost_each, const Bod
   // A few parts for each thread let the others make up for one that is held up.
   Index parts = std::min(count, threads == 1 ? 1 : 4 * threads);
   run_tasks(parts, threads, [&](Index k) { body(count * k / parts, count * (k + 1) / parts); });
-}
-
-// Calls body(start, count) for each vector of a run of floats.
-template <class Body> void parallel_vectors(Index length, double cost_each, const Body& body) {
-  parallel_for(ceil_div(length, kLanes), cost_each * kLanes, [&](Index begin, Index end) {
-    const Body local = body;  // a copy, whose captures can stay in registers
-    for_each_vector(begin * kLanes, std::min(length, end * kLanes), local);
-  });
 }
 
 }  // namespace minifw

@@ -4,6 +4,12 @@
 #include <algorithm>
 #include <cstdint>
 #include <cstring>
+#include <type_traits>
+#include <utility>
+
+#if defined(__SSE2__)
+#include <immintrin.h>
+#endif
 
 namespace minifw {
 
@@ -25,23 +31,59 @@ template <class T> constexpr int kLanesOf = kVectorBytes / sizeof(T);
 
 using Floats = Vector<float>;
 using Ints = Vector<std::int32_t>;
+using Words = Vector<std::uint32_t>;
 constexpr int kLanes = kLanesOf<float>;
 
-#define MINIFW_INLINE inline __attribute__((always_inline))
+#define MINIFW_INLINED __attribute__((always_inline))  // for lambdas
+#define MINIFW_INLINE inline MINIFW_INLINED
+// For the function that holds a hot loop: everything that it calls is inlined.
+#define MINIFW_FLAT __attribute__((flatten))
+#define MINIFW_UNROLL _Pragma("GCC unroll 16")
 
 constexpr Index ceil_div(Index a, Index b) { return (a + b - 1) / b; }
 constexpr Index round_up(Index a, Index b) { return ceil_div(a, b) * b; }
 
+// Every lane the same. Subtracting zero, unlike adding it, changes no number and so costs nothing.
+template <class T> MINIFW_INLINE Vector<T> splat(T value) { return value - Vector<T>{}; }
+
+// All ones in the first `count` lanes.
+MINIFW_INLINE Ints lanes_below(Index count) {
+  static constexpr std::int32_t kNumbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+  Ints numbers;
+  std::memcpy(&numbers, kNumbers, sizeof numbers);
+  return numbers < std::int32_t(count);
+}
+
 // Reads `count` elements from any alignment; the other lanes are zero.
 template <class T> MINIFW_INLINE Vector<T> load(const T* source, Index count = kLanesOf<T>) {
   Vector<T> vector{};
-  std::memcpy(&vector, source, count * sizeof(T));
+  if (count == kLanesOf<T>) return std::memcpy(&vector, source, kVectorBytes), vector;
+  [[maybe_unused]] auto* floats = reinterpret_cast<const float*>(source);
+  [[maybe_unused]] Index words = count * (sizeof(T) / sizeof(float));
+#if defined(__AVX512F__)
+  return (Vector<T>)_mm512_maskz_loadu_ps((1 << words) - 1, floats);
+#elif defined(__AVX2__)
+  return (Vector<T>)_mm256_maskload_ps(floats, (__m256i)lanes_below(words));
+#else
+  for (int lane = 0; lane < kLanesOf<T> - 1; ++lane) vector[lane] = lane < count ? source[lane] : 0;
   return vector;
+#endif
 }
 
 template <class T>
 MINIFW_INLINE void store(T* target, Vector<T> vector, Index count = kLanesOf<T>) {
-  std::memcpy(target, &vector, count * sizeof(T));
+  if (count == kLanesOf<T>) return void(std::memcpy(target, &vector, kVectorBytes));
+  [[maybe_unused]] auto* floats = reinterpret_cast<float*>(target);
+  [[maybe_unused]] Index words = count * (sizeof(T) / sizeof(float));
+#if defined(__AVX512F__)
+  _mm512_mask_storeu_ps(floats, (1 << words) - 1, (__m512)vector);
+#elif defined(__AVX2__)
+  _mm256_maskstore_ps(floats, (__m256i)lanes_below(words), (__m256)vector);
+#else
+  for (int lane = 0; lane < kLanesOf<T> - 1; ++lane) {
+    if (lane < count) target[lane] = vector[lane];
+  }
+#endif
 }
 
 // Calls body(start, count) for each vector of [begin, end). Only the last call is a partial one.
@@ -51,10 +93,20 @@ MINIFW_INLINE void for_each_vector(Index begin, Index end, const Body& body) {
   if (begin < end) body(begin, end - begin);
 }
 
-// The vector with the lanes from `count` on set to zero.
-MINIFW_INLINE Floats first_lanes(Floats vector, Index count) {
-  for (Index lane = count; lane < kLanes; ++lane) vector[lane] = 0;
-  return vector;
+// The vector with the lanes from `count` on set to `rest`.
+MINIFW_INLINE Floats first_lanes(Floats vector, Index count, float rest = 0) {
+  return count == kLanes ? vector : lanes_below(count) ? vector : splat(rest);
+}
+
+// For a vector without NaN.
+template <int Bytes = kVectorBytes> MINIFW_INLINE float max_lanes(Vector<float, Bytes> vector) {
+  if constexpr (Bytes == 2 * sizeof(float)) {
+    return vector[0] > vector[1] ? vector[0] : vector[1];
+  } else {
+    Vector<float, Bytes / 2> halves[2];
+    std::memcpy(halves, &vector, Bytes);
+    return max_lanes<Bytes / 2>(halves[0] > halves[1] ? halves[0] : halves[1]);
+  }
 }
 
 template <class T, int Bytes = kVectorBytes> MINIFW_INLINE T sum_lanes(Vector<T, Bytes> vector) {
@@ -74,7 +126,7 @@ template <class Term> MINIFW_INLINE double sum_of(Index length, const Term& term
   double total = 0;
   for (Index run = 0; run < length; run += kRun) {
     Floats even{}, odd{};  // two chains, since one would wait for each addition
-    for_each_vector(run, std::min(length, run + kRun), [&](Index start, Index count) {
+    for_each_vector(run, std::min(length, run + kRun), [&](Index start, Index count) MINIFW_INLINED {
       even += term(start, count);
       std::swap(even, odd);
     });

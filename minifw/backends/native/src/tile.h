@@ -2,27 +2,39 @@
 // registers, enough to hide the latency of the multiply-add units.
 #pragma once
 
-#include "simd.h"
+#include "matrix.h"
 
 namespace minifw {
 
 constexpr int kTileRows = 6;
 template <class T> constexpr int kTileColumns = 2 * kLanesOf<T>;
 
-template <class T> struct Matrix {
-  T* data;
-  Index row_stride, column_stride;
-
-  T& at(Index row, Index column) const { return data[row * row_stride + column * column_stride]; }
-  Matrix from(Index row, Index column) const {
-    return {&at(row, column), row_stride, column_stride};
-  }
-  Matrix transposed() const { return {data, column_stride, row_stride}; }
+struct MultiplyAdd {
+  template <class V> static MINIFW_INLINE V term(V sum, V a, V b) { return sum + a * b; }
 };
+
+// Each lane holds two 16-bit integers, and the sum of their products is exact in 32 bits.
+struct MultiplyAddPairs {
+  static MINIFW_INLINE Ints term(Ints sum, Ints a, Ints b) {
+#if defined(__AVX512F__)
+    return sum + (Ints)_mm512_madd_epi16((__m512i)a, (__m512i)b);
+#elif defined(__AVX2__)
+    return sum + (Ints)_mm256_madd_epi16((__m256i)a, (__m256i)b);
+#elif defined(__SSE2__)
+    return sum + (Ints)_mm_madd_epi16((__m128i)a, (__m128i)b);
+#else
+    auto low = [](Ints pair) { return (Ints)((Words)pair << 16) >> 16; };
+    return sum + low(a) * low(b) + (a >> 16) * (b >> 16);
+#endif
+  }
+};
+
+template <class T>
+using Multiplier = std::conditional_t<std::is_integral_v<T>, MultiplyAddPairs, MultiplyAdd>;
 
 // c[i][j] = start[i][j] + the sum over k of a[i][k] * b_row(k)[j].
 // Each row of b has kTileColumns readable elements, and `columns` of them are stored. A null
-// `start` is zero; its rows must be as readable as those of c.
+// `start` is zero. The rows of c and of `start` are contiguous.
 template <class T, int Rows, class RowOfB>
 void outer_tile(Index depth, Matrix<T> a, RowOfB b_row, Matrix<T> start, Matrix<T> c,
                 Index columns) {
@@ -34,9 +46,9 @@ void outer_tile(Index depth, Matrix<T> a, RowOfB b_row, Matrix<T> start, Matrix<
     Vector<T> left = load(b), right = load(b + lanes);
 #pragma GCC unroll 6
     for (int i = 0; i < Rows; ++i) {
-      T factor = a.at(i, k);
-      sums[i][0] += factor * left;
-      sums[i][1] += factor * right;
+      Vector<T> factor = splat(a.at(i, k));
+      sums[i][0] = Multiplier<T>::term(sums[i][0], factor, left);
+      sums[i][1] = Multiplier<T>::term(sums[i][1], factor, right);
     }
   }
   if (columns == 2 * lanes) {
@@ -49,12 +61,13 @@ void outer_tile(Index depth, Matrix<T> a, RowOfB b_row, Matrix<T> start, Matrix<
     }
     return;
   }
-  T spilled[Rows][2 * lanes];
 #pragma GCC unroll 12
-  for (int n = 0; n < 2 * Rows; ++n) store(&spilled[n / 2][n % 2 * lanes], sums[n / 2][n % 2]);
-  for (int i = 0; i < Rows; ++i) {
-    for (Index j = 0; j < columns; ++j)
-      c.at(i, j) = spilled[i][j] + (start.data ? start.at(i, j) : 0);
+  for (int n = 0; n < 2 * Rows; ++n) {
+    Index i = n / 2, j = n % 2 * lanes, count = std::min(lanes, columns - j);
+    if (count <= 0) continue;
+    Vector<T> sum = sums[i][n % 2];
+    if (start.data) sum += load(start.data + i * start.row_stride + j, count);
+    store(c.data + i * c.row_stride + j, sum, count);
   }
 }
 
@@ -77,7 +90,7 @@ template <class T, int Rows>
 void dot_tile(Index length, Matrix<T> a, const T* const (&b)[kDotColumns], Matrix<T> c,
               Index columns) {
   Vector<T> sums[Rows][kDotColumns] = {};
-  for_each_vector<T>(0, length, [&](Index k, Index count) __attribute__((always_inline)) {
+  for_each_vector<T>(0, length, [&](Index k, Index count) MINIFW_INLINED {
     Vector<T> left[Rows];
 #pragma GCC unroll 3
     for (int i = 0; i < Rows; ++i) left[i] = load(a.data + i * a.row_stride + k, count);

@@ -29,6 +29,8 @@ struct Slide {
     Index room = input + before + after - dilation * (taps - 1);
     require(room > 0 && output == ceil_div(room, stride), "the output does not fit the window");
   }
+
+  Index span() const { return dilation * (taps - 1) + 1; }
 };
 
 // An array [batch, channel, height, width] with any strides.
@@ -49,10 +51,30 @@ template <class T = float> struct Images {
   }
 };
 
-template <class T = float> Array<T> writable_array(py::handle object) {
-  Array<T> array(object);
-  require(array.writable() && array.dense(), "the result must be a dense, writable array");
-  return array;
+// The three arrays of a convolution, checked against each other.
+template <class T> struct GeometryOf {
+  Images<T> input, output;
+  T* weight;
+  Index groups, ins, outs;  // the channels are those of one group
+  Slide y, x;
+
+  GeometryOf(const Array<T>& images, const Array<T>& weights, const Array<T>& results,
+             const WindowFields& window, Index groups)
+      : input(images), output(results), weight(weights.data), groups(groups),
+        y(window, 0, input.height, output.height), x(window, 1, input.width, output.width) {
+    Images<T> filters(weights);
+    ins = filters.channels, outs = groups > 0 ? filters.count / groups : 0;
+    require(weights.contiguous() && weights.size() && images.size() && input.count == output.count &&
+                input.channels == ins * groups && output.channels == outs * groups &&
+                filters.count == output.channels && filters.height == y.taps && filters.width == x.taps,
+            "convolution: shapes do not match");
+  }
+};
+using Geometry = GeometryOf<float>;
+
+// The leaky ReLU that a convolution may end in. A slope of zero gives zero for -inf too.
+MINIFW_INLINE Floats rectified(Floats sum, float slope) {
+  return sum < 0.f ? (slope == 0 ? Floats{} : sum * slope) : sum;
 }
 
 }  // namespace minifw

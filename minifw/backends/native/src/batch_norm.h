@@ -1,4 +1,4 @@
-// Batch normalisation of a contiguous array [batch, channel, ...], and sums of the same shape.
+// Batch normalisation of a contiguous array [batch, channel, ...].
 //
 // A task takes whole channels, so its second pass over one finds it in the cache, and no sum
 // depends on the number of threads.
@@ -7,7 +7,6 @@
 #include <cmath>
 
 #include "array.h"
-#include "memory.h"
 #include "parallel.h"
 
 namespace minifw {
@@ -48,43 +47,6 @@ inline bool has_long_channels(const Array<>& x) {
 }
 
 inline Channels channels_of(const Array<>& x) { return {x.shape(0), x.shape(1), x.size_from(2)}; }
-
-// The sums over the first and the last axis of an array [outer, channels, inner].
-inline py::object channel_totals(py::handle input) {
-  Array<> x(input);
-  if (!x.contiguous() || x.ndim() != 3 || !x.size()) return declined();
-  const Channels channels = channels_of(x);
-  if (channels.inner > 1 && channels.inner < kLanes) return declined();
-  auto totals = Array<>::empty({channels.count});
-  const float* data = x.data;
-  if (channels.inner > 1) {
-    channels.in_parallel(1, [&](Index channel) {
-      totals.data[channel] =
-          channels.sum(channel, [=](Index k, Index n) { return load(data + k, n); });
-    });
-    return totals.object();
-  }
-  // Here the channels lie side by side: add short runs of rows in float, and the runs in double.
-  constexpr Index kRun = 32;
-  {
-    py::gil_scoped_release released;
-    parallel_for(ceil_div(channels.count, 16), 8.0 * channels.outer, [&](Index begin, Index end) {
-      Index first = begin * 16, width = std::min(channels.count, end * 16) - first;
-      Scratch<double> sums(width, true);
-      for (Index row = 0; row < channels.outer; row += kRun) {
-        for_each_vector(0, width, [&](Index k, Index lanes) {
-          Floats run{};
-          for (Index n = row; n < std::min(channels.outer, row + kRun); ++n) {
-            run += load(data + n * channels.count + first + k, lanes);
-          }
-          for (Index lane = 0; lane < lanes; ++lane) sums[k + lane] += run[lane];
-        });
-      }
-      std::copy_n(+sums, width, totals.data + first);
-    });
-  }
-  return totals.object();
-}
 
 inline py::object channel_moments(py::handle input) {
   Array<> x(input);

@@ -1,0 +1,215 @@
+"""Softmax, normalisation, attention, recurrence and scattering on the native kernels.
+
+Each of these makes its operands fit the C++ kernel, and makes the arrays for its results.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from minifw.backends import arrays
+from minifw.backends.arrays import FLOAT32, Array, Shape
+from minifw.layout import axis_order
+
+__all__ = [
+    "attention", "attention_gradients", "batch_norm", "batch_norm_gradients", "channel_moments",
+    "layer_norm", "layer_norm_gradients", "recurrence_layer", "recurrence_layer_gradients",
+    "scatter_add", "softmax", "softmax_gradient",
+]  # fmt: skip
+
+
+def _are_floats(*operands: Array | None) -> bool:
+    return all(a is None or (a.dtype == FLOAT32 and a.size) for a in operands)
+
+
+def _dense(extension: Any, array: Array | None) -> Array:
+    """The array itself if it is contiguous or None, else a contiguous copy."""
+    if array is None or (array.flags.c_contiguous and array.flags.aligned):
+        return array
+    result = np.empty(array.shape, FLOAT32)
+    return array.copy() if extension.assign(result, array) is NotImplemented else result
+
+
+def _along(extension: Any, kernel: Callable[..., Array], axis: int, *operands: Array) -> Array:
+    """Run a kernel for the last axis along any other."""
+    if not _are_floats(*operands):
+        return NotImplemented
+    if axis == operands[0].ndim - 1:
+        return kernel(*operands)
+    result = kernel(*(_dense(extension, x.swapaxes(axis, -1)) for x in operands))
+    return _dense(extension, result.swapaxes(axis, -1))
+
+
+def softmax(extension: Any, x: Array, axis: int, logarithm: bool) -> Array:
+    return _along(extension, extension.log_softmax if logarithm else extension.softmax, axis, x)
+
+
+def softmax_gradient(extension: Any, grad: Array, y: Array, axis: int, logarithm: bool) -> Array:
+    kernel = extension.log_softmax_gradient if logarithm else extension.softmax_gradient
+    return _along(extension, kernel, axis, grad, y)
+
+
+# Batch norm has kernels of its own for long, contiguous channels. Formulas serve other layouts.
+
+
+def _per_channel(x: Array) -> tuple[Shape, int]:
+    """The shape of one value for each channel, and how many elements a channel has."""
+    return (x.shape[1],) + (1,) * (x.ndim - 2), x.size // x.shape[1]
+
+
+def channel_moments(extension: Any, x: Array) -> tuple[Array, Array]:
+    if (moments := extension.channel_moments(x)) is not NotImplemented or not _are_floats(x):
+        return moments
+    shape, count = _per_channel(x)
+    center = extension.mul(x, 1, shape) / count
+    return center.ravel(), extension.squared_deviation(x, center, shape).ravel() / count
+
+
+def batch_norm(extension: Any, x: Array, *per_channel: Array) -> Array:
+    if (result := extension.batch_norm(x, *per_channel)) is not NotImplemented or not x.size:
+        return result
+    return extension.normalized(x, *(v.reshape(_per_channel(x)[0]) for v in per_channel))
+
+
+def batch_norm_gradients(extension: Any, *operands: Any) -> tuple[Array, ...]:
+    grad, needs_input, x, weight, center, variance, training, eps = operands
+    grads = extension.batch_norm_gradients(*operands)
+    if grads is not NotImplemented or not _are_floats(grad, x, weight, center, variance):
+        return grads
+    shape, count = _per_channel(x)
+    center, scale = center.reshape(shape), 1 / np.sqrt(variance.reshape(shape) + eps)
+    for_bias = extension.mul(grad, 1, shape)
+    for_weight = extension.deviation_times(x, center, grad, shape) * scale
+    if needs_input and training:
+        through_moments = extension.normalized(x, center, scale * for_weight, for_bias)
+        grad = extension.add_scaled(grad, through_moments, -1 / count)
+    factor = scale if weight is None else scale * weight.reshape(shape)
+    return needs_input and extension.mul(grad, factor), for_weight.ravel(), for_bias.ravel()
+
+
+def _vector(extension: Any, array: Array | None) -> Array | None:
+    return None if array is None else _dense(extension, array).reshape(-1)
+
+
+def layer_norm(
+    extension: Any,
+    x: Array,
+    weight: Array | None,
+    bias: Array | None,
+    last: Shape,
+    eps: float,
+    centers: bool,
+) -> tuple[Array, Array]:
+    if not _are_floats(x, weight, bias):
+        return NotImplemented
+    rows, result = _dense(extension, x).reshape(-1, math.prod(last)), np.empty(x.shape, FLOAT32)
+    moments, parameters = np.empty((len(rows), 2), FLOAT32), (weight, bias)
+    vectors = (_vector(extension, parameter) for parameter in parameters)
+    extension.layer_norm(rows, *vectors, result.reshape(rows.shape), moments, eps, centers)
+    return result, moments
+
+
+def layer_norm_gradients(
+    extension: Any, grad: Array, needs: Sequence[bool], moments: Array, *operands: Any
+) -> tuple[Array, ...]:
+    x, weight, _, last, _, centers = operands
+    for_x = np.empty(x.shape, FLOAT32)
+    grad, x, rows = (_dense(extension, a).reshape(len(moments), -1) for a in (grad, x, for_x))
+    partial = np.empty((-(-len(x) // 32), 2 * x.shape[1]), FLOAT32)
+    extension.layer_norm_gradients(
+        grad, x, _vector(extension, weight), moments, rows, partial, centers
+    )
+    sums = partial if len(partial) == 1 else extension.total(partial, (0,), False)
+    return for_x, *sums.reshape(2, *last)
+
+
+def _in_4d(*operands: Array | None) -> list[Array | None]:
+    return [x if x is None or x.ndim == 4 else x[(None,) * (4 - x.ndim)] for x in operands]
+
+
+def _rows_like(model: Array, width: int) -> Array:
+    """An array with contiguous rows of that width, and its other axes in the order of the model's."""
+    order = [axis for axis in axis_order(model) if axis != model.ndim - 1]
+    return arrays.empty(model, (*model.shape[:-1], width), (*order, model.ndim - 1))
+
+
+def attention(
+    extension: Any, q: Array, k: Array, v: Array, mask: Array | None, causal: bool, scale: float
+) -> tuple[Array, Any]:
+    if mask is not None and mask.dtype == np.bool_:
+        mask = np.where(mask, np.float32(0), np.float32(-math.inf))
+    if not _are_floats(q, k, v, mask) or max(q.ndim, k.ndim, v.ndim) > 4:
+        return NotImplemented
+    if not q.shape[:-2] == k.shape[:-2] == v.shape[:-2]:
+        batch = np.broadcast_shapes(q.shape[:-2], k.shape[:-2], v.shape[:-2])
+        q, k, v = (np.broadcast_to(x, batch + x.shape[-2:]) for x in (q, k, v))
+    if mask is not None:
+        mask = np.broadcast_to(mask, (*q.shape[:-1], k.shape[-2]))
+    result = _rows_like(q, v.shape[-1])
+    extension.attend(*_in_4d(q, k, v, mask), causal, scale, *_in_4d(result))
+    return result, (q, k, v, mask)
+
+
+def attention_gradients(
+    extension: Any, grad: Array, needs: Sequence[bool], fitted: Sequence[Array], *operands: Any
+) -> list[Array]:
+    if needs[3]:  # the mask's is as large as all the scores
+        return NotImplemented
+    grads = [_rows_like(x, x.shape[-1]) for x in fitted[:3]]
+    extension.attend_backward(*_in_4d(*fitted), *operands[-2:], *_in_4d(grad, *grads))
+    return grads
+
+
+def recurrence_layer(extension: Any, *operands: Any) -> tuple[Array, Any]:
+    x, weight_ih, bias_ih, weight_hh, bias_hh, h, c, *settings = operands
+    if not _are_floats(*operands[:7]):
+        return NotImplemented
+    gates = extension.matmul(x, weight_ih.T, _dense(extension, bias_ih))
+    state = (h,) if c is None else (h, c)
+    result = np.empty((len(x) + len(state) * len(h), h.shape[1]), FLOAT32)
+    np.concatenate(state, out=result[len(x) :])
+    memo = _dense(extension, weight_hh), gates, *np.empty((2, len(x), h.shape[1]), FLOAT32)
+    extension.recur(*settings, *memo, _dense(extension, bias_hh), result)
+    return result, memo
+
+
+def recurrence_layer_gradients(
+    extension: Any, grad: Array, needs: Sequence[bool], memo: Sequence[Array], *operands: Any
+) -> tuple[Array, ...]:
+    x, weight_ih, _, _, _, h, _, *settings = operands
+    _, gates, earlier, _ = memo
+    grad, for_input = grad.copy(), np.empty_like(gates)
+    for_state = np.empty_like(gates) if settings[0] == "GRU" else for_input
+    extension.recur_backward(*settings, *memo, grad, for_input, for_state)
+    return (
+        needs[0] and extension.matmul(for_input, weight_ih),
+        needs[1] and extension.matmul(for_input.T, x),
+        for_input,  # the engine sums it over the rows
+        needs[3] and extension.matmul(for_state.T, earlier),
+        for_state,
+        grad[len(x) : len(x) + len(h)],
+        grad[len(x) + len(h) :],
+    )
+
+
+def scatter_add(extension: Any, target: Array, index: tuple[Any, ...], values: Array) -> Any:
+    """It serves positions along the leading axes, which then are one axis of rows."""
+    given = (target, values, *index)
+    if not all(type(a) is np.ndarray and a.size for a in given) or not _are_floats(target, values):
+        return NotImplemented
+    if not target.flags.c_contiguous or np.may_share_memory(target, values):
+        return NotImplemented
+    if any(positions.dtype.kind != "i" for positions in index):
+        return NotImplemented
+    leading, rest = target.shape[: len(index)], target.shape[len(index) :]
+    rows = index[0] if len(index) == 1 else np.ravel_multi_index(index, leading, "wrap")
+    terms = (
+        values if values.shape == rows.shape + rest else np.broadcast_to(values, rows.shape + rest)
+    )
+    width = math.prod(rest)
+    matrices = target.reshape(-1, width), _dense(extension, terms).reshape(-1, width)
+    return extension.add_rows(matrices[0], np.ascontiguousarray(rows, np.int64), matrices[1])

@@ -1,0 +1,45 @@
+// Rectangles of an image with a channel in each lane, so that each pixel is one vector.
+//
+// All lanes then meet the edges together, and any size, stride and layout takes the same path.
+#pragma once
+
+#include "matrix.h"
+#include "window.h"
+
+namespace minifw {
+
+// Rows `top`, `top + step`, ... of the channels from `channel` on. It may reach beyond the image.
+struct Region {
+  Index image, channel, lanes, top, height, step, left, width;
+
+  // Calls body(pixels in the image, pixels of the region, count) for each row that is in both.
+  template <class Body> MINIFW_INLINE void for_each_row(const Images<>& images, Floats* pixels, const Body& body) const {
+    Index first = std::max<Index>(left, 0), count = std::min(images.width, left + width) - first;
+    for (Index i = 0, y = top; count > 0 && i < height; ++i, y += step) {
+      if (y < 0 || y >= images.height) continue;
+      body(Matrix<>{images.row(image, channel, y), images.column_stride, images.channel_stride}.from(first, 0),
+           Matrix<>{reinterpret_cast<float*>(pixels + i * width + first - left), kLanes, 1}, count);
+    }
+  }
+
+  // What lies outside the image, and the spare lanes, get `outside`.
+  void read(const Images<>& images, Floats* pixels, float outside = 0) const {
+    Index before = std::clamp<Index>(-left, 0, width), end = std::clamp(images.width - left, before, width);
+    for (Index i = 0, y = top; i < height; ++i, y += step) {
+      bool whole = y < 0 || y >= images.height || lanes < kLanes;
+      for (Index x = 0; x < (whole ? end : before); ++x) pixels[i * width + x] = splat(outside);
+      for (Index x = end; x < width; ++x) pixels[i * width + x] = splat(outside);
+    }
+    for_each_row(images, pixels, [&](Matrix<> theirs, Matrix<> ours, Index count) {
+      copy_matrix(theirs, ours, count, lanes);
+    });
+  }
+
+  void write(const Images<>& images, Floats* pixels) const {
+    for_each_row(images, pixels, [&](Matrix<> theirs, Matrix<> ours, Index count) {
+      copy_matrix(ours, theirs, count, lanes);
+    });
+  }
+};
+
+}  // namespace minifw

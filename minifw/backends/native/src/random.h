@@ -1,0 +1,77 @@
+// The Mersenne twister MT19937. Its state is 624 words, and then how many of them have been used.
+// These keep the GIL, so that two threads never get the same numbers.
+#pragma once
+
+#include <cmath>
+#include <numeric>
+
+#include "array.h"
+
+namespace minifw {
+
+using Word = std::uint32_t;
+constexpr Index kStateWords = 624, kTwistOffset = 397;
+
+inline void twist(Word* key) {
+  auto next = [](auto own, auto following, auto far) {
+    auto mixed = (own & 0x80000000u) | (following & 0x7fffffffu);
+    return far ^ (mixed >> 1) ^ (-(mixed & 1u) & 0x9908b0dfu);
+  };
+  auto run = [&](Index begin, Index end, Index far) {
+    for_each_vector<Word>(begin, end, [=](Index k, Index n) MINIFW_INLINED {
+      store(key + k, next(load(key + k, n), load(key + k + 1, n), load(key + k + far, n)), n);
+    });
+  };
+  run(0, kStateWords - kTwistOffset, kTwistOffset);
+  run(kStateWords - kTwistOffset, kStateWords - 1, kTwistOffset - kStateWords);
+  key[kStateWords - 1] = next(key[kStateWords - 1], key[0], key[kTwistOffset - 1]);
+}
+
+inline void draw_words(py::handle state, Word* target, Index count) {
+  Array<Word> key = writable_array<Word>(state);
+  require(key.is_vector_of(kStateWords + 1) && key.data[kStateWords] <= kStateWords, "invalid generator state");
+  for (Word& used = key.data[kStateWords]; count > 0;) {
+    if (used == kStateWords) twist(key.data), used = 0;
+    Index run = std::min<Index>(count, kStateWords - used);
+    for_each_vector<Word>(0, run, [=, source = key.data + used](Index k, Index n) MINIFW_INLINED {
+      Words word = load(source + k, n);
+      word ^= word >> 11, word ^= word << 7 & 0x9d2c5680u, word ^= word << 15 & 0xefc60000u;
+      store(target + k, word ^ word >> 18, n);
+    });
+    used += run, target += run, count -= run;
+  }
+}
+
+inline py::object mersenne_words(py::handle state, Index count) {
+  auto words = Array<Word>::empty({count});
+  draw_words(state, words.data, count);
+  return words.object();
+}
+
+inline py::object mersenne_coins(py::handle state, Index count, double probability) {
+  require(0 <= probability && probability <= 1, "invalid probability");
+  auto coins = Array<bool>::empty({count});
+  auto limit = std::uint64_t(std::ceil(probability * 0x1p53));
+  constexpr Index kRun = 2048;
+  Word words[2 * kRun];
+  for (Index first = 0; first < count; first += kRun) {
+    Index run = std::min(kRun, count - first);
+    draw_words(state, words, 2 * run);
+    bool* to = coins.data + first;
+    MINIFW_UNROLL for (Index k = 0; k < run; ++k) {
+      to[k] = (std::uint64_t(words[2 * k] & 0x1fffff) << 32 | words[2 * k + 1]) < limit;
+    }
+  }
+  return coins.object();
+}
+
+inline py::object mersenne_permutation(py::handle state, Index count) {
+  auto order = Array<Index>::empty({count});
+  std::vector<Word> words(std::max<Index>(count - 1, 0));
+  draw_words(state, words.data(), words.size());
+  std::iota(order.data, order.data + count, 0);
+  for (Index k = 0; k < count - 1; ++k) std::swap(order.data[k], order.data[k + words[k] % (count - k)]);
+  return order.object();
+}
+
+}  // namespace minifw

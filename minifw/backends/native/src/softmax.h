@@ -1,0 +1,134 @@
+// Softmax along the last axis of a contiguous array, and cross-entropy. A row stays in the L1 cache
+// between its passes.
+#pragma once
+
+#include <cmath>
+#include <string>
+
+#include "array.h"
+#include "memory.h"
+#include "parallel.h"
+#include "vector_math.h"
+
+namespace minifw {
+
+constexpr float kInfinity = __builtin_inff();
+
+// Calls body(row, where it starts) for each row of an array, with the GIL released.
+template <class Body> void for_each_row(const Array<>& x, double passes, const Body& body) {
+  Index width = x.shape(-1);
+  py::gil_scoped_release released;
+  parallel_for(x.size() / width, passes * (width + 32), [&](Index begin, Index end) MINIFW_FLAT {
+    for (Index row = begin; row < end; ++row) body(row, row * width);
+  });
+}
+
+inline bool has_rows(const Array<>& x) { return x && x.ndim() && x.size(); }
+
+// It passes over NaN, which then reaches the sum of the exponentials by itself.
+MINIFW_INLINE float peak_of(const float* row, Index width) {
+  Floats peak = splat(-kInfinity);
+  for_each_vector(0, width, [&](Index k, Index n) {
+    Floats values = first_lanes(load(row + k, n), n, -kInfinity);
+    peak = values > peak ? values : peak;
+  });
+  return max_lanes(peak);
+}
+
+// The sum of exp(row - peak). The terms go to `terms`, if that is given.
+MINIFW_INLINE float exponentiate(const float* row, Index width, float peak, float* terms) {
+  return sum_of(width, [=](Index k, Index n) {
+    Floats term = first_lanes(formulas::exp(load(row + k, n) - peak), n);
+    if (terms) store(terms + k, term, n);
+    return term;
+  });
+}
+
+template <bool kLogarithm> py::object softmax(py::handle input) {
+  Array<> given(input);
+  if (!has_rows(given)) return declined();
+  Array<> x = given.as_contiguous(), result = Array<>::empty_shaped_like(x);
+  for_each_row(x, 3, [&, width = x.shape(-1)](Index, Index start) {
+    float *from = x.data + start, *to = result.data + start, peak = peak_of(from, width);
+    float sum = exponentiate(from, width, peak, kLogarithm ? nullptr : to);
+    float scale = kLogarithm ? std::log(sum) : 1 / sum;
+    for_each_vector(0, width, [=](Index k, Index n) {
+      store(to + k, kLogarithm ? load(from + k, n) - peak - scale : load(to + k, n) * scale, n);
+    });
+  });
+  return result.object();
+}
+
+// The op's `backward` is the reference.
+template <bool kLogarithm> py::object softmax_gradient(py::handle grad, py::handle output) {
+  Array<> given(grad), saved(output);
+  if (!has_rows(saved) || !given) return declined();
+  Array<> y = saved.as_contiguous(), grads = given.as_laid_out(y), result = Array<>::empty_shaped_like(y);
+  for_each_row(y, 2, [&, width = y.shape(-1)](Index, Index start) {
+    float *g = grads.data + start, *from = y.data + start, *to = result.data + start;
+    float sum = sum_of(width, [=](Index k, Index n) {
+      return kLogarithm ? load(g + k, n) : load(g + k, n) * load(from + k, n);
+    });
+    for_each_vector(0, width, [=](Index k, Index n) {
+      Floats value = load(from + k, n), own = load(g + k, n);
+      store(to + k, kLogarithm ? own - formulas::exp(value) * sum : value * (own - sum), n);
+    });
+  });
+  return result.object();
+}
+
+// The loss, and for each row its peak, the logarithm of its sum, and its share of the loss.
+inline py::object cross_entropy(py::handle logits, py::handle target, py::handle weight,
+                                Index ignore_index, const std::string& reduction) {
+  Array<> given(logits), weights(weight);
+  Array<Index> labels(target);
+  if (!has_rows(given) || given.ndim() != 2 || !labels.is_vector_of(given.shape(0)) ||
+      !weights.is_none_or_vector_of(given.shape(1))) {
+    return declined();
+  }
+  Index rows = given.shape(0), classes = given.shape(1);
+  auto is_valid = [=](Index label) { return label == ignore_index || (0 <= label && label < classes); };
+  if (!std::all_of(labels.data, labels.data + rows, is_valid)) return declined();  // to be explained
+  Array<> x = given.as_contiguous(), losses = Array<>::empty({rows}), memo = Array<>::empty({rows, 3});
+  for_each_row(x, 2, [&](Index row, Index start) {
+    float *from = x.data + start, *kept = memo.data + 3 * row;
+    Index label = labels.data[row];
+    bool counts = label != ignore_index && is_valid(label);
+    kept[0] = peak_of(from, classes);
+    kept[1] = std::log(exponentiate(from, classes, kept[0], nullptr));
+    kept[2] = !counts ? 0 : weights ? weights.data[label] : 1;
+    losses.data[row] = counts ? (kept[1] - (from[label] - kept[0])) * kept[2] : 0;
+  });
+  if (reduction == "none") return py::make_tuple(losses.object(), memo.object());
+  double sum = 0, shares = 0;
+  for (Index row = 0; row < rows; ++row) sum += losses.data[row], shares += memo.data[3 * row + 2];
+  for (Index row = 0; reduction == "mean" && row < rows; ++row) {
+    if (labels.data[row] != ignore_index) memo.data[3 * row + 2] /= shares;
+  }
+  auto loss = Array<>::empty(0, nullptr);
+  *loss.data = reduction == "mean" ? sum / shares : sum;
+  return py::make_tuple(loss.object(), memo.object());
+}
+
+inline py::object cross_entropy_gradients(py::handle grad, py::handle /*needs*/, py::handle saved,
+                                          py::handle logits, py::handle target, py::args) {
+  Array<> grads(grad), memo(saved), given(logits);
+  Array<Index> labels(target);
+  if (!has_rows(given) || given.ndim() != 2 || !memo.is_matrix_of(given.shape(0), 3) || !grads ||
+      !labels.is_vector_of(given.shape(0)) || grads.ndim() > 1 ||
+      (grads.ndim() && grads.size() != labels.size())) {
+    return declined();
+  }
+  Array<> x = given.as_contiguous(), result = Array<>::empty_shaped_like(x);
+  for_each_row(x, 2, [&, classes = x.shape(1), step = grads.ndim() ? grads.stride(0) : 0](Index row, Index start) {
+    float *from = x.data + start, *to = result.data + start, *kept = memo.data + 3 * row;
+    float peak = kept[0], log_sum = kept[1], share = grads.data[row * step] * kept[2];
+    for_each_vector(0, classes, [=](Index k, Index n) {
+      store(to + k, formulas::exp(load(from + k, n) - peak - log_sum) * share, n);
+    });
+    if (Index label = labels.data[row]; 0 <= label && label < classes) to[label] -= share;
+  });
+  return py::make_tuple(result.object());
+}
+
+}  // namespace minifw

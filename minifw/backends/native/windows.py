@@ -1,0 +1,216 @@
+"""Convolution and pooling on the native kernels, which know only batches of 2-D images.
+
+A signal is an image of one row. A volume is a batch of its slices, in which the slices under a
+window's depth are further channels.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from minifw.backends import arrays
+from minifw.backends.arrays import FLOAT32, Array, Shape
+from minifw.backends.window import Window
+from minifw.layout import axis_order, contiguous_format, memory_format, suggested_format
+
+__all__ = [
+    "convolve", "convolve_input_gradient", "convolve_integers", "convolve_weight_gradient",
+    "max_pool", "spread", "sum_pool", "unpool",
+]  # fmt: skip
+
+
+def _are_floats(*operands: Array) -> bool:
+    return all(a.dtype == FLOAT32 and a.size for a in operands)
+
+
+def _in_2d(window: Window, *operands: Array) -> tuple[Any, ...]:
+    """The operands and then the window, with a signal viewed as an image."""
+    if len(window.size) == 2:
+        return *operands, window
+    fields = zip((1, 1, 1, 0, 0), window, strict=True)
+    return *(a[:, :, None] for a in operands), [(height, *width) for height, width in fields]
+
+
+def _empty(like: Array, shape: Shape, format: memory_format, dtype: Any = FLOAT32) -> Array:
+    if format is contiguous_format:
+        return np.empty(shape, dtype)
+    return arrays.empty(like, shape, axis_order(like, format), dtype)
+
+
+def _across_depth(window: Window) -> Window:
+    return Window(*(field[1:] for field in window))
+
+
+def _slices(volumes: Array) -> Array:
+    return volumes.swapaxes(1, 2).reshape(-1, volumes.shape[1], *volumes.shape[3:])
+
+
+def _slices_under(window: Window, x: Array) -> Array:
+    """Images [batch and place in depth, channel and tap in depth, height, width]."""
+    batch, channels, *size = x.shape
+    places = window.output_size(x.shape[2:])[0]
+    stacked = np.zeros((batch, places, channels, window.size[0], *size[1:]), FLOAT32)
+    for tap, where, met in window.taps(x.shape[2:], 0):
+        stacked[:, where, :, tap] = x[:, :, met].swapaxes(1, 2)
+    return stacked.reshape(batch * places, -1, *size[1:])
+
+
+def _flat_filters(weight: Array) -> Array:
+    return weight.reshape(len(weight), -1, *weight.shape[3:])
+
+
+def _is_product(window: Window, groups: int, images: Array) -> bool:
+    """Whether a convolution is one matrix product for each image, wide enough to be worth it."""
+    plain = window.size == window.stride == (1,) * len(window.size) and groups == 1
+    unpadded = not any(window.before + window.after)
+    return plain and unpadded and images.flags.c_contiguous and math.prod(images.shape[2:]) >= 128
+
+
+def _matrices(images: Array) -> Array:
+    return images.reshape(*images.shape[:2], -1)
+
+
+def _product(extension: Any, filters: Array, images: Array) -> Array:
+    result = extension.matmul(filters, _matrices(images))
+    # Unlike a reshape, this keeps it the memory's owner.
+    result.resize((len(images), len(filters), *images.shape[2:]), refcheck=False)
+    return result
+
+
+def _with_bias(extension: Any, result: Array, bias: Array | None) -> Array:
+    if bias is not None:
+        extension.add_into(result, bias.astype(FLOAT32).reshape(-1, *[1] * (result.ndim - 2)))
+    return result
+
+
+def convolve(
+    extension: Any,
+    x: Array,
+    weight: Array,
+    bias: Array | None,
+    window: Window,
+    groups: int,
+    format: memory_format,
+    slope: float = 1.0,
+    by_definition: bool = False,
+) -> Array:
+    if not _are_floats(x, weight):
+        return NotImplemented
+    if slope == 1 and format is contiguous_format and _is_product(window, groups, x):
+        return _with_bias(extension, _product(extension, weight.reshape(len(weight), -1), x), bias)
+    result = _empty(x, (len(x), len(weight), *window.output_size(x.shape[2:])), format)
+    if x.ndim == 5:
+        flat = _slices_under(window, x), _flat_filters(weight), bias, _across_depth(window)
+        slices = convolve(extension, *flat, groups, format, slope, by_definition)
+        extension.assign(result.swapaxes(1, 2), slices.reshape(len(x), -1, *slices.shape[1:]))
+        return result
+    bias = None if bias is None else np.ascontiguousarray(bias)
+    images, filters, sums, slide = _in_2d(window, x, np.ascontiguousarray(weight), result)
+    extension.convolve(images, filters, bias, sums, slide, groups, slope, by_definition)
+    return result
+
+
+def convolve_input_gradient(
+    extension: Any,
+    grad: Array,
+    weight: Array,
+    shape: Shape,
+    window: Window,
+    groups: int,
+    format: memory_format,
+    bias: Array | None = None,
+) -> Array:
+    if not _are_floats(grad, weight):
+        return NotImplemented
+    if format is contiguous_format and _is_product(window, groups, grad):
+        result = _product(extension, weight.reshape(len(weight), -1).T, grad)
+    elif grad.ndim == 5:
+        result, slices = np.zeros(shape, FLOAT32), _slices(grad)
+        flat_shape = (len(slices), shape[1] * window.size[0], *shape[3:])
+        flat = slices, _flat_filters(weight), flat_shape, _across_depth(window)
+        stacked = convolve_input_gradient(extension, *flat, groups, format)
+        stacked = stacked.reshape(len(grad), -1, shape[1], window.size[0], *shape[3:])
+        for tap, where, met in window.taps(shape[2:], 0):
+            extension.add_into(result[:, :, met].swapaxes(1, 2), stacked[:, where, :, tap])
+    else:
+        result, filters = _empty(grad, shape, format), np.ascontiguousarray(weight)
+        extension.convolve_input_gradient(*_in_2d(window, grad, filters, result), groups)
+    return _with_bias(extension, result, bias)
+
+
+def convolve_weight_gradient(
+    extension: Any, grad: Array, x: Array, window: Window, groups: int
+) -> Array:
+    if not _are_floats(grad, x):
+        return NotImplemented
+    result = np.empty((grad.shape[1], x.shape[1] // groups, *window.size), FLOAT32)
+    operands = grad, x, result
+    if x.ndim == 5:
+        operands = _slices(grad), _slices_under(window, x), _flat_filters(result)
+        window = _across_depth(window)
+    extension.convolve_weight_gradient(*_in_2d(window, *operands), groups)
+    return result
+
+
+def _in_pairs(array: Array, groups: int) -> Array:
+    """Each two channels of a group as the halves of one int32. An odd one out is paired with 0."""
+    grouped = array.reshape(len(array), groups, -1, *array.shape[2:])
+    pairs, seconds = grouped[:, :, ::2].astype(np.int16).view(np.uint16), grouped[:, :, 1::2]
+    pairs = pairs.astype(np.int32, order="C")
+    pairs[:, :, : seconds.shape[2]] |= np.left_shift(seconds, 16, dtype=np.int32)
+    return pairs.reshape(len(array), -1, *array.shape[2:])
+
+
+def convolve_integers(
+    extension: Any,
+    x: Array,
+    weight: Array,
+    bias: Array | None,
+    window: Window,
+    groups: int,
+    format: memory_format,
+    slope: float,
+    dtype: Any,
+) -> Array:
+    if x.itemsize > 1 or not x.size or weight[0].size * 255 * 128 >= 1 << 31:
+        return NotImplemented  # the sums might not fit in 32 bits
+    sums = _empty(x, (len(x), len(weight), *window.output_size(x.shape[2:])), format, np.int32)
+    bias, limits = None if bias is None else np.ascontiguousarray(bias), np.iinfo(dtype)
+    operands = _in_pairs(x, groups), _in_pairs(weight, 1), bias, sums
+    extension.convolve_pairs(*operands, window, groups, slope, limits.min, limits.max)
+    return sums.astype(dtype, copy=False)
+
+
+def _ones(images: Array, window: Window) -> Array:
+    return np.ones((images.shape[1], 1, *window.size), FLOAT32)
+
+
+def sum_pool(extension: Any, x: Array, window: Window) -> Array:
+    ones, format = _ones(x, window), suggested_format(x)
+    return convolve(extension, x, ones, None, window, len(ones), format, 1.0, True)
+
+
+def spread(extension: Any, values: Array, size: Shape, window: Window) -> Array:
+    ones, format = _ones(values, window), suggested_format(values)
+    shape = (*values.shape[:2], *size)
+    return convolve_input_gradient(extension, values, ones, shape, window, len(ones), format)
+
+
+def max_pool(extension: Any, x: Array, window: Window) -> tuple[Array, Array]:
+    if not _are_floats(x) or x.ndim > 4 or math.prod(x.shape[2:]) >= 1 << 31:
+        return NotImplemented
+    shape = (*x.shape[:2], *window.output_size(x.shape[2:]))
+    maxima, positions = _empty(x, shape, suggested_format(x)), np.empty(shape, np.int64)
+    extension.max_pool(*_in_2d(window, x, maxima, positions))
+    return maxima, positions
+
+
+def unpool(extension: Any, values: Array, positions: Array, shape: Shape) -> Array:
+    if values.dtype != FLOAT32:
+        return NotImplemented
+    result = np.empty(shape, FLOAT32)
+    extension.unpool(np.ascontiguousarray(values), np.ascontiguousarray(positions), result)
+    return result

@@ -1,0 +1,47 @@
+"""Copying and adding whole arrays, which the faster kernels share out among threads."""
+
+from __future__ import annotations
+
+from minifw.backends import arrays
+from minifw.backends.arrays import Array, Shape
+from minifw.backends.dispatch import kernel
+from minifw.layout import axis_order, contiguous_format, memory_format
+
+_SMALL = 1 << 14  # elements, which NumPy has copied before another kernel has begun
+
+
+@kernel
+def assign(target: Array, value: Array) -> None:
+    """Overwrite the target with an array that broadcasts to it, or with a number."""
+    target[...] = value
+
+
+@kernel
+def add_into(target: Array, value: Array) -> None:
+    """target += value."""
+    target += value
+
+
+@kernel
+def add(x: Array, y: Array) -> Array:
+    """x + y."""
+    return x + y
+
+
+def copy(x: Array, format: memory_format) -> Array:
+    """A dense copy in that memory format."""
+    if x.size < _SMALL:
+        return arrays.copy(x, format)
+    result = arrays.empty(x, x.shape, axis_order(x, format))
+    assign(result, x)
+    return result
+
+
+def reshape(x: Array, shape: Shape) -> Array:
+    """A view with that shape if there is one, and else a copy."""
+    if x.size < _SMALL or x.flags.c_contiguous or not arrays.is_host(x):
+        return x.reshape(shape)
+    try:
+        return x.reshape(shape, copy=False)
+    except ValueError:
+        return copy(x, contiguous_format).reshape(shape)

@@ -1,0 +1,224 @@
+"""Holds the native formulas, copies, sums and optimizer steps to their references."""
+
+import math
+import re
+
+import numpy as np
+import pytest
+from hypothesis import assume, example, given, settings
+from hypothesis import strategies as st
+
+from minifw.backends import kernels, native
+from minifw.backends.dispatch import quietly
+from minifw.backends.reference import mersenne
+from minifw.layout import axis_order
+from minifw.ops import activation, arithmetic, selection, special, unary
+from minifw_tests.backends.checking import (
+    SPECIAL,
+    assert_near,
+    check,
+    check_through,
+    normal,
+    scrambled,
+    seeds,
+    through_both,
+    widened,
+)
+
+# For each formula: the op, how many tensors it takes, and its parameters.
+FORMULAS = {
+    op.name: (op, count, parameters)
+    for op, count, *parameters in [
+        *((op, 2) for op in (arithmetic.Add, arithmetic.Sub, arithmetic.Mul, arithmetic.Div)),
+        *((op, 2) for op in (selection.Maximum, selection.Minimum, selection.ClampMin)),
+        (arithmetic.AddScaled, 2, 0.5), (arithmetic.Addcmul, 3, 0.5), (arithmetic.Addcdiv, 3, 0.5),
+        (selection.Clamp, 3), (activation.LeakyRelu, 2), (special.Erf, 1),
+        *((op, 1) for op in (unary.Neg, unary.Exp, unary.Log, unary.Rsqrt, activation.Sqrt)),
+        *((op, 1) for op in (activation.Abs, activation.Relu, activation.Tanh, activation.Sigmoid)),
+        *((op, 1) for op in (activation.Gelu, activation.GeluTanh, activation.Silu)),
+        (activation.Hardswish, 1), (activation.Hardtanh, 1, -1.0, 2.0), (activation.Elu, 1, 0.75),
+        (activation.Softplus, 1, 2.0, 20.0),
+    ]
+}  # fmt: skip
+
+
+def test_every_formula_is_tested(build):
+    elsewhere = {"where", "dropout", "deviation_times", "squared_deviation", "normalized"}
+    ops = {
+        name if name in FORMULAS else re.sub("_(x|y|slope)$", "", name)
+        for name in build.formula_names
+    }
+    assert ops == FORMULAS.keys() | elsewhere
+
+
+@pytest.mark.parametrize("name", [name for name in FORMULAS if FORMULAS[name][1] == 1])
+def test_functions_have_a_small_relative_error(build, name):
+    op, _, parameters = FORMULAS[name]
+    magnitudes = np.concatenate([np.geomspace(1e-6, 100, 50_001), np.geomspace(1e-44, 1e38, 999)])
+    x = np.concatenate([magnitudes, -magnitudes, SPECIAL]).astype(np.float32)
+    got = native.kernels[name](x, *parameters)
+    want = quietly(op.on, x.astype(np.float64), *parameters)
+    # In gelu's tail, the rounding of a power of x is magnified by exp.
+    power = {"gelu": 2, "gelu_tanh": 2.5}.get(name)
+    tolerance = np.maximum(1, np.fmin(abs(x), 20) ** power / 3) * 6e-7 if power else 4e-7
+    assert np.isclose(got, quietly(want.astype, np.float32), tolerance, 1e-36, True).all()
+
+
+@pytest.mark.parametrize("name", FORMULAS)
+@pytest.mark.parametrize("shape", [(), (1,), (7, 19), (3, 5, 67, 131)])
+def test_values_and_gradients(build, name, shape):
+    op, count, parameters = FORMULAS[name]
+    operands = [np.asarray(np.round(3 * normal(k, *shape), 1)).T for k in range(count)]  # with ties
+    for k, x in enumerate(operands if len(shape) > 1 else ()):
+        x.flat[:125] = [SPECIAL[n // 5**k % 5] for n in range(125)]
+    served = [
+        known for known in build.formula_names if re.fullmatch(f"{name}(_x|_y|_slope)?", known)
+    ]
+    for got, want in through_both(
+        lambda *xs: op.apply(*xs, *parameters), *operands, served_by=served
+    ):
+        np.testing.assert_allclose(got, want, rtol=5e-6, atol=2e-6)
+
+
+@st.composite
+def broadcasts(draw, count):
+    """Shapes that broadcast together, after the one that they broadcast to."""
+    shape = draw(st.lists(st.sampled_from([1, 2, 3, 9, 17, 70, 300]), max_size=5))
+    assume(math.prod(shape) < 300_000)
+    kept = st.sampled_from([True, True, False])
+    stretched = [[n if draw(kept) else 1 for n in shape] for _ in range(count)]
+    return [shape, *(sizes[draw(st.integers(0, 1)) :] for sizes in stretched)]
+
+
+@settings(max_examples=200)
+@given(seeds, broadcasts(2))
+@example(0, [[3, 5000], [5000], [3, 1]])
+@example(0, [[300, 3, 70], [3, 1], [300, 1, 70]])
+def test_operands_broadcast_with_any_strides_and_gradients_are_summed_back(build, seed, shapes):
+    x, y, z = (scrambled(seed + k, *shape) for k, shape in enumerate(shapes))
+    check_through(lambda x, y, z: y * x * z, x, y, z, served_by=["mul", "mul_x", "mul_y"])
+    mask = np.asarray(z > 0)
+    chosen = native.kernels["where"](y, 2.5, mask)
+    np.testing.assert_array_equal(chosen, np.where(mask, y, 2.5), strict=True)
+    assert axis_order(native.kernels["add"](y, x).squeeze()) == axis_order(
+        (y if y.size == x.size else x).squeeze()
+    )
+
+
+@settings(max_examples=200)
+@given(seeds, broadcasts(1))
+def test_writing_into_a_view_leaves_the_rest_alone(build, seed, shapes):
+    target, value = (scrambled(seed + k, *shape) for k, shape in enumerate(shapes))
+    memory = target if target.base is None else target.base
+    for name, operand in (
+        ("add_into", value),
+        ("assign", value),
+        ("assign", np.asarray(value > 0)),
+        ("assign", 3),
+    ):
+        before = memory.copy()
+        with native.flags(enabled=False):
+            getattr(kernels, name)(target, operand)
+        expected, memory[...] = memory.copy(), before
+        assert native.kernels[name](target, operand) is None
+        np.testing.assert_array_equal(memory, expected)
+
+
+def test_what_the_loop_cannot_do_is_declined(build):
+    x, table = normal(0, 4, 6), native.kernels
+    read_only = np.broadcast_to(x.copy(), x.shape)
+    repeated = np.lib.stride_tricks.as_strided(x.copy(), (4, 6), (0, 4))
+    misaligned = np.frombuffer(bytearray(100), np.float32, 24, offset=1)
+    for target, value in [
+        (x[1:], x[:-1]),
+        (read_only, x),
+        (repeated, x),
+        (x[:1], x.copy()),
+        (x, x[:0]),
+    ]:
+        assert table["assign"](target, value) is NotImplemented
+    for operands in [
+        (x, x.T),
+        (x, x.astype(float)),
+        (x, None),
+        (1.0, 2.0),
+        (misaligned, 1),
+        (x, x, (5,)),
+    ]:
+        assert table["add"](*operands) is NotImplemented
+    with pytest.raises(ValueError, match="number of operands"):
+        table["add"](x)
+
+
+@settings(max_examples=200)
+@given(seeds, broadcasts(1), st.booleans())
+@example(0, [[250_000], [1]], False)
+@example(0, [[70_000, 3], [1, 3]], False)
+def test_total(build, seed, shapes, keepdim):
+    x = scrambled(seed, *shapes[0])
+    kept = [1] * (x.ndim - len(shapes[1])) + shapes[1]
+    axes = tuple(axis for axis, size in enumerate(kept) if size == 1)
+    assume(any(x.shape[axis] > 1 for axis in axes))
+    for operand in (x, np.ascontiguousarray(x) + 1, np.broadcast_to(x[..., :1], x.shape)):
+        check("total", operand, axes, keepdim, tolerance=1e-5 if operand is x else 2e-6)
+
+
+@given(
+    seeds,
+    st.lists(st.integers(1, 20), min_size=1, max_size=3),
+    st.integers(1, 2),
+    st.integers(1, 900),
+)
+def test_scatter_add(build, seed, shape, indexed, count):
+    rng = np.random.default_rng(seed)
+    index = tuple(rng.integers(-size, size, (count, 2)) for size in shape[:indexed])
+    target, values = normal(seed, *shape), scrambled(seed, count, 2, *shape[indexed:])
+    np.add.at(expected := target.copy(), index, values)
+    assert native.kernels["scatter_add"](target, index, values) is None
+    np.testing.assert_array_equal(target, expected)
+
+
+@pytest.mark.parametrize(
+    ("name", "states", "settings"),
+    [
+        ("sgd_steps", [False], (0.1, 0.0, 0.0, 1.0, False)),
+        ("sgd_steps", [True], (0.1, 0.01, 0.9, 0.7, False)),
+        ("sgd_steps", [True], (0.1, 0.0, 0.9, 1.0, True)),
+        ("adam_steps", [True, True, False], (0.1, 0.9, 0.999, 1.5, 1e-8, 0.01, 1.0)),
+        ("adam_steps", [True, True, True], (0.1, 0.8, 0.9, 1.5, 1e-3, 0.0, 0.99)),
+    ],
+)
+@pytest.mark.parametrize("repeats", [False, True])
+def test_optimizer_steps(build, name, states, settings, repeats):
+    def operands(shape):
+        state = [
+            np.asarray(0.1 + normal(k, *shape) ** 2) if kept else None
+            for k, kept in enumerate(states)
+        ]
+        return [normal(8, *shape), scrambled(9, *shape), *state]
+
+    ours = [operands(shape) for shape in [(), (257, 259), (13,), (0,), (70, 500)]]
+    theirs = [widened(arrays) for arrays in ours]
+    for group in (ours, theirs):
+        calls = [(*arrays, *settings) for arrays in group + group[1:2] * repeats]
+        assert (
+            native.kernels[name](calls) == []
+            if group is ours
+            else getattr(kernels, name)(calls) is None
+        )
+    for got, want in zip(sum(ours, []), sum(theirs, []), strict=True):
+        if got is not None:
+            assert_near(got, want)
+
+
+@pytest.mark.parametrize("name", ["mersenne_words", "mersenne_coins", "mersenne_permutation"])
+def test_the_twister_gives_numpys_words(build, name):
+    ours = np.append(np.random.RandomState(5).get_state()[1], 624).astype(np.uint32)
+    theirs, more = ours.copy(), [0.3] * ("coins" in name)
+    for count in (0, 1, 7, 616, 624, 5001):
+        with native.flags(enabled=False):
+            expected = getattr(mersenne, name)(theirs, count, *more)
+        np.testing.assert_array_equal(
+            native.kernels[name](ours, count, *more), expected, strict=True
+        )
+        np.testing.assert_array_equal(ours, theirs)
