@@ -10,21 +10,21 @@ from minifw.backends.reference.convolution import (
     unfold,
 )
 from minifw.backends.reference.copying import add, add_into, assign, copy, reshape
-from minifw.backends.reference.indexing import checked_index, group_extremes, require, scatter_add
+from minifw.backends.reference.indexing import checked_index, group_extremes, require, scatter_add, take_rows
 from minifw.backends.reference.linalg import cholesky, eigh, solve, solve_triangular, svd
 from minifw.backends.reference.matmul import matmul
 from minifw.backends.reference.normalization import batch_norm, channel_moments, softmax
-from minifw.backends.reference.optimizers import adam_steps, sgd_steps
+from minifw.backends.reference.optimizers import adam_rows_step, adam_steps, sgd_steps
 from minifw.backends.reference.pooling import max_pool, spread, sum_pool, unpool
 from minifw.backends.reference.reduction import accumulate, mean, recurrence, total
 from minifw.backends.reference.resampling import Resizing, resample
 from minifw.backends.reference.special import erf, erfc, erfinv, lgamma, polygamma
 
 __all__ = [
-    "Resizing", "accumulate", "adam_steps", "add", "add_into", "assign", "batch_norm",
+    "Resizing", "accumulate", "adam_rows_step", "adam_steps", "add", "add_into", "assign", "batch_norm",
     "channel_moments", "checked_index", "cholesky", "convolve", "convolve_input_gradient",
     "convolve_integers", "convolve_weight_gradient", "copy", "eigh", "erf", "erfc", "erfinv",
     "fold", "fused", "group_extremes", "lgamma", "matmul", "max_pool", "mean", "polygamma",
     "recurrence", "require", "resample", "reshape", "scatter_add", "sgd_steps", "softmax", "solve",
-    "solve_triangular", "spread", "sum_pool", "svd", "total", "unfold", "unpool",
+    "solve_triangular", "spread", "sum_pool", "svd", "take_rows", "total", "unfold", "unpool",
 ]  # fmt: skip

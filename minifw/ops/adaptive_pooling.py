@@ -95,7 +95,7 @@ def _adaptive_max(
     else:
         values, positions = AdaptiveMaxPool.apply(images, counts)
     values = unbatched(values, input, rank)
-    return (values, unbatched(positions, input, rank)) if return_indices else values
+    return (values, unbatched(positions.long(), input, rank)) if return_indices else values
 
 
 adaptive_max_pool1d, adaptive_max_pool2d, adaptive_max_pool3d = in_three_ranks(

@@ -9,6 +9,7 @@ from minifw.autograd.grad_mode import no_grad
 from minifw.autograd.graph import AccumulateGrad, Node, Value, is_tensor, wrap
 from minifw.autograd.op import Op
 from minifw.autograd.scatter import Scatter
+from minifw.backends import kernels
 from minifw.backends.arrays import Array
 from minifw.ops.arguments import array_of
 from minifw.ops.creation import arange
@@ -44,7 +45,7 @@ class Embedding(Op):
     def forward(
         self, weight: Array, rows: Array, padding: int | None, counts: Any, sparse: bool
     ) -> Array:
-        return weight.take(rows, 0)
+        return kernels.take_rows(weight, rows)
 
     def backward(
         self, grad: Value, rows: Value, padding: int | None, counts: Value, sparse: bool

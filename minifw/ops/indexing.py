@@ -43,6 +43,8 @@ class Index(Op):
     """For each leading axis, `ALL` or a tensor of positions that are known to be in range."""
 
     def forward(self, x: Array, *index: Any) -> Array:
+        if len(index) == 1 and getattr(index[0], "ndim", 0):
+            return kernels.take_rows(x, index[0])
         result = x[index]
         # NumPy lays the indexed axes out first, whatever their place in the shape.
         return result if result.flags.c_contiguous else result.copy(order="C")

@@ -114,7 +114,7 @@ def _max_pool(
     window = _window(op, images._array.shape[2:], kernel_size, stride, padding, dilation, ceil_mode)
     values, positions = MaxPool.apply(images, window)
     values = unbatched(values, input, rank)
-    return (values, unbatched(positions, input, rank)) if return_indices else values
+    return (values, unbatched(positions.long(), input, rank)) if return_indices else values
 
 
 max_pool1d, max_pool2d, max_pool3d = in_three_ranks("max_pool", _max_pool)

@@ -46,10 +46,9 @@ class Mm(Op):
         return Mm.on(grad, a, True, flip_a) if flip_b else Mm.on(a, grad, not flip_a, False)
 
 
-def _as_rows(x: Tensor) -> Tensor:
+def _as_rows(x: Value) -> Value:
     """All leading axes merged into one, so that a single large product does the work."""
-    shape = x._array.shape
-    return x if len(shape) == 2 else View.apply(x, (math.prod(shape[:-1]), shape[-1]))
+    return x if x.ndim == 2 else View.on(x, (math.prod(x.shape[:-1]), x.shape[-1]))
 
 
 def _product(op: str, a: Tensor, b: Tensor, out: Tensor | None) -> Tensor:
@@ -246,16 +245,18 @@ def cross(
 
 
 class Addmm(Op):
-    """x @ weight.T + bias, in one pass."""
+    """x @ weight.T + bias, in one pass, for x with any leading axes."""
 
     def forward(self, x: Array, weight: Array, bias: Array | None) -> Array:
-        return kernels.matmul(x, weight.T, bias)
+        rows = kernels.matmul(_as_rows(x), weight.T, bias)
+        return rows if x.ndim == 2 else rows.reshape(*x.shape[:-1], len(weight))
 
-    def backward_x(self, grad: Value, weight: Value) -> Value:
-        return Mm.on(grad, weight, False, False)
+    def backward_x(self, grad: Value, weight: Value, x_shape: Shape) -> Value:
+        rows = Mm.on(_as_rows(grad), weight, False, False)
+        return rows if grad.ndim == 2 else View.on(rows, x_shape)
 
     def backward_weight(self, grad: Value, x: Value) -> Value:
-        return Mm.on(grad, x, True, False)
+        return Mm.on(_as_rows(grad), _as_rows(x), True, False)
 
     def backward_bias(self, grad: Value) -> Value:
         return grad  # the engine sums it over the rows
@@ -279,5 +280,4 @@ def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     if w.ndim == 1 or x.dtype.kind == "b" or (bias is not None and b.shape != w.shape[:1]):
         product = matmul(input, weight.t())
         return product if bias is None else product + bias
-    rows = Addmm.apply(_as_rows(input), weight, bias)
-    return rows if x.ndim == 2 else View.apply(rows, x.shape[:-1] + w.shape[:1])
+    return Addmm.apply(input, weight, bias)

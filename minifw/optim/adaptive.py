@@ -201,12 +201,7 @@ class SparseAdam(KernelOptimizer):
         count = state["step"] = state.get("step", 0) + 1
         merged, (beta1, beta2) = grad.coalesce(), map(float, group["betas"])
         rows, values = merged.rows._array, merged.values._array
-        tables = param._array, *(self._buffer(param, state, n) for n in ("exp_avg", "exp_avg_sq"))
-        parts = [
-            table.take(rows, 0) if table.flags.c_contiguous else table[rows] for table in tables
-        ]
+        moments = (self._buffer(param, state, name) for name in ("exp_avg", "exp_avg_sq"))
         size = float(group["lr"]) * (1 - beta2**count) ** 0.5 / (1 - beta1**count)
-        settings = size, beta1, beta2, 1.0, float(group["eps"]), 0.0, 1.0
-        kernels.adam_steps([(parts[0], values, *parts[1:], None, *settings)])
-        for table, part in zip(tables, parts, strict=True):
-            table[rows] = part
+        settings = size, beta1, beta2, float(group["eps"])
+        kernels.adam_rows_step(rows, param._array, values, *moments, *settings)

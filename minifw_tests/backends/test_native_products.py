@@ -235,6 +235,6 @@ def test_the_bindings_refuse_arrays_that_do_not_fit(build):
         with pytest.raises(ValueError):
             build.convolve(*arguments, 1.0, False)
     with pytest.raises(ValueError, match="out of range"):
-        build.unpool(x, np.full(x.shape, 16), x.copy())
+        build.unpool(x, np.full(x.shape, 16, np.int32), x.copy())
     with pytest.raises(ValueError, match="do not match"):
         build.matmul(normal(0, 2, 3), normal(0, 2, 3))

@@ -203,14 +203,14 @@ def max_pool(extension: Any, x: Array, window: Window) -> tuple[Array, Array]:
     if not _are_floats(x) or x.ndim > 4 or math.prod(x.shape[2:]) >= 1 << 31:
         return NotImplemented
     shape = (*x.shape[:2], *window.output_size(x.shape[2:]))
-    maxima, positions = _empty(x, shape, suggested_format(x)), np.empty(shape, np.int64)
+    maxima, positions = _empty(x, shape, suggested_format(x)), np.empty(shape, np.int32)
     extension.max_pool(*_in_2d(window, x, maxima, positions))
     return maxima, positions
 
 
 def unpool(extension: Any, values: Array, positions: Array, shape: Shape) -> Array:
-    if values.dtype != FLOAT32:
+    if values.dtype != FLOAT32 or math.prod(shape[2:]) >= 1 << 31:
         return NotImplemented
     result = np.empty(shape, FLOAT32)
-    extension.unpool(np.ascontiguousarray(values), np.ascontiguousarray(positions), result)
+    extension.unpool(np.ascontiguousarray(values), np.ascontiguousarray(positions, np.int32), result)
     return result

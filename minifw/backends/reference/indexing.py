@@ -31,6 +31,13 @@ def require(condition: Array, complaint: str, error: type[Exception] = RuntimeEr
         raise error(complaint)
 
 
+@kernel
+def take_rows(table: Array, rows: Array) -> Array:
+    """A contiguous copy of table[rows]."""
+    # `take` is faster, but would first copy all of a table that is not contiguous.
+    return table.take(rows, 0) if table.flags.c_contiguous else table[rows].copy(order="C")
+
+
 def _accumulator(array: Array) -> Any:
     """The dtype to reduce in. Halves would round at each step, and GPUs lack narrow atomics."""
     if is_half(array):

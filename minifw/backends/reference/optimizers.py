@@ -9,7 +9,7 @@ import numpy as np
 
 from minifw.backends.arrays import Array
 from minifw.backends.cuda import runtime
-from minifw.backends.dispatch import fused, widen
+from minifw.backends.dispatch import fused, kernel, widen
 
 
 def _sgd_step(
@@ -57,6 +57,26 @@ def _adam_step(
     parameter[...] = shrink * value - step_size * first / (
         np.sqrt(second) * square_correction + eps
     )
+
+
+@kernel
+def adam_rows_step(
+    rows: Array,
+    parameter: Array,
+    grad: Array,
+    average: Array,
+    square_average: Array,
+    step_size: float,
+    beta1: float,
+    beta2: float,
+    eps: float,
+) -> None:
+    """Adam for some distinct rows, which are all that `grad` has."""
+    tables = parameter, average, square_average
+    parts = [table[rows] for table in tables]
+    _adam_step(parts[0], grad, parts[1], parts[2], None, step_size, beta1, beta2, 1, eps, 0, 1)
+    for table, part in zip(tables, parts, strict=True):
+        table[rows] = part
 
 
 def _for_many(name: str, step: Callable[..., None]) -> Callable[[list[tuple[Any, ...]]], None]:

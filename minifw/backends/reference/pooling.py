@@ -51,7 +51,10 @@ def spread(values: Array, size: Shape, window: Window) -> Array:
 
 @float32_kernel
 def max_pool(x: Array, window: Window) -> tuple[Array, Array]:
-    """The maximum of each window, and its flat position in the channel: the first, or a NaN's."""
+    """The maximum of each window, and its flat position in the channel: the first, or a NaN's.
+
+    The positions are int64, or int32 from a faster kernel.
+    """
     xp, input_size = namespace(x), x.shape[2:]
     shape = (*x.shape[:2], *window.output_size(input_size))
     lowest = -np.inf if is_float(x) else np.iinfo(x.dtype).min

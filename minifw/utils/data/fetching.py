@@ -13,6 +13,7 @@ from minifw._tensor import Tensor
 from minifw.autograd.graph import wrap
 from minifw.backends.arrays import Array
 from minifw.backends.dispatch import quietly
+from minifw.backends.kernels import take_rows
 from minifw.utils.data.collate import default_collate
 from minifw.utils.data.dataset import IterableDataset, Subset, TensorDataset, samples_at
 from minifw.utils.data.sampler import batches_of
@@ -73,7 +74,6 @@ def _gather(dataset: Any, indices: Any) -> list[Tensor] | None:
 
 
 def _rows_of(tensor: Tensor, rows: Array) -> Tensor:
-    source = tensor._array
-    if type(source) is np.ndarray and source.flags.c_contiguous and not tensor.requires_grad:
-        return wrap(quietly(source.take, rows, 0))  # a tenth of the cost of the general op
-    return tensor[rows]
+    if tensor.is_cuda or tensor.requires_grad:
+        return tensor[rows]
+    return wrap(quietly(take_rows, tensor._array, rows))  # a tenth of the cost of the general op

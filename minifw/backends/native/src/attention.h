@@ -17,7 +17,7 @@ class Attention {
       : q_(Array<>(query)), k_(Array<>(key)), v_(Array<>(value)),
         mask_(mask.is_none() ? q_ : Images<>(Array<>(mask))),
         masked_(!mask.is_none()), causal_(causal), scale_(scale),
-        keys_(k_.height), pitch_(round_up(keys_, 16) | 16), heads_(q_.count * q_.channels) {
+        keys_(k_.height), pitch_(odd_lines(keys_)), heads_(q_.count * q_.channels) {
     check(k_, keys_, q_.width), check(v_, keys_, v_.width);
     require(heads_ && q_.height && q_.width && keys_ && v_.width, "attention: an operand is empty");
     if (masked_) check(mask_, q_.height, keys_);

@@ -1,27 +1,20 @@
 // 2-D convolution and its two gradients: the choice among the three ways to compute them.
 #pragma once
 
-#include <optional>
-
 #include "depthwise.h"
-#include "direct.h"
+#include "patches.h"
 #include "winograd.h"
 
 namespace minifw {
 
-inline bool is_depthwise(const Geometry& g) { return g.ins == 1 && g.outs == 1 && g.groups >= 4; }
+inline bool is_depthwise(const Geometry& g) { return g.ins == 1 && g.outs == 1; }
 
-// The Winograd convolution of the input, or else of the output's gradient, if that is the faster.
-inline std::optional<Winograd> as_winograd(const Geometry& g, bool backward) {
-  const Slide &y = g.y, &x = g.x;
-  if (y.taps != 3 || x.taps != 3 || y.stride != 1 || x.stride != 1) return std::nullopt;
-  Winograd winograd = backward ? Winograd(g.output, g.input, g.groups, 2 * y.dilation - y.before,
-                                          2 * x.dilation - x.before, y.dilation, x.dilation)
-                               : Winograd(g.input, g.output, g.groups, y.before, x.before, y.dilation, x.dilation);
-  double places = double(g.output.count) * (y.output + y.dilation) * (x.output + x.dilation);
-  double direct = places * g.groups * (9.0 * g.ins * g.outs / 2 + 4 * (g.ins + g.outs)) / kLanes;
+inline bool suits_winograd(const Geometry& g) {
+  if (g.y.taps != 3 || g.x.taps != 3 || !g.has_unit_stride()) return false;
+  double places = double(g.output.count) * g.y.output * g.x.output, outs = round_up(g.outs, kTileColumns<float>);
+  double by_patches = places * g.groups * (9 * g.ins * (outs / 2 + 2) + 4 * (g.ins + g.outs)) / kLanes;
   // A small one gains little, and is more likely to be checked against exact numbers.
-  return direct > 20000 && winograd.cost() < direct ? std::optional(winograd) : std::nullopt;
+  return by_patches > 50000 && Winograd(g).cost() < by_patches;
 }
 
 // `by_definition` rules out Winograd, which is not exact on whole numbers.
@@ -32,13 +25,12 @@ inline void convolve(py::handle x, py::handle weight, py::handle bias, py::handl
   require(biases.is_none_or_vector_of(g.output.channels), "convolution: invalid bias");
   py::gil_scoped_release released;
   if (is_depthwise(g)) return Depthwise(g).forward(biases.data, slope);
-  auto winograd = by_definition ? std::nullopt : as_winograd(g, false);
-  if (winograd && winograd->convolve({g.weight, 9 * g.ins, 9}, false, biases.data, slope)) return;
-  Direct<float>(g).forward([&](float* sums, Index count, Index channel) {
-    float added = biases ? biases.data[channel] : 0;
-    if (slope == 1) return added;
-    for (Index k = 0; k < count; k += kLanes) store(sums + k, rectified(load(sums + k) + added, slope));
-    return 0.f;
+  if (!by_definition && suits_winograd(g) && Winograd(g).convolve(biases.data, slope)) return;
+  Patches<float>(g).forward([&](Matrix<> sums, Index places, Index channel, Index lanes) {
+    Floats added = biases ? load(biases.data + channel, lanes) : Floats{};
+    for (Index k = 0; (biases || slope != 1) && k < places; ++k) {
+      store(&sums.at(k, 0), rectified(load(&sums.at(k, 0)) + added, slope));
+    }
   });
 }
 
@@ -53,29 +45,29 @@ inline void convolve_pairs(py::handle x, py::handle weight, py::handle bias, py:
   const GeometryOf<std::int32_t> g(Pairs(x), Pairs(weight), writable_array<std::int32_t>(result), window, groups);
   require(biases.is_none_or_vector_of(g.output.channels) && std::isfinite(slope), "convolution: invalid bias or slope");
   py::gil_scoped_release released;
-  Direct<std::int32_t>(g).forward([&](std::int32_t* sums, Index count, Index channel) {
-    double added = biases ? biases.data[channel] : 0;
-    for (Index k = 0; k < count; k += kLanes / 2) {
+  Patches<std::int32_t>(g).forward([&](Matrix<std::int32_t> sums, Index places, Index channel, Index lanes) {
+    Ints both = biases ? load(biases.data + channel, lanes) : Ints{};
+    for (Index half = 0; half < kLanes; half += kLanes / 2) {
       Halves words;
-      std::memcpy(&words, sums + k, sizeof words);
-      Doubles value = __builtin_convertvector(words, Doubles) + added;
-      value = value < 0 ? value * slope : value;
-      value = value < low ? splat<double>(low) : value > high ? splat<double>(high) : value;
-      words = __builtin_convertvector(value, Halves);
-      std::memcpy(sums + k, &words, sizeof words);
+      std::memcpy(&words, reinterpret_cast<std::int32_t*>(&both) + half, sizeof words);
+      const Doubles added = __builtin_convertvector(words, Doubles), least = splat<double>(low), most = splat<double>(high);
+      for (Index k = 0; k < places; ++k) {
+        std::memcpy(&words, &sums.at(k, half), sizeof words);
+        Doubles value = __builtin_convertvector(words, Doubles) + added;
+        value = value < 0 ? value * slope : value;
+        words = __builtin_convertvector(value < least ? least : value > most ? most : value, Halves);
+        std::memcpy(&sums.at(k, half), &words, sizeof words);
+      }
     }
-    return 0;
   });
 }
 
 inline void convolve_input_gradient(py::handle grad, py::handle weight, py::handle result,
                                     const WindowFields& window, Index groups) {
-  const Geometry g(writable_array(result), Array<>(weight), Array<>(grad), window, groups);
+  const Geometry g(writable_array(result), Array<>(weight), Array<>(grad), window, groups), back = g.reversed();
   py::gil_scoped_release released;
-  if (is_depthwise(g)) return Depthwise(g).input_gradient();
-  auto winograd = as_winograd(g, true);
-  if (winograd && winograd->convolve({g.weight, 9, 9 * g.ins}, true, nullptr, 1)) return;
-  Direct<float>(g).input_gradient();
+  if (is_depthwise(g)) return g.has_unit_stride() ? Depthwise(back).forward(nullptr, 1) : Depthwise(g).input_gradient();
+  if (!suits_winograd(back) || !Winograd(back).convolve(nullptr, 1)) Patches<float>(g).input_gradient();
 }
 
 inline void convolve_weight_gradient(py::handle grad, py::handle x, py::handle result,
@@ -83,9 +75,7 @@ inline void convolve_weight_gradient(py::handle grad, py::handle x, py::handle r
   const Geometry g(Array<>(x), writable_array(result), Array<>(grad), window, groups);
   py::gil_scoped_release released;
   if (is_depthwise(g)) return Depthwise(g).weight_gradient();
-  auto winograd = as_winograd(g, false);
-  if (winograd && winograd->weight_gradient(g.weight)) return;
-  Direct<float>(g).weight_gradient();
+  if (!suits_winograd(g) || !Winograd(g).weight_gradient()) Patches<float>(g).weight_gradient();
 }
 
 }  // namespace minifw

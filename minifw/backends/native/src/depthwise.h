@@ -23,6 +23,7 @@ class Depthwise {
     for (Index tap = 0; tap < taps_; ++tap) {
       offsets_.push_back(tap / g_.x.taps * g_.y.dilation * width_ + tap % g_.x.taps * g_.x.dilation);
     }
+    if (g_.turned) std::reverse(offsets_.begin(), offsets_.end());
   }
 
   void forward(const float* bias, float slope) const {
@@ -96,7 +97,7 @@ class Depthwise {
   }
 
  private:
-  static constexpr Index kAtOnce = 4;  // places, whose sums do not wait for each other
+  static constexpr Index kAtOnce = 8;  // places, whose sums do not wait for each other
 
   Region band_at(Index image, Index block, Index top, Index height) const {
     return {image, block * kLanes, std::min<Index>(kLanes, g_.groups - block * kLanes), top, height, 1, 0, places_};
@@ -131,9 +132,11 @@ class Depthwise {
       for (x = 0; x + kAtOnce <= count; x += kAtOnce) {
         MINIFW_UNROLL for (Index k = 0; k < kAtOnce; ++k) sums[k] += grads[x + k] * pixels[(x + k) * step];
       }
-      for (; x < count; ++x) sums[0] += grads[x] * pixels[x * step];
+      MINIFW_UNROLL for (Index k = 0; k < kAtOnce - 1; ++k) {
+        if (x + k < count) sums[k] += grads[x + k] * pixels[(x + k) * step];
+      }
     }
-    return (sums[0] + sums[1]) + (sums[2] + sums[3]);
+    return std::accumulate(sums + 1, sums + kAtOnce, sums[0]);
   }
 
   const Geometry& g_;

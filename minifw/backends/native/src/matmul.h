@@ -1,7 +1,7 @@
 // c = a @ b + bias, for any strides, in float32 and float64.
 //
-// Each task takes a block of c. It packs kDepthBlock rows of its columns of b into panels, which
-// stay in the L2 cache, and runs strips of a, which stay in L1, along them. A product with very
+// Each task takes a block of c. It packs kDepthBlock rows of its columns of b into panels. A panel
+// then stays in the L1 cache while strips of a, which stay in L2, run along it. A product with very
 // few rows or columns is not worth packing for, and is done as dot products instead.
 #pragma once
 
@@ -12,51 +12,52 @@
 
 namespace minifw {
 
-constexpr Index kDepthBlock = 256, kBlockBytes = 192 << 10, kRowBlock = 8 * kTileRows;
+constexpr Index kDepthBlock = 256, kColumnBlock = 256, kRowBlock = 16 * kTileRows;
 
-// Copies a matrix into panels [depth][Width], one after another. The last is filled up with zeros.
-template <int Width, class T>
-void pack_panels(Matrix<T> source, Index depth, Index columns, T* panels) {
-  Index whole = columns / Width * Width, packed = 0;
-  if (whole < columns) std::fill_n(panels + whole * depth, depth * Width, 0);
+// Copies a matrix into panels [depth][tile columns], one after another. The last is filled up with zeros.
+template <class T> void pack_panels(Matrix<T> source, Index depth, Index columns, T* panels) {
+  constexpr Index kWidth = kTileColumns<T>;
+  Index whole = columns / kWidth * kWidth, packed = 0;
+  if (whole < columns) std::fill_n(panels + whole * depth, depth * kWidth, 0);
   if (source.column_stride == 1) {  // row by row, as the prefetcher follows only that
     for (Index k = 0; k < depth; ++k) {
-      for (packed = 0; packed < whole; packed += Width) {
-        std::memcpy(panels + packed * depth + k * Width, &source.at(k, packed), Width * sizeof(T));
+      for (packed = 0; packed < whole; packed += kWidth) {
+        std::memcpy(panels + packed * depth + k * kWidth, &source.at(k, packed), kWidth * sizeof(T));
       }
     }
   }
-  for (Index j = packed; j < columns; j += Width) {
-    copy_matrix(source.from(0, j), {panels + j * depth, Width, 1}, depth,
-                std::min<Index>(Width, columns - j));
+  for (Index j = packed; j < columns; j += kWidth) {
+    copy_matrix(source.from(0, j), {panels + j * depth, kWidth, 1}, depth,
+                std::min<Index>(kWidth, columns - j));
   }
 }
 
-// A right-hand matrix of `depth` rows, as `pack_panels` leaves it.
+// A right-hand matrix, whose rows can be read in whole panels.
 template <class T = float> struct Panels {
   static constexpr Index kWidth = kTileColumns<T>;
   T* data;
-  Index depth;
+  Index row_pitch, column_pitch;  // the latter holds between the columns at which panels start
 
+  // The room for a matrix as `pack` leaves it, and the matrix in that room.
   static Index size(Index depth, Index columns) { return depth * round_up(columns, kWidth); }
-  void pack(Matrix<T> source, Index columns) const {
-    pack_panels<kWidth>(source, depth, columns, data);
-  }
-  // From a column on, which is a multiple of kWidth.
-  Panels from(Index column) const { return {data + column * depth, depth}; }
+  static Panels packed(T* data, Index depth) { return {data, kWidth, depth}; }
+  static Panels in_place(T* data, Index row_stride) { return {data, row_stride, 1}; }
 
-  // c = start + a @ (the first `used` rows of this), where a null `start` is zero.
-  __attribute__((noinline)) void multiply(Matrix<T> a, Index rows, Index used, Index columns, Matrix<T> start,
-                Matrix<T> c) const {
-    Index step = ceil_div(used, ceil_div(used, kDepthBlock));
-    for (Index k = 0; k < used; k += step, start = c) {
-      for (Index i = 0, height; i < rows; i += height) {
-        height = next_tile_rows(rows - i);
+  void pack(Matrix<T> source, Index depth, Index columns) const { pack_panels(source, depth, columns, data); }
+  Panels from(Index column) const { return {data + column * column_pitch, row_pitch, column_pitch}; }
+
+  // c = start + a @ (the first `depth` rows of this), where a null `start` is zero.
+  MINIFW_FLAT __attribute__((noinline)) void multiply(Matrix<T> a, Index rows, Index depth, Index columns, Matrix<T> start, Matrix<T> c) const {
+    Index step = depth <= kDepthBlock ? depth : ceil_div(depth, ceil_div(depth, kDepthBlock));
+    for (Index k = 0; k < depth; k += step, start = c) {
+      for (Index top = 0, end; top < rows; top = end) {
+        end = rows - top < kRowBlock + kTileRows ? rows : top + kRowBlock;
         for (Index j = 0; j < columns; j += kWidth) {
-          auto row = [panel = from(j).data + k * kWidth](Index n) { return panel + n * kWidth; };
-          outer_tile_of<T>(height, std::min(step, used - k), a.from(i, k), row,
-                           start.data ? start.from(i, j) : start, c.from(i, j),
-                           std::min(kWidth, columns - j));
+          for (Index i = top, height; i < end; i += height) {
+            height = next_tile_rows(end - i);
+            outer_tile_of<T>(height, std::min(step, depth - k), a.from(i, k), Matrix<T>{from(j).data + k * row_pitch, row_pitch, 1},
+                             start.data ? start.from(i, j) : start, c.from(i, j), std::min(kWidth, columns - j));
+          }
         }
       }
     }
@@ -66,8 +67,8 @@ template <class T = float> struct Panels {
 // Panels in scratch space of their own.
 struct Packed : private Scratch<float>, Panels<> {
   Packed(Matrix<> source, Index depth, Index columns)
-      : Scratch(size(depth, columns)), Panels{operator float*(), depth} {
-    pack(source, columns);
+      : Scratch(size(depth, columns)), Panels(packed(operator float*(), depth)) {
+    pack(source, depth, columns);
   }
 };
 
@@ -93,7 +94,7 @@ template <class T> struct Product {
       return Product{1, rows, depth, b.transposed(), a.transposed(), {c.data, rows, 1}, nullptr}
           .compute();
     }
-    Index width = kBlockBytes / (kDepthBlock * sizeof(T));
+    Index width = round_up(ceil_div(columns, ceil_div(columns, rows > kRowBlock ? 2 * kColumnBlock : kColumnBlock / 2)), kTileColumns<T>);
     for (Index j = 0; j < columns; j += width)
       block(0, rows, j, std::min(columns, j + width)).by_panels();
   }
@@ -113,25 +114,19 @@ template <class T> struct Product {
   }
 
   void by_panels() const {
-    // A transposed `a` is read across its rows, so it is packed too if it is read often.
-    bool pack_a = a.column_stride != 1 && columns > 2 * kTileColumns<T> && rows > kTileRows;
-    Index step = ceil_div(depth, ceil_div(depth, kDepthBlock));
-    Scratch<T> space(Panels<T>::size(step, columns)), strips(pack_a ? step * kRowBlock : 0);
+    // The rows of a transposed `a` compete for a few cache sets if their stride is a round number.
+    bool copy_a = a.column_stride * sizeof(T) % 1024 == 0 && a.column_stride && columns > 2 * kTileColumns<T>;
+    Index step = ceil_div(depth, ceil_div(depth, kDepthBlock)), pitch = odd_lines(kRowBlock);
+    Scratch<T> space(Panels<T>::size(step, columns)), strips(copy_a ? step * pitch : 0);
     for (Index k = 0; k < depth; k += step) {
-      const Panels<T> panels{space, std::min(step, depth - k)};
-      panels.pack(b.from(k, 0), columns);
+      Index run = std::min(step, depth - k);
+      const auto panels = Panels<T>::packed(space, run);
+      panels.pack(b.from(k, 0), run, columns);
       for (Index i = 0, height; i < rows; i += height) {
-        height = pack_a ? std::min<Index>(kTileRows, rows - i) : rows;
-        Matrix<T> strip = a.from(i, k);
-        if (pack_a) {
-          if (i % kRowBlock == 0) {
-            pack_panels<kTileRows>(strip.transposed(), panels.depth, std::min(kRowBlock, rows - i),
-                                   +strips);
-          }
-          strip = {strips + i % kRowBlock * panels.depth, 1, kTileRows};
-        }
-        Matrix<T> start = k ? c.from(i, 0) : Matrix<T>{bias, 0, 1};
-        panels.multiply(strip, height, panels.depth, columns, start, c.from(i, 0));
+        height = copy_a ? std::min(kRowBlock, rows - i) : rows;
+        Matrix<T> block = copy_a ? Matrix<T>{strips, 1, pitch} : a.from(i, k);
+        if (copy_a) copy_matrix(a.from(i, k), block, height, run);
+        panels.multiply(block, height, run, columns, k ? c.from(i, 0) : Matrix<T>{bias, 0, 1}, c.from(i, 0));
       }
     }
   }

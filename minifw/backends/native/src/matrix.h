@@ -1,6 +1,8 @@
 // A matrix with any strides, and copying one into another's layout.
 #pragma once
 
+#include <cstdlib>
+
 #include "simd.h"
 
 namespace minifw {
@@ -16,6 +18,13 @@ template <class T = float> struct Matrix {
   Matrix transposed() const { return {data, column_stride, row_stride}; }
 };
 
+// Asks for short, contiguous rows ahead of their use. The hardware would not see them coming.
+template <class T = float> void prefetch(Matrix<T> matrix, Index rows, Index columns) {
+  for (Index i = 0; i < rows; ++i) {
+    for (Index j = 0; j < columns; j += 16) __builtin_prefetch(matrix.data + i * matrix.row_stride + j);
+  }
+}
+
 // target[j][i] = source[i][j] for i and j below Size.
 template <int Size, class T>
 MINIFW_INLINE void transpose(const T* source, Index source_stride, T* target, Index target_stride) {
@@ -25,7 +34,7 @@ MINIFW_INLINE void transpose(const T* source, Index source_stride, T* target, In
     MINIFW_UNROLL for (int half = 0; half < 8; half += 4) {
       __m256 r[4];
       MINIFW_UNROLL for (int i = 0; i < 4; ++i) {
-        const T* upper = source + i * source_stride + half;
+        auto* upper = reinterpret_cast<const float*>(source) + i * source_stride + half;
         r[i] = _mm256_loadu2_m128(upper + 4 * source_stride, upper);
       }
       __m256 a = _mm256_unpacklo_ps(r[0], r[1]), b = _mm256_unpackhi_ps(r[0], r[1]);
@@ -33,7 +42,7 @@ MINIFW_INLINE void transpose(const T* source, Index source_stride, T* target, In
       __m256 columns[] = {_mm256_shuffle_ps(a, c, 0x44), _mm256_shuffle_ps(a, c, 0xee),
                           _mm256_shuffle_ps(b, d, 0x44), _mm256_shuffle_ps(b, d, 0xee)};
       MINIFW_UNROLL for (int j = 0; j < 4; ++j) {
-        _mm256_storeu_ps(target + (half + j) * target_stride, columns[j]);
+        _mm256_storeu_ps(reinterpret_cast<float*>(target) + (half + j) * target_stride, columns[j]);
       }
     }
     return;
@@ -51,37 +60,54 @@ MINIFW_INLINE void transpose(const T* source, Index source_stride, T* target, In
   MINIFW_UNROLL for (int j = 0; j < 4; ++j) std::memcpy(target + j * target_stride, &columns[j], sizeof(Four));
 }
 
-// From contiguous columns to contiguous rows. The last blocks overlap those before them.
+// These take no structs, whose way through the stack would cost more than a small copy.
+namespace copying {
+
+// target[j][i] = source[i][j] for i below `rows`. The last blocks overlap those before them.
 template <int Size, class T>
-void copy_turning(Matrix<T> source, Matrix<T> target, Index rows, Index columns) {
-  for (Index column = 0; column < columns; column += Size) {
+__attribute__((noinline)) void turned(const T* source, Index source_stride, T* target, Index target_stride, Index rows, Index columns) {
+  // The side whose rows lie further apart is gone through row by row.
+  if (std::abs(source_stride) >= std::abs(target_stride)) {
     for (Index row = 0; row < rows; row += Size) {
-      Index i = std::min(row, rows - Size), j = std::min(column, columns - Size);
-      transpose<Size>(source.data + j * source.column_stride + i, source.column_stride,
-                      target.data + i * target.row_stride + j, target.row_stride);
+      for (Index column = 0, i = std::min(row, rows - Size); column < columns; column += Size) {
+        Index j = std::min(column, columns - Size);
+        transpose<Size>(source + i * source_stride + j, source_stride, target + j * target_stride + i, target_stride);
+      }
+    }
+    return;
+  }
+  for (Index column = 0; column < columns; column += Size) {
+    for (Index row = 0, j = std::min(column, columns - Size); row < rows; row += Size) {
+      Index i = std::min(row, rows - Size);
+      transpose<Size>(source + i * source_stride + j, source_stride, target + j * target_stride + i, target_stride);
     }
   }
 }
 
-template <class T> void copy_matrix(Matrix<T> source, Matrix<T> target, Index rows, Index columns) {
-  if (target.column_stride != 1 && target.row_stride == 1) {
-    return copy_matrix(source.transposed(), target.transposed(), columns, rows);
+template <class T>
+__attribute__((noinline)) void straight(const T* source, Index source_stride, T* target, Index target_stride, Index rows, Index columns) {
+  for (Index i = 0; i < rows; ++i, source += source_stride, target += target_stride) {
+    for_each_vector<T>(0, columns, [=](Index k, Index n) { store(target + k, load(source + k, n), n); });
   }
-  if (target.column_stride == 1 && source.column_stride == 1) {
-    for (Index i = 0; i < rows; ++i) {
-      T *from = &source.at(i, 0), *to = &target.at(i, 0);
-      for_each_vector<T>(0, columns, [=](Index k, Index n) { store(to + k, load(from + k, n), n); });
-    }
-    return;
+}
+
+}  // namespace copying
+
+template <class T> MINIFW_INLINE void copy_matrix(Matrix<T> from, Matrix<T> to, Index rows, Index columns) {
+  if (columns == 1 || (rows > 1 && to.column_stride != 1 && to.row_stride == 1)) {
+    from = from.transposed(), to = to.transposed(), std::swap(rows, columns);
   }
-  if (target.column_stride == 1 && source.row_stride == 1) {
-    if constexpr (kVectorBytes >= 32 && std::is_same_v<T, float>) {
-      if (std::min(rows, columns) >= 8) return copy_turning<8>(source, target, rows, columns);
-    }
-    if (std::min(rows, columns) >= 4) return copy_turning<4>(source, target, rows, columns);
+  if (to.column_stride == 1 && from.column_stride == 1) {
+    return copying::straight(from.data, from.row_stride, to.data, to.row_stride, rows, columns);
   }
+  if (Index side = std::min(rows, columns); to.column_stride == 1 && from.row_stride == 1 && side >= 4) {
+    constexpr int kMost = kVectorBytes >= 32 && sizeof(T) == 4 ? 8 : 4;
+    auto copy = side >= kMost ? copying::turned<kMost, T> : copying::turned<4, T>;
+    return copy(from.data, from.column_stride, to.data, to.row_stride, columns, rows);
+  }
+  if (rows > columns) from = from.transposed(), to = to.transposed(), std::swap(rows, columns);
   for (Index i = 0; i < rows; ++i) {
-    for (Index j = 0; j < columns; ++j) target.at(i, j) = source.at(i, j);
+    for (Index j = 0; j < columns; ++j) to.at(i, j) = from.at(i, j);
   }
 }
 

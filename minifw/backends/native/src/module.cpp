@@ -73,6 +73,7 @@ PYBIND11_MODULE(MINIFW_MODULE, module) {
   module.def("softmax", softmax<false>);
   module.def("softmax_gradient", softmax_gradient<false>);
 #define MINIFW_BIND(name) module.def(#name, name)
+  MINIFW_BIND(adam_rows_step);
   MINIFW_BIND(add_rows);
   MINIFW_BIND(attend);
   MINIFW_BIND(attend_backward);
@@ -93,6 +94,7 @@ PYBIND11_MODULE(MINIFW_MODULE, module) {
   MINIFW_BIND(mersenne_words);
   MINIFW_BIND(recur);
   MINIFW_BIND(recur_backward);
+  MINIFW_BIND(take_rows);
   MINIFW_BIND(total);
   MINIFW_BIND(unpool);
 }

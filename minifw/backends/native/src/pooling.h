@@ -1,11 +1,11 @@
 // 2-D max pooling and its gradient.
 //
-// Each lane of a vector takes a channel of its own. All lanes then meet the edges together, so any
-// window and any layout take the same path, with no branch on a value.
+// The lanes take the channels (see pixels.h), so there is no branch on a value.
 #pragma once
 
+#include "memory.h"
 #include "parallel.h"
-#include "window.h"
+#include "pixels.h"
 
 namespace minifw {
 
@@ -16,68 +16,54 @@ inline std::pair<Index, Index> covered(const Slide& slide, Index place) {
   return {first < 0 ? first + round_up(-first, slide.dilation) : first, end};
 }
 
-template <std::size_t... Lane>
-MINIFW_INLINE Floats gather(const float* const* sources, Index at, std::index_sequence<Lane...>) {
-  return Floats{sources[Lane][at]...};
-}
-
 inline void max_pool(py::handle x, py::handle maxima, py::handle positions,
                      const WindowFields& window) {
   const Images<> input{Array<>(x)}, output(writable_array(maxima));
-  Array<Index> chosen = writable_array<Index>(positions);
+  const Images<std::int32_t> chosen(writable_array<std::int32_t>(positions));
   const Slide down(window, 0, input.height, output.height),
       across(window, 1, input.width, output.width);
-  Index planes = input.count * input.channels, places = output.height * output.width;
-  require(output.count == input.count && output.channels == input.channels && chosen.contiguous() &&
-              chosen.size() == planes * places && input.height * input.width <= INT32_MAX,
-          "max_pool: shapes do not match");
+  require(output.count == input.count && output.channels == input.channels && chosen.count == input.count &&
+              chosen.channels == input.channels && chosen.height == output.height && chosen.width == output.width &&
+              input.height * input.width <= INT32_MAX, "max_pool: shapes do not match");
+  // A task takes a band of rows, sized to stay in the L1 cache.
+  Index band = std::clamp<Index>(16384 / kVectorBytes / (input.width * down.stride), 1, output.height);
+  Index blocks = ceil_div(input.channels, kLanes), bands = ceil_div(output.height, band);
 
   py::gil_scoped_release released;
-  parallel_for(
-      ceil_div(planes, kLanes), 2.0 * kLanes * places * down.taps * across.taps,
-      [=, where = chosen.data](Index begin, Index end) {
-        for (Index first = begin * kLanes; first < end * kLanes; first += kLanes) {
-          const float* sources[kLanes];
-          float* targets[kLanes];
-          Index* indices[kLanes];
-          for (int lane = 0; lane < kLanes; ++lane) {
-            Index plane =
-                std::min(first + lane, planes - 1);  // spare lanes repeat the last channel
-            sources[lane] = input.row(plane / input.channels, plane % input.channels, 0);
-            targets[lane] = output.row(plane / input.channels, plane % input.channels, 0);
-            indices[lane] = where + plane * places;
-          }
-          for (Index row = 0; row < output.height; ++row) {
-            auto [top, bottom] = covered(down, row);
-            for (Index column = 0; column < output.width; ++column) {
-              auto [left, right] = covered(across, column);
-              Floats best = Floats{} - __builtin_inff();
-              Ints position =
-                  Ints{} +
-                  std::int32_t(top < bottom && left < right ? top * input.width + left : 0);
-              for (Index y = top; y < bottom; y += down.dilation) {
-                for (Index k = left; k < right; k += across.dilation) {
-                  Floats value = gather(sources, y * input.row_stride + k * input.column_stride,
-                                        std::make_index_sequence<kLanes>());
-                  Ints wins = (value > best) | (value != value);
-                  best = wins ? value : best;
-                  position = wins ? Ints{} + std::int32_t(y * input.width + k) : position;
-                }
-              }
-#pragma GCC unroll 16
-              for (int lane = 0; lane < kLanes; ++lane) {
-                targets[lane][row * output.row_stride + column * output.column_stride] = best[lane];
-                indices[lane][row * output.width + column] = position[lane];
-              }
+  parallel_for(input.count * blocks * bands, 8.0 * band * output.width * down.taps * across.taps, [=](Index begin, Index end) {
+    Scratch<Floats> pixels((band * down.stride + down.span()) * input.width), bests(band * output.width);
+    Scratch<Ints> places(band * output.width);
+    for (Index task = begin; task < end; ++task) {
+      Index channel = task / bands % blocks * kLanes, top = task % bands * band;
+      const Region ours{task / bands / blocks, channel, std::min<Index>(kLanes, input.channels - channel), top,
+                        std::min(band, output.height - top), 1, 0, output.width};
+      const Region theirs{ours.image, channel, ours.lanes, top * down.stride - down.before,
+                          (ours.height - 1) * down.stride + down.span(), 1, 0, input.width};
+      theirs.read(input, pixels);
+      for (Index row = 0, k = 0, origin = theirs.top * input.width; row < ours.height; ++row) {
+        auto [upper, lower] = covered(down, top + row);
+        for (Index column = 0; column < output.width; ++column, ++k) {
+          auto [left, right] = covered(across, column);
+          Floats best = splat(-__builtin_inff());
+          Ints place = splat<std::int32_t>(upper < lower && left < right ? upper * input.width + left : 0);
+          for (Index y = upper * input.width; y < lower * input.width; y += down.dilation * input.width) {
+            for (Index at = y + left; at < y + right; at += across.dilation) {
+              Floats value = pixels[at - origin];
+              Ints wins = (value > best) | (value != value);
+              best = wins ? value : best, place = wins ? splat<std::int32_t>(at) : place;
             }
           }
+          bests[k] = best, places[k] = place;
         }
-      });
+      }
+      ours.write(output, +bests), ours.write(chosen, +places);
+    }
+  });
 }
 
 inline void unpool(py::handle values, py::handle positions, py::handle result) {
   Array<> source(values), target = writable_array(result);
-  Array<Index> chosen(positions);
+  Array<std::int32_t> chosen(positions);
   require(source.contiguous() && chosen.contiguous() && target.contiguous() && source.ndim() > 2 &&
               target.ndim() > 2 && source.shape(0) == target.shape(0) &&
               source.shape(1) == target.shape(1) && chosen.size() == source.size(),

@@ -44,8 +44,9 @@ template <class Cell> class Recurrence {
     for (std::size_t t = 0; t < steps_.size(); ++t) {
       in_slices([&, step = steps_[t]](Index unit, Index count) {
         for (Index g = 0, column = unit; g < kGates; ++g, column += units_) {
-          Panels<> panels = Panels<>{packed + g * pitch, units_}.from(unit);
-          if (!t) panels.pack({weight_.data + column * units_, 1, units_}, count);
+          Panels<> panels = Panels<>::packed(packed + g * pitch, units_).from(unit);
+          if (!t) panels.pack({weight_.data + column * units_, 1, units_}, units_, count);
+          prefetch({gates_.data + step.first * width_ + column, width_, 1}, step.size, count);
           panels.multiply(earlier.from(step.first, 0), step.size, units_, count,
                           {bias ? bias.data + column : nullptr, 0, 1}, {products + column, width_, 1});
         }
@@ -67,8 +68,11 @@ template <class Cell> class Recurrence {
     const Matrix<> for_h{grad.data + rows_ * units_, units_, 1};
     for (Index t = steps_.size(), last = t; t >= 0; --t) {
       in_slices([&](Index unit, Index count) {
-        Panels<> panels = Panels<>{packed, width_}.from(unit);
-        if (t == last) panels.pack({weight_.data + unit, units_, 1}, count);
+        Panels<> panels = Panels<>::packed(packed, width_).from(unit);
+        if (t == last) panels.pack({weight_.data + unit, units_, 1}, width_, count);
+        for (Index g = 0; t > 0 && g < kGates; ++g) {
+          prefetch({gates_.data + steps_[t - 1].first * width_ + g * units_ + unit, width_, 1}, steps_[t - 1].size, count);
+        }
         if (t < last) {
           panels.multiply({for_state.data + steps_[t].first * width_, width_, 1}, steps_[t].size, width_,
                           count, for_h.from(0, unit), for_h.from(0, unit));

@@ -42,6 +42,9 @@ constexpr int kLanes = kLanesOf<float>;
 
 constexpr Index ceil_div(Index a, Index b) { return (a + b - 1) / b; }
 constexpr Index round_up(Index a, Index b) { return ceil_div(a, b) * b; }
+// Room for that many floats in an odd number of cache lines. Rows that lie so far apart do not
+// compete for the same cache sets.
+constexpr Index odd_lines(Index count) { return round_up(count, 16) | 16; }
 
 // Every lane the same. Subtracting zero, unlike adding it, changes no number and so costs nothing.
 template <class T> MINIFW_INLINE Vector<T> splat(T value) { return value - Vector<T>{}; }

@@ -57,6 +57,7 @@ template <class T> struct GeometryOf {
   T* weight;
   Index groups, ins, outs;  // the channels are those of one group
   Slide y, x;
+  bool turned = false;
 
   GeometryOf(const Array<T>& images, const Array<T>& weights, const Array<T>& results,
              const WindowFields& window, Index groups)
@@ -69,6 +70,19 @@ template <class T> struct GeometryOf {
                 filters.count == output.channels && filters.height == y.taps && filters.width == x.taps,
             "convolution: shapes do not match");
   }
+
+  // With a stride of 1, the input's gradient is this convolution of the output's, by turned filters.
+  GeometryOf reversed() const {
+    GeometryOf other = *this;
+    std::swap(other.input, other.output), std::swap(other.ins, other.outs);
+    for (Slide* slide : {&other.y, &other.x}) {
+      std::swap(slide->input, slide->output);
+      slide->before = slide->span() - 1 - slide->before;
+    }
+    other.turned = true;
+    return other;
+  }
+  bool has_unit_stride() const { return y.stride == 1 && x.stride == 1; }
 };
 using Geometry = GeometryOf<float>;
 

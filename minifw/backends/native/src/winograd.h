@@ -92,8 +92,8 @@ MINIFW_INLINE void square(Matrix<Floats> source, Matrix<Floats> target, const Fi
   }
 }
 
-template <class Transform> void square(Matrix<Floats> source, Matrix<Floats> target) {
-  square<Transform>(source, target, [](Floats value) { return value; });
+template <class Transform> MINIFW_INLINE void square(Matrix<Floats> source, Matrix<Floats> target) {
+  square<Transform>(source, target, [](Floats value) MINIFW_INLINED { return value; });
 }
 
 }  // namespace transforms
@@ -101,11 +101,10 @@ template <class Transform> void square(Matrix<Floats> source, Matrix<Floats> tar
 // For each of the 36 positions, a matrix of panels.
 class Spectra {
  public:
-  // An odd number of cache lines keeps the positions from competing for the same cache sets.
   Spectra(Index rows, Index columns, bool zeroed = false)
-      : rows_(rows), pitch_(round_up(Panels<>::size(rows, columns), 16) | 16), data_(36 * pitch_, zeroed) {}
+      : rows_(rows), pitch_(odd_lines(Panels<>::size(rows, columns))), data_(36 * pitch_, zeroed) {}
 
-  Panels<> panels(Index position) const { return {data_ + position * pitch_, rows_}; }
+  Panels<> panels(Index position) const { return Panels<>::packed(data_ + position * pitch_, rows_); }
   // The memory of a position, as a plain matrix with rows of that width instead.
   Matrix<> matrix(Index position, Index width) const { return {data_ + position * pitch_, width, 1}; }
 
@@ -125,45 +124,47 @@ class Spectra {
 
 class Winograd {
  public:
-  // Output (y, x) reads the input from (y - top, x - left) on.
-  Winograd(const Images<>& input, const Images<>& output, Index groups, Index top, Index left, Index down, Index across)
-      : input_(input), output_(output), groups_(groups), ins_(input.channels / groups), outs_(output.channels / groups),
-        top_(top), left_(left), down_(down), across_(across),
-        rows_(ceil_div(output.height, 4 * down) * down), columns_(ceil_div(output.width, 4 * across)),
-        cells_(output.count * rows_ * columns_), threads_(threads_for(cost())) {}
+  explicit Winograd(const Geometry& g)
+      : g_(g), ins_(g.ins), outs_(g.outs), down_(g.y.dilation), across_(g.x.dilation),
+        rows_(ceil_div(g.y.output, 4 * down_) * down_), columns_(ceil_div(g.x.output, 4 * across_)),
+        cells_(g.output.count * rows_ * columns_), threads_(threads_for(cost())) {}
 
   // In cycles of one core, roughly.
   double cost() const {
     double ins = round_up(ins_, kLanes), outs = round_up(outs_, kWidth);
-    return groups_ * (cells_ * across_ * (36 * ins_ * outs / 2 + 220 * (ins + outs)) + 150 * ins_ * outs) / kLanes;
+    return g_.groups * (cells_ * across_ * (36 * ins_ * outs / 2 + 220 * (ins + outs)) + 150 * ins_ * outs) / kLanes;
   }
 
-  // `filters` has, for each output and input of the first group, its first tap. `turned` reverses
-  // the taps. False if a result is not finite: the transforms would have spread that over its tile.
-  bool convolve(Matrix<> filters, bool turned, const float* bias, float slope) const {
+  // False if a result is not finite: the transforms would have spread that over its whole tile.
+  bool convolve(const float* bias, float slope) const {
     // Enough tiles to pay for fetching the filters, and else as many as fit in the L2 cache.
     Index tiles = std::clamp<Index>(kCachedFloats / (36 * (ins_ + kOutsAtOnce)), ins_ * outs_ > 4096 ? 48 : 24, 96);
-    Index per_task = std::max<Index>(1, tiles / kTileRows * kTileRows / across_);
-    Index parts = ceil_div(cells_, per_task), chunks = ceil_div(outs_, kOutsAtOnce);
-    // With few tiles, the threads share out the output channels instead.
-    Index splits = parts < threads_ ? std::min(chunks, ceil_div(threads_, parts)) : 1;
-    if (splits == 1 && parts < 4 * threads_) per_task = ceil_div(cells_, round_up(parts, threads_));
+    Index parts = ceil_div(cells_, std::max<Index>(1, tiles / kTileRows * kTileRows / across_));
+    // Where the filters outweigh the tiles, each task has all the tiles and some of the filters.
+    // It transforms those just before their one use, and they never leave the cache.
+    bool by_filters = 2 * cells_ * across_ <= outs_ || (parts == 1 && outs_ >= threads_ * kOutsAtOnce);
+    Index chunks = ceil_div(outs_, kOutsAtOnce), splits = by_filters ? std::min(chunks, threads_) : 1;
+    Index per_task = ceil_div(cells_, by_filters ? 1 : parts < 4 * threads_ ? round_up(parts, threads_) : parts);
     parts = ceil_div(cells_, per_task);
-    const Spectra weights(ins_, outs_);
+    const Spectra shared(ins_, by_filters ? 0 : outs_);
     std::atomic<bool> finite{true};
-    for (Index group = 0; group < groups_; ++group) {
-      transform_filters({filters.data + group * ins_ * outs_ * 9, filters.row_stride, filters.column_stride}, turned, weights);
+    for (Index group = 0; group < g_.groups; ++group) {
+      parallel_for(by_filters ? 0 : ceil_div(outs_, kWidth), 20.0 * kWidth * ins_, [&](Index begin, Index end) {
+        transform_filters(group, begin * kWidth, end * kWidth, shared, 0);
+      });
       run_tasks(parts * splits, threads_, [&](Index task) {
         Index first = task / splits * per_task, end = std::min(cells_, first + per_task);
         Index count = (end - first) * across_, width = round_up(ins_, kLanes), split = task % splits;
         const Spectra inputs(per_task * across_, width), sums(per_task * across_, kOutsAtOnce);
+        const Spectra own(ins_, by_filters ? kOutsAtOnce : 0);
         Scratch<Floats> pixels(pixel_count(per_task));
         transform<transforms::Input>(first, end, group * ins_, ins_, pixels,
                                      [&](Index tile, Index c) { return inputs.square_at(tile * width + c); });
         for (Index chunk = chunks * split / splits; chunk < chunks * (split + 1) / splits; ++chunk) {
           Index out = chunk * kOutsAtOnce, outs = std::min(kOutsAtOnce, outs_ - out);
+          if (by_filters) transform_filters(group, out, out + outs, own, out);
           for (Index position = 0; position < 36; ++position) {
-            weights.panels(position).from(out).multiply(inputs.matrix(position, width), count, ins_,
+            (by_filters ? own.panels(position) : shared.panels(position).from(out)).multiply(inputs.matrix(position, width), count, ins_,
                 round_up(outs, kWidth), {nullptr, 0, 0}, sums.matrix(position, kOutsAtOnce));
           }
           if (!write_outputs(first, end, group * outs_ + out, outs, sums, bias, slope, pixels)) finite = false;
@@ -174,17 +175,18 @@ class Winograd {
   }
 
   // A task has a block of the channels and a share of the tiles. The shares are added in order.
-  bool weight_gradient(float* result) const {
+  bool weight_gradient() const {
+    float* result = g_.weight;
     constexpr Index kMostChannels = 64, kTiles = 96;
     auto block_size = [](Index count) { return round_up(ceil_div(count, ceil_div(count, kMostChannels)), kWidth); };
     Index in_step = block_size(ins_), out_step = block_size(outs_);
     Index in_blocks = ceil_div(ins_, in_step), blocks = in_blocks * ceil_div(outs_, out_step);
-    Index shares = groups_ * blocks >= 4 * threads_ ? 1 : threads_ / std::gcd(groups_ * blocks, threads_);
+    Index shares = g_.groups * blocks >= 4 * threads_ ? 1 : threads_ / std::gcd(g_.groups * blocks, threads_);
     shares = std::min(shares, cells_);
-    Index size = groups_ * outs_ * ins_ * 9;
+    Index size = g_.groups * outs_ * ins_ * 9;
     Scratch<float> others((shares - 1) * size);
-    run_tasks(shares * groups_ * blocks, threads_, [&](Index task) {
-      Index share = task / (groups_ * blocks), group = task / blocks % groups_;
+    run_tasks(shares * g_.groups * blocks, threads_, [&](Index task) {
+      Index share = task / (g_.groups * blocks), group = task / blocks % g_.groups;
       Index in = task % in_blocks * in_step, out = task % blocks / in_blocks * out_step;
       Index ins = std::min(in_step, ins_ - in), outs = std::min(out_step, outs_ - out);
       Index begin = cells_ * share / shares, stop = cells_ * (share + 1) / shares;
@@ -253,8 +255,8 @@ class Winograd {
     constexpr bool kIsInput = Transform::kFrom == 6;
     for (Index c = 0; c < channels; c += kLanes) {
       for_each_run(first, end, channel + c, std::min<Index>(kLanes, channels - c), [&](Region region, Index start, Index cells) {
-        if (kIsInput) region.top -= top_, region.height += 2, region.left -= left_, region.width += 2 * across_;
-        region.read(kIsInput ? input_ : output_, pixels);
+        if (kIsInput) region.top -= g_.y.before, region.height += 2, region.left -= g_.x.before, region.width += 2 * across_;
+        region.read(kIsInput ? g_.input : g_.output, pixels);
         for_each_tile(region, cells, pixels, [&](Index tile, Matrix<Floats> square) {
           transforms::square<Transform>(square, square_for(start + tile, c));
         });
@@ -262,20 +264,27 @@ class Winograd {
     }
   }
 
-  void transform_filters(Matrix<> filters, bool turned, const Spectra& weights) const {
-    parallel_for(ceil_div(outs_, kWidth), 20.0 * kWidth * ins_, [&](Index begin, Index end) {
-      for (Index o = begin * kWidth; o < end * kWidth; o += kWidth) {
-        for (Index i = 0; i < ins_; ++i) {
-          Floats taps[9][2] = {};
-          copy_matrix<float>({&filters.at(o, i), 1, filters.row_stride}, {reinterpret_cast<float*>(taps), kWidth, 1},
-                             9, std::min(kWidth, outs_ - o));
-          for (int half = 0; half < 2; ++half) {
-            Matrix<Floats> square = turned ? Matrix<Floats>{&taps[8][half], -6, -2} : Matrix<Floats>{&taps[0][half], 6, 2};
-            transforms::square<transforms::Filter>(square, weights.square_in_panels(i, o + half * kLanes));
-          }
+  // Those for the outputs [begin, end), into `weights`, whose first column is for output `origin`.
+  void transform_filters(Index group, Index begin, Index end, const Spectra& weights, Index origin) const {
+    float* first = g_.weight + group * ins_ * outs_ * 9;
+    const Matrix<> filters = g_.turned ? Matrix<>{first, 9, 9 * outs_} : Matrix<>{first, 9 * ins_, 9};
+    constexpr Index kRun = 8;  // inputs
+    for (Index o = begin; o < end; o += kWidth) {
+      Floats taps[kRun * 9][2] = {};
+      for (Index i = 0; i < ins_; i += kRun) {
+        Index run = std::min(kRun, ins_ - i), together = g_.turned ? 1 : run;
+        for (Index k = 0; k < run; k += together) {
+          if (g_.turned) prefetch({&filters.at(o, std::min(i + k + kRun, ins_ - 1)), 0, 1}, 1, 9 * kWidth);
+          copy_matrix<float>({&filters.at(o, i + k), 1, filters.row_stride}, {reinterpret_cast<float*>(taps[9 * k]), kWidth, 1},
+                             9 * together, std::min(kWidth, outs_ - o));
+        }
+        for (Index k = 0; k < 2 * run; ++k) {
+          Floats* corner = &taps[k / 2 * 9 + 8 * g_.turned][k % 2];
+          transforms::square<transforms::Filter>(g_.turned ? Matrix<Floats>{corner, -6, -2} : Matrix<Floats>{corner, 6, 2},
+                                                 weights.square_in_panels(i + k / 2, o - origin + k % 2 * kLanes));
         }
       }
-    });
+    }
   }
 
   bool write_outputs(Index first, Index end, Index channel, Index channels, const Spectra& sums,
@@ -295,15 +304,15 @@ class Winograd {
           poison |= own;
         });
         for (Index k = 0; slope != 1 && k < 4 * region.width; ++k) pixels[k] = rectified(pixels[k], slope);
-        region.write(output_, pixels);
+        region.write(g_.output, pixels);
       });
     }
     return sum_lanes<float>((Floats)poison) == 0;
   }
 
-  Images<> input_, output_;
-  Index groups_, ins_, outs_;       // the channels are those of one group
-  Index top_, left_, down_, across_;  // the padding and the dilation
+  const Geometry& g_;
+  Index ins_, outs_;  // the channels of one group
+  Index down_, across_;  // the dilation
   Index rows_, columns_, cells_;    // the rows and columns of cells are those of one image
   Index threads_;
 };
