@@ -53,9 +53,12 @@ class Op(Function):
     outputs: ClassVar[tuple[str, ...]] = ("output",)
     # Whether the result may be a view of the first argument.
     may_alias: ClassVar[bool] = False
+    # Whether it has a `_forward_in_order`, for when some array is not row-major.
+    minds_order: ClassVar[bool] = False
 
     name: ClassVar[str]  # in snake case, for error messages
     _forward: ClassVar[Callable[..., Any]]
+    _forward_in_order: ClassVar[Callable[..., Any]]
     _plan: ClassVar[Callable[[int], Plan | None]]
 
     def __init_subclass__(cls) -> None:
@@ -72,21 +75,23 @@ class Op(Function):
 
         values, parents = [], []
         tracked = 1  # a leading one, then a bit for each argument: whether it requires grad
-        on_gpu = reordered = False
+        forward, on_gpu = cls._forward, False
         for arg in args:
-            parent = None
+            tracked += tracked
             if isinstance(arg, TensorBase):
                 parent = arg._node if arg._view is None else views.history(arg)
-                arg = arg._array
-                if type(arg) is not _ndarray:
+                parents.append(parent)
+                values.append(array := arg._array)
+                if parent is not None:
+                    tracked += 1
+                if type(array) is not _ndarray:
                     on_gpu = True
-                if arg.ndim > 1 and not arg.flags.c_contiguous:
-                    reordered = True
-            values.append(arg)
-            parents.append(parent)
-            tracked += tracked if parent is None else tracked + 1
+                if cls.minds_order and array.ndim > 1 and not array.flags.c_contiguous:
+                    forward = cls._forward_in_order
+            else:
+                parents.append(None)
+                values.append(arg)
 
-        forward = cls._forward_in_order if reordered else cls._forward
         try:
             if on_gpu:
                 with arrays.making_on(_common_device(cls, args)):
@@ -117,7 +122,7 @@ class Op(Function):
             node.hooks = None
             node.saved = node.versions = ()
             if plan.saves:
-                node.save((*args, output, *extras))
+                node.save(args + (output,) + extras)  # noqa: RUF005 - this is the faster
         return (output, *extras) if extras else output
 
     @classmethod
@@ -127,11 +132,6 @@ class Op(Function):
             if isinstance(arg, TensorBase):
                 return cls.apply(*args)
         return cls._forward(*args)
-
-    @classmethod
-    def _forward_in_order(cls, *values: Any) -> Any:
-        """`forward`, for when some array is not row-major and the result's layout may matter."""
-        return cls._forward(*values)
 
     @classmethod
     def explain_failure(cls, *values: Any) -> None:

@@ -1,6 +1,6 @@
 // Formulas on single elements, written once for any number type T: a SIMD vector on the CPU, or a
 // plain float on the GPU. Whoever includes this file first declares abs, erf, erfc, exp, expm1, log,
-// log1p, sqrt and tanh for T.
+// log1p, log1p_of_fraction (for 0 to 1), sqrt and tanh for T.
 #pragma once
 
 namespace formulas {
@@ -55,6 +55,7 @@ constexpr float kMinusRootHalf = -0.70710678f;
   F(exp_x,          (T grad, T y),              grad * y) \
   F(log,            (T x),                      log(x)) \
   F(log_x,          (T grad, T x),              grad / x) \
+  F(log1p,          (T x),                      log1p(x)) \
   F(erf,            (T x),                      erf(x)) \
   F(erf_x,          (T grad, T x),              grad * gaussian(x) * 1.12837917f) \
   F(tanh,           (T x),                      tanh(x)) \
@@ -78,7 +79,7 @@ constexpr float kMinusRootHalf = -0.70710678f;
   F(gelu_tanh_x,    (T grad, T x),              grad * gelu_gate(x) * (1.f + (1.f - gelu_gate(x)) * x * (1.59576912f + 0.21406445f * x * x))) \
   F(silu,           (T x),                      x * logistic(x)) \
   F(silu_x,         (T grad, T x),              grad * logistic(x) * (1.f + x * (1.f - logistic(x)))) \
-  F(softplus,       (T x, T beta, T threshold), x * beta > threshold ? x : ((x * beta > 0.f ? x * beta : T{}) + log1p(exp(-abs(x * beta)))) / beta) \
+  F(softplus,       (T x, T beta, T threshold), x * beta > threshold ? x : ((x * beta > 0.f ? x * beta : T{}) + log1p_of_fraction(exp(-abs(x * beta)))) / beta) \
   F(softplus_x,     (T grad, T x, T beta, T threshold), x * beta > threshold ? grad : grad * logistic(x * beta)) \
   /* These are parts of normalisation, for any layout. */ \
   F(deviation_times, (T x, T center, T factor), (x - center) * factor) \

@@ -9,8 +9,14 @@ from minifw.backends.reference.convolution import (
     fold,
     unfold,
 )
-from minifw.backends.reference.copying import add, add_into, assign, copy, reshape
-from minifw.backends.reference.indexing import checked_index, group_extremes, require, scatter_add, take_rows
+from minifw.backends.reference.copying import add, add_into, assign, concatenate, copy, reshape
+from minifw.backends.reference.indexing import (
+    checked_index,
+    group_extremes,
+    require,
+    scatter_add,
+    take_rows,
+)
 from minifw.backends.reference.linalg import cholesky, eigh, solve, solve_triangular, svd
 from minifw.backends.reference.matmul import matmul
 from minifw.backends.reference.normalization import batch_norm, channel_moments, softmax
@@ -22,7 +28,7 @@ from minifw.backends.reference.special import erf, erfc, erfinv, lgamma, polygam
 
 __all__ = [
     "Resizing", "accumulate", "adam_rows_step", "adam_steps", "add", "add_into", "assign", "batch_norm",
-    "channel_moments", "checked_index", "cholesky", "convolve", "convolve_input_gradient",
+    "channel_moments", "checked_index", "cholesky", "concatenate", "convolve", "convolve_input_gradient",
     "convolve_integers", "convolve_weight_gradient", "copy", "eigh", "erf", "erfc", "erfinv",
     "fold", "fused", "group_extremes", "lgamma", "matmul", "max_pool", "mean", "polygamma",
     "recurrence", "require", "resample", "reshape", "scatter_add", "sgd_steps", "softmax", "solve",

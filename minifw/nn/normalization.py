@@ -117,7 +117,7 @@ class _BatchNorm(_RunningNorm):
             input, mean, var, self.weight, self.bias, from_batch, momentum, self.eps
         )
         if updating:
-            self.num_batches_tracked.add_(1)
+            self.num_batches_tracked._add_at((...,), 1)
         return output
 
 

@@ -262,7 +262,9 @@ class Pow(Elementwise):
 
     def backward_x(self, grad: Value, x: Value, y: Value) -> Value:
         if isinstance(y, (int, float)):
-            return Zeros.on(grad) if y == 0 else grad * (y * (x if y == 2 else Pow.on(x, y - 1)))
+            if y == 0:
+                return Zeros.on(grad)
+            return Mul.on(grad, Mul.on(x if y == 2 else Pow.on(x, y - 1), y))
         # The formula would make 0 * inf of the flat function x ** 0 at zero.
         return grad * y * Pow.on(select((y == 0) & (x == 0), 1, x), y - 1)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -107,12 +108,24 @@ def window_of(
     op: str, size: Shape, kernel_size: Ints, stride: Ints, padding: Padding, dilation: Ints
 ) -> Window:
     """The window that these settings describe, which has to fit images of that size."""
+    settings = op, size, kernel_size, stride, padding, dilation
+    # A layer passes tuples of ints, the same ones at every call.
+    plain = all(type(given) is tuple and set(map(type, given)) == {int} for given in settings[2:])
+    return (_remembered_window if plain else _window)(*settings)
+
+
+def _window(
+    op: str, size: Shape, kernel_size: Ints, stride: Ints, padding: Padding, dilation: Ints
+) -> Window:
     taps = per_axis(op, "kernel_size", kernel_size, len(size), 1)
     steps = per_axis(op, "stride", stride, len(size), 1)
     gaps = per_axis(op, "dilation", dilation, len(size), 1)
     window = Window(taps, steps, gaps, *padding_of(op, padding, taps, steps, gaps))
     check_window_fits(op, window, size)
     return window
+
+
+_remembered_window = functools.lru_cache(maxsize=256)(_window)
 
 
 def check_filters(

@@ -37,6 +37,7 @@ FLOATS: Categories = (Category.FLOAT,)
 class Elementwise(Op):
     """An op on each element of operands that broadcast. Call it through `unary` or `binary`."""
 
+    minds_order = True
     # What `forward` takes. Anything else is refused, or converted if `converts_to_float`.
     accepts: ClassVar[Categories] = ANY
     converts_to_float: ClassVar[bool] = False

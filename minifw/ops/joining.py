@@ -12,7 +12,7 @@ import numpy as np
 from minifw import dtypes
 from minifw.autograd.graph import Value
 from minifw.autograd.op import Op
-from minifw.backends import arrays
+from minifw.backends import arrays, kernels
 from minifw.backends.arrays import Array, Shape
 from minifw.layout import axis_order, channels_last, contiguous_format, suggested_format
 from minifw.ops.arguments import Ints, accepts_numpy_names, array_of, axes_of, axis_of, ints_of
@@ -29,7 +29,7 @@ class Cat(Op):
     def forward(self, axis: int, bounds: Shape, *parts: Array) -> Array:
         all_channels_last = all(suggested_format(part) is channels_last for part in parts)
         format = channels_last if all_channels_last else contiguous_format
-        return arrays.in_format(np.concatenate(parts, axis), format)
+        return kernels.concatenate(parts, axis, format)
 
     def backward(self, grad: Value, needs: Sequence[bool], axis: int, bounds: Shape) -> Value:
         spans = zip(itertools.pairwise(bounds), needs[2:], strict=True)

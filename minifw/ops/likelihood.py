@@ -21,7 +21,7 @@ from minifw.ops.losses import reduced, reduction_of
 from minifw.ops.normalization import wide
 from minifw.ops.probabilities import log_softmax
 from minifw.ops.similarity import working_floats
-from minifw.ops.unary import Log
+from minifw.ops.unary import Log, Log1p
 
 if TYPE_CHECKING:
     from minifw._tensor import Tensor
@@ -187,7 +187,8 @@ class BinaryCrossEntropy(Op):
         for name, values in (("input", x), ("target", target)):
             complaint = f"binary_cross_entropy: all elements of {name} should be between 0 and 1"
             kernels.require((values >= 0) & (values <= 1), complaint)
-        return (target - 1) * np.maximum(np.log1p(-x), -100) - target * np.maximum(np.log(x), -100)
+        against, towards = np.maximum(Log1p.on(-x), -100), np.maximum(Log.on(x), -100)
+        return (target - 1) * against - target * towards
 
     def backward_x(self, grad: Value, x: Value, target: Value) -> Value:
         variance = x * (1 - x)

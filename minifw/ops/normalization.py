@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from minifw import dtypes
+from minifw.autograd import views
 from minifw.autograd.graph import Value
 from minifw.autograd.op import Op
 from minifw.backends import arrays, kernels
@@ -20,7 +21,7 @@ from minifw.ops.conversion import ToCopy, cast
 from minifw.ops.fusion import Fused
 from minifw.ops.reduction import Mean, Sum, widened
 from minifw.ops.unary import Rsqrt
-from minifw.ops.writing import Assign, write
+from minifw.ops.writing import Assign
 
 if TYPE_CHECKING:
     from minifw._tensor import Tensor
@@ -166,15 +167,18 @@ def _check_shapes(
             )
 
 
-class Blend(Op):
-    """A running average, moved toward a new value."""
+class Blend(Assign):
+    """Moves a running average, which never requires grad, toward a new value."""
 
     def forward(self, running: Array, new: Array, keep: float, take: float) -> Array:
-        return (keep * widen(running) + take * new).astype(running.dtype, copy=False)
+        running[...] = keep * widen(running) + take * new
+        return running
 
 
 def _track(op: str, running: Tensor, new: Tensor, keep: float, take: float) -> None:
-    write(op, Assign, running, Blend.apply(running, new, keep, take), ...)
+    views.check_writable(op, running, source_requires_grad=False)
+    Blend.apply(running, new, keep, take)
+    views.mark_written(op, running)
 
 
 def _standardized(op: str, input: Tensor, runs: int, eps: float) -> tuple[Tensor, Tensor, Tensor]:

@@ -115,7 +115,7 @@ def scalar_for(name: str, value: Any, dtype: dtypes.dtype) -> float:
     return int(number) if dtype.is_signed else int(number) & limits.max
 
 
-def add_at(input: Tensor, index: tuple[Any, ...], values: Tensor) -> Tensor:
+def add_at(input: Tensor, index: tuple[Any, ...], values: Operand) -> Tensor:
     """input[index] += values, for an index that is known to be valid."""
     return write("add_at", AddAt, input, values, *index)
 

@@ -103,7 +103,7 @@ class Sandbox:
                 self._adopt(tensor)
             if function is ToCopy and args[1].is_floating_point:
                 args = args[0], dtypes.float64
-        if function in (Assign, AddAt):
+        if issubclass(function, (Assign, AddAt)):
             self.protect(args[0]._array)
         if function is Sample:
             return self._replay(*args)

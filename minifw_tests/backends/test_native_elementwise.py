@@ -32,7 +32,7 @@ FORMULAS = {
         *((op, 2) for op in (arithmetic.Add, arithmetic.Sub, arithmetic.Mul, arithmetic.Div)),
         *((op, 2) for op in (selection.Maximum, selection.Minimum, selection.ClampMin)),
         (arithmetic.AddScaled, 2, 0.5), (arithmetic.Addcmul, 3, 0.5), (arithmetic.Addcdiv, 3, 0.5),
-        (selection.Clamp, 3), (activation.LeakyRelu, 2), (special.Erf, 1),
+        (selection.Clamp, 3), (activation.LeakyRelu, 2), (special.Erf, 1), (unary.Log1p, 1),
         *((op, 1) for op in (unary.Neg, unary.Exp, unary.Log, unary.Rsqrt, activation.Sqrt)),
         *((op, 1) for op in (activation.Abs, activation.Relu, activation.Tanh, activation.Sigmoid)),
         *((op, 1) for op in (activation.Gelu, activation.GeluTanh, activation.Silu)),

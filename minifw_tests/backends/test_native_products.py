@@ -7,7 +7,16 @@ from hypothesis import strategies as st
 
 import minifw as fw
 from minifw.backends.window import Window
-from minifw_tests.backends.checking import channels, check, counts, normal, scrambled, seeds
+from minifw.nn import functional as F
+from minifw_tests.backends.checking import (
+    channels,
+    check,
+    counts,
+    normal,
+    scrambled,
+    seeds,
+    through_both,
+)
 
 formats = st.sampled_from([fw.contiguous_format, fw.channels_last])
 sides = st.one_of(st.integers(1, 9), st.integers(1, 70))
@@ -105,6 +114,26 @@ def test_max_pool_and_its_gradient(build, seed, batch, count, size, window):
     x[x == 2], x[x <= -1] = np.nan, -np.inf
     maxima, positions = check("max_pool", x, window, tolerance=0)
     check("unpool", scrambled(seed, *maxima.shape), positions, x.shape)
+
+
+@given(seeds, counts, channels, st.integers(4, 8), counts, counts, st.integers(0, 1))
+def test_max_pool_of_volumes(build, seed, batch, count, depth, taps, stride, padding):
+    sides = (min(padding, taps // 2), 1, 0)
+    window = Window((taps, 3, 2), (stride, 2, 1), (1, 1, 2), sides, sides)
+    check("max_pool", np.round(scrambled(seed, batch, count, depth, 6, 7)), window, tolerance=0)
+
+
+@given(seeds, counts, sizes, sizes, st.sampled_from(["nearest", "bilinear", "bicubic"]))
+def test_interpolation(build, seed, count, size, new_size, mode):
+    assume(size != new_size)
+    x = scrambled(seed, 2, count, *size)
+    resized = lambda x: F.interpolate(x, new_size, mode=mode)  # noqa: E731
+    # The positions are worked out in the input's dtype, so float32 is its own reference.
+    with native.flags(enabled=False):
+        expected = through_both(resized, x)
+    found = through_both(resized, x, served_by=["sparse_product"])
+    for (got, _), (want, _) in zip(found, expected, strict=True):
+        assert_near(got, want)
 
 
 def test_a_window_that_meets_only_padding_gives_minus_infinity(build):

@@ -117,4 +117,5 @@ def test_the_table_reaches_every_op_that_has_a_rule(monkeypatch):
         and "forward" in vars(op)
         and any(name.startswith("backward") for name in vars(op))
     }
-    assert {op.name for op in with_rules - reached} == {"move"}  # which takes two devices
+    # One takes two devices, and the other stands aside for an interceptor such as this.
+    assert {op.name for op in with_rules - reached} == {"move", "fused"}

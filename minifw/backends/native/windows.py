@@ -200,12 +200,26 @@ def spread(extension: Any, values: Array, size: Shape, window: Window) -> Array:
 
 
 def max_pool(extension: Any, x: Array, window: Window) -> tuple[Array, Array]:
-    if not _are_floats(x) or x.ndim > 4 or math.prod(x.shape[2:]) >= 1 << 31:
+    if not _are_floats(x) or math.prod(x.shape[2:]) >= 1 << 31:
         return NotImplemented
+    if x.ndim == 5:
+        return _max_pool_volumes(extension, x, window)
     shape = (*x.shape[:2], *window.output_size(x.shape[2:]))
     maxima, positions = _empty(x, shape, suggested_format(x)), np.empty(shape, np.int32)
     extension.max_pool(*_in_2d(window, x, maxima, positions))
     return maxima, positions
+
+
+def _max_pool_volumes(extension: Any, x: Array, window: Window) -> tuple[Array, Array]:
+    """Within each slice, and then across the slices."""
+    (batch, channels, depth, *size), places = x.shape, window.output_size(x.shape[2:])
+    best, within = max_pool(extension, x.reshape(batch, -1, *size), _across_depth(window))
+    in_depth = Window(*((field[0], n) for field, n in zip(window, (1, 1, 1, 0, 0), strict=True)))
+    best, chosen = max_pool(extension, best.reshape(batch, channels, depth, -1), in_depth)
+    chosen = chosen.reshape(batch, channels, -1)
+    positions = np.take_along_axis(within.reshape(batch, channels, -1), chosen, 2)
+    positions += chosen // math.prod(places[1:]) * math.prod(size)
+    return best.reshape(batch, channels, *places), positions.reshape(batch, channels, *places)
 
 
 def unpool(extension: Any, values: Array, positions: Array, shape: Shape) -> Array:

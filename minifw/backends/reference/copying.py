@@ -2,6 +2,11 @@
 
 from __future__ import annotations
 
+import itertools
+from collections.abc import Sequence
+
+import numpy as np
+
 from minifw.backends import arrays
 from minifw.backends.arrays import Array, Shape
 from minifw.backends.dispatch import kernel
@@ -34,6 +39,18 @@ def copy(x: Array, format: memory_format) -> Array:
         return arrays.copy(x, format)
     result = arrays.empty(x, x.shape, axis_order(x, format))
     assign(result, x)
+    return result
+
+
+def concatenate(parts: Sequence[Array], axis: int, format: memory_format) -> Array:
+    """The parts, joined along an axis, in that memory format."""
+    first, ends = parts[0], list(itertools.accumulate(part.shape[axis] for part in parts))
+    if first.size < _SMALL or not arrays.is_host(first):
+        return arrays.in_format(np.concatenate(parts, axis), format)
+    shape = (*first.shape[:axis], ends[-1], *first.shape[axis + 1 :])
+    result = arrays.empty(first, shape, axis_order(first, format))
+    for part, end in zip(parts, ends, strict=True):
+        assign(result[(slice(None),) * axis + (slice(end - part.shape[axis], end),)], part)
     return result
 
 

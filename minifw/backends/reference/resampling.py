@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from minifw import devices
 from minifw.backends import arrays
 from minifw.backends.arrays import Array
-from minifw.backends.dispatch import float32_kernel
+from minifw.backends.dispatch import float32_kernel, fused
 
 _RADII = {"linear": 1, "cubic": 2, "lanczos": 3}
 
@@ -64,10 +65,8 @@ def _taps(resizing: Resizing, real: Any) -> tuple[Array, Array]:
 
 
 @functools.lru_cache(maxsize=128)
-def _passes(
-    resizing: Resizing, transposed: bool, real: Any, device: devices.device
-) -> list[tuple[Array, Array, Array]]:
-    """The matrix's entries as (targets, sources, weights), in groups that repeat no target."""
+def _entries(resizing: Resizing, transposed: bool, real: Any) -> tuple[Array, Array, Array]:
+    """The targets, in order, with the sources and the weights of the matrix's entries."""
     positions, weights = _taps(resizing, real)
     targets, taps = np.nonzero(weights)
     sources = positions[targets, taps].clip(0, resizing.size - 1)
@@ -75,6 +74,15 @@ def _passes(
     if transposed:
         order = np.argsort(sources, kind="stable")
         targets, sources, weights = sources[order], targets[order], weights[order]
+    return np.ascontiguousarray(targets), sources, weights
+
+
+@functools.lru_cache(maxsize=128)
+def _passes(
+    resizing: Resizing, transposed: bool, real: Any, device: devices.device
+) -> list[tuple[Array, Array, Array]]:
+    """The entries on a device, in groups that repeat no target."""
+    targets, sources, weights = _entries(resizing, transposed, real)
     turn = np.arange(len(targets)) - np.searchsorted(targets, targets)
     move = functools.partial(arrays.to_device, device=device)
     groups = (turn == k for k in range(turn.max() + 1))
@@ -86,6 +94,11 @@ def resample(x: Array, axis: int, resizing: Resizing, transposed: bool) -> Array
     """x with that axis resized; or, transposed, the gradient of doing so."""
     real = np.float64 if x.dtype == np.float64 else np.float32
     size = resizing.size if transposed else resizing.new_size
+    outer, inner = x.shape[:axis], x.shape[axis + 1 :]
+    lanes = x.reshape(math.prod(outer), x.shape[axis], math.prod(inner))
+    result = fused("sparse_product", lanes, *_entries(resizing, transposed, real), size)
+    if result is not NotImplemented:
+        return result.reshape(*outer, size, *inner)
     result = None
     for targets, sources, weights in _passes(resizing, transposed, real, arrays.device_of(x)):
         term = x.take(sources, axis)
@@ -95,8 +108,6 @@ def resample(x: Array, axis: int, resizing: Resizing, transposed: bool) -> Array
             result = term if result is None else np.add(result, term, out=result)
             continue
         if result is None:
-            result = arrays.namespace(x).zeros(
-                (*x.shape[:axis], size, *x.shape[axis + 1 :]), x.dtype
-            )
+            result = arrays.namespace(x).zeros((*outer, size, *inner), x.dtype)
         result[(slice(None),) * axis + (targets,)] += term
     return result

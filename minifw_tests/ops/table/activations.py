@@ -4,9 +4,10 @@ import numpy as np
 
 import minifw as fw
 from minifw.nn import functional as F
+from minifw.ops.dropout import _masked
 from minifw.testing.support import FLOATS
 from minifw_tests.ops.table import references as ref
-from minifw_tests.ops.table.rows import CUBE, X, between, positive, real, row, unit
+from minifw_tests.ops.table.rows import CUBE, MASK, X, between, positive, real, row, unit
 
 # fmt: off
 row("F.leaky_relu", lambda x: F.leaky_relu(x, 0.2), lambda x: np.where(x > 0, x, 0.2 * x), X)
@@ -78,3 +79,7 @@ for name, formula, numbers, tensors in [
     row(f"F.activation/{name} by channel", named(name),
         lambda x, *ps, f=formula: f(x, *[p[:, None, None] for p in ps]), IMAGES, *tensors,
         dtypes=FLOATS)
+
+# With a mask that is given, since the draws differ from call to call.
+row("F.dropout", lambda x, kept: _masked(x, kept, 2.0), lambda x, kept: 2 * x * kept, X, MASK,
+    dtypes=FLOATS)

@@ -4,7 +4,6 @@
 // pixels.h). A task takes a band of rows of one image, sized to stay in the L1 cache.
 #pragma once
 
-#include <numeric>
 #include <vector>
 
 #include "memory.h"
@@ -71,21 +70,19 @@ class Depthwise {
     });
   }
 
-  // A task has a block of channels and a share of the images. The shares are added in order.
+  // Each thread sums a fixed share of the images' blocks, and the shares are added in order.
   void weight_gradient() const {
-    Index images = g_.input.count, threads = threads_for(images * blocks_ * cost_);
-    Index shares = std::min(images, blocks_ >= 4 * threads ? 1 : threads / std::gcd(blocks_, threads));
+    Index items = g_.input.count * blocks_, shares = std::min(items, threads_for(items * cost_));
     Scratch<Floats> totals(shares * blocks_ * taps_, true);
-    run_tasks(shares * blocks_, threads, [&](Index task) {
-      Scratch<Floats> pixels(pixel_count()), grads(pixel_count()), sums(taps_);
-      for (Index share = task / blocks_, image = images * share / shares; image < images * (share + 1) / shares; ++image) {
-        std::fill_n(+sums, taps_, Floats{});
+    run_tasks(shares, shares, [&](Index share) {
+      Scratch<Floats> pixels(pixel_count()), grads(pixel_count());
+      for (Index item = items * share / shares; item < items * (share + 1) / shares; ++item) {
+        Floats* sums = totals + (share * blocks_ + item % blocks_) * taps_;
         for (Index top = 0; top < g_.y.output; top += band_) {
-          Region band = band_at(image, task % blocks_, top, std::min(band_, g_.y.output - top));
+          Region band = band_at(item / blocks_, item % blocks_, top, std::min(band_, g_.y.output - top));
           input_of(band).read(g_.input, pixels), band.read(g_.output, grads);
           for (Index tap = 0; tap < taps_; ++tap) sums[tap] += correlation(pixels + offsets_[tap], grads, band.height);
         }
-        for (Index tap = 0; tap < taps_; ++tap) totals[task * taps_ + tap] += sums[tap];
       }
     });
     for (Index block = 0; block < blocks_; ++block) {
@@ -126,17 +123,15 @@ class Depthwise {
   }
 
   Floats correlation(const Floats* pixels, const Floats* grads, Index rows) const {
-    Floats sums[kAtOnce] = {};
+    Floats sums[4] = {};
     Index step = g_.x.stride, count = g_.x.output;
     for (Index i = 0, x; i < rows; ++i, pixels += g_.y.stride * width_, grads += places_) {
-      for (x = 0; x + kAtOnce <= count; x += kAtOnce) {
-        MINIFW_UNROLL for (Index k = 0; k < kAtOnce; ++k) sums[k] += grads[x + k] * pixels[(x + k) * step];
+      for (x = 0; x + 4 <= count; x += 4) {
+        MINIFW_UNROLL for (Index k = 0; k < 4; ++k) sums[k] += grads[x + k] * pixels[(x + k) * step];
       }
-      MINIFW_UNROLL for (Index k = 0; k < kAtOnce - 1; ++k) {
-        if (x + k < count) sums[k] += grads[x + k] * pixels[(x + k) * step];
-      }
+      for (; x < count; ++x) sums[0] += grads[x] * pixels[x * step];
     }
-    return std::accumulate(sums + 1, sums + kAtOnce, sums[0]);
+    return (sums[0] + sums[1]) + (sums[2] + sums[3]);
   }
 
   const Geometry& g_;

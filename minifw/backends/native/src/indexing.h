@@ -7,6 +7,13 @@
 
 namespace minifw {
 
+// It has no partial vectors, since the next row may be about to read what they would store.
+MINIFW_INLINE void add_scaled(float* to, const float* from, float factor, Index count) {
+  Index k = 0;
+  for (; k + kLanes <= count; k += kLanes) store(to + k, load(to + k) + factor * load(from + k));
+  for (; k < count; ++k) to[k] += factor * from[k];
+}
+
 // The rows lie anywhere, so each is asked for some time before it is copied.
 inline py::object take_rows(py::handle source, py::handle index) {
   Array<> table(source);
@@ -48,12 +55,33 @@ inline void add_rows(py::handle target, py::handle index, py::handle values) {
     for (Index k = 0; k < count; ++k) {
       Index row = rows.data[k] + (rows.data[k] < 0 ? height : 0);
       if (row < first || row >= end) continue;
-      float *to = sums.data + row * width, *from = terms.data + k * width;
-      Index j = 0;
-      for (; j + kLanes <= width; j += kLanes) store(to + j, load(to + j) + load(from + j));
-      for (; j < width; ++j) to[j] += from[j];
+      add_scaled(sums.data + row * width, terms.data + k * width, 1, width);
     }
   });
+}
+
+// result[n][targets[k]] += weights[k] * x[n][sources[k]], for arrays [outer, size, inner], from zero.
+inline py::object sparse_product(py::handle input, py::handle target_index, py::handle source_index, py::handle factors, Index size) {
+  Array<> given(input), weights(factors);
+  Array<Index> targets(target_index), sources(source_index);
+  if (!given || given.ndim() != 3 || !weights.contiguous()) return declined();
+  Index count = weights.size(), length = given.shape(1), inner = given.shape(2);
+  auto within = [=](const Array<Index>& index, Index end) {
+    return index.is_vector_of(count) && std::all_of(index.data, index.data + count, [=](Index k) { return 0 <= k && k < end; });
+  };
+  require(within(targets, size) && within(sources, length), "sparse_product: an index is out of range");
+  Array<> x = given.as_contiguous(), result = Array<>::empty({x.shape(0), size, inner});
+  {
+    py::gil_scoped_release released;
+    parallel_for(x.shape(0), count * (2.0 + inner), [&](Index begin, Index end) {
+      for (Index n = begin; n < end; ++n) {
+        float *sums = result.data + n * size * inner, *values = x.data + n * length * inner;
+        std::fill_n(sums, size * inner, 0.f);
+        for (Index k = 0; k < count; ++k) add_scaled(sums + targets.data[k] * inner, values + sources.data[k] * inner, weights.data[k], inner);
+      }
+    });
+  }
+  return result.object();
 }
 
 }  // namespace minifw

@@ -114,8 +114,10 @@ template <class T> struct Product {
   }
 
   void by_panels() const {
-    // The rows of a transposed `a` compete for a few cache sets if their stride is a round number.
-    bool copy_a = a.column_stride * sizeof(T) % 1024 == 0 && a.column_stride && columns > 2 * kTileColumns<T>;
+    // A block of a transposed `a` lies in many pages, or in a few cache sets, if its stride is long
+    // or a round number.
+    Index bytes = std::abs(a.column_stride) * sizeof(T);
+    bool copy_a = a.row_stride == 1 && (bytes > 4096 || bytes % 1024 == 0) && columns > 2 * kTileColumns<T>;
     Index step = ceil_div(depth, ceil_div(depth, kDepthBlock)), pitch = odd_lines(kRowBlock);
     Scratch<T> space(Panels<T>::size(step, columns)), strips(copy_a ? step * pitch : 0);
     for (Index k = 0; k < depth; k += step) {
@@ -125,7 +127,11 @@ template <class T> struct Product {
       for (Index i = 0, height; i < rows; i += height) {
         height = copy_a ? std::min(kRowBlock, rows - i) : rows;
         Matrix<T> block = copy_a ? Matrix<T>{strips, 1, pitch} : a.from(i, k);
-        if (copy_a) copy_matrix(a.from(i, k), block, height, run);
+        for (Index n = 0, at_once = 8; copy_a && n < run; n += at_once) {
+          Index count = std::min(at_once, run - n);
+          if (n + 2 * at_once <= run) prefetch(a.from(i, k + n + at_once).transposed(), at_once, height);
+          copy_matrix(a.from(i, k + n), block.from(0, n), height, count);
+        }
         panels.multiply(block, height, run, columns, k ? c.from(i, 0) : Matrix<T>{bias, 0, 1}, c.from(i, 0));
       }
     }

@@ -27,15 +27,17 @@ class BlockCache {
     return *cache;
   }
 
-  // Memory aligned to a cache line, or null if there is none.
-  void* allocate(std::size_t size, bool zeroed = false) {
+  // Memory aligned to a cache line, or null if there is none. With `zero`, which is for a block
+  // that has been used before, it is all zeros.
+  void* allocate(std::size_t size, void (*zero)(void*, std::size_t) = nullptr) {
     if (size > PTRDIFF_MAX / 2) return nullptr;
     std::size_t capacity = size_class(size);
     if (void* block = capacity >= kSmallest ? reuse(capacity) : nullptr) {
-      return zeroed ? std::memset(block, 0, size) : block;
+      if (zero) zero(block, size);
+      return block;
     }
     std::size_t total = capacity + sizeof(Header) + kAlignment;
-    void* origin = zeroed ? std::calloc(total, 1) : std::malloc(total);
+    void* origin = zero ? std::calloc(total, 1) : std::malloc(total);
     if (!origin) return nullptr;
     if (capacity >= kSmallest) make_room(capacity);
     auto start = reinterpret_cast<std::uintptr_t>(origin);
@@ -138,7 +140,7 @@ class BlockCache {
 template <class T> class Scratch {
  public:
   explicit Scratch(Index count, bool zeroed = false)
-      : data_(count ? static_cast<T*>(BlockCache::instance().allocate(count * sizeof(T), zeroed)) : nullptr) {
+      : data_(count ? static_cast<T*>(BlockCache::instance().allocate(count * sizeof(T), zeroed ? zero : nullptr)) : nullptr) {
     if (count && !data_) throw std::bad_alloc();
   }
   Scratch(const Scratch&) = delete;
@@ -146,6 +148,8 @@ template <class T> class Scratch {
   operator T*() const { return data_; }
 
  private:
+  static void zero(void* block, std::size_t size) { std::memset(block, 0, size); }
+
   T* data_;
 };
 

@@ -31,6 +31,10 @@ py::list instruction_sets() {
   return names;
 }
 
+void zero_in_parallel(void* block, std::size_t size) {
+  parallel_for(size, 1.0 / 8, [=](Index begin, Index end) { std::memset(static_cast<char*>(block) + begin, 0, end - begin); });
+}
+
 // Has NumPy take its memory from the block cache, in the current context only.
 void use_buffer_cache() {
   static PyDataMem_Handler handler = {
@@ -39,7 +43,7 @@ void use_buffer_cache() {
       {&BlockCache::instance(),
        [](void* cache, size_t size) { return static_cast<BlockCache*>(cache)->allocate(size); },
        [](void* cache, size_t count, size_t size) {
-         return static_cast<BlockCache*>(cache)->allocate(count * size, true);
+         return static_cast<BlockCache*>(cache)->allocate(count * size, zero_in_parallel);
        },
        [](void* cache, void* block, size_t size) {
          return static_cast<BlockCache*>(cache)->resize(block, size);
@@ -94,6 +98,7 @@ PYBIND11_MODULE(MINIFW_MODULE, module) {
   MINIFW_BIND(mersenne_words);
   MINIFW_BIND(recur);
   MINIFW_BIND(recur_backward);
+  MINIFW_BIND(sparse_product);
   MINIFW_BIND(take_rows);
   MINIFW_BIND(total);
   MINIFW_BIND(unpool);

@@ -26,7 +26,9 @@ template <class T> class Patches {
     Index wanted = std::clamp<Index>(kBandElements / (g_.ins * g_.y.stride * g_.x.stride + g_.outs), kPlaces, 1024);
     Index least = ceil_div(threads_, g_.groups), bands = round_up(ceil_div(images * places, wanted), least);
     batches_ = std::min(images, bands);
-    strips_ = std::min(rows, images < 4 * least ? round_up(ceil_div(bands, images), least / std::gcd(images, least)) : std::max<Index>(bands / images, 1));
+    // Thin strips would share much of their input. With few images, there must be some for everyone.
+    Index even = images < 4 * least ? least / std::gcd(images, least) : 1;
+    strips_ = std::min(rows, round_up(std::clamp<Index>(bands / images, 1, ceil_div(rows, 8)), even));
   }
 
   // finish(sums, places, channel, lanes) turns the sums of a vector of channels into results.

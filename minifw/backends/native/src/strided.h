@@ -139,7 +139,7 @@ class StridedLoop {
 
   // Leaves a block's columns in axes_[0] and its rows in axes_[1]. Of the others, the summed ones
   // come first, so that the blocks that add to one part of the result follow each other.
-  void plan_blocks(bool reducing) {
+  void plan_blocks(bool reducing, bool has_formula) {
     for (int k = 0; k < ndim_; ++k) {
       Axis next{sizes_[order_[k]], 1, {}};
       if (next.size == 1) continue;
@@ -161,18 +161,20 @@ class StridedLoop {
       }
     }
     auto is_summed = [&](const Axis& axis) { return !axis.strides[inputs_]; };
-    if (reducing && !is_summed(*columns)) best = std::find_if(rows, end, is_summed), widest = 256;
+    bool in_place = reducing && !has_formula && !needs_buffers_;  // so a block may have any size
+    if (reducing && !is_summed(*columns)) best = std::find_if(rows, end, is_summed), widest = in_place ? kBlock : 256;
     if (best != end) std::rotate(rows, best, best + 1);
     if (reducing) std::stable_partition(rows + 1, end, is_summed);
     columns->step = std::min(columns->size, widest);
-    rows->step = std::min({rows->size, kBlock / columns->step, reducing ? Index{64} : kBlock});
-    is_buffered_[inputs_] = reducing || (columns->strides[inputs_] != 1 && columns->size > 1);
+    rows->step = in_place && !is_summed(*columns) ? 64 : kBlock / columns->step;
+    rows->step = std::min({rows->size, rows->step, reducing ? Index{64} : kBlock});
+    is_buffered_[inputs_] = reducing ? has_formula : columns->strides[inputs_] != 1 && columns->size > 1;
     needs_buffers_ |= is_buffered_[inputs_];
   }
 
   // With `sums`, adds the values up in that array of `size` elements.
   void run(BlockFormula formula, float* sums, Index size) {
-    plan_blocks(sums);
+    plan_blocks(sums, formula);
     Index elements = 1, summed = 1, kept = 1;
     for (int k = 0; k < rank_; ++k) {
       elements *= axes_[k].size;
@@ -217,11 +219,12 @@ class StridedLoop {
       auto [columns, rows] = extent;
       Matrix<> in[kMostInputs + 1];
       for (int n = 0; n <= inputs_; ++n) {
+        if (n == inputs_ && !formula) break;
         in[n] = is_buffered_[n] ? Matrix<>{buffers + n * kBlock, columns, 1} : block_of(n, offsets[n]);
         if (n < inputs_ && is_buffered_[n]) fetch(n, offsets[n], in[n], rows, columns);
       }
-      Matrix<> out = in[inputs_];
-      formula ? formula(in, out, rows, columns) : void(out = in[0]);
+      Matrix<> out = in[formula ? inputs_ : 0];
+      if (formula) formula(in, out, rows, columns);
       if (totals) {
         Matrix<double> target{totals + offsets[inputs_], axes_[1].strides[inputs_], axes_[0].strides[inputs_]};
         add_up(out, target, rows, columns);
@@ -244,7 +247,9 @@ class StridedLoop {
       Index j = 0;
       for (Bytes bytes; step == 1 && j + kLanes <= columns; j += kLanes) {
         std::memcpy(&bytes, row + j, kLanes);
-        store(&buffer.at(i, j), __builtin_convertvector(bytes, Ints) ? splat(1.f) : Floats{});
+        // In one step, GCC would widen them one by one.
+        auto halves = __builtin_convertvector(bytes, Vector<std::int16_t, 2 * kLanes>);
+        store(&buffer.at(i, j), __builtin_convertvector(halves, Ints) ? splat(1.f) : Floats{});
       }
       for (; j < columns; ++j) buffer.at(i, j) = row[j * step] != 0;
     }
@@ -262,11 +267,17 @@ class StridedLoop {
         totals.at(i, 0) += sum_of(columns, [=](Index k, Index n) { return load(row + k, n); });
       }
     } else {
-      for_each_vector(0, columns, [&](Index j, Index n) MINIFW_INLINED {
-        Floats sum{};
-        for (Index i = 0; i < rows; ++i) sum += load(values.data + i * values.row_stride + j, n);
-        for (Index lane = 0; lane < n; ++lane) totals.at(0, j + lane) += sum[lane];
-      });
+      Floats sums[kBlock / kLanes];
+      std::fill_n(sums, ceil_div(columns, kLanes), Floats{});
+      for (Index i = 0; i < rows; i += 4) {  // a few rows at a time, which the prefetcher can follow
+        const float* first = &values.at(i, 0);
+        for_each_vector(0, columns, [&, count = std::min<Index>(4, rows - i)](Index j, Index n) MINIFW_INLINED {
+          Floats sum = load(first + j, n);
+          MINIFW_UNROLL for (Index k = 1; k < 4; ++k) sum += k < count ? load(first + k * values.row_stride + j, n) : Floats{};
+          sums[std::size_t(j) / kLanes] += sum;
+        });
+      }
+      for (Index j = 0; j < columns; ++j) totals.at(0, j) += reinterpret_cast<float*>(sums)[j];
     }
   }
 

@@ -67,8 +67,8 @@ MINIFW_INLINE Floats expm1(Floats x) {
   return fraction * scale + (scale - 1.f);
 }
 
-// For -0.3 <= x <= 1, as 2 atanh(x / (2 + x)).
-MINIFW_INLINE Floats log1p(Floats x) {
+// log(1 + x) for -0.3 <= x <= 1, as 2 atanh(x / (2 + x)).
+MINIFW_INLINE Floats log1p_of_fraction(Floats x) {
   constexpr float kSeries[] = {2, 2.f / 3, 2.f / 5, 2.f / 7, 2.f / 9, 2.f / 11, 2.f / 13, 2.f / 15};
   Floats s = x / (2.f + x);
   return s * polynomial(s * s, kSeries);
@@ -85,10 +85,12 @@ MINIFW_INLINE Floats log(Floats x) {
   Ints subnormal = x < 0x1p-126f, bits = (Ints)abs(subnormal ? x * 0x1p23f : x) - kRootHalf;
   Floats n = __builtin_convertvector((bits >> 23) - (subnormal & 23), Floats);
   Floats f = (Floats)((bits & 0x7fffff) + kRootHalf) - 1.f;
-  Floats result = n * 0.693359375f + (log1p(f) - n * 2.12194440e-4f);
+  Floats result = n * 0.693359375f + (log1p_of_fraction(f) - n * 2.12194440e-4f);
   result = x > 0.f ? result : x == 0.f ? splat(-__builtin_inff()) : splat(__builtin_nanf(""));
   return x == __builtin_inff() ? x : result;
 }
+
+MINIFW_INLINE Floats log1p(Floats x) { return (x > -0.3f) & (x < 1.f) ? log1p_of_fraction(x) : log(1.f + x); }
 
 // erfc(x) exp(x²) / t is nearly flat in t = 2 / (x + 2), and is interpolated up to x = 11.
 MINIFW_INLINE Floats erfc(Floats x) {

@@ -138,7 +138,7 @@ class Winograd {
   // False if a result is not finite: the transforms would have spread that over its whole tile.
   bool convolve(const float* bias, float slope) const {
     // Enough tiles to pay for fetching the filters, and else as many as fit in the L2 cache.
-    Index tiles = std::clamp<Index>(kCachedFloats / (36 * (ins_ + kOutsAtOnce)), ins_ * outs_ > 4096 ? 48 : 24, 96);
+    Index tiles = std::clamp<Index>(kCachedFloats / (36 * (ins_ + kOutsAtOnce)), ins_ * outs_ > 32768 ? 96 : 24, 96);
     Index parts = ceil_div(cells_, std::max<Index>(1, tiles / kTileRows * kTileRows / across_));
     // Where the filters outweigh the tiles, each task has all the tiles and some of the filters.
     // It transforms those just before their one use, and they never leave the cache.
