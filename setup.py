@@ -16,6 +16,8 @@ if platform.machine() == "x86_64":
     INSTRUCTION_SETS["avx512"] = ["-mfma", "-mavx512f", "-mavx512dq", "-mavx512vl", "-mavx512bw"]
 
 FLAGS = ["-std=c++17", "-O2", "-g0", "-fvisibility=hidden", "-fno-math-errno", "-ffp-contract=fast"]
+# GCC would copy small structs as vectors, and stall on each for the stores that have just made it.
+FLAGS += ["-fno-tree-slp-vectorize"]
 
 
 class BuildInParallel(build_ext):

@@ -122,7 +122,7 @@ class Op(Function):
             node.hooks = None
             node.saved = node.versions = ()
             if plan.saves:
-                node.save(args + (output,) + extras)  # noqa: RUF005 - this is the faster
+                node.save(args + (output,) + extras)
         return (output, *extras) if extras else output
 
     @classmethod

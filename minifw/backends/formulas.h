@@ -1,6 +1,6 @@
 // Formulas on single elements, written once for any number type T: a SIMD vector on the CPU, or a
-// plain float on the GPU. Whoever includes this file first declares abs, erf, erfc, exp, expm1, log,
-// log1p, log1p_of_fraction (for 0 to 1), sqrt and tanh for T.
+// plain float on the GPU. Whoever includes this file first declares abs, erf, erfc, exp, expm1,
+// log, log1p, log1p_of_fraction (for 0 to 1), sqrt and tanh for T.
 #pragma once
 
 namespace formulas {
@@ -13,7 +13,9 @@ template <class T> inline T gaussian(T z) { return exp(-z * z); }
 template <class T> inline T ramp(T x) {
   return (smaller(larger(x, constant<T>(-3)), constant<T>(3)) + 3.f) * (1.f / 6);
 }
-template <class T> inline T gelu_gate(T x) { return logistic(x * (1.59576912f + 0.07135482f * x * x)); }
+template <class T> inline T gelu_gate(T x) {
+  return logistic(x * (1.59576912f + 0.07135482f * x * x));
+}
 constexpr float kMinusRootHalf = -0.70710678f;
 
 // Calls F(name, parameters, value) for each elementwise formula. `op` is that op's `forward`, and
@@ -120,8 +122,15 @@ struct Adam {
   float step_size, beta1, rate1, beta2, rate2, square_correction, eps, weight_decay, shrink;
 
   explicit Adam(const double* s)
-      : step_size(s[0]), beta1(s[1]), rate1(1 - s[1]), beta2(s[2]), rate2(1 - s[2]),
-        square_correction(s[3]), eps(s[4]), weight_decay(s[5]), shrink(s[6]) {}
+      : step_size(s[0]),
+        beta1(s[1]),
+        rate1(1 - s[1]),
+        beta2(s[2]),
+        rate2(1 - s[2]),
+        square_correction(s[3]),
+        eps(s[4]),
+        weight_decay(s[5]),
+        shrink(s[6]) {}
 
   template <class T> void update(T (&values)[kArrays], bool kept) const {
     auto& [parameter, grad, average, square_average, square_peak] = values;

@@ -27,10 +27,11 @@ from minifw.backends.reference.resampling import Resizing, resample
 from minifw.backends.reference.special import erf, erfc, erfinv, lgamma, polygamma
 
 __all__ = [
-    "Resizing", "accumulate", "adam_rows_step", "adam_steps", "add", "add_into", "assign", "batch_norm",
-    "channel_moments", "checked_index", "cholesky", "concatenate", "convolve", "convolve_input_gradient",
-    "convolve_integers", "convolve_weight_gradient", "copy", "eigh", "erf", "erfc", "erfinv",
-    "fold", "fused", "group_extremes", "lgamma", "matmul", "max_pool", "mean", "polygamma",
-    "recurrence", "require", "resample", "reshape", "scatter_add", "sgd_steps", "softmax", "solve",
-    "solve_triangular", "spread", "sum_pool", "svd", "take_rows", "total", "unfold", "unpool",
+    "Resizing", "accumulate", "adam_rows_step", "adam_steps", "add", "add_into", "assign",
+    "batch_norm", "channel_moments", "checked_index", "cholesky", "concatenate", "convolve",
+    "convolve_input_gradient", "convolve_integers", "convolve_weight_gradient", "copy", "eigh",
+    "erf", "erfc", "erfinv", "fold", "fused", "group_extremes", "lgamma", "matmul", "max_pool",
+    "mean", "polygamma", "recurrence", "require", "resample", "reshape", "scatter_add", "sgd_steps",
+    "softmax", "solve", "solve_triangular", "spread", "sum_pool", "svd", "take_rows", "total",
+    "unfold", "unpool",
 ]  # fmt: skip

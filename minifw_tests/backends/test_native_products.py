@@ -6,9 +6,11 @@ from hypothesis import assume, example, given, settings
 from hypothesis import strategies as st
 
 import minifw as fw
+from minifw.backends import native
 from minifw.backends.window import Window
 from minifw.nn import functional as F
 from minifw_tests.backends.checking import (
+    assert_near,
     channels,
     check,
     counts,

@@ -10,8 +10,9 @@ from minifw.backends.native import layers, windows
 
 # These check their own arguments and make their own results, which saves time on small arrays.
 _DIRECT = (
-    "adam_rows_step", "sparse_product", "take_rows", "adam_steps", "add_into", "assign", "cross_entropy", "cross_entropy_gradients", "matmul",
-    "mersenne_coins", "mersenne_permutation", "mersenne_words", "sgd_steps", "total",
+    "adam_rows_step", "adam_steps", "add_into", "assign", "cross_entropy",
+    "cross_entropy_gradients", "matmul", "mersenne_coins", "mersenne_permutation", "mersenne_words",
+    "sgd_steps", "sparse_product", "take_rows", "total",
 )  # fmt: skip
 
 

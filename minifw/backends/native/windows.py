@@ -226,5 +226,7 @@ def unpool(extension: Any, values: Array, positions: Array, shape: Shape) -> Arr
     if values.dtype != FLOAT32 or math.prod(shape[2:]) >= 1 << 31:
         return NotImplemented
     result = np.empty(shape, FLOAT32)
-    extension.unpool(np.ascontiguousarray(values), np.ascontiguousarray(positions, np.int32), result)
+    extension.unpool(
+        np.ascontiguousarray(values), np.ascontiguousarray(positions, np.int32), result
+    )
     return result

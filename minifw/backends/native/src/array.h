@@ -24,12 +24,12 @@ inline void require(bool condition, const char* complaint) {
 }
 
 template <class T>
-constexpr int kTypeNumber = std::is_same_v<T, float>    ? NPY_FLOAT32
-                            : std::is_same_v<T, double> ? NPY_FLOAT64
-                            : std::is_same_v<T, bool> ? NPY_BOOL
-                            : std::is_same_v<T, std::int32_t> ? NPY_INT32
+constexpr int kTypeNumber = std::is_same_v<T, float>           ? NPY_FLOAT32
+                            : std::is_same_v<T, double>        ? NPY_FLOAT64
+                            : std::is_same_v<T, bool>          ? NPY_BOOL
+                            : std::is_same_v<T, std::int32_t>  ? NPY_INT32
                             : std::is_same_v<T, std::uint32_t> ? NPY_UINT32
-                                                        : NPY_INT64;
+                                                               : NPY_INT64;
 
 // False, and with a null `data`, unless the object is an aligned array of T.
 template <class T = float> class Array {
@@ -82,7 +82,9 @@ template <class T = float> class Array {
   bool is_matrix_of(Index rows, Index columns) const {
     return contiguous() && ndim() == 2 && shape(0) == rows && shape(1) == columns;
   }
-  bool is_none_or_vector_of(Index length) const { return object_.is_none() || is_vector_of(length); }
+  bool is_none_or_vector_of(Index length) const {
+    return object_.is_none() || is_vector_of(length);
+  }
 
   // The addresses that the elements of a non-empty array lie between.
   std::pair<const T*, const T*> bounds() const {

@@ -13,11 +13,18 @@ namespace minifw {
 
 class Attention {
  public:
-  Attention(py::handle query, py::handle key, py::handle value, py::handle mask, bool causal, float scale)
-      : q_(Array<>(query)), k_(Array<>(key)), v_(Array<>(value)),
+  Attention(py::handle query, py::handle key, py::handle value, py::handle mask, bool causal,
+            float scale)
+      : q_(Array<>(query)),
+        k_(Array<>(key)),
+        v_(Array<>(value)),
         mask_(mask.is_none() ? q_ : Images<>(Array<>(mask))),
-        masked_(!mask.is_none()), causal_(causal), scale_(scale),
-        keys_(k_.height), pitch_(odd_lines(keys_)), heads_(q_.count * q_.channels) {
+        masked_(!mask.is_none()),
+        causal_(causal),
+        scale_(scale),
+        keys_(k_.height),
+        pitch_(odd_lines(keys_)),
+        heads_(q_.count * q_.channels) {
     check(k_, keys_, q_.width), check(v_, keys_, v_.width);
     require(heads_ && q_.height && q_.width && keys_ && v_.width, "attention: an operand is empty");
     if (masked_) check(mask_, q_.height, keys_);
@@ -30,7 +37,8 @@ class Attention {
     py::gil_scoped_release released;
     run_tasks(heads_ * shares, threads, [&](Index task) {
       Index head = task / shares;
-      const Packed keys(of(k_, head).transposed(), k_.width, keys_), values(of(v_, head), keys_, v_.width);
+      const Packed keys(of(k_, head).transposed(), k_.width, keys_),
+          values(of(v_, head), keys_, v_.width);
       Scratch<float> space(kQueries * pitch_);
       for (Index first = task % shares * kQueries; first < q_.height; first += shares * kQueries) {
         Matrix<> weights{space, pitch_, 1};
@@ -40,12 +48,14 @@ class Attention {
     });
   }
 
-  void backward(const Images<>& grad, const Images<>& for_q, const Images<>& for_k, const Images<>& for_v) const {
+  void backward(const Images<>& grad, const Images<>& for_q, const Images<>& for_k,
+                const Images<>& for_v) const {
     check(grad, q_.height, v_.width), check_result(for_q, q_.height, q_.width);
     check_result(for_k, keys_, k_.width), check_result(for_v, keys_, v_.width);
     py::gil_scoped_release released;
     run_tasks(heads_, threads_for(2 * cost()), [&](Index head) {
-      const Packed keys(of(k_, head), keys_, k_.width), turned_keys(of(k_, head).transposed(), k_.width, keys_);
+      const Packed keys(of(k_, head), keys_, k_.width),
+          turned_keys(of(k_, head).transposed(), k_.width, keys_);
       const Packed turned_values(of(v_, head).transposed(), v_.width, keys_);
       Scratch<float> space(2 * kQueries * pitch_), sums(keys_ * (k_.width + v_.width), true);
       Matrix<> weights{space, pitch_, 1}, for_scores = weights.from(kQueries, 0);
@@ -54,11 +64,13 @@ class Attention {
         auto [rows, seen] = weigh(head, first, turned_keys, weights);
         Matrix<> g = of(grad, head).from(first, 0);
         turned_values.multiply(g, rows, v_.width, seen, kZero, for_scores);
-        for (Index i = 0; i < rows; ++i) through_softmax(&for_scores.at(i, 0), &weights.at(i, 0), seen);
+        for (Index i = 0; i < rows; ++i)
+          through_softmax(&for_scores.at(i, 0), &weights.at(i, 0), seen);
         keys.multiply(for_scores, rows, seen, q_.width, kZero, of(for_q, head).from(first, 0));
         Packed(of(q_, head).from(first, 0), rows, q_.width)
             .multiply(for_scores.transposed(), seen, rows, q_.width, key_sums, key_sums);
-        Packed(g, rows, v_.width).multiply(weights.transposed(), seen, rows, v_.width, value_sums, value_sums);
+        Packed(g, rows, v_.width)
+            .multiply(weights.transposed(), seen, rows, v_.width, value_sums, value_sums);
       }
       copy_matrix(key_sums, of(for_k, head), keys_, k_.width);
       copy_matrix(value_sums, of(for_v, head), keys_, v_.width);
@@ -70,22 +82,28 @@ class Attention {
   static constexpr Matrix<> kZero{nullptr, 0, 0};
 
   static Matrix<> of(const Images<>& array, Index head) {
-    return {array.row(head / array.channels, head % array.channels, 0), array.row_stride, array.column_stride};
+    return {array.row(head / array.channels, head % array.channels, 0), array.row_stride,
+            array.column_stride};
   }
 
   void check(const Images<>& array, Index rows, Index columns) const {
     require(array.count == q_.count && array.channels == q_.channels && array.height == rows &&
-                array.width == columns, "attention: shapes do not match");
+                array.width == columns,
+            "attention: shapes do not match");
   }
   void check_result(const Images<>& array, Index rows, Index columns) const {
     check(array, rows, columns);
-    require(array.column_stride == 1 || columns == 1, "attention: a result's rows must be contiguous");
+    require(array.column_stride == 1 || columns == 1,
+            "attention: a result's rows must be contiguous");
   }
 
-  double cost() const { return double(heads_) * q_.height * keys_ * (2 + (q_.width + v_.width) / 16); }
+  double cost() const {
+    return double(heads_) * q_.height * keys_ * (2 + (q_.width + v_.width) / 16);
+  }
 
   // Fills in the weights of a block of queries. Returns its number of rows and of keys.
-  MINIFW_FLAT std::pair<Index, Index> weigh(Index head, Index first, const Packed& turned_keys, Matrix<> weights) const {
+  MINIFW_FLAT std::pair<Index, Index> weigh(Index head, Index first, const Packed& turned_keys,
+                                            Matrix<> weights) const {
     Index rows = std::min(kQueries, q_.height - first);
     Index seen = causal_ ? std::min(keys_, first + rows) : keys_;
     turned_keys.multiply(of(q_, head).from(first, 0), rows, q_.width, seen, kZero, weights);
@@ -104,15 +122,18 @@ class Attention {
         peaks = scores > peaks ? scores : peaks;
       });
       // A query that may see no key gets zeros, rather than NaN.
-      float peak = max_lanes(peaks), sum = exponentiate(row, whole, peak == -kInfinity ? 0 : peak, row);
+      float peak = max_lanes(peaks),
+            sum = exponentiate(row, whole, peak == -kInfinity ? 0 : peak, row);
       float factor = sum == 0 ? 0 : 1 / sum;
-      for (Index k = 0; k < seen; k += kLanes) store(row + k, k < whole ? load(row + k) * factor : Floats{});
+      for (Index k = 0; k < seen; k += kLanes)
+        store(row + k, k < whole ? load(row + k) * factor : Floats{});
     }
     return {rows, seen};
   }
 
   MINIFW_FLAT void through_softmax(float* grad, const float* weights, Index count) const {
-    float sum = sum_of(count, [=](Index k, Index n) { return load(grad + k, n) * load(weights + k, n); });
+    float sum =
+        sum_of(count, [=](Index k, Index n) { return load(grad + k, n) * load(weights + k, n); });
     for (Index k = 0; k < count; k += kLanes) {
       store(grad + k, (load(grad + k) - sum) * load(weights + k) * scale_);
     }

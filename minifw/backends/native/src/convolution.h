@@ -11,8 +11,10 @@ inline bool is_depthwise(const Geometry& g) { return g.ins == 1 && g.outs == 1; 
 
 inline bool suits_winograd(const Geometry& g) {
   if (g.y.taps != 3 || g.x.taps != 3 || !g.has_unit_stride()) return false;
-  double places = double(g.output.count) * g.y.output * g.x.output, outs = round_up(g.outs, kTileColumns<float>);
-  double by_patches = places * g.groups * (9 * g.ins * (outs / 2 + 2) + 4 * (g.ins + g.outs)) / kLanes;
+  double places = double(g.output.count) * g.y.output * g.x.output,
+         outs = round_up(g.outs, kTileColumns<float>);
+  double by_patches =
+      places * g.groups * (9 * g.ins * (outs / 2 + 2) + 4 * (g.ins + g.outs)) / kLanes;
   // A small one gains little, and is more likely to be checked against exact numbers.
   return by_patches > 50000 && Winograd(g).cost() < by_patches;
 }
@@ -37,37 +39,49 @@ inline void convolve(py::handle x, py::handle weight, py::handle bias, py::handl
 // For x and a weight that have a pair of 16-bit channels in each element. The sums, which must fit
 // in 32 bits, get the bias and the slope, and are then clamped and truncated.
 inline void convolve_pairs(py::handle x, py::handle weight, py::handle bias, py::handle result,
-                           const WindowFields& window, Index groups, double slope, std::int32_t low, std::int32_t high) {
+                           const WindowFields& window, Index groups, double slope, std::int32_t low,
+                           std::int32_t high) {
   using Pairs = Array<std::int32_t>;
   using Doubles = Vector<double>;
   using Halves = Vector<std::int32_t, kVectorBytes / 2>;
   Pairs biases(bias);
-  const GeometryOf<std::int32_t> g(Pairs(x), Pairs(weight), writable_array<std::int32_t>(result), window, groups);
-  require(biases.is_none_or_vector_of(g.output.channels) && std::isfinite(slope), "convolution: invalid bias or slope");
+  const GeometryOf<std::int32_t> g(Pairs(x), Pairs(weight), writable_array<std::int32_t>(result),
+                                   window, groups);
+  require(biases.is_none_or_vector_of(g.output.channels) && std::isfinite(slope),
+          "convolution: invalid bias or slope");
   py::gil_scoped_release released;
-  Patches<std::int32_t>(g).forward([&](Matrix<std::int32_t> sums, Index places, Index channel, Index lanes) {
-    Ints both = biases ? load(biases.data + channel, lanes) : Ints{};
-    for (Index half = 0; half < kLanes; half += kLanes / 2) {
-      Halves words;
-      std::memcpy(&words, reinterpret_cast<std::int32_t*>(&both) + half, sizeof words);
-      const Doubles added = __builtin_convertvector(words, Doubles), least = splat<double>(low), most = splat<double>(high);
-      for (Index k = 0; k < places; ++k) {
-        std::memcpy(&words, &sums.at(k, half), sizeof words);
-        Doubles value = __builtin_convertvector(words, Doubles) + added;
-        value = value < 0 ? value * slope : value;
-        words = __builtin_convertvector(value < least ? least : value > most ? most : value, Halves);
-        std::memcpy(&sums.at(k, half), &words, sizeof words);
-      }
-    }
-  });
+  Patches<std::int32_t>(g).forward(
+      [&](Matrix<std::int32_t> sums, Index places, Index channel, Index lanes) {
+        Ints both = biases ? load(biases.data + channel, lanes) : Ints{};
+        for (Index half = 0; half < kLanes; half += kLanes / 2) {
+          Halves words;
+          std::memcpy(&words, reinterpret_cast<std::int32_t*>(&both) + half, sizeof words);
+          const Doubles added = __builtin_convertvector(words, Doubles), least = splat<double>(low),
+                        most = splat<double>(high);
+          for (Index k = 0; k < places; ++k) {
+            std::memcpy(&words, &sums.at(k, half), sizeof words);
+            Doubles value = __builtin_convertvector(words, Doubles) + added;
+            value = value < 0 ? value * slope : value;
+            words = __builtin_convertvector(value < least  ? least
+                                            : value > most ? most
+                                                           : value,
+                                            Halves);
+            std::memcpy(&sums.at(k, half), &words, sizeof words);
+          }
+        }
+      });
 }
 
 inline void convolve_input_gradient(py::handle grad, py::handle weight, py::handle result,
                                     const WindowFields& window, Index groups) {
-  const Geometry g(writable_array(result), Array<>(weight), Array<>(grad), window, groups), back = g.reversed();
+  const Geometry g(writable_array(result), Array<>(weight), Array<>(grad), window, groups),
+      back = g.reversed();
   py::gil_scoped_release released;
-  if (is_depthwise(g)) return g.has_unit_stride() ? Depthwise(back).forward(nullptr, 1) : Depthwise(g).input_gradient();
-  if (!suits_winograd(back) || !Winograd(back).convolve(nullptr, 1)) Patches<float>(g).input_gradient();
+  if (is_depthwise(g))
+    return g.has_unit_stride() ? Depthwise(back).forward(nullptr, 1)
+                               : Depthwise(g).input_gradient();
+  if (!suits_winograd(back) || !Winograd(back).convolve(nullptr, 1))
+    Patches<float>(g).input_gradient();
 }
 
 inline void convolve_weight_gradient(py::handle grad, py::handle x, py::handle result,

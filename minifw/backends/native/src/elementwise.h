@@ -44,7 +44,8 @@ inline PyObject* call_formula(PyObject* self, PyObject* const* args, Py_ssize_t 
     bool sums = count == formula->inputs + 1 && PyTuple_Check(args[count - 1]);
     require(count == formula->inputs + sums, "a formula got the wrong number of operands");
     StridedLoop loop;
-    bool served = std::all_of(args, args + formula->inputs, [&](auto arg) { return loop.add_input(arg); });
+    bool served =
+        std::all_of(args, args + formula->inputs, [&](auto arg) { return loop.add_input(arg); });
     int ndim = sums ? PyTuple_GET_SIZE(args[count - 1]) : 0;
     if (!served || !loop.has_floats() || ndim > StridedLoop::kMostAxes) Py_RETURN_NOTIMPLEMENTED;
     npy_intp shape[StridedLoop::kMostAxes];
@@ -86,10 +87,12 @@ inline Floats same(Floats x) { return x; }
 template <bool kAdds> py::object write(py::handle target, py::handle value) {
   Array<> to(target), from(value);
   StridedLoop loop;
-  if (!to.writable() || !to.size() || (kAdds && !loop.add_input(target)) || !loop.add_input(value)) {
+  if (!to.writable() || !to.size() || (kAdds && !loop.add_input(target)) ||
+      !loop.add_input(value)) {
     return declined();
   }
-  if (from && from.bounds().first < to.bounds().second && to.bounds().first < from.bounds().second) {
+  if (from && from.bounds().first < to.bounds().second &&
+      to.bounds().first < from.bounds().second) {
     return declined();  // NumPy sees to overlaps
   }
   BlockFormula formula = kAdds ? run_block<formulas::elementwise::add_<Floats>> : run_block<same>;

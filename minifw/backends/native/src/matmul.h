@@ -14,7 +14,8 @@ namespace minifw {
 
 constexpr Index kDepthBlock = 256, kColumnBlock = 256, kRowBlock = 16 * kTileRows;
 
-// Copies a matrix into panels [depth][tile columns], one after another. The last is filled up with zeros.
+// Copies a matrix into panels [depth][tile columns], one after another. The last is filled up with
+// zeros.
 template <class T> void pack_panels(Matrix<T> source, Index depth, Index columns, T* panels) {
   constexpr Index kWidth = kTileColumns<T>;
   Index whole = columns / kWidth * kWidth, packed = 0;
@@ -22,7 +23,8 @@ template <class T> void pack_panels(Matrix<T> source, Index depth, Index columns
   if (source.column_stride == 1) {  // row by row, as the prefetcher follows only that
     for (Index k = 0; k < depth; ++k) {
       for (packed = 0; packed < whole; packed += kWidth) {
-        std::memcpy(panels + packed * depth + k * kWidth, &source.at(k, packed), kWidth * sizeof(T));
+        std::memcpy(panels + packed * depth + k * kWidth, &source.at(k, packed),
+                    kWidth * sizeof(T));
       }
     }
   }
@@ -43,11 +45,17 @@ template <class T = float> struct Panels {
   static Panels packed(T* data, Index depth) { return {data, kWidth, depth}; }
   static Panels in_place(T* data, Index row_stride) { return {data, row_stride, 1}; }
 
-  void pack(Matrix<T> source, Index depth, Index columns) const { pack_panels(source, depth, columns, data); }
-  Panels from(Index column) const { return {data + column * column_pitch, row_pitch, column_pitch}; }
+  void pack(Matrix<T> source, Index depth, Index columns) const {
+    pack_panels(source, depth, columns, data);
+  }
+  Panels from(Index column) const {
+    return {data + column * column_pitch, row_pitch, column_pitch};
+  }
 
   // c = start + a @ (the first `depth` rows of this), where a null `start` is zero.
-  MINIFW_FLAT __attribute__((noinline)) void multiply(Matrix<T> a, Index rows, Index depth, Index columns, Matrix<T> start, Matrix<T> c) const {
+  MINIFW_FLAT __attribute__((noinline)) void multiply(Matrix<T> a, Index rows, Index depth,
+                                                      Index columns, Matrix<T> start,
+                                                      Matrix<T> c) const {
     Index step = depth <= kDepthBlock ? depth : ceil_div(depth, ceil_div(depth, kDepthBlock));
     for (Index k = 0; k < depth; k += step, start = c) {
       for (Index top = 0, end; top < rows; top = end) {
@@ -55,8 +63,10 @@ template <class T = float> struct Panels {
         for (Index j = 0; j < columns; j += kWidth) {
           for (Index i = top, height; i < end; i += height) {
             height = next_tile_rows(end - i);
-            outer_tile_of<T>(height, std::min(step, depth - k), a.from(i, k), Matrix<T>{from(j).data + k * row_pitch, row_pitch, 1},
-                             start.data ? start.from(i, j) : start, c.from(i, j), std::min(kWidth, columns - j));
+            outer_tile_of<T>(height, std::min(step, depth - k), a.from(i, k),
+                             Matrix<T>{from(j).data + k * row_pitch, row_pitch, 1},
+                             start.data ? start.from(i, j) : start, c.from(i, j),
+                             std::min(kWidth, columns - j));
           }
         }
       }
@@ -94,7 +104,10 @@ template <class T> struct Product {
       return Product{1, rows, depth, b.transposed(), a.transposed(), {c.data, rows, 1}, nullptr}
           .compute();
     }
-    Index width = round_up(ceil_div(columns, ceil_div(columns, rows > kRowBlock ? 2 * kColumnBlock : kColumnBlock / 2)), kTileColumns<T>);
+    Index width = round_up(
+        ceil_div(columns,
+                 ceil_div(columns, rows > kRowBlock ? 2 * kColumnBlock : kColumnBlock / 2)),
+        kTileColumns<T>);
     for (Index j = 0; j < columns; j += width)
       block(0, rows, j, std::min(columns, j + width)).by_panels();
   }
@@ -117,7 +130,8 @@ template <class T> struct Product {
     // A block of a transposed `a` lies in many pages, or in a few cache sets, if its stride is long
     // or a round number.
     Index bytes = std::abs(a.column_stride) * sizeof(T);
-    bool copy_a = a.row_stride == 1 && (bytes > 4096 || bytes % 1024 == 0) && columns > 2 * kTileColumns<T>;
+    bool copy_a =
+        a.row_stride == 1 && (bytes > 4096 || bytes % 1024 == 0) && columns > 2 * kTileColumns<T>;
     Index step = ceil_div(depth, ceil_div(depth, kDepthBlock)), pitch = odd_lines(kRowBlock);
     Scratch<T> space(Panels<T>::size(step, columns)), strips(copy_a ? step * pitch : 0);
     for (Index k = 0; k < depth; k += step) {
@@ -129,10 +143,12 @@ template <class T> struct Product {
         Matrix<T> block = copy_a ? Matrix<T>{strips, 1, pitch} : a.from(i, k);
         for (Index n = 0, at_once = 8; copy_a && n < run; n += at_once) {
           Index count = std::min(at_once, run - n);
-          if (n + 2 * at_once <= run) prefetch(a.from(i, k + n + at_once).transposed(), at_once, height);
+          if (n + 2 * at_once <= run)
+            prefetch(a.from(i, k + n + at_once).transposed(), at_once, height);
           copy_matrix(a.from(i, k + n), block.from(0, n), height, count);
         }
-        panels.multiply(block, height, run, columns, k ? c.from(i, 0) : Matrix<T>{bias, 0, 1}, c.from(i, 0));
+        panels.multiply(block, height, run, columns, k ? c.from(i, 0) : Matrix<T>{bias, 0, 1},
+                        c.from(i, 0));
       }
     }
   }
@@ -154,8 +170,7 @@ py::object matmul_of(const Array<T>& a, const Array<T>& b, py::handle bias_objec
           "matmul: shapes do not match");
   Index rows = a.shape(-2), columns = b.shape(-1), depth = a.shape(-1);
   Array<T> bias(bias_object);
-  if (!a.size() || !b.size() || !bias.is_none_or_vector_of(columns))
-    return declined();
+  if (!a.size() || !b.size() || !bias.is_none_or_vector_of(columns)) return declined();
 
   int ndim = std::max(a.ndim(), b.ndim());
   npy_intp shape[NPY_MAXDIMS];

@@ -21,7 +21,8 @@ template <class T = float> struct Matrix {
 // Asks for short, contiguous rows ahead of their use. The hardware would not see them coming.
 template <class T = float> void prefetch(Matrix<T> matrix, Index rows, Index columns) {
   for (Index i = 0; i < rows; ++i) {
-    for (Index j = 0; j < columns; j += 16) __builtin_prefetch(matrix.data + i * matrix.row_stride + j);
+    for (Index j = 0; j < columns; j += 16)
+      __builtin_prefetch(matrix.data + i * matrix.row_stride + j);
   }
 }
 
@@ -50,14 +51,16 @@ MINIFW_INLINE void transpose(const T* source, Index source_stride, T* target, In
 #endif
   using Four = Vector<T, 4 * sizeof(T)>;  // compilers turn what follows into shuffles
   Four r[4];
-  MINIFW_UNROLL for (int i = 0; i < 4; ++i) std::memcpy(&r[i], source + i * source_stride, sizeof(Four));
+  MINIFW_UNROLL for (int i = 0; i < 4; ++i)
+      std::memcpy(&r[i], source + i * source_stride, sizeof(Four));
   Four a = {r[0][0], r[1][0], r[0][1], r[1][1]}, b = {r[0][2], r[1][2], r[0][3], r[1][3]};
   Four c = {r[2][0], r[3][0], r[2][1], r[3][1]}, d = {r[2][2], r[3][2], r[2][3], r[3][3]};
   Four columns[4] = {{a[0], a[1], c[0], c[1]},
                      {a[2], a[3], c[2], c[3]},
                      {b[0], b[1], d[0], d[1]},
                      {b[2], b[3], d[2], d[3]}};
-  MINIFW_UNROLL for (int j = 0; j < 4; ++j) std::memcpy(target + j * target_stride, &columns[j], sizeof(Four));
+  MINIFW_UNROLL for (int j = 0; j < 4; ++j)
+      std::memcpy(target + j * target_stride, &columns[j], sizeof(Four));
 }
 
 // These take no structs, whose way through the stack would cost more than a small copy.
@@ -65,13 +68,15 @@ namespace copying {
 
 // target[j][i] = source[i][j] for i below `rows`. The last blocks overlap those before them.
 template <int Size, class T>
-__attribute__((noinline)) void turned(const T* source, Index source_stride, T* target, Index target_stride, Index rows, Index columns) {
+__attribute__((noinline)) void turned(const T* source, Index source_stride, T* target,
+                                      Index target_stride, Index rows, Index columns) {
   // The side whose rows lie further apart is gone through row by row.
   if (std::abs(source_stride) >= std::abs(target_stride)) {
     for (Index row = 0; row < rows; row += Size) {
       for (Index column = 0, i = std::min(row, rows - Size); column < columns; column += Size) {
         Index j = std::min(column, columns - Size);
-        transpose<Size>(source + i * source_stride + j, source_stride, target + j * target_stride + i, target_stride);
+        transpose<Size>(source + i * source_stride + j, source_stride,
+                        target + j * target_stride + i, target_stride);
       }
     }
     return;
@@ -79,28 +84,33 @@ __attribute__((noinline)) void turned(const T* source, Index source_stride, T* t
   for (Index column = 0; column < columns; column += Size) {
     for (Index row = 0, j = std::min(column, columns - Size); row < rows; row += Size) {
       Index i = std::min(row, rows - Size);
-      transpose<Size>(source + i * source_stride + j, source_stride, target + j * target_stride + i, target_stride);
+      transpose<Size>(source + i * source_stride + j, source_stride, target + j * target_stride + i,
+                      target_stride);
     }
   }
 }
 
 template <class T>
-__attribute__((noinline)) void straight(const T* source, Index source_stride, T* target, Index target_stride, Index rows, Index columns) {
+__attribute__((noinline)) void straight(const T* source, Index source_stride, T* target,
+                                        Index target_stride, Index rows, Index columns) {
   for (Index i = 0; i < rows; ++i, source += source_stride, target += target_stride) {
-    for_each_vector<T>(0, columns, [=](Index k, Index n) { store(target + k, load(source + k, n), n); });
+    for_each_vector<T>(0, columns,
+                       [=](Index k, Index n) { store(target + k, load(source + k, n), n); });
   }
 }
 
 }  // namespace copying
 
-template <class T> MINIFW_INLINE void copy_matrix(Matrix<T> from, Matrix<T> to, Index rows, Index columns) {
+template <class T>
+MINIFW_INLINE void copy_matrix(Matrix<T> from, Matrix<T> to, Index rows, Index columns) {
   if (columns == 1 || (rows > 1 && to.column_stride != 1 && to.row_stride == 1)) {
     from = from.transposed(), to = to.transposed(), std::swap(rows, columns);
   }
   if (to.column_stride == 1 && from.column_stride == 1) {
     return copying::straight(from.data, from.row_stride, to.data, to.row_stride, rows, columns);
   }
-  if (Index side = std::min(rows, columns); to.column_stride == 1 && from.row_stride == 1 && side >= 4) {
+  if (Index side = std::min(rows, columns);
+      to.column_stride == 1 && from.row_stride == 1 && side >= 4) {
     constexpr int kMost = kVectorBytes >= 32 && sizeof(T) == 4 ? 8 : 4;
     auto copy = side >= kMost ? copying::turned<kMost, T> : copying::turned<4, T>;
     return copy(from.data, from.column_stride, to.data, to.row_stride, columns, rows);

@@ -140,15 +140,22 @@ class BlockCache {
 template <class T> class Scratch {
  public:
   explicit Scratch(Index count, bool zeroed = false)
-      : data_(count ? static_cast<T*>(BlockCache::instance().allocate(count * sizeof(T), zeroed ? zero : nullptr)) : nullptr) {
+      : data_(count ? static_cast<T*>(allocate(count * sizeof(T))) : nullptr) {
     if (count && !data_) throw std::bad_alloc();
+    if (count && zeroed) std::memset(data_, 0, count * sizeof(T));
   }
   Scratch(const Scratch&) = delete;
-  ~Scratch() { BlockCache::instance().release(data_); }
+  ~Scratch() { release(data_); }
   operator T*() const { return data_; }
 
  private:
-  static void zero(void* block, std::size_t size) { std::memset(block, 0, size); }
+#if defined(__SANITIZE_ADDRESS__)  // it would not see an overrun into a block's spare room
+  static void* allocate(std::size_t size) { return operator new(size, std::align_val_t{64}); }
+  static void release(void* block) { operator delete(block, std::align_val_t{64}); }
+#else
+  static void* allocate(std::size_t size) { return BlockCache::instance().allocate(size); }
+  static void release(void* block) { BlockCache::instance().release(block); }
+#endif
 
   T* data_;
 };

@@ -32,7 +32,9 @@ py::list instruction_sets() {
 }
 
 void zero_in_parallel(void* block, std::size_t size) {
-  parallel_for(size, 1.0 / 8, [=](Index begin, Index end) { std::memset(static_cast<char*>(block) + begin, 0, end - begin); });
+  parallel_for(size, 1.0 / 8, [=](Index begin, Index end) {
+    std::memset(static_cast<char*>(block) + begin, 0, end - begin);
+  });
 }
 
 // Has NumPy take its memory from the block cache, in the current context only.

@@ -41,7 +41,8 @@ template <class Rule> py::list step_all(const py::list& calls) {
     auto call = item.cast<py::tuple>();
     require(call.size() == Rule::kArrays + Rule::kSettings, "a step got the wrong arguments");
     double settings[Rule::kSettings];
-    for (int k = 0; k < Rule::kSettings; ++k) settings[k] = call[Rule::kArrays + k].template cast<double>();
+    for (int k = 0; k < Rule::kSettings; ++k)
+      settings[k] = call[Rule::kArrays + k].template cast<double>();
     const Array<> parameter(call[0]);
     Update<Rule> update{Rule(settings), {}, parameter ? parameter.size() : 0};
     bool served = parameter.dense();
@@ -54,11 +55,13 @@ template <class Rule> py::list step_all(const py::list& calls) {
       held.push_back(array);
     }
     if (!served) left.append(call);
-    if (served) updates.push_back(update), written.emplace_back(parameter.data, parameter.data + update.size);
+    if (served)
+      updates.push_back(update), written.emplace_back(parameter.data, parameter.data + update.size);
   }
 
   std::vector<Index> starts{0};
-  for (const auto& update : updates) starts.push_back(starts.back() + ceil_div(update.size, kLanes));
+  for (const auto& update : updates)
+    starts.push_back(starts.back() + ceil_div(update.size, kLanes));
   // Parameters that share memory have to take their steps one after another.
   std::sort(written.begin(), written.end());
   auto overlap = [](auto a, auto b) { return a.second > b.first; };
@@ -77,29 +80,38 @@ template <class Rule> py::list step_all(const py::list& calls) {
 }
 
 // Adam's step for some rows of a matrix, which are distinct. The gradient has just those rows.
-inline py::object adam_rows_step(py::handle index, py::handle parameter, py::handle grad, py::handle average,
-                                 py::handle square_average, double step_size, double beta1, double beta2, double eps) {
+inline py::object adam_rows_step(py::handle index, py::handle parameter, py::handle grad,
+                                 py::handle average, py::handle square_average, double step_size,
+                                 double beta1, double beta2, double eps) {
   const Array<Index> rows(index);
   const Array<> values(parameter), grads(grad), firsts(average), seconds(square_average);
-  if (!values.contiguous() || values.ndim() != 2 || !rows.contiguous() || !grads.is_matrix_of(rows.size(), values.shape(1))) {
+  if (!values.contiguous() || values.ndim() != 2 || !rows.contiguous() ||
+      !grads.is_matrix_of(rows.size(), values.shape(1))) {
     return declined();
   }
   for (const Array<>* table : {&values, &firsts, &seconds}) {
     if (!table->writable() || !table->laid_out_like(values)) return declined();
   }
   Index count = rows.size(), width = values.shape(1);
-  require(std::all_of(rows.data, rows.data + count, [&](Index row) { return 0 <= row && row < values.shape(0); }),
+  require(std::all_of(rows.data, rows.data + count,
+                      [&](Index row) { return 0 <= row && row < values.shape(0); }),
           "adam_rows_step: a row is out of range");
   const double settings[] = {step_size, beta1, beta2, 1, eps, 0, 1};
   {
     py::gil_scoped_release released;
-    parallel_for(count, 4 * width + 64, [&, rule = formulas::Adam(settings)](Index begin, Index end) {
-      for (Index k = begin; k < end; ++k) {
-        Index at = rows.data[k] * width, ahead = rows.data[std::min(k + 4, end - 1)] * width;
-        for (float* table : {values.data, firsts.data, seconds.data}) prefetch({table + ahead, 0, 1}, 1, std::min<Index>(width, 128));
-        Update<formulas::Adam>{rule, {values.data + at, grads.data + k * width, firsts.data + at, seconds.data + at}, width}.run(0, width);
-      }
-    });
+    parallel_for(
+        count, 4 * width + 64, [&, rule = formulas::Adam(settings)](Index begin, Index end) {
+          for (Index k = begin; k < end; ++k) {
+            Index at = rows.data[k] * width, ahead = rows.data[std::min(k + 4, end - 1)] * width;
+            for (float* table : {values.data, firsts.data, seconds.data})
+              prefetch({table + ahead, 0, 1}, 1, std::min<Index>(width, 128));
+            Update<formulas::Adam>{
+                rule,
+                {values.data + at, grads.data + k * width, firsts.data + at, seconds.data + at},
+                width}
+                .run(0, width);
+          }
+        });
   }
   return py::none();
 }

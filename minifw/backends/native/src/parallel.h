@@ -81,7 +81,8 @@ class ThreadPool {
   }
 
   // Yielding now and then lets whoever is awaited run, should it share this core.
-  template <class Done> static void spin_until(const Done& done, std::chrono::nanoseconds patience) {
+  template <class Done>
+  static void spin_until(const Done& done, std::chrono::nanoseconds patience) {
     auto start = std::chrono::steady_clock::now();
     for (unsigned turn = 1; !done(); ++turn) {
 #if defined(__SSE2__)

@@ -18,31 +18,43 @@ namespace minifw {
 template <class T> class Patches {
  public:
   explicit Patches(const GeometryOf<T>& geometry)
-      : g_(geometry), taps_(g_.y.taps * g_.x.taps), depth_(taps_ * g_.ins),
-        patch_pitch_(odd_lines(round_up(depth_, kWidth) + kLanes)), out_pitch_(odd_lines(g_.outs)),
+      : g_(geometry),
+        taps_(g_.y.taps * g_.x.taps),
+        depth_(taps_ * g_.ins),
+        patch_pitch_(odd_lines(round_up(depth_, kWidth) + kLanes)),
+        out_pitch_(odd_lines(g_.outs)),
         width_(std::max((g_.x.output - 1) * g_.x.stride + g_.x.span(), g_.x.before + g_.x.input)) {
     Index images = g_.input.count, rows = g_.y.output, places = rows * g_.x.output;
-    threads_ = threads_for(double(images) * places * g_.groups * (depth_ + 8) * (g_.outs + 16) / 16);
-    Index wanted = std::clamp<Index>(kBandElements / (g_.ins * g_.y.stride * g_.x.stride + g_.outs), kPlaces, 1024);
-    Index least = ceil_div(threads_, g_.groups), bands = round_up(ceil_div(images * places, wanted), least);
+    threads_ =
+        threads_for(double(images) * places * g_.groups * (depth_ + 8) * (g_.outs + 16) / 16);
+    Index wanted = std::clamp<Index>(kBandElements / (g_.ins * g_.y.stride * g_.x.stride + g_.outs),
+                                     kPlaces, 1024);
+    Index least = ceil_div(threads_, g_.groups),
+          bands = round_up(ceil_div(images * places, wanted), least);
     batches_ = std::min(images, bands);
-    // Thin strips would share much of their input. With few images, there must be some for everyone.
+    // Thin strips would share much of their input. With few images, there must be some for
+    // everyone.
     Index even = images < 4 * least ? least / std::gcd(images, least) : 1;
-    strips_ = std::min(rows, round_up(std::clamp<Index>(bands / images, 1, ceil_div(rows, 8)), even));
+    strips_ =
+        std::min(rows, round_up(std::clamp<Index>(bands / images, 1, ceil_div(rows, 8)), even));
   }
 
   // finish(sums, places, channel, lanes) turns the sums of a vector of channels into results.
   template <class Finish> void forward(const Finish& finish) const {
     const Filters filters(*this, true);
     for_each_band([&](const Band& band) {
-      Scratch<T> pixels(pixel_count(band)), patches(kPlaces * patch_pitch_), sums(band.places() * out_pitch_);
+      Scratch<T> pixels(pixel_count(band)), patches(kPlaces * patch_pitch_),
+          sums(band.places() * out_pitch_);
       read_input(band, pixels);
       for_each_run(band, [&](Index first, Index count) {
         for_each_piece(band, first, count, pixels, patches, copy_piece);
         Matrix<T> own{sums + first * out_pitch_, out_pitch_, 1};
-        filters.of(band.group).multiply({patches, patch_pitch_, 1}, count, depth_, round_up(g_.outs, kLanes), {nullptr, 0, 0}, own);
+        filters.of(band.group)
+            .multiply({patches, patch_pitch_, 1}, count, depth_, round_up(g_.outs, kLanes),
+                      {nullptr, 0, 0}, own);
         for (Index o = 0; o < g_.outs; o += kLanes) {
-          finish(own.from(0, o), count, band.group * g_.outs + o, std::min<Index>(kLanes, g_.outs - o));
+          finish(own.from(0, o), count, band.group * g_.outs + o,
+                 std::min<Index>(kLanes, g_.outs - o));
         }
       });
       for_each_output(band, sums, outward);
@@ -58,16 +70,20 @@ template <class T> class Patches {
       Index end = band.top + band.rows < y.output ? top + band.rows * y.stride : y.input;
       Index above = std::min(band.top, (y.span() - 1) / y.stride);
       band.top -= above, band.rows += above;
-      Scratch<T> pixels(pixel_count(band), true), patches(kPlaces * patch_pitch_), grads(band.places() * out_pitch_);
+      Scratch<T> pixels(pixel_count(band), true), patches(kPlaces * patch_pitch_),
+          grads(band.places() * out_pitch_);
       for_each_output(band, grads, inward);
       for_each_run(band, [&](Index first, Index count) {
-        filters.of(band.group).multiply({grads + first * out_pitch_, out_pitch_, 1}, count, g_.outs, round_up(depth_, kWidth),
-                                        {nullptr, 0, 0}, {patches, patch_pitch_, 1});
-        for_each_piece(band, first, count, pixels, patches, [](T* to, T* from, Index length) MINIFW_INLINED {
-          Index k = 0;
-          for (; k + kLanes <= length; k += kLanes) store(to + k, load(to + k) + load(from + k));
-          for (; k < length; ++k) to[k] += from[k];
-        });
+        filters.of(band.group)
+            .multiply({grads + first * out_pitch_, out_pitch_, 1}, count, g_.outs,
+                      round_up(depth_, kWidth), {nullptr, 0, 0}, {patches, patch_pitch_, 1});
+        for_each_piece(band, first, count, pixels, patches,
+                       [](T* to, T* from, Index length) MINIFW_INLINED {
+                         Index k = 0;
+                         for (; k + kLanes <= length; k += kLanes)
+                           store(to + k, load(to + k) + load(from + k));
+                         for (; k < length; ++k) to[k] += from[k];
+                       });
       });
       for_each_input(band, top, end, pixels, outward);
     });
@@ -75,7 +91,8 @@ template <class T> class Patches {
 
   // Each thread sums a fixed share of a group's bands by itself, and the shares are added in order.
   void weight_gradient() const {
-    Index bands = batches_ * strips_, shares = std::min(bands, threads_ / std::gcd(g_.groups, threads_));
+    Index bands = batches_ * strips_,
+          shares = std::min(bands, threads_ / std::gcd(g_.groups, threads_));
     Index size = g_.outs * patch_pitch_;
     Scratch<T> totals(g_.groups * shares * size);
     run_tasks(g_.groups * shares, threads_, [&](Index task) {
@@ -88,11 +105,14 @@ template <class T> class Patches {
         for_each_output(band, grads, inward);
         for_each_run(band, [&](Index first, Index count) {
           for_each_piece(band, first, count, pixels, patches, copy_piece);
-          for (Index p = 0; p < count && depth_ % kWidth; ++p) {  // stray bits could be slow subnormals
-            for (Index j = depth_; j < round_up(depth_, kWidth); j += kLanes) store(patches + p * patch_pitch_ + j, Vector<T>{});
+          for (Index p = 0; p < count && depth_ % kWidth;
+               ++p) {  // stray bits could be slow subnormals
+            for (Index j = depth_; j < round_up(depth_, kWidth); j += kLanes)
+              store(patches + p * patch_pitch_ + j, Vector<T>{});
           }
           Panels<T>::in_place(patches, patch_pitch_)
-              .multiply({grads + first * out_pitch_, 1, out_pitch_}, g_.outs, count, round_up(depth_, kWidth), start, sums);
+              .multiply({grads + first * out_pitch_, 1, out_pitch_}, g_.outs, count,
+                        round_up(depth_, kWidth), start, sums);
           start = sums;
         });
       }
@@ -101,7 +121,8 @@ template <class T> class Patches {
       for (Index o = begin; o < end; ++o) {
         T* sum = totals + o / g_.outs * shares * size + o % g_.outs * patch_pitch_;
         for (Index share = 1; share < shares; ++share) {
-          for (Index k = 0; k < depth_; k += kLanes) store(sum + k, load(sum + k) + load(sum + share * size + k));
+          for (Index k = 0; k < depth_; k += kLanes)
+            store(sum + k, load(sum + k) + load(sum + share * size + k));
         }
         copy_matrix<T>({sum, g_.ins, 1}, {g_.weight + o * depth_, 1, taps_}, taps_, g_.ins);
       }
@@ -122,33 +143,42 @@ template <class T> class Patches {
     Scratch<T> data;
 
     Filters(const Patches& p, bool by_output)
-        : rows(by_output ? p.depth_ : p.g_.outs), columns(by_output ? p.g_.outs : p.depth_),
+        : rows(by_output ? p.depth_ : p.g_.outs),
+          columns(by_output ? p.g_.outs : p.depth_),
           data(p.g_.groups * Panels<T>::size(rows, columns)) {
       Index outs = p.g_.outs, blocks = ceil_div(outs, kWidth);
       parallel_for(p.g_.groups * blocks, 2.0 * kWidth * p.depth_, [&](Index begin, Index end) {
         Scratch<T> turned(kWidth * p.patch_pitch_, true);
         for (Index k = begin; k < end; ++k) {
-          Index group = k / blocks, first = k % blocks * kWidth, count = std::min(kWidth, outs - first);
+          Index group = k / blocks, first = k % blocks * kWidth,
+                count = std::min(kWidth, outs - first);
           for (Index o = 0; o < count; ++o) {
             copy_matrix<T>({p.g_.weight + (group * outs + first + o) * p.depth_, 1, p.taps_},
                            {turned + o * p.patch_pitch_, p.g_.ins, 1}, p.taps_, p.g_.ins);
           }
           if (by_output) of(group).from(first).pack({turned, 1, p.patch_pitch_}, rows, count);
           for (Index j = 0; !by_output && j < columns; j += kWidth) {
-            copy_matrix<T>({turned + j, p.patch_pitch_, 1}, {of(group).from(j).data + first * kWidth, kWidth, 1}, count, kWidth);
+            copy_matrix<T>({turned + j, p.patch_pitch_, 1},
+                           {of(group).from(j).data + first * kWidth, kWidth, 1}, count, kWidth);
           }
         }
       });
     }
 
-    Panels<T> of(Index group) const { return Panels<T>::packed(data + group * Panels<T>::size(rows, columns), rows); }
+    Panels<T> of(Index group) const {
+      return Panels<T>::packed(data + group * Panels<T>::size(rows, columns), rows);
+    }
   };
 
   Band band_at(Index k) const {
     Index strip = k % strips_, batch = k / strips_ % batches_;
     Index image = g_.input.count * batch / batches_, top = g_.y.output * strip / strips_;
-    return {k / strips_ / batches_, image, g_.input.count * (batch + 1) / batches_ - image, top,
-            g_.y.output * (strip + 1) / strips_ - top, g_.x.output};
+    return {k / strips_ / batches_,
+            image,
+            g_.input.count * (batch + 1) / batches_ - image,
+            top,
+            g_.y.output * (strip + 1) / strips_ - top,
+            g_.x.output};
   }
 
   template <class Body> void for_each_band(const Body& body) const {
@@ -157,22 +187,30 @@ template <class T> class Patches {
 
   template <class Body> static void for_each_run(const Band& band, const Body& body) {
     Index step = round_up(ceil_div(band.places(), ceil_div(band.places(), kPlaces)), kTileRows);
-    for (Index first = 0; first < band.places(); first += step) body(first, std::min(step, band.places() - first));
+    for (Index first = 0; first < band.places(); first += step)
+      body(first, std::min(step, band.places() - first));
   }
 
   // The rows of pixels for one image. The last few may be under no window.
   Index height(const Band& band) const { return band.rows * g_.y.stride + g_.y.span() - 1; }
-  Index pixel_count(const Band& band) const { return band.images * height(band) * width_ * g_.ins + kLanes; }
+  Index pixel_count(const Band& band) const {
+    return band.images * height(band) * width_ * g_.ins + kLanes;
+  }
 
   // Calls copy(theirs, ours, pixels, channels) for the rows [top, end) of the band's images.
-  template <class Copy> void for_each_input(const Band& band, Index top, Index end, T* pixels, const Copy& copy) const {
+  template <class Copy>
+  void for_each_input(const Band& band, Index top, Index end, T* pixels, const Copy& copy) const {
     const Images<T>& input = g_.input;
     constexpr Index kAtOnce = 16;  // channels, so that few streams run through memory at a time
     for (Index n = 0, origin = band.top * g_.y.stride - g_.y.before; n < band.images; ++n) {
-      for (Index c = 0, step = input.channel_stride == 1 ? g_.ins : kAtOnce; c < g_.ins; c += step) {
+      for (Index c = 0, step = input.channel_stride == 1 ? g_.ins : kAtOnce; c < g_.ins;
+           c += step) {
         for (Index y = std::max<Index>(top, 0); y < std::min(end, input.height); ++y) {
-          copy(Matrix<T>{input.row(band.image + n, band.group * g_.ins + c, y), input.column_stride, input.channel_stride},
-               Matrix<T>{pixels + ((n * height(band) + y - origin) * width_ + g_.x.before) * g_.ins + c, g_.ins, 1},
+          copy(Matrix<T>{input.row(band.image + n, band.group * g_.ins + c, y), input.column_stride,
+                         input.channel_stride},
+               Matrix<T>{
+                   pixels + ((n * height(band) + y - origin) * width_ + g_.x.before) * g_.ins + c,
+                   g_.ins, 1},
                input.width, std::min(step, g_.ins - c));
         }
       }
@@ -194,38 +232,46 @@ template <class T> class Patches {
   // Calls copy(theirs, ours, places, channels) for the band's part of the output.
   template <class Copy> void for_each_output(const Band& band, T* ours, const Copy& copy) const {
     const Images<T>& output = g_.output;
-    Index rows = output.row_stride == output.width * output.column_stride ? band.rows : 1;  // at once
+    Index rows =
+        output.row_stride == output.width * output.column_stride ? band.rows : 1;  // at once
     for (Index k = 0; k < band.images * band.rows; k += rows) {
-      T* theirs = output.row(band.image + k / band.rows, band.group * g_.outs, band.top + k % band.rows);
+      T* theirs =
+          output.row(band.image + k / band.rows, band.group * g_.outs, band.top + k % band.rows);
       copy(Matrix<T>{theirs, output.column_stride, output.channel_stride},
-           Matrix<T>{ours + k * band.columns * out_pitch_, out_pitch_, 1}, rows * band.columns, g_.outs);
+           Matrix<T>{ours + k * band.columns * out_pitch_, out_pitch_, 1}, rows * band.columns,
+           g_.outs);
     }
   }
 
-  static constexpr auto inward = [](Matrix<T> theirs, Matrix<T> ours, Index count, Index channels) MINIFW_INLINED {
-    copy_matrix(theirs, ours, count, channels);
-  };
-  static constexpr auto outward = [](Matrix<T> theirs, Matrix<T> ours, Index count, Index channels) MINIFW_INLINED {
-    copy_matrix(ours, theirs, count, channels);
-  };
+  static constexpr auto inward = [](Matrix<T> theirs, Matrix<T> ours, Index count, Index channels)
+                                     MINIFW_INLINED { copy_matrix(theirs, ours, count, channels); };
+  static constexpr auto outward =
+      [](Matrix<T> theirs, Matrix<T> ours, Index count, Index channels)
+          MINIFW_INLINED { copy_matrix(ours, theirs, count, channels); };
   // It copies whole vectors, so it spills into the next piece, which is copied after it.
   static constexpr auto copy_piece = [](T* pixels, T* patch, Index length) MINIFW_INLINED {
     for (Index k = 0; k < length; k += kLanes) store(patch + k, load(pixels + k));
   };
 
   // Calls body(in the pixels, in a patch, length) for each contiguous piece of a run of patches.
-  template <class Body> void for_each_piece(const Band& band, Index first, Index count, T* pixels, T* patches, Body body) const {
+  template <class Body>
+  void for_each_piece(const Band& band, Index first, Index count, T* pixels, T* patches,
+                      Body body) const {
     const Slide y = g_.y, x = g_.x;
-    const Index ins = g_.ins, pitch = patch_pitch_, pieces = x.dilation == 1 ? 1 : x.taps, length = x.taps / pieces * ins;
+    const Index ins = g_.ins, pitch = patch_pitch_, pieces = x.dilation == 1 ? 1 : x.taps,
+                length = x.taps / pieces * ins;
     for (Index place = first, run; place < first + count; place += run) {
       Index row = place / band.columns, column = place % band.columns;
       run = std::min(first + count - place, band.columns - column);
-      T* corner = pixels + ((row / band.rows * height(band) + row % band.rows * y.stride) * width_ + column * x.stride) * ins;
+      T* corner = pixels + ((row / band.rows * height(band) + row % band.rows * y.stride) * width_ +
+                            column * x.stride) *
+                               ins;
       for (Index down = 0; down < y.taps; ++down) {
         for (Index across = 0; across < pieces; ++across) {
           T* from = corner + (down * y.dilation * width_ + across * x.dilation) * ins;
           T* patch = patches + (place - first) * pitch + (down * pieces + across) * length;
-          for (Index k = 0; k < run; ++k) body(from + k * x.stride * ins, patch + k * pitch, length);
+          for (Index k = 0; k < run; ++k)
+            body(from + k * x.stride * ins, patch + k * pitch, length);
         }
       }
     }
@@ -234,7 +280,7 @@ template <class T> class Patches {
   const GeometryOf<T>& g_;
   Index taps_, depth_;  // a patch has `depth_` elements
   Index patch_pitch_, out_pitch_;
-  Index width_;  // of a padded row of pixels
+  Index width_;                       // of a padded row of pixels
   Index threads_, batches_, strips_;  // the images and their rows are cut into so many parts
 };
 

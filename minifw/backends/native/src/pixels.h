@@ -13,21 +13,26 @@ struct Region {
   Index image, channel, lanes, top, height, step, left, width;
 
   // Calls body(pixels in the image, pixels of the region, count) for each row that is in both.
-  template <class T, class Body> MINIFW_INLINE void for_each_row(const Images<T>& images, Vector<T>* pixels, const Body& body) const {
+  template <class T, class Body>
+  MINIFW_INLINE void for_each_row(const Images<T>& images, Vector<T>* pixels,
+                                  const Body& body) const {
     Index first = std::max<Index>(left, 0), count = std::min(images.width, left + width) - first;
     for (Index i = 0, y = top; count > 0 && i < height; ++i, y += step) {
       if (y < 0 || y >= images.height) continue;
       if (images.column_stride == 1 && channel + lanes + kLanes <= images.channels) {
-        prefetch<T>({images.row(image, channel + lanes, y) + first, images.channel_stride, 1}, kLanes, count);
+        prefetch<T>({images.row(image, channel + lanes, y) + first, images.channel_stride, 1},
+                    kLanes, count);
       }
-      body(Matrix<T>{images.row(image, channel, y), images.column_stride, images.channel_stride}.from(first, 0),
+      body(Matrix<T>{images.row(image, channel, y), images.column_stride, images.channel_stride}
+               .from(first, 0),
            Matrix<T>{reinterpret_cast<T*>(pixels + i * width + first - left), kLanes, 1}, count);
     }
   }
 
   // What lies outside the image, and the spare lanes, get zeros.
   void read(const Images<>& images, Floats* pixels) const {
-    Index before = std::clamp<Index>(-left, 0, width), end = std::clamp(images.width - left, before, width);
+    Index before = std::clamp<Index>(-left, 0, width),
+          end = std::clamp(images.width - left, before, width);
     for (Index i = 0, y = top; i < height; ++i, y += step) {
       bool whole = y < 0 || y >= images.height || lanes < kLanes;
       for (Index x = 0; x < (whole ? end : before); ++x) pixels[i * width + x] = Floats{};

@@ -22,43 +22,63 @@ inline void max_pool(py::handle x, py::handle maxima, py::handle positions,
   const Images<std::int32_t> chosen(writable_array<std::int32_t>(positions));
   const Slide down(window, 0, input.height, output.height),
       across(window, 1, input.width, output.width);
-  require(output.count == input.count && output.channels == input.channels && chosen.count == input.count &&
-              chosen.channels == input.channels && chosen.height == output.height && chosen.width == output.width &&
-              input.height * input.width <= INT32_MAX, "max_pool: shapes do not match");
+  require(output.count == input.count && output.channels == input.channels &&
+              chosen.count == input.count && chosen.channels == input.channels &&
+              chosen.height == output.height && chosen.width == output.width &&
+              input.height * input.width <= INT32_MAX,
+          "max_pool: shapes do not match");
   // A task takes a band of rows, sized to stay in the L1 cache.
-  Index band = std::clamp<Index>(16384 / kVectorBytes / (input.width * down.stride), 1, output.height);
+  Index band =
+      std::clamp<Index>(16384 / kVectorBytes / (input.width * down.stride), 1, output.height);
   Index blocks = ceil_div(input.channels, kLanes), bands = ceil_div(output.height, band);
 
   py::gil_scoped_release released;
-  parallel_for(input.count * blocks * bands, 8.0 * band * output.width * down.taps * across.taps, [=](Index begin, Index end) {
-    Scratch<Floats> pixels((band * down.stride + down.span()) * input.width), bests(band * output.width);
-    Scratch<Ints> places(band * output.width);
-    for (Index task = begin; task < end; ++task) {
-      Index channel = task / bands % blocks * kLanes, top = task % bands * band;
-      const Region ours{task / bands / blocks, channel, std::min<Index>(kLanes, input.channels - channel), top,
-                        std::min(band, output.height - top), 1, 0, output.width};
-      const Region theirs{ours.image, channel, ours.lanes, top * down.stride - down.before,
-                          (ours.height - 1) * down.stride + down.span(), 1, 0, input.width};
-      theirs.read(input, pixels);
-      for (Index row = 0, k = 0, origin = theirs.top * input.width; row < ours.height; ++row) {
-        auto [upper, lower] = covered(down, top + row);
-        for (Index column = 0; column < output.width; ++column, ++k) {
-          auto [left, right] = covered(across, column);
-          Floats best = splat(-__builtin_inff());
-          Ints place = splat<std::int32_t>(upper < lower && left < right ? upper * input.width + left : 0);
-          for (Index y = upper * input.width; y < lower * input.width; y += down.dilation * input.width) {
-            for (Index at = y + left; at < y + right; at += across.dilation) {
-              Floats value = pixels[at - origin];
-              Ints wins = (value > best) | (value != value);
-              best = wins ? value : best, place = wins ? splat<std::int32_t>(at) : place;
+  parallel_for(
+      input.count * blocks * bands, 8.0 * band * output.width * down.taps * across.taps,
+      [=](Index begin, Index end) {
+        Scratch<Floats> pixels((band * down.stride + down.span()) * input.width),
+            bests(band * output.width);
+        Scratch<Ints> places(band * output.width);
+        for (Index task = begin; task < end; ++task) {
+          Index channel = task / bands % blocks * kLanes, top = task % bands * band;
+          const Region ours{task / bands / blocks,
+                            channel,
+                            std::min<Index>(kLanes, input.channels - channel),
+                            top,
+                            std::min(band, output.height - top),
+                            1,
+                            0,
+                            output.width};
+          const Region theirs{ours.image,
+                              channel,
+                              ours.lanes,
+                              top * down.stride - down.before,
+                              (ours.height - 1) * down.stride + down.span(),
+                              1,
+                              0,
+                              input.width};
+          theirs.read(input, pixels);
+          for (Index row = 0, k = 0, origin = theirs.top * input.width; row < ours.height; ++row) {
+            auto [upper, lower] = covered(down, top + row);
+            for (Index column = 0; column < output.width; ++column, ++k) {
+              auto [left, right] = covered(across, column);
+              Floats best = splat(-__builtin_inff());
+              Ints place = splat<std::int32_t>(
+                  upper < lower && left < right ? upper * input.width + left : 0);
+              for (Index y = upper * input.width; y < lower * input.width;
+                   y += down.dilation * input.width) {
+                for (Index at = y + left; at < y + right; at += across.dilation) {
+                  Floats value = pixels[at - origin];
+                  Ints wins = (value > best) | (value != value);
+                  best = wins ? value : best, place = wins ? splat<std::int32_t>(at) : place;
+                }
+              }
+              bests[k] = best, places[k] = place;
             }
           }
-          bests[k] = best, places[k] = place;
+          ours.write(output, +bests), ours.write(chosen, +places);
         }
-      }
-      ours.write(output, +bests), ours.write(chosen, +places);
-    }
-  });
+      });
 }
 
 inline void unpool(py::handle values, py::handle positions, py::handle result) {

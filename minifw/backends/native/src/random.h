@@ -29,7 +29,8 @@ inline void twist(Word* key) {
 
 inline void draw_words(py::handle state, Word* target, Index count) {
   Array<Word> key = writable_array<Word>(state);
-  require(key.is_vector_of(kStateWords + 1) && key.data[kStateWords] <= kStateWords, "invalid generator state");
+  require(key.is_vector_of(kStateWords + 1) && key.data[kStateWords] <= kStateWords,
+          "invalid generator state");
   for (Word& used = key.data[kStateWords]; count > 0;) {
     if (used == kStateWords) twist(key.data), used = 0;
     Index run = std::min<Index>(count, kStateWords - used);
@@ -70,7 +71,8 @@ inline py::object mersenne_permutation(py::handle state, Index count) {
   std::vector<Word> words(std::max<Index>(count - 1, 0));
   draw_words(state, words.data(), words.size());
   std::iota(order.data, order.data + count, 0);
-  for (Index k = 0; k < count - 1; ++k) std::swap(order.data[k], order.data[k + words[k] % (count - k)]);
+  for (Index k = 0; k < count - 1; ++k)
+    std::swap(order.data[k], order.data[k + words[k] % (count - k)]);
   return order.object();
 }
 

@@ -21,21 +21,27 @@ template <class Cell> class Recurrence {
   // each row starts from, and the value that its cell keeps.
   Recurrence(py::handle weight, py::handle gates, py::handle earlier, py::handle kept,
              const std::vector<Index>& sizes, bool reverse)
-      : weight_(weight), gates_(writable_array(gates)), earlier_(writable_array(earlier)), kept_(writable_array(kept)) {
+      : weight_(weight),
+        gates_(writable_array(gates)),
+        earlier_(writable_array(earlier)),
+        kept_(writable_array(kept)) {
     require(weight_.contiguous() && weight_.ndim() == 2 && weight_.size() && !sizes.empty() &&
-                std::is_sorted(sizes.rbegin(), sizes.rend()) && sizes.back() > 0, "recurrence: invalid weight or sizes");
+                std::is_sorted(sizes.rbegin(), sizes.rend()) && sizes.back() > 0,
+            "recurrence: invalid weight or sizes");
     units_ = weight_.shape(1), width_ = kGates * units_, batch_ = sizes[0];
     for (Index size : sizes) steps_.push_back({rows_, size}), rows_ += size;
     if (reverse) std::reverse(steps_.begin(), steps_.end());
     require(weight_.shape(0) == width_ && gates_.is_matrix_of(rows_, width_) &&
-                earlier_.is_matrix_of(rows_, units_) && kept_.is_matrix_of(rows_, units_), "recurrence: shapes do not match");
+                earlier_.is_matrix_of(rows_, units_) && kept_.is_matrix_of(rows_, units_),
+            "recurrence: shapes do not match");
     threads_ = threads_for(double(width_) * (batch_ + 3) * (4 + units_ / 8));
     slices_ = std::min(threads_, ceil_div(units_, kWidth));
   }
 
   // `result` gets each row's h. Below those it has the state, which this advances.
   void forward(const Array<>& bias, const Array<>& result) const {
-    require(bias.is_none_or_vector_of(width_) && has_outputs(result), "recurrence: invalid bias or result");
+    require(bias.is_none_or_vector_of(width_) && has_outputs(result),
+            "recurrence: invalid bias or result");
     py::gil_scoped_release released;
     Index pitch = Panels<>::size(units_, units_);
     Scratch<float> packed(kGates * pitch), products(batch_ * width_);
@@ -48,11 +54,13 @@ template <class Cell> class Recurrence {
           if (!t) panels.pack({weight_.data + column * units_, 1, units_}, units_, count);
           prefetch({gates_.data + step.first * width_ + column, width_, 1}, step.size, count);
           panels.multiply(earlier.from(step.first, 0), step.size, units_, count,
-                          {bias ? bias.data + column : nullptr, 0, 1}, {products + column, width_, 1});
+                          {bias ? bias.data + column : nullptr, 0, 1},
+                          {products + column, width_, 1});
         }
         advance(step, unit, count, products, result.data);
         if (t + 1 < steps_.size()) {
-          copy_matrix(h.from(0, unit), earlier.from(steps_[t + 1].first, unit), steps_[t + 1].size, count);
+          copy_matrix(h.from(0, unit), earlier.from(steps_[t + 1].first, unit), steps_[t + 1].size,
+                      count);
         }
       });
     }
@@ -61,7 +69,8 @@ template <class Cell> class Recurrence {
   // `grad` is like the result, and its state rows become the first state's gradient. The other two
   // get the gradients for the input's and the state's share of the gates, and may be one array.
   void backward(const Array<>& grad, const Array<>& for_input, const Array<>& for_state) const {
-    require(has_outputs(grad) && for_input.is_matrix_of(rows_, width_) && for_state.is_matrix_of(rows_, width_),
+    require(has_outputs(grad) && for_input.is_matrix_of(rows_, width_) &&
+                for_state.is_matrix_of(rows_, width_),
             "recurrence: invalid gradient");
     py::gil_scoped_release released;
     Scratch<float> packed(Panels<>::size(width_, units_));
@@ -71,11 +80,12 @@ template <class Cell> class Recurrence {
         Panels<> panels = Panels<>::packed(packed, width_).from(unit);
         if (t == last) panels.pack({weight_.data + unit, units_, 1}, width_, count);
         for (Index g = 0; t > 0 && g < kGates; ++g) {
-          prefetch({gates_.data + steps_[t - 1].first * width_ + g * units_ + unit, width_, 1}, steps_[t - 1].size, count);
+          prefetch({gates_.data + steps_[t - 1].first * width_ + g * units_ + unit, width_, 1},
+                   steps_[t - 1].size, count);
         }
         if (t < last) {
-          panels.multiply({for_state.data + steps_[t].first * width_, width_, 1}, steps_[t].size, width_,
-                          count, for_h.from(0, unit), for_h.from(0, unit));
+          panels.multiply({for_state.data + steps_[t].first * width_, width_, 1}, steps_[t].size,
+                          width_, count, for_h.from(0, unit), for_h.from(0, unit));
         }
         if (t > 0) go_back(steps_[t - 1], unit, count, grad.data, for_input.data, for_state.data);
       });
@@ -93,18 +103,23 @@ template <class Cell> class Recurrence {
   }
 
   template <class Body> void in_slices(const Body& body) const {
-    auto start = [&](Index k) { return std::min(units_, ceil_div(units_, kWidth) * k / slices_ * kWidth); };
+    auto start = [&](Index k) {
+      return std::min(units_, ceil_div(units_, kWidth) * k / slices_ * kWidth);
+    };
     run_tasks(slices_, threads_, [&](Index k) { body(start(k), start(k + 1) - start(k)); });
   }
 
-  MINIFW_FLAT void advance(Step step, Index unit, Index count, const float* products, float* result) const {
+  MINIFW_FLAT void advance(Step step, Index unit, Index count, const float* products,
+                           float* result) const {
     for (Index i = 0, row = step.first; i < step.size; ++i, ++row) {
       float *gates = gates_.data + row * width_, *kept = kept_.data + row * units_;
       float *h = result + (rows_ + i) * units_, *c = h + (Cell::kStates - 1) * batch_ * units_;
       for_each_vector(unit, unit + count, [&, units = units_](Index k, Index n) {
-        Floats own[kGates], from_state[kGates], new_h = load(h + k, n), new_c = load(c + k, n), extra{};
+        Floats own[kGates], from_state[kGates], new_h = load(h + k, n), new_c = load(c + k, n),
+                                                extra{};
         MINIFW_UNROLL for (Index g = 0; g < kGates; ++g) {
-          own[g] = load(gates + g * units + k, n), from_state[g] = load(products + i * width_ + g * units + k, n);
+          own[g] = load(gates + g * units + k, n),
+          from_state[g] = load(products + i * width_ + g * units + k, n);
         }
         Cell::step(own, from_state, new_h, new_c, extra);
         MINIFW_UNROLL for (Index g = 0; g < kGates; ++g) store(gates + g * units + k, own[g], n);
@@ -114,20 +129,26 @@ template <class Cell> class Recurrence {
     }
   }
 
-  MINIFW_FLAT void go_back(Step step, Index unit, Index count, float* grad, float* for_input, float* for_state) const {
+  MINIFW_FLAT void go_back(Step step, Index unit, Index count, float* grad, float* for_input,
+                           float* for_state) const {
     for (Index i = 0, row = step.first; i < step.size; ++i, ++row) {
       float *h = grad + (rows_ + i) * units_, *c = h + (Cell::kStates - 1) * batch_ * units_;
-      for_each_vector(unit, unit + count, [&, units = units_, gate = row * width_, at = row * units_](Index k, Index n) {
-        Floats own[kGates], through_state[kGates];
-        Floats for_h = load(h + k, n) + load(grad + at + k, n), for_c = load(c + k, n);
-        MINIFW_UNROLL for (Index g = 0; g < kGates; ++g) own[g] = load(gates_.data + gate + g * units + k, n);
-        Cell::gradient(own, through_state, load(earlier_.data + at + k, n), load(kept_.data + at + k, n), for_h, for_c);
-        MINIFW_UNROLL for (Index g = 0; g < kGates; ++g) {
-          store(for_input + gate + g * units + k, own[g], n);
-          if (for_state != for_input) store(for_state + gate + g * units + k, through_state[g], n);
-        }
-        store(c + k, for_c, n), store(h + k, for_h, n);
-      });
+      for_each_vector(
+          unit, unit + count,
+          [&, units = units_, gate = row * width_, at = row * units_](Index k, Index n) {
+            Floats own[kGates], through_state[kGates];
+            Floats for_h = load(h + k, n) + load(grad + at + k, n), for_c = load(c + k, n);
+            MINIFW_UNROLL for (Index g = 0; g < kGates; ++g) own[g] =
+                load(gates_.data + gate + g * units + k, n);
+            Cell::gradient(own, through_state, load(earlier_.data + at + k, n),
+                           load(kept_.data + at + k, n), for_h, for_c);
+            MINIFW_UNROLL for (Index g = 0; g < kGates; ++g) {
+              store(for_input + gate + g * units + k, own[g], n);
+              if (for_state != for_input)
+                store(for_state + gate + g * units + k, through_state[g], n);
+            }
+            store(c + k, for_c, n), store(h + k, for_h, n);
+          });
     }
   }
 
@@ -144,10 +165,12 @@ template <class Body> void with_cell(const std::string& mode, const Body& body) 
   body(formulas::PlainCell<false>{});
 }
 
-inline void recur(const std::string& mode, const std::vector<Index>& sizes, bool reverse, py::handle weight,
-                  py::handle gates, py::handle earlier, py::handle kept, py::handle bias, py::handle result) {
+inline void recur(const std::string& mode, const std::vector<Index>& sizes, bool reverse,
+                  py::handle weight, py::handle gates, py::handle earlier, py::handle kept,
+                  py::handle bias, py::handle result) {
   with_cell(mode, [&](auto cell) {
-    Recurrence<decltype(cell)>(weight, gates, earlier, kept, sizes, reverse).forward(Array<>(bias), writable_array(result));
+    Recurrence<decltype(cell)>(weight, gates, earlier, kept, sizes, reverse)
+        .forward(Array<>(bias), writable_array(result));
   });
 }
 

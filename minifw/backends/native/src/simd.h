@@ -129,10 +129,11 @@ template <class Term> MINIFW_INLINE double sum_of(Index length, const Term& term
   double total = 0;
   for (Index run = 0; run < length; run += kRun) {
     Floats even{}, odd{};  // two chains, since one would wait for each addition
-    for_each_vector(run, std::min(length, run + kRun), [&](Index start, Index count) MINIFW_INLINED {
-      even += term(start, count);
-      std::swap(even, odd);
-    });
+    for_each_vector(run, std::min(length, run + kRun),
+                    [&](Index start, Index count) MINIFW_INLINED {
+                      even += term(start, count);
+                      std::swap(even, odd);
+                    });
     total += sum_lanes<float>(even + odd);
   }
   return total;

@@ -63,7 +63,8 @@ template <bool kLogarithm> py::object softmax(py::handle input) {
 template <bool kLogarithm> py::object softmax_gradient(py::handle grad, py::handle output) {
   Array<> given(grad), saved(output);
   if (!has_rows(saved) || !given) return declined();
-  Array<> y = saved.as_contiguous(), grads = given.as_laid_out(y), result = Array<>::empty_shaped_like(y);
+  Array<> y = saved.as_contiguous(), grads = given.as_laid_out(y),
+          result = Array<>::empty_shaped_like(y);
   for_each_row(y, 2, [&, width = y.shape(-1)](Index, Index start) {
     float *g = grads.data + start, *from = y.data + start, *to = result.data + start;
     float sum = sum_of(width, [=](Index k, Index n) {
@@ -87,9 +88,13 @@ inline py::object cross_entropy(py::handle logits, py::handle target, py::handle
     return declined();
   }
   Index rows = given.shape(0), classes = given.shape(1);
-  auto is_valid = [=](Index label) { return label == ignore_index || (0 <= label && label < classes); };
-  if (!std::all_of(labels.data, labels.data + rows, is_valid)) return declined();  // to be explained
-  Array<> x = given.as_contiguous(), losses = Array<>::empty({rows}), memo = Array<>::empty({rows, 3});
+  auto is_valid = [=](Index label) {
+    return label == ignore_index || (0 <= label && label < classes);
+  };
+  if (!std::all_of(labels.data, labels.data + rows, is_valid))
+    return declined();  // to be explained
+  Array<> x = given.as_contiguous(), losses = Array<>::empty({rows}),
+          memo = Array<>::empty({rows, 3});
   for_each_row(x, 2, [&](Index row, Index start) {
     float *from = x.data + start, *kept = memo.data + 3 * row;
     Index label = labels.data[row];
@@ -120,14 +125,16 @@ inline py::object cross_entropy_gradients(py::handle grad, py::handle /*needs*/,
     return declined();
   }
   Array<> x = given.as_contiguous(), result = Array<>::empty_shaped_like(x);
-  for_each_row(x, 2, [&, classes = x.shape(1), step = grads.ndim() ? grads.stride(0) : 0](Index row, Index start) {
-    float *from = x.data + start, *to = result.data + start, *kept = memo.data + 3 * row;
-    float peak = kept[0], log_sum = kept[1], share = grads.data[row * step] * kept[2];
-    for_each_vector(0, classes, [=](Index k, Index n) {
-      store(to + k, formulas::exp(load(from + k, n) - peak - log_sum) * share, n);
-    });
-    if (Index label = labels.data[row]; 0 <= label && label < classes) to[label] -= share;
-  });
+  for_each_row(
+      x, 2,
+      [&, classes = x.shape(1), step = grads.ndim() ? grads.stride(0) : 0](Index row, Index start) {
+        float *from = x.data + start, *to = result.data + start, *kept = memo.data + 3 * row;
+        float peak = kept[0], log_sum = kept[1], share = grads.data[row * step] * kept[2];
+        for_each_vector(0, classes, [=](Index k, Index n) {
+          store(to + k, formulas::exp(load(from + k, n) - peak - log_sum) * share, n);
+        });
+        if (Index label = labels.data[row]; 0 <= label && label < classes) to[label] -= share;
+      });
   return py::make_tuple(result.object());
 }
 

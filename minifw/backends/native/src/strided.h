@@ -90,9 +90,8 @@ class StridedLoop {
     if (size == whole && !formula) return declined();
     if (size == whole && ndim == ndim_) return map(formula);
     auto result = Array<>::empty(kept_shape + kMostAxes - first_kept, first_kept);
-    sort_axes(std::max_element(operands_, operands_ + inputs_, [](auto& a, auto& b) {
-      return a.count < b.count;
-    }));
+    sort_axes(std::max_element(operands_, operands_ + inputs_,
+                               [](auto& a, auto& b) { return a.count < b.count; }));
     result_.data = result.data;
     run(formula, size < whole ? result.data : nullptr, size);
     return result.object();
@@ -109,7 +108,8 @@ class StridedLoop {
     Index count = 1, strides[kMostAxes] = {};
   };
   struct Axis {
-    Index size, step, strides[kMostInputs + 1];  // `step` elements go in a block; the result is last
+    Index size, step,
+        strides[kMostInputs + 1];  // `step` elements go in a block; the result is last
     Index blocks() const { return ceil_div(size, step); }
   };
 
@@ -132,7 +132,8 @@ class StridedLoop {
     for (int k = 0; leader && k < ndim_; ++k) {
       for (int later = k + 1; later < ndim_; ++later) {
         Index stride = std::abs(leader->strides[order_[later]]);
-        if (stride && stride < std::abs(leader->strides[order_[k]])) std::swap(order_[k], order_[later]);
+        if (stride && stride < std::abs(leader->strides[order_[k]]))
+          std::swap(order_[k], order_[later]);
       }
     }
   }
@@ -162,13 +163,15 @@ class StridedLoop {
     }
     auto is_summed = [&](const Axis& axis) { return !axis.strides[inputs_]; };
     bool in_place = reducing && !has_formula && !needs_buffers_;  // so a block may have any size
-    if (reducing && !is_summed(*columns)) best = std::find_if(rows, end, is_summed), widest = in_place ? kBlock : 256;
+    if (reducing && !is_summed(*columns))
+      best = std::find_if(rows, end, is_summed), widest = in_place ? kBlock : 256;
     if (best != end) std::rotate(rows, best, best + 1);
     if (reducing) std::stable_partition(rows + 1, end, is_summed);
     columns->step = std::min(columns->size, widest);
     rows->step = in_place && !is_summed(*columns) ? 64 : kBlock / columns->step;
     rows->step = std::min({rows->size, rows->step, reducing ? Index{64} : kBlock});
-    is_buffered_[inputs_] = reducing ? has_formula : columns->strides[inputs_] != 1 && columns->size > 1;
+    is_buffered_[inputs_] =
+        reducing ? has_formula : columns->strides[inputs_] != 1 && columns->size > 1;
     needs_buffers_ |= is_buffered_[inputs_];
   }
 
@@ -183,8 +186,9 @@ class StridedLoop {
     if (elements <= kBlock && !sums) return run_blocks(formula, 0, kept, nullptr);
     py::gil_scoped_release released;
     if (!sums) {
-      return parallel_for(kept, double(elements) / kept,
-                          [&](Index begin, Index end) { run_blocks(formula, begin, end, nullptr); });
+      return parallel_for(kept, double(elements) / kept, [&](Index begin, Index end) {
+        run_blocks(formula, begin, end, nullptr);
+      });
     }
     // Threads share out the result if it has enough parts; else each has sums of its own.
     Index threads = threads_for(elements), copies = kept < 4 * threads ? threads : 1;
@@ -220,13 +224,15 @@ class StridedLoop {
       Matrix<> in[kMostInputs + 1];
       for (int n = 0; n <= inputs_; ++n) {
         if (n == inputs_ && !formula) break;
-        in[n] = is_buffered_[n] ? Matrix<>{buffers + n * kBlock, columns, 1} : block_of(n, offsets[n]);
+        in[n] =
+            is_buffered_[n] ? Matrix<>{buffers + n * kBlock, columns, 1} : block_of(n, offsets[n]);
         if (n < inputs_ && is_buffered_[n]) fetch(n, offsets[n], in[n], rows, columns);
       }
       Matrix<> out = in[formula ? inputs_ : 0];
       if (formula) formula(in, out, rows, columns);
       if (totals) {
-        Matrix<double> target{totals + offsets[inputs_], axes_[1].strides[inputs_], axes_[0].strides[inputs_]};
+        Matrix<double> target{totals + offsets[inputs_], axes_[1].strides[inputs_],
+                              axes_[0].strides[inputs_]};
         add_up(out, target, rows, columns);
       } else if (is_buffered_[inputs_]) {
         copy_matrix(out, block_of(inputs_, offsets[inputs_]), rows, columns);
@@ -243,7 +249,8 @@ class StridedLoop {
     if (!operands_[n].mask) return copy_matrix(block_of(n, offset), buffer, rows, columns);
     using Bytes = Vector<std::int8_t, kLanes>;
     for (Index i = 0, step = axes_[0].strides[n]; i < rows; ++i) {
-      auto* row = reinterpret_cast<const std::int8_t*>(operands_[n].mask) + offset + i * axes_[1].strides[n];
+      auto* row = reinterpret_cast<const std::int8_t*>(operands_[n].mask) + offset +
+                  i * axes_[1].strides[n];
       Index j = 0;
       for (Bytes bytes; step == 1 && j + kLanes <= columns; j += kLanes) {
         std::memcpy(&bytes, row + j, kLanes);
@@ -269,13 +276,16 @@ class StridedLoop {
     } else {
       Floats sums[kBlock / kLanes];
       std::fill_n(sums, ceil_div(columns, kLanes), Floats{});
-      for (Index i = 0; i < rows; i += 4) {  // a few rows at a time, which the prefetcher can follow
+      for (Index i = 0; i < rows;
+           i += 4) {  // a few rows at a time, which the prefetcher can follow
         const float* first = &values.at(i, 0);
-        for_each_vector(0, columns, [&, count = std::min<Index>(4, rows - i)](Index j, Index n) MINIFW_INLINED {
-          Floats sum = load(first + j, n);
-          MINIFW_UNROLL for (Index k = 1; k < 4; ++k) sum += k < count ? load(first + k * values.row_stride + j, n) : Floats{};
-          sums[std::size_t(j) / kLanes] += sum;
-        });
+        for_each_vector(0, columns,
+                        [&, count = std::min<Index>(4, rows - i)](Index j, Index n) MINIFW_INLINED {
+                          Floats sum = load(first + j, n);
+                          MINIFW_UNROLL for (Index k = 1; k < 4; ++k) sum +=
+                              k < count ? load(first + k * values.row_stride + j, n) : Floats{};
+                          sums[std::size_t(j) / kLanes] += sum;
+                        });
       }
       for (Index j = 0; j < columns; ++j) totals.at(0, j) += reinterpret_cast<float*>(sums)[j];
     }

@@ -36,10 +36,12 @@ using Multiplier = std::conditional_t<std::is_integral_v<T>, MultiplyAddPairs, M
 // Each row of b has kTileColumns readable elements, and `columns` of them are stored. A null
 // `start` is zero. The rows of b, c and `start` are contiguous.
 template <class T, int Rows>
-void outer_tile(Index depth, Matrix<T> a, Matrix<T> panel, Matrix<T> start, Matrix<T> c, Index columns) {
+void outer_tile(Index depth, Matrix<T> a, Matrix<T> panel, Matrix<T> start, Matrix<T> c,
+                Index columns) {
   constexpr Index lanes = kLanesOf<T>;
   Vector<T> sums[Rows][2] = {};
-  MINIFW_UNROLL for (int i = 0; i < Rows; ++i) __builtin_prefetch(c.data + i * c.row_stride + 2 * lanes - 1, 1);
+  MINIFW_UNROLL for (int i = 0; i < Rows; ++i)
+      __builtin_prefetch(c.data + i * c.row_stride + 2 * lanes - 1, 1);
 #pragma GCC unroll 4
   for (Index k = 0; k < depth; ++k) {
     const T* b = panel.data + k * panel.row_stride;

@@ -90,12 +90,14 @@ MINIFW_INLINE Floats log(Floats x) {
   return x == __builtin_inff() ? x : result;
 }
 
-MINIFW_INLINE Floats log1p(Floats x) { return (x > -0.3f) & (x < 1.f) ? log1p_of_fraction(x) : log(1.f + x); }
+MINIFW_INLINE Floats log1p(Floats x) {
+  return (x > -0.3f) & (x < 1.f) ? log1p_of_fraction(x) : log(1.f + x);
+}
 
 // erfc(x) exp(x²) / t is nearly flat in t = 2 / (x + 2), and is interpolated up to x = 11.
 MINIFW_INLINE Floats erfc(Floats x) {
-  constexpr float kScaled[] = {0.282061994f, 0.282927781f,  0.237853765f, 0.230237693f,
-                               -0.11486388f, 0.457569122f,  -0.720036685f, 0.470992982f,
+  constexpr float kScaled[] = {0.282061994f,  0.282927781f, 0.237853765f,  0.230237693f,
+                               -0.11486388f,  0.457569122f, -0.720036685f, 0.470992982f,
                                -0.142972335f, 0.0162295382f};
   Floats t = 2.f / (abs(x) + 2.f), tail = polynomial(t, kScaled) * t * exp(-x * x);
   return x < 0.f ? 2.f - tail : tail;

@@ -61,17 +61,23 @@ template <class T> struct GeometryOf {
 
   GeometryOf(const Array<T>& images, const Array<T>& weights, const Array<T>& results,
              const WindowFields& window, Index groups)
-      : input(images), output(results), weight(weights.data), groups(groups),
-        y(window, 0, input.height, output.height), x(window, 1, input.width, output.width) {
+      : input(images),
+        output(results),
+        weight(weights.data),
+        groups(groups),
+        y(window, 0, input.height, output.height),
+        x(window, 1, input.width, output.width) {
     Images<T> filters(weights);
     ins = filters.channels, outs = groups > 0 ? filters.count / groups : 0;
-    require(weights.contiguous() && weights.size() && images.size() && input.count == output.count &&
-                input.channels == ins * groups && output.channels == outs * groups &&
-                filters.count == output.channels && filters.height == y.taps && filters.width == x.taps,
+    require(weights.contiguous() && weights.size() && images.size() &&
+                input.count == output.count && input.channels == ins * groups &&
+                output.channels == outs * groups && filters.count == output.channels &&
+                filters.height == y.taps && filters.width == x.taps,
             "convolution: shapes do not match");
   }
 
-  // With a stride of 1, the input's gradient is this convolution of the output's, by turned filters.
+  // With a stride of 1, the input's gradient is this convolution of the output's, by turned
+  // filters.
   GeometryOf reversed() const {
     GeometryOf other = *this;
     std::swap(other.input, other.output), std::swap(other.ins, other.outs);
