@@ -108,10 +108,8 @@ def scaling():
         small, large = (
             min(column, key=lambda run: run["ms"]) for column in zip(*runs, strict=True)
         )
-        print(
-            f"scaling {name}: time {large['ms'] / small['ms']:.1f}, memory {large['mb'] / small['mb']:.1f}",
-            flush=True,
-        )
+        slower, bigger = (large[key] / small[key] for key in ("ms", "mb"))
+        print(f"scaling {name}: time {slower:.1f}, memory {bigger:.1f}", flush=True)
 
 
 def drift():

@@ -78,6 +78,6 @@ def install() -> None:
     vars(minifw.serialization).update(add_safe_globals=hint, safe_globals=hint)
     minifw.nn.Module.compile = eager.compile_in_place  # type: ignore[attr-defined]
     _alias("torch", minifw)
-    missing.explain_in_tensor()
+    missing.explain_in_classes()
     sys.meta_path.insert(0, _Refuser)
     sys.path.insert(1, str(Path(__file__).with_name("stand_ins")))

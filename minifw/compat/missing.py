@@ -5,12 +5,13 @@ from __future__ import annotations
 import contextlib
 import difflib
 import dis
+import operator
 import sys
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from minifw._tensor import Tensor
+import minifw
 
 # Where the most useful name is not the one that is spelled most alike.
 _INSTEAD = {
@@ -65,15 +66,18 @@ _NO_SUGGESTIONS = object()  # Python would add a "Did you mean" from the attribu
 class _MissingMethod:
     """A `__getattr__` on Tensor would slow every op, so each missing name gets one of these."""
 
-    def __init__(self, name: str) -> None:
-        self.name = name
+    def __init__(self, path: str, owner: type, name: str) -> None:
+        self.path, self.owner, self.name = path, owner, name
 
-    def __get__(self, tensor: Any, owner: type) -> Any:
-        message = explain("torch.Tensor", Tensor, self.name)
+    def __get__(self, instance: Any, kind: type) -> Any:
+        message = explain(self.path, self.owner, self.name)
         raise AttributeError(message, name=self.name, obj=_NO_SUGGESTIONS)
 
 
-def explain_in_tensor() -> None:
-    """Have Tensor explain those of PyTorch's methods and attributes that it lacks."""
-    for name in Path(__file__).with_name("missing_methods.txt").read_text().split():
-        setattr(Tensor, name, _MissingMethod(name))
+def explain_in_classes() -> None:
+    """Have the main classes explain those of PyTorch's methods and attributes that they lack."""
+    for paragraph in Path(__file__).with_name("missing_methods.txt").read_text().split("\n\n"):
+        path, *names = paragraph.split()
+        owner = operator.attrgetter(path)(minifw)
+        for name in names:
+            setattr(owner, name, _MissingMethod(f"torch.{path}", owner, name))

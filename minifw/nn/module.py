@@ -187,7 +187,7 @@ class Module:
         for registry in _REGISTRIES:
             if name in attributes.get(registry, ()):
                 return attributes[registry][name]
-        raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+        return object.__getattribute__(self, name)  # it fails again, with the error that led here
 
     def __setattr__(self, name: str, value: Any) -> None:
         current = self._registry_of(name)

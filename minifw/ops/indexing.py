@@ -43,7 +43,7 @@ class Index(Op):
     """For each leading axis, `ALL` or a tensor of positions that are known to be in range."""
 
     def forward(self, x: Array, *index: Any) -> Array:
-        if len(index) == 1 and getattr(index[0], "ndim", 0):
+        if len(index) == 1 and index[0] is not ALL and index[0].ndim:
             return kernels.take_rows(x, index[0])
         result = x[index]
         # NumPy lays the indexed axes out first, whatever their place in the shape.

@@ -57,7 +57,7 @@ class RecurrenceLayer(Fused):
     @staticmethod
     def composed(data: Tensor, *rest: Any) -> Tensor:
         *weights, h, c, mode, sizes, reverse = rest
-        state = (h,) if c is None else (h, c)
+        state: State = (h,) if c is None else (h, c)
         output, state = _step_by_step(mode, data, sizes, state, (*weights, None), reverse)
         return cat([output, *state])
 

@@ -201,7 +201,7 @@ class SparseAdam(KernelOptimizer):
         count = state["step"] = state.get("step", 0) + 1
         merged, (beta1, beta2) = grad.coalesce(), map(float, group["betas"])
         rows, values = merged.rows._array, merged.values._array
-        moments = (self._buffer(param, state, name) for name in ("exp_avg", "exp_avg_sq"))
+        first, second = (self._buffer(param, state, name) for name in ("exp_avg", "exp_avg_sq"))
         size = float(group["lr"]) * (1 - beta2**count) ** 0.5 / (1 - beta1**count)
         settings = size, beta1, beta2, float(group["eps"])
-        kernels.adam_rows_step(rows, param._array, values, *moments, *settings)
+        kernels.adam_rows_step(rows, param._array, values, first, second, *settings)

@@ -176,7 +176,8 @@ class KernelOptimizer(Optimizer):
         return loss
 
     def _update_all(self) -> None:
-        name, calls = f"{type(self).__name__}.step", []
+        name = f"{type(self).__name__}.step"
+        calls: list[tuple[Any, ...]] = []
         try:
             for group in self.param_groups:
                 for param in group["params"]:

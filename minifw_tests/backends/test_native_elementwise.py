@@ -1,5 +1,6 @@
 """Holds the native formulas, copies, sums and optimizer steps to their references."""
 
+import itertools
 import math
 import re
 
@@ -206,7 +207,7 @@ def test_optimizer_steps(build, name, states, settings, repeats):
             if group is ours
             else getattr(kernels, name)(calls) is None
         )
-    for got, want in zip(sum(ours, []), sum(theirs, []), strict=True):
+    for got, want in zip(itertools.chain(*ours), itertools.chain(*theirs), strict=True):
         if got is not None:
             assert_near(got, want)
 

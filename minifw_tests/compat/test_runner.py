@@ -1,5 +1,6 @@
 """`minifw run`, and `compat.install`. Each runs in a process of its own, since aliases last."""
 
+import operator
 import os
 import signal
 import struct
@@ -200,6 +201,7 @@ def test_a_missing_name_is_reported_with_the_nearest_one(tmp_path):
         "torch.nn.EmbeddingBag": "AttributeError torch.nn.EmbeddingBag torch.nn.Embedding",
         "torch.jit.save": "AttributeError torch.jit.save torch.save",
         "torch.ones(1).sinc_()": "AttributeError torch.Tensor.sinc_ torch.Tensor.sin_",
+        "torch.nn.ReLU().share_memory()": "AttributeError torch.nn.Module.share_memory",
         "from torch.optim import NAdam": "ImportError torch.optim.NAdam torch.optim.Adam",
         "from torch.nn.functional import ctc_loss": "ImportError torch.nn.functional.ctc_loss",
         "import torch.utils.tensorboard": "ModuleNotFoundError torch.utils.tensorboard",
@@ -228,5 +230,7 @@ def test_a_missing_name_is_reported_with_the_nearest_one(tmp_path):
 
 def test_the_list_of_missing_methods_is_up_to_date(torch):
     listed = Path(minifw.__file__).with_name("compat").joinpath("missing_methods.txt").read_text()
-    missing = [n for n in dir(torch.Tensor) if n[0] != "_" and not hasattr(minifw.Tensor, n)]
-    assert listed.split() == missing
+    for path, *names in map(str.split, listed.split("\n\n")):
+        theirs, ours = map(operator.attrgetter(path), (torch, minifw))
+        lacking = [name for name in dir(theirs) if name[0] != "_" and not hasattr(ours, name)]
+        assert names == [name for name in lacking if name != "compile"]  # which `install` adds

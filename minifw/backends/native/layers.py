@@ -132,7 +132,7 @@ def _in_4d(*operands: Array | None) -> list[Array | None]:
 
 
 def _rows_like(model: Array, width: int) -> Array:
-    """An array with contiguous rows of that width, and its other axes in the order of the model's."""
+    """An array with contiguous rows of that width, and its other axes in the model's order."""
     order = [axis for axis in axis_order(model) if axis != model.ndim - 1]
     return arrays.empty(model, (*model.shape[:-1], width), (*order, model.ndim - 1))
 

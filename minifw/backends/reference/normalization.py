@@ -11,7 +11,7 @@ from minifw.backends.reference.reduction import mean, total
 
 @float32_kernel
 def softmax(x: Array, axis: int, logarithm: bool) -> Array:
-    """exp(x), scaled to sum to one along `axis`; or the logarithm of that, without its underflow."""
+    """exp(x), scaled to sum to one along `axis`; or its logarithm, without the underflow."""
     shifted = x - x.max(axis, keepdims=True) if x.size else x
     weights = np.exp(shifted)
     sums = total(weights, (axis,), True)

@@ -80,7 +80,7 @@ def adam_rows_step(
 
 
 def _for_many(name: str, step: Callable[..., None]) -> Callable[[list[tuple[Any, ...]]], None]:
-    """A kernel that takes a list of the step's arguments. A faster one returns those it has left."""
+    """A kernel for a list of the step's arguments. A faster one returns those it has left."""
 
     def steps(calls: list[tuple[Any, ...]]) -> None:
         left = fused(name, calls)
