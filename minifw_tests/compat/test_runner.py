@@ -233,4 +233,5 @@ def test_the_list_of_missing_methods_is_up_to_date(torch):
     for path, *names in map(str.split, listed.split("\n\n")):
         theirs, ours = map(operator.attrgetter(path), (torch, minifw))
         lacking = [name for name in dir(theirs) if name[0] != "_" and not hasattr(ours, name)]
-        assert names == [name for name in lacking if name != "compile"]  # which `install` adds
+        provided = ("compile", "get_extra_state", "set_extra_state")  # by `install` or a subclass
+        assert names == [name for name in lacking if name not in provided]
