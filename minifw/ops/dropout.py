@@ -12,7 +12,7 @@ from minifw.backends.arrays import Array
 from minifw.backends.dispatch import widen
 from minifw.ops.arguments import array_of, floats_of
 from minifw.ops.creation import empty_like
-from minifw.ops.elementwise import Elementwise, unary
+from minifw.ops.elementwise import FLOATS, Elementwise, unary
 from minifw.ops.sampling import bernoulli_
 from minifw.ops.writing import in_place
 
@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 
 class Dropout(Elementwise):
+    accepts = FLOATS
+
     def forward(self, x: Array, keep: Array, scale: float) -> Array:
         return x * keep * scale
 

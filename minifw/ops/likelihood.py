@@ -13,7 +13,7 @@ from minifw.backends import arrays, kernels
 from minifw.backends.arrays import Array, Shape
 from minifw.backends.dispatch import widen
 from minifw.ops.activation import logsigmoid
-from minifw.ops.arguments import array_of, check_same_dtype, floats_of
+from minifw.ops.arguments import array_of, check_same_dtype, floats_of, ints_of
 from minifw.ops.conversion import cast
 from minifw.ops.elementwise import select
 from minifw.ops.fusion import Fused
@@ -154,7 +154,14 @@ def cross_entropy(
             "cross_entropy: ignore_index is not supported for a target of probabilities"
         )
     if not soft and not label_smoothing:
-        return CrossEntropy.run(input, target, weight, ignore_index, reduction)
+        (ignored,) = ints_of("cross_entropy", [ignore_index])
+        # The kernel has no gradient for the weight; the composition says that there is none.
+        run = (
+            CrossEntropy.composed
+            if weight is not None and weight.requires_grad
+            else CrossEntropy.run
+        )
+        return run(input, target, weight, ignored, reduction)
 
     log_probs = log_softmax(input, axis)
     classes = input.shape[axis]

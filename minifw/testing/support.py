@@ -46,12 +46,13 @@ _OPS = {
     FLOATS: """
         F.adaptive_avg_pool1d F.adaptive_avg_pool2d F.adaptive_avg_pool3d F.batch_norm
         F.binary_cross_entropy F.binary_cross_entropy_with_logits F.conv2d_relu F.cosine_similarity
-        F.cross_entropy F.elu F.gelu F.glu F.group_norm F.hardsigmoid F.hardswish F.huber_loss
-        F.instance_norm F.interpolate F.kl_div F.l1_loss F.layer_norm F.leaky_relu F.logsigmoid
-        F.mish F.mse_loss F.nll_loss F.normalize F.rms_norm F.scaled_dot_product_attention F.silu
-        F.smooth_l1_loss F.softmin F.softplus addcdiv cdist celu frac hypot lerp linalg.matrix_norm
-        linalg.norm linalg.vecdot linalg.vector_norm log_softmax logaddexp logcumsumexp mean nanmean
-        nextafter norm prelu selu softmax std std_mean var var_mean
+        F.cross_entropy F.dropout F.elu F.gelu F.glu F.group_norm F.hardsigmoid F.hardswish
+        F.huber_loss F.instance_norm F.interpolate F.kl_div F.l1_loss F.layer_norm F.leaky_relu
+        F.logsigmoid F.mish F.mse_loss F.nll_loss F.normalize F.rms_norm
+        F.scaled_dot_product_attention F.silu F.smooth_l1_loss F.softmin F.softplus addcdiv cdist
+        celu frac hypot lerp linalg.matrix_norm linalg.norm linalg.vecdot linalg.vector_norm
+        log_softmax logaddexp logcumsumexp mean nanmean nextafter norm prelu selu softmax std
+        std_mean var var_mean
     """,
     FULL_FLOATS: """
         det linalg.cholesky linalg.eigh linalg.eigvalsh linalg.inv linalg.lstsq linalg.pinv

@@ -198,3 +198,32 @@ def test_the_bindings_refuse_arrays_that_do_not_fit(build):
     ]:
         with pytest.raises(ValueError):
             call()
+
+
+def test_fused_ops_lay_out_their_results_as_pytorch_does(torch):
+    def strides(fw):
+        attend, heads = (
+            fw.nn.functional.scaled_dot_product_attention,
+            fw.ones(2, 5, 3, 8).transpose(1, 2),
+        )
+        image = fw.ones(2, 8, 5, 6).to(memory_format=fw.channels_last)
+        results = [
+            attend(q, q, v)
+            for q, v in [(heads, heads), (heads[0], heads[0]), (heads, heads[..., :4])]
+        ]
+        results += [
+            norm(image, [6]) for norm in (fw.nn.functional.rms_norm, fw.nn.functional.layer_norm)
+        ]
+        return [result.stride() for result in results]
+
+    assert not native.is_enabled() or strides(fw) == strides(torch)
+
+
+def test_bad_arguments_get_the_same_errors_from_every_kernel_set(kernel_set):
+    logits, labels = fw.ones(3, 5), fw.arange(3)
+    with pytest.raises(RuntimeError, match="not differentiable with respect to weight"):
+        F.cross_entropy(logits, labels, fw.ones(5, requires_grad=True))
+    with pytest.raises(TypeError, match="cross_entropy"):
+        F.cross_entropy(logits, labels, ignore_index=None)
+    with pytest.raises(OverflowError):
+        logits * 10**400

@@ -105,3 +105,10 @@ def test_importing_minifw_loads_only_the_core():
     assert "minifw" in loaded
     lazy = {"ml_dtypes", "cupy", "tqdm", "torch", "numpy.random", "minifw.nn", "minifw.testing"}
     assert not loaded & lazy
+
+
+def test_without_winograd_a_gradient_stays_within_the_receptive_field():
+    x, weight = fw.randn(2, 32, 16, 16, requires_grad=True), fw.randn(32, 32, 3, 3)
+    with native.flags(winograd=False):
+        fw.nn.functional.conv2d(x, weight)[0, 0, 5, 5].backward()
+    assert x.grad.count_nonzero() == 32 * 9

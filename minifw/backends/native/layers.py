@@ -13,7 +13,7 @@ import numpy as np
 
 from minifw.backends import arrays
 from minifw.backends.arrays import FLOAT32, Array, Shape
-from minifw.layout import axis_order
+from minifw.layout import axis_order, channels_last, suggested_format
 
 __all__ = [
     "attention", "attention_gradients", "batch_norm", "batch_norm_gradients", "channel_moments",
@@ -104,7 +104,7 @@ def layer_norm(
     eps: float,
     centers: bool,
 ) -> tuple[Array, Array]:
-    if not _are_floats(x, weight, bias):
+    if not _are_floats(x, weight, bias) or (not centers and suggested_format(x) is channels_last):
         return NotImplemented
     rows, result = _dense(extension, x).reshape(-1, math.prod(last)), np.empty(x.shape, FLOAT32)
     moments, parameters = np.empty((len(rows), 2), FLOAT32), (weight, bias)
@@ -131,25 +131,33 @@ def _in_4d(*operands: Array | None) -> list[Array | None]:
     return [x if x is None or x.ndim == 4 else x[(None,) * (4 - x.ndim)] for x in operands]
 
 
-def _rows_like(model: Array, width: int) -> Array:
-    """An array with contiguous rows of that width, and its other axes in the model's order."""
-    order = [axis for axis in axis_order(model) if axis != model.ndim - 1]
-    return arrays.empty(model, (*model.shape[:-1], width), (*order, model.ndim - 1))
+def _rows_like(x: Array) -> Array:
+    """An array of that shape with contiguous rows, and its other axes in the same order."""
+    order = [axis for axis in axis_order(x) if axis != x.ndim - 1]
+    return arrays.empty(x, x.shape, (*order, x.ndim - 1))
 
 
 def attention(
     extension: Any, q: Array, k: Array, v: Array, mask: Array | None, causal: bool, scale: float
 ) -> tuple[Array, Any]:
     if mask is not None and mask.dtype == np.bool_:
-        mask = np.where(mask, np.float32(0), np.float32(-math.inf))
+        distinct = mask[..., *(slice(None if stride else 1) for stride in mask.strides)]
+        mask = np.where(distinct, np.float32(0), np.float32(-math.inf))
     if not _are_floats(q, k, v, mask) or max(q.ndim, k.ndim, v.ndim) > 4:
         return NotImplemented
-    if not q.shape[:-2] == k.shape[:-2] == v.shape[:-2]:
+    alike = q.shape[:-2] == k.shape[:-2] == v.shape[:-2]
+    # Just where PyTorch's result lies in memory as the query does.
+    as_query = (
+        alike
+        and q.ndim == 4
+        and all(x.shape[3] == q.shape[3] and x.strides[3] == 4 for x in (q, k, v))
+    )
+    if not alike:
         batch = np.broadcast_shapes(q.shape[:-2], k.shape[:-2], v.shape[:-2])
         q, k, v = (np.broadcast_to(x, batch + x.shape[-2:]) for x in (q, k, v))
     if mask is not None:
         mask = np.broadcast_to(mask, (*q.shape[:-1], k.shape[-2]))
-    result = _rows_like(q, v.shape[-1])
+    result = _rows_like(q) if as_query else np.empty((*q.shape[:-1], v.shape[-1]), FLOAT32)
     extension.attend(*_in_4d(q, k, v, mask), causal, scale, *_in_4d(result))
     return result, (q, k, v, mask)
 
@@ -159,7 +167,7 @@ def attention_gradients(
 ) -> list[Array]:
     if needs[3]:  # the mask's is as large as all the scores
         return NotImplemented
-    grads = [_rows_like(x, x.shape[-1]) for x in fitted[:3]]
+    grads = [_rows_like(x) for x in fitted[:3]]
     extension.attend_backward(*_in_4d(*fitted), *operands[-2:], *_in_4d(grad, *grads))
     return grads
 

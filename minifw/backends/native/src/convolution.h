@@ -9,8 +9,10 @@ namespace minifw {
 
 inline bool is_depthwise(const Geometry& g) { return g.ins == 1 && g.outs == 1; }
 
+inline std::atomic<bool> allows_winograd{true};
+
 inline bool suits_winograd(const Geometry& g) {
-  if (g.y.taps != 3 || g.x.taps != 3 || !g.has_unit_stride()) return false;
+  if (!allows_winograd || g.y.taps != 3 || g.x.taps != 3 || !g.has_unit_stride()) return false;
   double places = double(g.output.count) * g.y.output * g.x.output,
          outs = round_up(g.outs, kTileColumns<float>);
   double by_patches =

@@ -26,7 +26,8 @@ class StridedLoop {
   bool add_input(py::handle object) {
     Operand& input = operands_[inputs_++];
     if (PyFloat_CheckExact(object.ptr()) || PyLong_CheckExact(object.ptr())) {
-      input.number = object.cast<double>();
+      input.number = PyFloat_AsDouble(object.ptr());
+      if (input.number == -1 && PyErr_Occurred()) throw py::error_already_set();
       input.data = &input.number;
       return true;
     }
