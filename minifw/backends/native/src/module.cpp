@@ -1,5 +1,6 @@
 // The extension module. It is built once for each instruction set, under the name MINIFW_MODULE.
-// Separate libraries keep the linker from mixing one set's inline functions into another's.
+// Separate libraries with hidden symbols keep one set's inline functions and constants out of
+// another's.
 
 #include "attention.h"
 #include "batch_norm.h"
