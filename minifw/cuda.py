@@ -5,6 +5,7 @@ Where a function takes a `device`, None stands for the current GPU.
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any
 
@@ -17,12 +18,13 @@ if TYPE_CHECKING:
     from minifw._tensor import Tensor
 
 __all__ = [  # noqa: F822
-    "BFloat16Tensor", "BoolTensor", "ByteTensor", "CharTensor", "DoubleTensor", "FloatTensor",
-    "HalfTensor", "IntTensor", "LongTensor", "OutOfMemoryError", "ShortTensor", "current_device",
-    "device", "device_count", "empty_cache", "get_device_capability", "get_device_name",
-    "get_rng_state", "is_available", "is_bf16_supported", "manual_seed", "manual_seed_all",
-    "max_memory_allocated", "mem_get_info", "memory_allocated", "memory_reserved",
-    "reset_peak_memory_stats", "set_device", "set_rng_state", "synchronize",
+    "BFloat16Tensor", "BoolTensor", "ByteTensor", "CharTensor", "DoubleTensor", "Event",
+    "FloatTensor", "HalfTensor", "IntTensor", "LongTensor", "OutOfMemoryError", "ShortTensor",
+    "current_device", "device", "device_count", "empty_cache", "get_device_capability",
+    "get_device_name", "get_rng_state", "get_rng_state_all", "is_available", "is_bf16_supported",
+    "manual_seed", "manual_seed_all", "max_memory_allocated", "mem_get_info", "memory_allocated",
+    "memory_reserved", "reset_peak_memory_stats", "set_device", "set_rng_state",
+    "set_rng_state_all", "synchronize",
 ]  # fmt: skip
 
 globals().update(legacy.CUDA_TYPES)
@@ -71,7 +73,7 @@ def get_device_capability(device: _Which = None) -> tuple[int, int]:
     return divmod(int(runtime.cupy().cuda.Device(_gpu(device).index).compute_capability), 10)
 
 
-def is_bf16_supported() -> bool:
+def is_bf16_supported(including_emulation: bool = True) -> bool:
     """Whether the current GPU multiplies matrices of bfloat16."""
     return is_available() and get_device_capability() >= (8, 0)
 
@@ -81,6 +83,43 @@ def synchronize(device: _Which = None) -> None:
     with _on(device) as xp:
         xp.cuda.runtime.deviceSynchronize()
         runtime.part("faults").raise_pending()
+
+
+class Event:
+    """A mark in a GPU's queue of work. Two that `enable_timing` give the time between them."""
+
+    def __init__(self, enable_timing: bool = False, blocking: bool = False) -> None:
+        self._options = {"disable_timing": not enable_timing, "block": blocking}
+        self._event: Any = None
+        self.device: devices.device | None = None  # that of the first `record`
+
+    def record(self) -> None:
+        """Put the mark behind the work that the current GPU has been given so far."""
+        if self._event is None:
+            self._event, self.device = runtime.cupy().cuda.Event(**self._options), _gpu(None)
+        if self.device != _gpu(None):
+            raise RuntimeError(f"Event.record: it belongs to {self.device}, not to {_gpu(None)}")
+        self._event.record()
+
+    def query(self) -> bool:
+        """Whether the work before the mark is done."""
+        return self._event is None or self._event.done
+
+    def synchronize(self) -> None:
+        """Wait until the work before the mark is done."""
+        if self._event is not None:
+            self._event.synchronize()
+
+    def elapsed_time(self, end_event: Event) -> float:
+        """The milliseconds from this mark to a later one."""
+        for event in (self, end_event):
+            if event._options["disable_timing"] or event._event is None:
+                raise ValueError(
+                    "elapsed_time: both events need enable_timing=True, and a record()"
+                )
+            if not event.query():
+                raise RuntimeError("elapsed_time: the GPU is not there yet; call synchronize()")
+        return runtime.cupy().cuda.get_elapsed_time(self._event, end_event._event)
 
 
 def manual_seed(seed: int) -> None:
@@ -102,6 +141,17 @@ def get_rng_state(device: _Which = None) -> Tensor:
 def set_rng_state(new_state: Tensor, device: _Which = None) -> None:
     """Restore the state of the GPU's default generator."""
     random.default_for(_gpu(device)).set_state(new_state)
+
+
+def get_rng_state_all() -> list[Tensor]:
+    """The state of each GPU's default generator."""
+    return [get_rng_state(index) for index in range(device_count())]
+
+
+def set_rng_state_all(new_states: Iterable[Tensor]) -> None:
+    """Restore what `get_rng_state_all` gave."""
+    for index, state in enumerate(new_states):
+        set_rng_state(state, index)
 
 
 def _pool_figure(name: str, device: _Which) -> int:

@@ -4,7 +4,7 @@ import hypothesis
 import pytest
 
 import minifw
-from minifw.backends import native
+from minifw.backends import native, precision
 from minifw.backends.cuda import runtime
 
 hypothesis.settings.register_profile(
@@ -80,6 +80,13 @@ def torch():
 @pytest.fixture(autouse=True)
 def _seeded():
     minifw.manual_seed(0)
+
+
+@pytest.fixture(autouse=True)
+def _full_precision():
+    """By default a GPU convolves in TF32, which no comparison of float32 values would pass."""
+    with precision.without_tf32():
+        yield
 
 
 @pytest.fixture(params=["native", "reference"])

@@ -24,7 +24,7 @@ from typing import TYPE_CHECKING, Any
 
 from minifw.autograd.function import Function
 from minifw.autograd.graph import TensorBase, Value
-from minifw.backends import native
+from minifw.backends.formulas import FORMULAS
 
 if TYPE_CHECKING:
     from minifw.autograd.op import Op
@@ -103,7 +103,7 @@ def _needed_rules(op: Op, needs: list[bool]) -> list[tuple[int | None, Rule, lis
 
 def _formula(op: Op, position: int | None) -> str | None:
     name = "" if position is None else f"{op.name}_{_parameters(op.forward)[position]}"
-    return name if native.has_kernel(name) else None
+    return name if name in FORMULAS else None
 
 
 def _fused_first(op: Op, rule: Rule) -> Rule:

@@ -5,7 +5,7 @@ Everything else is written with `np.*`, which NumPy hands over to CuPy for a CuP
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, TypeAlias
 
@@ -13,7 +13,7 @@ import numpy as np
 
 from minifw import devices
 from minifw.backends.cuda import runtime
-from minifw.layout import axis_order, memory_format, preserve_format
+from minifw.layout import axis_order, contiguous_format, memory_format, preserve_format
 
 Array: TypeAlias = Any  # a NumPy or a CuPy array
 Shape: TypeAlias = tuple[int, ...]
@@ -35,6 +35,11 @@ def is_float(array: Array) -> bool:
 def is_half(array: Array) -> bool:
     """Whether the elements are float16 or bfloat16."""
     return array.itemsize == 2 and array.dtype.kind != "i"
+
+
+def are_floats(*operands: Array | None) -> bool:
+    """Whether all that are given are of float32, and none is empty."""
+    return all(a is None or (a.dtype == FLOAT32 and a.size) for a in operands)
 
 
 def namespace(array: Array) -> Any:
@@ -82,6 +87,33 @@ def empty(like: Array, shape: Shape, order: Sequence[int], dtype: Any = None) ->
     """An uninitialised array beside `like`, with its axes in memory in the given order."""
     memory = namespace(like).empty([shape[axis] for axis in order], dtype or like.dtype)
     return restore_axes(memory, order)
+
+
+def empty_in(format: memory_format, like: Array, shape: Shape, dtype: Any = None) -> Array:
+    """An uninitialised array beside `like`, and of its rank, in that memory format."""
+    if format is contiguous_format:
+        return namespace(like).empty(shape, dtype or like.dtype)
+    return empty(like, shape, axis_order(like, format), dtype)
+
+
+def in_order_of_operands(function: Callable[..., Array], values: Sequence[Any]) -> Array:
+    """An elementwise function's result, lying in memory as the first operand of its size does.
+
+    NumPy falls back on row-major order when the operands disagree, and CuPy always does.
+    """
+    operands = [value for value in values if getattr(value, "ndim", 0)]
+    if all(operand.flags.c_contiguous for operand in operands):
+        return function(*values)
+    shape = np.broadcast_shapes(*(operand.shape for operand in operands))
+    full = (x for x in operands if x.shape == shape and not has_repeats(x))
+    if (lead := next(full, None)) is None:
+        return function(*values)
+    order = axis_order(lead)
+    turned = (
+        x[(None,) * (len(shape) - x.ndim)].transpose(order) if getattr(x, "ndim", 0) else x
+        for x in values
+    )
+    return restore_axes(function(*turned), order)
 
 
 def restore_axes(array: Array, order: Sequence[int]) -> Array:

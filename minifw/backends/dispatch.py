@@ -15,12 +15,12 @@ import numpy as np
 
 from minifw.backends import native
 from minifw.backends.arrays import FLOAT32, Array, is_half
-from minifw.backends.cuda.runtime import kernel_for
+from minifw.backends.cuda.runtime import follow, holds, kernel_for
 
 Kernel = TypeVar("Kernel", bound=Callable[..., Any])
 
 
-_ON_HOST = (np.ndarray, float, int, list)
+_ON_HOST = (np.ndarray, float, int)
 
 
 def fused(name: str, *args: Any) -> Any:
@@ -63,6 +63,26 @@ def float32_kernel(reference: Kernel) -> Kernel:
         return result.astype(args[0].dtype)
 
     return cast(Kernel, dispatch)
+
+
+def list_kernel(name: str, reference: Callable[..., None]) -> Callable[[list[Any]], None]:
+    """A kernel for a list of calls of the reference. A faster one returns those it has left."""
+
+    def run_all(calls: list[tuple[Any, ...]]) -> None:
+        if faster := native.kernels.get(name):
+            calls = faster(calls)
+        if faster := kernel_for(name, next((call[0] for call in calls if holds(call[0])), None)):
+            calls = faster(calls)
+        for call in calls:
+            follow(call[0])
+            reference(*call)
+
+    return run_all
+
+
+def widens_halves(name: str, array: Array) -> bool:
+    """Whether the array's kernel of that name takes half types, and computes them in float32."""
+    return kernel_for(name, array) is not None
 
 
 def widen(array: Array) -> Array:

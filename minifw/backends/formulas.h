@@ -86,6 +86,8 @@ constexpr float kMinusRootHalf = -0.70710678f;
   /* These are parts of normalisation, for any layout. */ \
   F(deviation_times, (T x, T center, T factor), (x - center) * factor) \
   F(squared_deviation, (T x, T center),         (x - center) * (x - center)) \
+  F(over_spread,    (T x, T variance, T eps),   x / sqrt(variance + eps)) \
+  F(blend,          (T running, T value, T keep, T take), keep * running + take * value) \
   F(normalized,     (T x, T center, T scale, T shift), (x - center) * scale + shift)
 // clang-format on
 

@@ -19,8 +19,19 @@ from minifw.backends.reference.indexing import (
 )
 from minifw.backends.reference.linalg import cholesky, eigh, solve, solve_triangular, svd
 from minifw.backends.reference.matmul import matmul
-from minifw.backends.reference.normalization import batch_norm, channel_moments, softmax
-from minifw.backends.reference.optimizers import adam_rows_step, adam_steps, sgd_steps
+from minifw.backends.reference.normalization import (
+    batch_norm,
+    blend,
+    channel_moments,
+    over_spread,
+    softmax,
+)
+from minifw.backends.reference.optimizers import (
+    adam_rows_step,
+    adam_steps,
+    sgd_steps,
+    unscale_gradients,
+)
 from minifw.backends.reference.pooling import max_pool, spread, sum_pool, unpool
 from minifw.backends.reference.reduction import accumulate, mean, recurrence, total
 from minifw.backends.reference.resampling import Resizing, resample
@@ -28,10 +39,10 @@ from minifw.backends.reference.special import erf, erfc, erfinv, lgamma, polygam
 
 __all__ = [
     "Resizing", "accumulate", "adam_rows_step", "adam_steps", "add", "add_into", "assign",
-    "batch_norm", "channel_moments", "checked_index", "cholesky", "concatenate", "convolve",
-    "convolve_input_gradient", "convolve_integers", "convolve_weight_gradient", "copy", "eigh",
-    "erf", "erfc", "erfinv", "fold", "fused", "group_extremes", "lgamma", "matmul", "max_pool",
-    "mean", "polygamma", "recurrence", "require", "resample", "reshape", "scatter_add", "sgd_steps",
-    "softmax", "solve", "solve_triangular", "spread", "sum_pool", "svd", "take_rows", "total",
-    "unfold", "unpool",
+    "batch_norm", "blend", "channel_moments", "checked_index", "cholesky", "concatenate",
+    "convolve", "convolve_input_gradient", "convolve_integers", "convolve_weight_gradient", "copy",
+    "eigh", "erf", "erfc", "erfinv", "fold", "fused", "group_extremes", "lgamma", "matmul",
+    "max_pool", "mean", "over_spread", "polygamma", "recurrence", "require", "resample", "reshape",
+    "scatter_add", "sgd_steps", "softmax", "solve", "solve_triangular", "spread", "sum_pool", "svd",
+    "take_rows", "total", "unfold", "unpool", "unscale_gradients",
 ]  # fmt: skip

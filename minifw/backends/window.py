@@ -22,6 +22,11 @@ class Window(NamedTuple):
             for length, size, stride, dilation, before, after in zip(input_size, *self, strict=True)
         )
 
+    def in_rank(self, rank: int) -> Window:
+        """The same window over that many axes, the added ones in front and of one element."""
+        fields = zip((1, 1, 1, 0, 0), self, strict=True)
+        return Window(*((absent,) * (rank - len(axes)) + axes for absent, axes in fields))
+
     def taps(self, input_size: tuple[int, ...], axis: int) -> Iterator[tuple[int, slice, slice]]:
         """Each tap along an axis, the places where it is inside the input, and what it meets."""
         stride, count = self.stride[axis], self.output_size(input_size)[axis]

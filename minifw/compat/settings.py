@@ -1,4 +1,4 @@
-"""What PyTorch programs ask and set as a matter of habit. The switches here change no result."""
+"""What PyTorch programs ask and set as a matter of habit. Most of it changes no result."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from typing import Any
 from minifw import cuda as gpus
 from minifw import devices
 from minifw.backends.cuda import runtime
+from minifw.backends.precision import matmul
 
 
 def namespace(name: str, **contents: Any) -> ModuleType:
@@ -57,37 +58,25 @@ accelerator = namespace(
 version = namespace("version", __getattr__=_version_fact)
 mps, xpu = (_absent(name, manual_seed=hint, empty_cache=hint) for name in ("mps", "xpu"))
 mkldnn = _absent("backends.mkldnn", enabled=False)
-cudnn = _absent(
-    "backends.cudnn",
-    enabled=True,
-    benchmark=False,
-    deterministic=False,
-    allow_tf32=True,
-    fp32_precision="none",
-    conv=SimpleNamespace(fp32_precision="tf32"),
-    rnn=SimpleNamespace(fp32_precision="tf32"),
-    version=lambda: None,
-    flags=hint,
-)
 
 # These are offered in `backends.cuda`.
-matmul = SimpleNamespace(allow_tf32=False, fp32_precision="none")
 is_built = gpus.is_available
 sdp_kernel = enable_flash_sdp = enable_math_sdp = enable_mem_efficient_sdp = hint
 
-_chosen = SimpleNamespace(precision="highest", deterministic=False)
+_chosen = SimpleNamespace(precision="high", deterministic=False)
 
 
 def set_float32_matmul_precision(precision: str) -> None:
-    """Allow float32 products a lower precision. minifw keeps to the highest."""
+    """Allow a GPU to multiply float32 matrices in TF32, by anything but `"highest"`."""
     if precision not in ("highest", "high", "medium"):
         raise ValueError(f"the precision is 'highest', 'high' or 'medium', not {precision!r}")
-    _chosen.precision, matmul.allow_tf32 = precision, precision != "highest"
+    matmul.allow_tf32 = precision != "highest"
+    _chosen.precision = precision if matmul.allow_tf32 else "high"
 
 
 def get_float32_matmul_precision() -> str:
-    """What `set_float32_matmul_precision` was last given."""
-    return _chosen.precision
+    """`"highest"`, unless TF32 is allowed."""
+    return _chosen.precision if matmul.allow_tf32 else "highest"
 
 
 def use_deterministic_algorithms(mode: bool, *, warn_only: bool = False) -> None:

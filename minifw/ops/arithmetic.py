@@ -49,6 +49,8 @@ class Basic(Elementwise):
 
 
 class Add(Basic):
+    all_formulas = True
+
     def forward(self, x: Array, y: Array) -> Array:
         return x + y
 
@@ -60,6 +62,7 @@ class Add(Basic):
 
 class Sub(Basic):
     accepts = NUMBERS
+    all_formulas = True
 
     def forward(self, x: Array, y: Array) -> Array:
         return x - y

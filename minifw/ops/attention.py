@@ -9,8 +9,8 @@ import numpy as np
 
 from minifw import dtypes
 from minifw.backends import kernels
-from minifw.backends.arrays import Array
-from minifw.ops.arguments import array_of, check_same_dtype, number_of
+from minifw.backends.arrays import Array, is_half
+from minifw.ops.arguments import array_of, check_same_dtype, floats_of, number_of
 from minifw.ops.conversion import cast
 from minifw.ops.creation import arange
 from minifw.ops.dropout import dropout
@@ -89,6 +89,8 @@ def _weights(q: Tensor, k: Tensor, mask: Tensor | None, is_causal: bool, scale: 
 class Attention(Fused):
     @staticmethod
     def composed(q: Tensor, k: Tensor, v: Tensor, *settings: Any) -> Tensor:
+        if is_half(q._array):
+            return cast(Attention.run(*(widened(_OP, x) for x in (q, k, v)), *settings), q.dtype)
         return _weights(q, k, *settings) @ v
 
 
@@ -117,7 +119,8 @@ def scaled_dot_product_attention(
             raise RuntimeError(
                 f"{_OP}: attn_mask must be bool, float32 or {query.dtype._name}, but is {given}"
             )
-    q, k, v = (widened(_OP, tensor) for tensor in (query, key, value))
+    floats_of(_OP, query)
+    q, k, v = query, key, value
     if enable_gqa:
         k, v = _with_heads(k, q.shape[-3]), _with_heads(v, q.shape[-3])
     if attn_mask is not None:
@@ -125,5 +128,6 @@ def scaled_dot_product_attention(
     factor = max(q.shape[-1], 1) ** -0.5 if scale is None else number_of(_OP, "scale", scale)
     settings = attn_mask, bool(is_causal), factor
     if dropout_p:
+        q, k, v = (widened(_OP, x) for x in (q, k, v))
         return cast(dropout(_weights(q, k, *settings), dropout_p) @ v, query.dtype)
-    return cast(Attention.run(q, k, v, *settings), query.dtype)
+    return Attention.run(q, k, v, *settings)

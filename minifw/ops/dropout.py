@@ -13,8 +13,9 @@ from minifw.backends.dispatch import widen
 from minifw.ops.arguments import array_of, floats_of
 from minifw.ops.creation import empty_like
 from minifw.ops.elementwise import FLOATS, Elementwise, unary
-from minifw.ops.sampling import bernoulli_
+from minifw.ops.sampling import Sample
 from minifw.ops.writing import in_place
+from minifw.random import stream_for
 
 if TYPE_CHECKING:
     from minifw._tensor import Tensor
@@ -57,7 +58,9 @@ def _drop(
     # As in PyTorch, the scale is rounded to the input's dtype first.
     one = np.ones(1, input._array.dtype)
     scale = float((widen(one) / (1 - p)).astype(one.dtype)[0])
-    return (_masked_ if inplace else _masked)(input, bernoulli_(coins, 1 - p), scale)
+    stream = stream_for(op, input.device, None)
+    keep = Sample.apply(coins, stream, lambda stream, count: stream.coins(count, 1 - p))
+    return (_masked_ if inplace else _masked)(input, keep, scale)
 
 
 def dropout(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:

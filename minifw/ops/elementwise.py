@@ -10,11 +10,11 @@ import numpy as np
 from minifw import devices, dtypes
 from minifw.autograd.graph import TensorBase, Value, is_tensor
 from minifw.autograd.op import Op
-from minifw.backends import arrays, native
+from minifw.backends import arrays
 from minifw.backends.arrays import FLOAT32, FLOAT64, Array
-from minifw.backends.dispatch import fused, in_table
+from minifw.backends.dispatch import fused, in_table, widens_halves
+from minifw.backends.formulas import FORMULAS
 from minifw.dtypes import Category
-from minifw.layout import axis_order
 from minifw.ops.arguments import array_of
 from minifw.ops.chunking import compute_into
 from minifw.ops.conversion import cast
@@ -44,32 +44,21 @@ class Elementwise(Op):
     takes_numbers_alone: ClassVar[bool] = False
     # Whether forward and backward round only once on half types, and so need no widening.
     exact_in_half: ClassVar[bool] = False
+    # Whether formulas.h has all of its arithmetic, for kernels that widen half types themselves.
+    all_formulas: ClassVar[bool] = False
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
-        if native.has_kernel(cls.name):  # a formula in formulas.h, whose reference is `forward`
+        if cls.name in FORMULAS:  # its reference is `forward`
             cls._forward = staticmethod(in_table(cls.name, cls._forward))
+        cls.all_formulas = vars(cls).get("all_formulas", f"{cls.name}_x" in FORMULAS)
 
     @classmethod
     def _forward_in_order(cls, *values: Any) -> Any:
-        """The result lies in memory as the first operand of its full size does.
-
-        NumPy falls back on row-major order when the operands disagree, and CuPy always does.
-        """
-        if (result := fused(cls.name, *values)) is not NotImplemented:
-            return result
-        operands = [value for value in values if getattr(value, "ndim", 0)]
-        shape = np.broadcast_shapes(*(operand.shape for operand in operands))
-        full = (x for x in operands if x.shape == shape and not arrays.has_repeats(x))
-        if (lead := next(full, None)) is None or (order := axis_order(lead)) == tuple(
-            range(len(shape))
-        ):
-            return cls._forward(*values)
-        turned = (
-            x[(None,) * (len(shape) - x.ndim)].transpose(order) if getattr(x, "ndim", 0) else x
-            for x in values
-        )
-        return arrays.restore_axes(cls._forward(*turned), order)
+        result = fused(cls.name, *values)
+        if result is NotImplemented:
+            return arrays.in_order_of_operands(cls._forward, values)
+        return result
 
     @classmethod
     def explain_failure(cls, *values: Any) -> None:
@@ -127,11 +116,19 @@ def promoted(
         if not op.takes_numbers_alone:
             raise TypeError(f"{op.name}: one of the operands must be a Tensor")
         operands[0] = scalar_tensor(operands[0], dtype, devices.CPU)
-    if dtype.itemsize != 2 or not dtype.is_floating_point or op.exact_in_half:
+    if dtype.itemsize != 2 or not dtype.is_floating_point or _stays_half(op, operands, dtype):
         return op.apply(*convert(operands, dtype), *static)
     # Half types also cannot hold every number that they may be multiplied by.
     result = op.apply(*convert(operands, dtypes.float32), *static)
     return cast(result, dtype) if result.dtype.is_floating_point else result
+
+
+def _stays_half(op: type[Elementwise], operands: list[Any], dtype: dtypes.dtype) -> bool:
+    """Whether the op rounds only once even if its operands are not widened first."""
+    if op.exact_in_half or not op.all_formulas or not is_tensor(operands[0]):
+        return op.exact_in_half
+    alike = all(operand.dtype is dtype for operand in operands if is_tensor(operand))
+    return alike and widens_halves(op.name, operands[0]._array)
 
 
 def operator_methods(op: type[Elementwise]) -> tuple[_Operator, _Operator]:

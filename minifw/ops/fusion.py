@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from minifw.autograd import engine
 from minifw.autograd.grad_mode import mode
 from minifw.autograd.graph import Value, is_tensor, wrap
@@ -67,6 +65,6 @@ class Fused(Op):
 
 def _own_node(argument: Any, needed: bool) -> Any:
     """A tensor whose gradient is this argument's share alone, even if it is given twice."""
-    if isinstance(argument, np.ndarray):
+    if hasattr(argument, "strides"):
         return wrap(argument).requires_grad_(needed)
     return argument.reshape(argument.shape) if needed else argument

@@ -51,7 +51,7 @@ class BatchNorm(Op):
             center, variance = kernels.channel_moments(x)
         else:
             center, variance = (widen(given).copy() for given in (given_center, given_variance))
-        scale = (1 if weight is None else widen(weight)) / np.sqrt(variance + eps)
+        scale = kernels.over_spread(1.0 if weight is None else widen(weight), variance, eps)
         shift = np.zeros_like(scale) if bias is None else widen(bias)
         return kernels.batch_norm(x, center, scale, shift), center, variance
 
@@ -171,7 +171,7 @@ class Blend(Assign):
     """Moves a running average, which never requires grad, toward a new value."""
 
     def forward(self, running: Array, new: Array, keep: float, take: float) -> Array:
-        running[...] = keep * widen(running) + take * new
+        running[...] = kernels.blend(running, new, keep, take)
         return running
 
 
@@ -267,6 +267,9 @@ class LayerNorm(Fused):
         eps: float,
         centers: bool,
     ) -> Tensor:
+        if arrays.is_half(x._array):
+            floats = (t if t is None else widened("layer_norm", t) for t in (x, weight, bias))
+            return cast(LayerNorm.run(*floats, last, eps, centers), x.dtype)
         if centers:
             x = _standardized("layer_norm", x, math.prod(x.shape[: -len(last)]), eps)[0]
         else:
@@ -284,8 +287,7 @@ def layer_norm(
     """(x - mean) / sqrt(variance + eps) * weight + bias, over the last axes, of that shape."""
     last = _last_axes("layer_norm", input, normalized_shape)
     _check_parameters("layer_norm", input, last, dict(weight=weight, bias=bias))
-    x = widened("layer_norm", input)
-    return cast(LayerNorm.run(x, weight, bias, last, eps, True), input.dtype)
+    return LayerNorm.run(input, weight, bias, last, eps, True)
 
 
 def rms_norm(
@@ -300,6 +302,6 @@ def rms_norm(
     """
     last = _last_axes("rms_norm", input, normalized_shape)
     _check_shapes("rms_norm", input, last, dict(weight=weight))
-    x = widened("rms_norm", input)
-    eps = float(np.finfo(x._array.dtype).eps if eps is None else eps)
-    return cast(LayerNorm.run(x, weight, None, last, eps, False), input.dtype)
+    working = np.float64 if input.dtype is dtypes.float64 else np.float32
+    eps = float(np.finfo(working).eps if eps is None else eps)
+    return cast(LayerNorm.run(input, weight, None, last, eps, False), input.dtype)

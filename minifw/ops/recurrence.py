@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from minifw.backends.arrays import is_half
 from minifw.ops.fusion import Fused
 from minifw.ops.joining import cat
 from minifw.ops.products import linear
@@ -79,6 +80,12 @@ def scan(
     projection; all but the first and third may be None. A sequence that does not reach a step keeps
     its state.
     """
+    given = [data, *state, *(weight for weight in weights if weight is not None)]
+    if is_half(data._array) and all(tensor.dtype is data.dtype for tensor in given):
+        floats = [weight if weight is None else weight.float() for weight in weights]
+        start = tuple(part.float() for part in state)
+        output, state = scan(mode, data.float(), sizes, start, floats, reverse)
+        return output.to(data.dtype), tuple(part.to(data.dtype) for part in state)
     if _fit(mode, data, state, weights):
         h, c = (*state, None)[:2]
         joined = RecurrenceLayer.attempt(data, *weights[:4], h, c, mode, sizes, reverse)

@@ -33,10 +33,9 @@ class Sample(Op):
     """An array like `blank`, filled with `draw(stream, count)` in the order of its memory."""
 
     def forward(self, blank: Array, stream: Any, draw: Callable[[Any, int], Array]) -> Array:
-        result = arrays.empty(blank, blank.shape, order := axis_order(blank))
-        in_memory_order = result.transpose(order)
-        kernels.assign(in_memory_order, draw(stream, blank.size).reshape(in_memory_order.shape))
-        return result
+        order = axis_order(blank)
+        values = draw(stream, blank.size).astype(blank.dtype, copy=False)
+        return arrays.restore_axes(values.reshape([blank.shape[axis] for axis in order]), order)
 
 
 def _fill(

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Collection, Mapping, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +15,7 @@ from minifw.autograd.function import Function
 from minifw.autograd.graph import is_tensor, tensors_in
 from minifw.backends import native
 from minifw.backends.cuda import runtime
+from minifw.backends.precision import without_tf32
 from minifw.dtypes import dtype
 from minifw.ops.creation import tensor
 from minifw.testing import support
@@ -33,9 +34,11 @@ class Variant(NamedTuple):
         """Whether the inputs are converted to integers or booleans."""
         return self.dtype is not None and not self.dtype.is_floating_point
 
-    def kernels(self) -> AbstractContextManager[Any]:
-        """A block in which the CPU runs the variant's set of kernels."""
-        return native.flags(enabled=self.target == "native")
+    @contextmanager
+    def kernels(self) -> Iterator[None]:
+        """A block in which the variant's set of kernels runs, and float32 has all its digits."""
+        with native.flags(enabled=self.target == "native"), without_tf32():
+            yield
 
     def __str__(self) -> str:
         return self.target if self.dtype is None else f"{self.target}-{self.dtype._name}"

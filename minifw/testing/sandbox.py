@@ -16,6 +16,7 @@ from minifw.autograd.graph import is_tensor, tensors_in, wrap
 from minifw.autograd.op import Op
 from minifw.backends import arrays
 from minifw.backends.arrays import FLOAT64, Array
+from minifw.backends.precision import without_tf32
 from minifw.ops.conversion import ToCopy
 from minifw.ops.sampling import Sample
 from minifw.ops.writing import AddAt, Assign
@@ -59,7 +60,13 @@ class Sandbox:
     def active(self) -> Iterator[None]:
         """Intercept the ops of a block, and afterwards undo what it did to existing tensors."""
         outer = mode.interceptor, mode.mixes_floats
-        with self._undo, inference_mode(False), enable_grad(), np.errstate(all="ignore"):
+        with (
+            self._undo,
+            inference_mode(False),
+            enable_grad(),
+            np.errstate(all="ignore"),
+            without_tf32(),
+        ):
             mode.interceptor, mode.mixes_floats = self, self._widen
             try:
                 yield

@@ -12,3 +12,24 @@ def cupy():
 def two_gpus():
     if minifw.cuda.device_count() < 2:
         pytest.skip("needs two GPUs")
+
+
+@pytest.fixture
+def cudnn(pytestconfig):
+    """Turns cuDNN on for a test: the real one on a GPU, and else its frontend on NumPy."""
+    pytest.importorskip("cudnn", reason="needs cuDNN's frontend")
+    if pytestconfig.getoption("cuda"):
+        from minifw_tests.cuda_on_host import cudnn
+
+        cudnn.install()
+    with minifw.backends.cuda.flags(cudnn=True):
+        yield
+
+
+@pytest.fixture(params=["fused", "cudnn"])
+def convolver(request):
+    """Runs a test with and without cuDNN."""
+    if request.param == "cudnn":
+        request.getfixturevalue("cudnn")
+    with minifw.backends.cuda.flags(cudnn=request.param == "cudnn"):
+        yield

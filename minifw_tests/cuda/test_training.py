@@ -2,6 +2,7 @@
 
 import copy
 import pkgutil
+from pathlib import Path
 
 import pytest
 
@@ -10,8 +11,11 @@ from minifw import demo
 from minifw.backends.cuda import runtime
 from minifw.nn import functional as F
 from minifw.testing import assert_close
+from minifw_tests.cuda import models
 
 pytestmark = pytest.mark.cuda
+
+GPU_PAGE = Path(__file__).parents[2] / "docs" / "gpu.md"
 
 
 def stepper(device):
@@ -39,13 +43,31 @@ def test_the_demos_network_gives_the_cpus_losses():
         assert_close(on_gpu().item(), on_cpu().item(), rtol=1e-4, atol=0)
 
 
-def test_a_step_copies_nothing_to_or_from_the_host(watch):
+def test_a_step_copies_nothing_to_the_host_and_only_the_optimizers_table_from_it(watch):
     step = stepper("cuda")
     with watch() as activity:
         step()
         step()
     assert "gemm" in activity.launches
-    assert (activity.copies_to_host, activity.copies_to_device) == (0, 0)
+    assert (activity.copies_to_host, activity.copies_to_device) == (0, 2)
+
+
+@pytest.mark.parametrize("kind", ["mlp_small", "convnet", "gpt"])
+def test_a_step_takes_at_most_half_the_launches_of_the_reference_kernels(watch, kind):
+    losses, counts = [], []
+    for fused in (True, False):
+        with fw.backends.cuda.flags(fused=fused):
+            step = models.stepper(kind, "cuda")
+            step()
+            with watch() as activity:
+                loss = step()
+        assert activity.copies_to_host == 0
+        assert activity.launches.count("minifw_adam_steps") == fused
+        losses.append(loss.item())
+        counts.append(len(activity.launches))
+    assert_close(*losses, rtol=1e-5, atol=0)
+    assert counts[0] <= counts[1] / 2
+    assert f"| `{kind}` | {counts[0]} | {counts[1]} |" in GPU_PAGE.read_text()
 
 
 @pytest.mark.parametrize(
@@ -85,6 +107,7 @@ def test_each_of_our_cuda_sources_compiles_for_sm_90(watch, cupy):
     from minifw_tests.cuda_on_host.compiler import compiled_for_sm_90
 
     x = fw.randn(4, device="cuda") + fw.rand(4, device="cuda")
+    F.dropout(x)
     x[fw.randint(1, 4, (4,), device="cuda") // fw.ones(4, dtype=fw.int64, device="cuda")]
     names = [module.name for module in pkgutil.iter_modules(fw.backends.cuda.__path__)]
     kinds = (cupy.ElementwiseKernel, cupy.ReductionKernel, cupy.RawKernel)

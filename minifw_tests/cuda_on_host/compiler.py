@@ -20,6 +20,7 @@ INCLUDE = Path(__file__).with_name("include")
 CUPY_INCLUDE = Path(cupy.__file__).with_name("_core") / "include"
 FLAGS = ["-std=c++17", "-w", "-fpermissive", "-fPIC", f"-I{INCLUDE}", f"-I{CUPY_INCLUDE}"]
 
+folder = None  # where the results are kept
 compiled_for_sm_90 = set()  # the names of those kernels
 
 
@@ -58,13 +59,16 @@ def _run_nvrtc(target, source, options):
         nvrtc.destroyProgram(program)
 
 
+def build(name, source, *flags):
+    """The path of what g++ makes of the source."""
+    return _cached(folder / name, lambda target: _run_gxx(target, source, *flags))
+
+
 def install(cache):
+    global folder
     support = {path.name: path.read_text() for path in sorted(INCLUDE.iterdir())}
     folder = cache / _digest(CUPY_VERSION, *FLAGS[:4], *support.values())
     folder.mkdir(parents=True, exist_ok=True)
-
-    def build(name, source, *flags):
-        return _cached(folder / name, lambda target: _run_gxx(target, source, *flags))
 
     scheduler = build("threads.so", support["threads.cpp"], "-O2", "-shared", "-xc++")
     ctypes.CDLL(scheduler, ctypes.RTLD_GLOBAL)

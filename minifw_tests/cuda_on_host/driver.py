@@ -2,6 +2,7 @@
 
 import ctypes
 import dataclasses
+import itertools
 import threading
 from contextlib import contextmanager
 
@@ -23,6 +24,8 @@ class Activity:
 
 
 _watchers = []
+# Each launch takes a millisecond by the clock that events read.
+_clock, _marks, _event_handles = [0], {}, itertools.count(1)
 
 
 @contextmanager
@@ -36,6 +39,7 @@ def watch():
 
 
 def note_launch(name):
+    _clock[0] += 1
     for activity in _watchers:
         activity.launches.append(name)
 
@@ -114,13 +118,15 @@ def _returning(value):
     return lambda *_: value
 
 
-_WITHOUT_EFFECT = """_ensure_context deviceSynchronize eventDestroy eventRecord eventSynchronize
+_WITHOUT_EFFECT = """_ensure_context deviceSynchronize eventDestroy eventSynchronize
     streamDestroy streamSynchronize streamWaitEvent""".split()  # noqa: SIM905
 _RUNTIME = dict.fromkeys(_WITHOUT_EFFECT, _returning(None)) | {
     "deviceCanAccessPeer": _returning(0),
     "deviceGetAttribute": lambda attribute, *_: ATTRIBUTES.get(attribute, 0),
     "driverGetVersion": _returning(13000),
-    "eventCreateWithFlags": _returning(1),
+    "eventCreateWithFlags": lambda *_: next(_event_handles),
+    "eventElapsedTime": lambda start, end, *_: float(_marks[end] - _marks[start]),
+    "eventRecord": lambda event, *_: _marks.update({event: _clock[0]}),
     "eventQuery": _returning(0),
     "free": _free,
     "freeHost": _free,
@@ -156,8 +162,8 @@ def _c_type(declaration):
     declaration = declaration.strip()
     if declaration.startswith(("PyObject", "struct __pyx_obj")):
         return ctypes.py_object
-    if declaration == "unsigned int":
-        return ctypes.c_uint
+    if declaration in ("unsigned int", "float"):
+        return ctypes.c_float if declaration == "float" else ctypes.c_uint
     return ctypes.c_int if declaration.split()[0] == "int" else ctypes.c_ssize_t
 
 

@@ -18,6 +18,7 @@ CONSTANTS = {
     "CUBLAS_OP_T": 1,
     "CUBLAS_COMPUTE_32F": 68,
     "CUBLAS_COMPUTE_64F": 70,
+    "CUBLAS_COMPUTE_32F_FAST_TF32": 77,
     "CUBLAS_GEMM_DEFAULT": -1,
 }
 # The combinations that cuBLAS documents: the elements' type, and the type to compute in.
@@ -25,6 +26,7 @@ PRECISIONS = {
     (runtime.CUDA_R_16F, 68): (np.float16, np.float32),
     (runtime.CUDA_R_16BF, 68): (ml_dtypes.bfloat16, np.float32),
     (runtime.CUDA_R_32F, 68): (np.float32, np.float32),
+    (runtime.CUDA_R_32F, 77): (np.float32, np.float32),
     (runtime.CUDA_R_64F, 70): (np.float64, np.float64),
 }
 
@@ -46,6 +48,11 @@ def _matrices(address, dtype, count, stride, rows, columns, leading, transposed=
     return np.lib.stride_tricks.as_strided(memory, (count, rows, columns), strides)
 
 
+def as_tf32(values):
+    """Float32 values, cut to ten bits after the point."""
+    return (values.view(np.uint32) & 0xFFFFE000).view(np.float32)
+
+
 def gemm_strided_batched(
     handle, transa, transb, m, n, k, alpha,
     a, a_type, lda, a_stride, b, b_type, ldb, b_stride, beta, c, c_type, ldc, c_stride,
@@ -53,12 +60,15 @@ def gemm_strided_batched(
 ):  # fmt: skip
     """C = alpha * op(A) @ op(B) + beta * C for each matrix, with cuBLAS's own arguments."""
     note_launch("gemm")
-    assert a_type == b_type == c_type
+    assert a_type == b_type
+    assert c_type == a_type or (c_type, compute_type) == (runtime.CUDA_R_32F, 68)
     assert count == 1 or c_stride >= ldc * n, "the results overlap"
     dtype, wide = PRECISIONS[a_type, compute_type]
     left = _matrices(a, dtype, count, a_stride, m, k, lda, transa).astype(wide)
     right = _matrices(b, dtype, count, b_stride, k, n, ldb, transb).astype(wide)
-    result = _matrices(c, dtype, count, c_stride, m, n, ldc)
+    if compute_type == CONSTANTS["CUBLAS_COMPUTE_32F_FAST_TF32"]:
+        left, right = as_tf32(left), as_tf32(right)
+    result = _matrices(c, dtype if c_type == a_type else wide, count, c_stride, m, n, ldc)
     (alpha,), (beta,) = _array_at(alpha, wide, 1), _array_at(beta, wide, 1)
     with np.errstate(all="ignore"):
         result[...] = alpha * (left @ right) + (beta * result.astype(wide) if beta else 0)

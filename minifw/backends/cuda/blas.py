@@ -6,21 +6,22 @@ CuPy's own `@` copies transposed batches, widens batches of float16, and refuses
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cupy
 import numpy as np
 from cupy_backends.cuda.api import runtime
 from cupy_backends.cuda.libs import cublas
 
-from minifw.backends.arrays import Array, Shape
+from minifw.backends import precision
+from minifw.backends.arrays import FLOAT32, Array, Shape
 
-# For each dtype: cuBLAS's name for it, the precision of the sums, and that as a NumPy type.
+# For each dtype, by its letter: cuBLAS's name for it, the sums' precision, and that for NumPy.
 _PRECISIONS = {
-    "float64": (runtime.CUDA_R_64F, cublas.CUBLAS_COMPUTE_64F, np.float64),
-    "float32": (runtime.CUDA_R_32F, cublas.CUBLAS_COMPUTE_32F, np.float32),
-    "float16": (runtime.CUDA_R_16F, cublas.CUBLAS_COMPUTE_32F, np.float32),
-    "bfloat16": (runtime.CUDA_R_16BF, cublas.CUBLAS_COMPUTE_32F, np.float32),
+    "d": (runtime.CUDA_R_64F, cublas.CUBLAS_COMPUTE_64F, np.float64),
+    "f": (runtime.CUDA_R_32F, cublas.CUBLAS_COMPUTE_32F, np.float32),
+    "e": (runtime.CUDA_R_16F, cublas.CUBLAS_COMPUTE_32F, np.float32),
+    "E": (runtime.CUDA_R_16BF, cublas.CUBLAS_COMPUTE_32F, np.float32),
 }
 
 
@@ -59,19 +60,31 @@ def _operand(array: Array, batch: Shape) -> _Operand:
     return _Operand(array.copy(order="C"), cublas.CUBLAS_OP_N, columns, rows * columns)
 
 
-def matmul(a: Array, b: Array, bias: Array | None = None) -> Array:
-    if a.dtype.name not in _PRECISIONS:
-        return NotImplemented
-    element, precision, scalar = _PRECISIONS[a.dtype.name]
+def product(
+    a: Array,
+    b: Array,
+    dtype: Any = None,
+    tf32: bool = False,
+    bias: Array | None = None,
+    into: Array | None = None,
+    adds: bool = False,
+) -> Array:
+    """a @ b + bias, in their own dtype or, for half types, in float32.
+
+    The product can also overwrite, or be added to, the first elements of the dense array `into`.
+    """
+    element, sums, scalar = _PRECISIONS[a.dtype.char]
+    if tf32 and a.dtype == FLOAT32:
+        sums = cublas.CUBLAS_COMPUTE_32F_FAST_TF32
     batch = np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
     (rows, depth), columns = a.shape[-2:], b.shape[-1]
-    result = cupy.empty((*batch, rows, columns), a.dtype)
+    result = cupy.empty((*batch, rows, columns), dtype or a.dtype) if into is None else into
     if bias is not None or not depth:
         result[...] = 0 if bias is None else bias  # cuBLAS adds to it, so halves round only once
     if not result.size or not depth:
         return result
     left, right = _operand(a, batch), _operand(b, batch)
-    alpha, beta = np.array(1, scalar), np.array(bias is not None, scalar)
+    alpha, beta = np.array(1, scalar), np.array(adds or bias is not None, scalar)
     # In cuBLAS's column-major terms this is result.T = b.T @ a.T.
     cublas.gemmStridedBatchedEx(
         *(cupy.cuda.device.get_cublas_handle(), right.operation, left.operation),
@@ -79,7 +92,13 @@ def matmul(a: Array, b: Array, bias: Array | None = None) -> Array:
         *(right.array.data.ptr, element, right.leading, right.batch_stride),
         *(left.array.data.ptr, element, left.leading, left.batch_stride),
         beta.ctypes.data,
-        *(result.data.ptr, element, columns, rows * columns),
-        *(math.prod(batch), precision, cublas.CUBLAS_GEMM_DEFAULT),
+        *(result.data.ptr, _PRECISIONS[result.dtype.char][0], columns, rows * columns),
+        *(math.prod(batch), sums, cublas.CUBLAS_GEMM_DEFAULT),
     )
     return result
+
+
+def matmul(a: Array, b: Array, bias: Array | None = None) -> Array:
+    if a.dtype.char not in _PRECISIONS:
+        return NotImplemented
+    return product(a, b, None, precision.matmul.allow_tf32, bias)

@@ -16,7 +16,7 @@ _complaints: dict[tuple[type[Exception], str], int] = {}  # each with its number
 _unread: set[int] = set()  # the GPUs that have run a check since their record was read
 
 # A record is [the number of a complaint, or 0 for none; the offending value]. The first one stays.
-_REPORT = """
+REPORT = """
 __device__ void report(const long long* record, long long complaint, long long value) {
   unsigned long long* fields = (unsigned long long*)record;
   if (atomicCAS(fields, 0ull, (unsigned long long)complaint) == 0) fields[1] = value;
@@ -24,7 +24,7 @@ __device__ void report(const long long* record, long long complaint, long long v
 """
 
 _check_index = cupy.ElementwiseKernel(
-    "T index, int64 low, int64 size, int64 complaint, raw int64 record",
+    "T index, int64 low, int64 size, raw int64 record, int64 complaint",
     "T safe",
     """
     bool fits = low <= index && index < size;
@@ -32,7 +32,7 @@ _check_index = cupy.ElementwiseKernel(
     if (!fits) report(&record[0], complaint, index);
     """,
     "minifw_check_index",
-    preamble=_REPORT,
+    preamble=REPORT,
 )
 
 _require = cupy.ElementwiseKernel(
@@ -40,12 +40,8 @@ _require = cupy.ElementwiseKernel(
     "raw int64 record",
     "if (!holds) report(&record[0], complaint, 0);",
     "minifw_require",
-    preamble=_REPORT,
+    preamble=REPORT,
 )
-
-
-def _number(error: type[Exception], complaint: str) -> int:
-    return _complaints.setdefault((error, complaint), len(_complaints) + 1)
 
 
 @cache
@@ -53,21 +49,23 @@ def _record(index: int) -> Array:
     return cupy.zeros(2, np.int64)
 
 
-def _record_for_a_check() -> Array:
+def prepare(error: type[Exception], complaint: str) -> tuple[Array, int]:
+    """The record and the complaint's number, for a kernel that is about to check something."""
     index = cupy.cuda.runtime.getDevice()
     _unread.add(index)
-    return _record(index)
+    return _record(index), _complaints.setdefault((error, complaint), len(_complaints) + 1)
 
 
 def checked_index(index: Array, low: int, size: int, complaint: str) -> Array:
     """The index, with 0 in place of any bad element, so that using it stays within memory."""
     if not size:  # nothing is in range, not even 0
         return NotImplemented
-    return _check_index(index, low, size, _number(IndexError, complaint), _record_for_a_check())
+    return _check_index(index, low, size, *prepare(IndexError, complaint))
 
 
 def require(condition: Array, complaint: str, error: type[Exception] = RuntimeError) -> None:
-    _require(condition, _number(error, complaint), _record_for_a_check())
+    record, number = prepare(error, complaint)
+    _require(condition, number, record)
 
 
 def raise_pending() -> None:

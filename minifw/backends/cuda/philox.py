@@ -41,14 +41,15 @@ template <class T> __device__ T unit(Word word) {
 """
 
 
-def _sampler(name: str, formula: str) -> Any:
+def _sampler(name: str, formula: str, *parameters: str) -> Any:
     code = f"Words words = philox(seed, i, draws[0]); value = {formula};"
-    inputs = "uint64 seed, raw uint64 draws"
+    inputs = ", ".join(["uint64 seed", "raw uint64 draws", *parameters])
     return cupy.ElementwiseKernel(inputs, "T value", code, f"minifw_{name}", preamble=_PHILOX)
 
 
 _bits = _sampler("random_bits", "words.first")
 _uniform = _sampler("uniform", "unit<T>(words.first)")
+_coins = _sampler("coins", "unit<float>(words.first) < chance", "float32 chance")
 _normal = _sampler(
     "normal",  # by the Box-Muller transform
     "sqrt(-2 * log(1 - unit<T>(words.first))) * cos(T(2 * M_PI) * unit<T>(words.second))",
@@ -63,9 +64,9 @@ class PhiloxStream:
         with runtime.using(index):
             self._draws = cupy.zeros(1, np.uint64)
 
-    def _draw(self, sampler: Any, count: int, dtype: Any) -> Array:
+    def _draw(self, sampler: Any, count: int, dtype: Any, *parameters: Any) -> Array:
         values = cupy.empty(count, dtype)
-        sampler(np.uint64(self.seed), self._draws, values)
+        sampler(np.uint64(self.seed), self._draws, *parameters, values)
         self._draws += 1
         return values
 
@@ -73,7 +74,7 @@ class PhiloxStream:
         return self._draw(_uniform, count, dtype)
 
     def coins(self, count: int, probability: float) -> Array:
-        return self.uniform(count, FLOAT32) < probability
+        return self._draw(_coins, count, np.bool_, np.float32(probability))
 
     def integers(self, count: int, span: int, wide: bool) -> Array:
         words = self._draw(_bits, count, np.uint64)

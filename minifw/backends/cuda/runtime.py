@@ -3,16 +3,27 @@
 from __future__ import annotations
 
 import importlib
+import os
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from minifw import devices
 
 _in_use = False  # until it is, nothing here may cost a CPU program any time
+
+
+class Choices(NamedTuple):
+    """Which kernels are in use. `backends.cuda.flags` sets them."""
+
+    fused: bool
+    cudnn: bool
+
+
+choices = Choices(True, os.environ.get("MINIFW_CUDNN") == "1")
 
 
 class OutOfMemoryError(RuntimeError):
@@ -58,7 +69,7 @@ def part(name: str) -> Any:
 
 def kernel_for(name: str, first: Any) -> Callable[..., Any] | None:
     """The CUDA kernel of that name, if there is one and `first` is a CuPy array."""
-    return part("table").KERNELS.get(name) if holds(first) else None
+    return part("table").kernels(*choices).get(name) if holds(first) else None
 
 
 def holds(value: Any) -> bool:

@@ -67,11 +67,6 @@ _thread_count = 1
 kernels: dict[str, Callable[..., Any]] = {} if _setting == "0" else _all_kernels
 
 
-def has_kernel(name: str) -> bool:
-    """Whether the extension has a kernel of that name, be it in use at this moment or not."""
-    return name in _all_kernels
-
-
 def is_available() -> bool:
     """Whether the extension is installed, and `MINIFW_NATIVE=0` has not turned it off."""
     return _extension is not None and _setting != "0"

@@ -11,19 +11,15 @@ from typing import Any
 
 import numpy as np
 
-from minifw.backends import arrays
-from minifw.backends.arrays import FLOAT32, Array, Shape
-from minifw.layout import axis_order, channels_last, suggested_format
+from minifw.backends.arrays import FLOAT32, Array, Shape, are_floats
+from minifw.backends.attention import empty_result, fitted, rows_like
+from minifw.layout import channels_last, suggested_format
 
 __all__ = [
     "attention", "attention_gradients", "batch_norm", "batch_norm_gradients", "channel_moments",
     "layer_norm", "layer_norm_gradients", "recurrence_layer", "recurrence_layer_gradients",
     "scatter_add", "softmax", "softmax_gradient",
 ]  # fmt: skip
-
-
-def _are_floats(*operands: Array | None) -> bool:
-    return all(a is None or (a.dtype == FLOAT32 and a.size) for a in operands)
 
 
 def _dense(extension: Any, array: Array | None) -> Array:
@@ -36,7 +32,7 @@ def _dense(extension: Any, array: Array | None) -> Array:
 
 def _along(extension: Any, kernel: Callable[..., Array], axis: int, *operands: Array) -> Array:
     """Run a kernel for the last axis along any other."""
-    if not _are_floats(*operands):
+    if not are_floats(*operands):
         return NotImplemented
     if axis == operands[0].ndim - 1:
         return kernel(*operands)
@@ -62,7 +58,7 @@ def _per_channel(x: Array) -> tuple[Shape, int]:
 
 
 def channel_moments(extension: Any, x: Array) -> tuple[Array, Array]:
-    if (moments := extension.channel_moments(x)) is not NotImplemented or not _are_floats(x):
+    if (moments := extension.channel_moments(x)) is not NotImplemented or not are_floats(x):
         return moments
     shape, count = _per_channel(x)
     center = extension.mul(x, 1, shape) / count
@@ -78,7 +74,7 @@ def batch_norm(extension: Any, x: Array, *per_channel: Array) -> Array:
 def batch_norm_gradients(extension: Any, *operands: Any) -> tuple[Array, ...]:
     grad, needs_input, x, weight, center, variance, training, eps = operands
     grads = extension.batch_norm_gradients(*operands)
-    if grads is not NotImplemented or not _are_floats(grad, x, weight, center, variance):
+    if grads is not NotImplemented or not are_floats(grad, x, weight, center, variance):
         return grads
     shape, count = _per_channel(x)
     center, scale = center.reshape(shape), 1 / np.sqrt(variance.reshape(shape) + eps)
@@ -104,7 +100,7 @@ def layer_norm(
     eps: float,
     centers: bool,
 ) -> tuple[Array, Array]:
-    if not _are_floats(x, weight, bias) or (not centers and suggested_format(x) is channels_last):
+    if not are_floats(x, weight, bias) or (not centers and suggested_format(x) is channels_last):
         return NotImplemented
     rows, result = _dense(extension, x).reshape(-1, math.prod(last)), np.empty(x.shape, FLOAT32)
     moments, parameters = np.empty((len(rows), 2), FLOAT32), (weight, bias)
@@ -131,50 +127,29 @@ def _in_4d(*operands: Array | None) -> list[Array | None]:
     return [x if x is None or x.ndim == 4 else x[(None,) * (4 - x.ndim)] for x in operands]
 
 
-def _rows_like(x: Array) -> Array:
-    """An array of that shape with contiguous rows, and its other axes in the same order."""
-    order = [axis for axis in axis_order(x) if axis != x.ndim - 1]
-    return arrays.empty(x, x.shape, (*order, x.ndim - 1))
-
-
 def attention(
     extension: Any, q: Array, k: Array, v: Array, mask: Array | None, causal: bool, scale: float
 ) -> tuple[Array, Any]:
-    if mask is not None and mask.dtype == np.bool_:
-        distinct = mask[..., *(slice(None if stride else 1) for stride in mask.strides)]
-        mask = np.where(distinct, np.float32(0), np.float32(-math.inf))
-    if not _are_floats(q, k, v, mask) or max(q.ndim, k.ndim, v.ndim) > 4:
+    if not are_floats(q, k, v) or max(q.ndim, k.ndim, v.ndim) > 4:
         return NotImplemented
-    alike = q.shape[:-2] == k.shape[:-2] == v.shape[:-2]
-    # Just where PyTorch's result lies in memory as the query does.
-    as_query = (
-        alike
-        and q.ndim == 4
-        and all(x.shape[3] == q.shape[3] and x.strides[3] == 4 for x in (q, k, v))
-    )
-    if not alike:
-        batch = np.broadcast_shapes(q.shape[:-2], k.shape[:-2], v.shape[:-2])
-        q, k, v = (np.broadcast_to(x, batch + x.shape[-2:]) for x in (q, k, v))
-    if mask is not None:
-        mask = np.broadcast_to(mask, (*q.shape[:-1], k.shape[-2]))
-    result = _rows_like(q) if as_query else np.empty((*q.shape[:-1], v.shape[-1]), FLOAT32)
-    extension.attend(*_in_4d(q, k, v, mask), causal, scale, *_in_4d(result))
-    return result, (q, k, v, mask)
+    result, operands = empty_result(q, k, v), fitted(q, k, v, mask)
+    extension.attend(*_in_4d(*operands), causal, scale, *_in_4d(result))
+    return result, operands
 
 
 def attention_gradients(
-    extension: Any, grad: Array, needs: Sequence[bool], fitted: Sequence[Array], *operands: Any
+    extension: Any, grad: Array, needs: Sequence[bool], memo: Sequence[Array], *operands: Any
 ) -> list[Array]:
     if needs[3]:  # the mask's is as large as all the scores
         return NotImplemented
-    grads = [_rows_like(x) for x in fitted[:3]]
-    extension.attend_backward(*_in_4d(*fitted), *operands[-2:], *_in_4d(grad, *grads))
+    grads = [rows_like(x) for x in memo[:3]]
+    extension.attend_backward(*_in_4d(*memo), *operands[-2:], *_in_4d(grad, *grads))
     return grads
 
 
 def recurrence_layer(extension: Any, *operands: Any) -> tuple[Array, Any]:
     x, weight_ih, bias_ih, weight_hh, bias_hh, h, c, *settings = operands
-    if not _are_floats(*operands[:7]):
+    if not are_floats(*operands[:7]):
         return NotImplemented
     gates = extension.matmul(x, weight_ih.T, _dense(extension, bias_ih))
     state = (h,) if c is None else (h, c)
@@ -207,7 +182,7 @@ def recurrence_layer_gradients(
 def scatter_add(extension: Any, target: Array, index: tuple[Any, ...], values: Array) -> Any:
     """It serves positions along the leading axes, which then are one axis of rows."""
     given = (target, values, *index)
-    if not all(type(a) is np.ndarray and a.size for a in given) or not _are_floats(target, values):
+    if not all(type(a) is np.ndarray and a.size for a in given) or not are_floats(target, values):
         return NotImplemented
     if not target.flags.c_contiguous or np.may_share_memory(target, values):
         return NotImplemented

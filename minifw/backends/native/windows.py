@@ -11,10 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from minifw.backends import arrays
-from minifw.backends.arrays import FLOAT32, Array, Shape
+from minifw.backends.arrays import FLOAT32, Array, Shape, are_floats, empty_in
 from minifw.backends.window import Window
-from minifw.layout import axis_order, contiguous_format, memory_format, suggested_format
+from minifw.layout import contiguous_format, memory_format, suggested_format
 
 __all__ = [
     "convolve", "convolve_input_gradient", "convolve_integers", "convolve_weight_gradient",
@@ -22,22 +21,11 @@ __all__ = [
 ]  # fmt: skip
 
 
-def _are_floats(*operands: Array) -> bool:
-    return all(a.dtype == FLOAT32 and a.size for a in operands)
-
-
 def _in_2d(window: Window, *operands: Array) -> tuple[Any, ...]:
     """The operands and then the window, with a signal viewed as an image."""
     if len(window.size) == 2:
         return *operands, window
-    fields = zip((1, 1, 1, 0, 0), window, strict=True)
-    return *(a[:, :, None] for a in operands), [(height, *width) for height, width in fields]
-
-
-def _empty(like: Array, shape: Shape, format: memory_format, dtype: Any = FLOAT32) -> Array:
-    if format is contiguous_format:
-        return np.empty(shape, dtype)
-    return arrays.empty(like, shape, axis_order(like, format), dtype)
+    return *(a[:, :, None] for a in operands), window.in_rank(2)
 
 
 def _across_depth(window: Window) -> Window:
@@ -97,11 +85,11 @@ def convolve(
     slope: float = 1.0,
     by_definition: bool = False,
 ) -> Array:
-    if not _are_floats(x, weight):
+    if not are_floats(x, weight):
         return NotImplemented
     if slope == 1 and format is contiguous_format and _is_product(window, groups, x):
         return _with_bias(extension, _product(extension, weight.reshape(len(weight), -1), x), bias)
-    result = _empty(x, (len(x), len(weight), *window.output_size(x.shape[2:])), format)
+    result = empty_in(format, x, (len(x), len(weight), *window.output_size(x.shape[2:])))
     if x.ndim == 5:
         flat = _slices_under(window, x), _flat_filters(weight), bias, _across_depth(window)
         slices = convolve(extension, *flat, groups, format, slope, by_definition)
@@ -123,7 +111,7 @@ def convolve_input_gradient(
     format: memory_format,
     bias: Array | None = None,
 ) -> Array:
-    if not _are_floats(grad, weight):
+    if not are_floats(grad, weight):
         return NotImplemented
     if format is contiguous_format and _is_product(window, groups, grad):
         result = _product(extension, weight.reshape(len(weight), -1).T, grad)
@@ -136,7 +124,7 @@ def convolve_input_gradient(
         for tap, where, met in window.taps(shape[2:], 0):
             extension.add_into(result[:, :, met].swapaxes(1, 2), stacked[:, where, :, tap])
     else:
-        result, filters = _empty(grad, shape, format), np.ascontiguousarray(weight)
+        result, filters = empty_in(format, grad, shape), np.ascontiguousarray(weight)
         extension.convolve_input_gradient(*_in_2d(window, grad, filters, result), groups)
     return _with_bias(extension, result, bias)
 
@@ -144,7 +132,7 @@ def convolve_input_gradient(
 def convolve_weight_gradient(
     extension: Any, grad: Array, x: Array, window: Window, groups: int
 ) -> Array:
-    if not _are_floats(grad, x):
+    if not are_floats(grad, x):
         return NotImplemented
     result = np.empty((grad.shape[1], x.shape[1] // groups, *window.size), FLOAT32)
     operands = grad, x, result
@@ -177,7 +165,7 @@ def convolve_integers(
 ) -> Array:
     if x.itemsize > 1 or not x.size or weight[0].size * 255 * 128 >= 1 << 31:
         return NotImplemented  # the sums might not fit in 32 bits
-    sums = _empty(x, (len(x), len(weight), *window.output_size(x.shape[2:])), format, np.int32)
+    sums = empty_in(format, x, (len(x), len(weight), *window.output_size(x.shape[2:])), np.int32)
     bias, limits = None if bias is None else np.ascontiguousarray(bias), np.iinfo(dtype)
     operands = _in_pairs(x, groups), _in_pairs(weight, 1), bias, sums
     extension.convolve_pairs(*operands, window, groups, slope, limits.min, limits.max)
@@ -200,12 +188,12 @@ def spread(extension: Any, values: Array, size: Shape, window: Window) -> Array:
 
 
 def max_pool(extension: Any, x: Array, window: Window) -> tuple[Array, Array]:
-    if not _are_floats(x) or math.prod(x.shape[2:]) >= 1 << 31:
+    if not are_floats(x) or math.prod(x.shape[2:]) >= 1 << 31:
         return NotImplemented
     if x.ndim == 5:
         return _max_pool_volumes(extension, x, window)
     shape = (*x.shape[:2], *window.output_size(x.shape[2:]))
-    maxima, positions = _empty(x, shape, suggested_format(x)), np.empty(shape, np.int32)
+    maxima, positions = empty_in(suggested_format(x), x, shape), np.empty(shape, np.int32)
     extension.max_pool(*_in_2d(window, x, maxima, positions))
     return maxima, positions
 

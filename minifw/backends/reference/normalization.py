@@ -36,3 +36,15 @@ def batch_norm(x: Array, center: Array, scale: Array, shift: Array) -> Array:
     result *= scale.reshape(per_channel)
     result += shift.reshape(per_channel)
     return result
+
+
+@kernel
+def over_spread(x: Array, variance: Array, eps: float) -> Array:
+    """x, which may be a number, over the standard deviation."""
+    return x / np.sqrt(variance + eps)
+
+
+@kernel
+def blend(running: Array, new: Array, keep: float, take: float) -> Array:
+    """A running average, moved toward a new value."""
+    return keep * widen(running) + take * new

@@ -1,15 +1,11 @@
-"""Optimizer steps. These kernels write into their arguments."""
+"""Optimizer steps, and unscaling gradients for them. These kernels write into their arguments."""
 
 from __future__ import annotations
-
-from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
 from minifw.backends.arrays import Array
-from minifw.backends.cuda import runtime
-from minifw.backends.dispatch import fused, kernel, widen
+from minifw.backends.dispatch import kernel, list_kernel, widen
 
 
 def _sgd_step(
@@ -79,17 +75,13 @@ def adam_rows_step(
         table[rows] = part
 
 
-def _for_many(name: str, step: Callable[..., None]) -> Callable[[list[tuple[Any, ...]]], None]:
-    """A kernel for a list of the step's arguments. A faster one returns those it has left."""
-
-    def steps(calls: list[tuple[Any, ...]]) -> None:
-        left = fused(name, calls)
-        for call in calls if left is NotImplemented else left:
-            runtime.follow(call[0])
-            step(*call)
-
-    return steps
+def _unscale(grad: Array, overflowed: Array, factor: float) -> None:
+    """Multiply a gradient by the factor, and set the flag if it was not finite."""
+    values = widen(grad)
+    overflowed |= ~np.isfinite(values).all()
+    grad[...] = values * factor
 
 
-sgd_steps = _for_many("sgd_steps", _sgd_step)
-adam_steps = _for_many("adam_steps", _adam_step)
+sgd_steps = list_kernel("sgd_steps", _sgd_step)
+adam_steps = list_kernel("adam_steps", _adam_step)
+unscale_gradients = list_kernel("unscale_gradients", _unscale)

@@ -15,10 +15,6 @@ from minifw.backends.window import Window
 from minifw.layout import axis_order, suggested_format
 
 
-def _taps(window: Window, input_size: Shape, axis: int) -> list[tuple[slice, slice]]:
-    return [(places, met) for _, places, met in window.taps(input_size, axis)]
-
-
 def _sum_along(x: Array, axis: int, length: int, moves: Iterable[tuple[slice, ...]]) -> Array:
     """Zeros with that length along an axis, to which slices (target, source) of x are added."""
     shape = (*x.shape[:axis], length, *x.shape[axis + 1 :])
@@ -36,7 +32,7 @@ def sum_pool(x: Array, window: Window) -> Array:
     """The sum of each window. Going axis by axis takes kH + kW passes, not kH * kW."""
     size = x.shape[2:]
     for axis, length in enumerate(window.output_size(size)):
-        x = _sum_along(x, 2 + axis, length, _taps(window, size, axis))
+        x = _sum_along(x, 2 + axis, length, (tap[1:] for tap in window.taps(size, axis)))
     return x
 
 
@@ -44,7 +40,7 @@ def sum_pool(x: Array, window: Window) -> Array:
 def spread(values: Array, size: Shape, window: Window) -> Array:
     """The gradient of `sum_pool` for images of that size: each value, added all over its window."""
     for axis in reversed(range(len(size))):
-        moves = (tap[::-1] for tap in _taps(window, size, axis))
+        moves = ((met, places) for _, places, met in window.taps(size, axis))
         values = _sum_along(values, 2 + axis, size[axis], moves)
     return values
 
@@ -60,8 +56,8 @@ def max_pool(x: Array, window: Window) -> tuple[Array, Array]:
     lowest = -np.inf if is_float(x) else np.iinfo(x.dtype).min
     best, where = xp.full(shape, lowest, x.dtype), xp.full(shape, -1, np.int64)
     positions = xp.arange(math.prod(input_size)).reshape(input_size)
-    for tap in itertools.product(*(_taps(window, input_size, k) for k in range(len(input_size)))):
-        places, elements = zip(*tap, strict=True)
+    for tap in itertools.product(*(window.taps(input_size, k) for k in range(len(input_size)))):
+        _, places, elements = zip(*tap, strict=True)
         values, best_here, where_here = x[..., *elements], best[..., *places], where[..., *places]
         wins = (values > best_here) | (values != values) | (where_here < 0)
         best_here[...] = np.where(wins, values, best_here)

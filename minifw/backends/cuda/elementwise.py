@@ -1,0 +1,69 @@
+"""The formulas of `formulas.h`, each as one launch over operands of any layout."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any
+
+import cupy
+import numpy as np
+
+from minifw.backends import arrays
+from minifw.backends.arrays import FLOAT32, Array
+from minifw.backends.cuda import launching
+from minifw.backends.formulas import FORMULAS
+
+
+class Pointwise:
+    """A kernel for a C++ expression in named operands, each of which it first makes a float."""
+
+    def __init__(self, name: str, operands: list[str], expression: str) -> None:
+        self._name, self._operands, self._expression = name, operands, expression
+        self._kernel = functools.cache(self._make)
+
+    def _make(self, *are_arrays: bool) -> Any:
+        # Each array has a type of its own, and a number keeps its digits whatever they are.
+        types = (chr(ord("A") + k) if array else "float64" for k, array in enumerate(are_arrays))
+        inputs = ", ".join(f"{t} given_{x}" for t, x in zip(types, self._operands, strict=True))
+        floats = "".join(f"const float {x} = float(given_{x});" for x in self._operands)
+        code = f"{floats} result = Y(float({self._expression}));"
+        return cupy.ElementwiseKernel(
+            *(inputs, "Y result", code, f"minifw_{self._name}"),
+            preamble=launching.FORMULAS,
+            options=launching.OPTIONS,
+        )
+
+    def __call__(self, dtype: Any, *operands: Any) -> Array:
+        """The result in that dtype, laid out as the first operand of its full size is."""
+        return arrays.in_order_of_operands(functools.partial(self._run, dtype), operands)
+
+    def _run(self, dtype: Any, *operands: Any) -> Array:
+        shapes = {x.shape for x in operands if isinstance(x, cupy.ndarray)}
+        shape = shapes.pop() if len(shapes) == 1 else np.broadcast_shapes(*shapes)
+        kernel = self._kernel(*[isinstance(x, cupy.ndarray) for x in operands])
+        return kernel(*operands, cupy.empty(shape, dtype))
+
+
+@functools.cache
+def formula(name: str) -> Pointwise:
+    """The kernel for the formula of that name."""
+    operands = [f"x{k}" for k in range(FORMULAS[name])]
+    return Pointwise(name, operands, f"formulas::elementwise::{name}_({', '.join(operands)})")
+
+
+def _by_formula(name: str, *args: Any) -> Array:
+    """After the operands may come a shape that the engine is going to sum the result back to."""
+    first, operands = args[0], args[: FORMULAS[name]]
+    if not launching.serves(first):
+        return NotImplemented
+    # Terms of a sum stay in float32, so that it is rounded once.
+    dtype = first.dtype if args[len(operands) :] in ((), (first.shape,)) else FLOAT32
+    for operand in operands:
+        if isinstance(operand, cupy.ndarray) and operand.dtype.char in "feE?":
+            dtype = dtype if operand.dtype in (dtype, np.bool_) else FLOAT32
+        elif not isinstance(operand, (int, float)):
+            return NotImplemented
+    return formula(name)(dtype, *operands)
+
+
+KERNELS = {name: functools.partial(_by_formula, name) for name in FORMULAS}

@@ -1,0 +1,13 @@
+"""What Python needs to know of `formulas.h`, which the native and the CUDA kernels both include."""
+
+import os
+import re
+
+with open(os.path.join(os.path.dirname(__file__), "formulas.h"), encoding="ascii") as _file:
+    SOURCE = _file.read()
+
+# The number of operands of each elementwise formula, by its name.
+FORMULAS = {
+    name: parameters.count(",") + 1
+    for name, parameters in re.findall(r" F\((\w+), +\((T [^)]*)", SOURCE)
+}
