@@ -42,6 +42,7 @@ from minifw.ops import (
 )
 from minifw.ops import shape as shape_ops
 from minifw.ops.arguments import Ints, Operand
+from minifw.ops.autocasting import autocasts, full
 from minifw.ops.elementwise import operator_methods
 from minifw.ops.promotion import as_operand, is_operand
 from minifw.ops.writing import in_place
@@ -454,7 +455,7 @@ class Tensor(TensorState):
     __ifloordiv__ = floor_divide_
     __mod__, __rmod__ = operator_methods(arithmetic.Remainder)
     __imod__ = remainder_
-    __pow__, __rpow__ = operator_methods(arithmetic.Pow)
+    __pow__, __rpow__ = map(autocasts(cuda=full), operator_methods(arithmetic.Pow))
     __ipow__ = pow_
     __and__, __rand__ = operator_methods(logic.BitwiseAnd)
     __iand__ = bitwise_and_

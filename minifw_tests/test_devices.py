@@ -6,9 +6,11 @@ import sys
 import pytest
 
 import minifw
+from minifw_tests.processes import output_of
 
 ASK_FOR_CUDA = """
 import minifw
+from minifw_tests.processes import output_of
 assert not minifw.cuda.is_available()
 for ask in (
     lambda: minifw.zeros(1, device="cuda"),
@@ -52,3 +54,22 @@ def test_names():
 def test_bad_names(name, error):
     with pytest.raises(error):
         minifw.device(name)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        "",
+        "cudnn.allow_tf32 = False",
+        "cuda.matmul.allow_tf32 = True",
+        "fp32_precision = 'tf32'",
+        "fp32_precision = 'ieee'; b.cudnn.rnn.fp32_precision = 'tf32'",
+        "cudnn.fp32_precision = 'ieee'",
+    ],
+)
+def test_the_switches_for_tf32_inherit_as_pytorchs_do(torch, settings):
+    code = (
+        f"import {{}} as t; b = t.backends; {settings and 'b.' + settings}\n"
+        "print([x.fp32_precision == 'tf32' for x in (b.cuda.matmul, b.cudnn.conv, b.cudnn.rnn)])"
+    )
+    assert output_of("-c", code.format("minifw")) == output_of("-c", code.format("torch"))

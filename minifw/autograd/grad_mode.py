@@ -24,6 +24,7 @@ class _Mode(threading.local):
     interceptor: Callable[[Any, tuple[Any, ...]], Any] | None = None
     # Whether the interceptor casts floats itself, so that an op may be given several dtypes.
     mixes_floats = False
+    casting: Any = None  # within `autocast`, its settings
 
     def switch(self, grad_enabled: bool, inference: bool) -> tuple[bool, bool]:
         """Change the settings, and return what they were."""

@@ -16,7 +16,9 @@ from minifw.compat.settings import hint
 # package above holds the same classes and functions, and stands in for it.
 _UNLISTED = {
     "torch": "compiler jit multiprocessing",
+    "torch.amp": "autocast_mode grad_scaler",
     "torch.autograd": "grad_mode gradcheck variable",
+    "torch.cuda.amp": "autocast_mode grad_scaler",
     "torch.distributions": "bernoulli categorical distribution independent kl multivariate_normal "
     "normal one_hot_categorical uniform",
     "torch.nn": "attention",

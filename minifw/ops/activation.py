@@ -20,6 +20,7 @@ from minifw.ops.arguments import (
     floats_of,
     number_of,
 )
+from minifw.ops.autocasting import autocasts, full, low
 from minifw.ops.elementwise import FLOATS, NUMBERS, Elementwise, binary, select, unary
 from minifw.ops.special import Erf
 from minifw.ops.unary import Exp, Expm1, Sign
@@ -164,6 +165,7 @@ def leaky_relu(input: Tensor, negative_slope: float = 0.01, inplace: bool = Fals
     return _activate(LeakyRelu, input, inplace, negative_slope)
 
 
+@autocasts(cpu=low, cuda=low)
 def prelu(input: Tensor, weight: Tensor) -> Tensor:
     """`leaky_relu` with a learnable slope: one for each channel (axis 1), or one for all."""
     check_tensors("prelu", input, weight)
@@ -333,6 +335,7 @@ class Softplus(Activation):
         return select(x * beta > threshold, grad, grad * Sigmoid.on(x * beta))
 
 
+@autocasts(cuda=full)
 def softplus(input: Tensor, beta: float = 1.0, threshold: float = 20.0) -> Tensor:
     """log(1 + exp(beta * x)) / beta, or x itself where beta * x is above the threshold."""
     return _activate(Softplus, input, False, beta, threshold)

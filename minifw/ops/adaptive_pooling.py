@@ -20,6 +20,7 @@ from minifw.backends.arrays import Array, Shape
 from minifw.backends.window import Window
 from minifw.layout import suggested_format
 from minifw.ops.arguments import check_numeric, floats_of, in_three_ranks, per_axis
+from minifw.ops.autocasting import autocasts, full
 from minifw.ops.conversion import cast, contiguous
 from minifw.ops.elementwise import Where
 from minifw.ops.pooling import MaxPool, SumPool
@@ -101,6 +102,7 @@ def _adaptive_max(
 adaptive_max_pool1d, adaptive_max_pool2d, adaptive_max_pool3d = in_three_ranks(
     "adaptive_max_pool", _adaptive_max
 )
+adaptive_max_pool3d = autocasts(cpu=full)(adaptive_max_pool3d)
 
 
 def _bin_means(images: Tensor, counts: Shape) -> Tensor:
@@ -136,3 +138,4 @@ def _adaptive_avg(rank: int, input: Tensor, output_size: OutputSize) -> Tensor:
 adaptive_avg_pool1d, adaptive_avg_pool2d, adaptive_avg_pool3d = in_three_ranks(
     "adaptive_avg_pool", _adaptive_avg
 )
+adaptive_avg_pool3d = autocasts(cpu=full)(adaptive_avg_pool3d)

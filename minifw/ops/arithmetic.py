@@ -18,6 +18,7 @@ from minifw.ops.arguments import (
     floats_of,
     number_of,
 )
+from minifw.ops.autocasting import autocasts, full, widest
 from minifw.ops.elementwise import NUMBERS, Elementwise, binary, promoted, select
 from minifw.ops.promotion import as_operand, common_dtype, result_type
 from minifw.ops.unary import Log, Zeros
@@ -278,11 +279,13 @@ class Pow(Elementwise):
         return grad * output * Log.on(select((x == 0) & (y >= 0), 1, x))
 
 
+@autocasts(cuda=full)
 def pow(input: Operand, exponent: Operand, *, out: Tensor | None = None) -> Tensor:
     """input ** exponent."""
     return binary(Pow, input, exponent, out)
 
 
+@autocasts(cuda=full)
 def square(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Each element times itself."""
     array_of("square", input)
@@ -305,6 +308,7 @@ class Addcmul(Elementwise):
         return grad * (y * value)
 
 
+@autocasts(cuda=widest)
 def addcmul(
     input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: float = 1, out: Tensor | None = None
 ) -> Tensor:
@@ -328,6 +332,7 @@ class Addcdiv(Elementwise):
         return grad * -value * (y / z / z)
 
 
+@autocasts(cuda=widest)
 def addcdiv(
     input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: float = 1, out: Tensor | None = None
 ) -> Tensor:

@@ -11,6 +11,7 @@ from minifw import dtypes
 from minifw.backends import kernels
 from minifw.backends.arrays import Array, is_half
 from minifw.ops.arguments import array_of, check_same_dtype, floats_of, number_of
+from minifw.ops.autocasting import autocasts, low
 from minifw.ops.conversion import cast
 from minifw.ops.creation import arange
 from minifw.ops.dropout import dropout
@@ -94,6 +95,7 @@ class Attention(Fused):
         return _weights(q, k, *settings) @ v
 
 
+@autocasts(cpu=low, cuda=low)
 def scaled_dot_product_attention(
     query: Tensor,
     key: Tensor,

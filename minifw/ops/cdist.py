@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from minifw.ops.arguments import check_same_dtype, floats_of, number_of
+from minifw.ops.autocasting import autocasts, full
 from minifw.ops.conversion import cast
 from minifw.ops.linalg_norms import vector_norm
 from minifw.ops.reduction import widened
@@ -20,6 +21,7 @@ _PRODUCT_BEYOND = {
 }
 
 
+@autocasts(cpu=full, cuda=full)
 def cdist(
     x1: Tensor,
     x2: Tensor,

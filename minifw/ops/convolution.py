@@ -22,6 +22,7 @@ from minifw.ops.arguments import (
     in_three_ranks,
     per_axis,
 )
+from minifw.ops.autocasting import autocasts, low
 from minifw.ops.reduction import Sum
 from minifw.ops.windows import check_window_fits, images_of, unbatched
 
@@ -179,7 +180,7 @@ def _convolve(
     return unbatched(Convolution.apply(images, weight, bias, window, groups), input, rank)
 
 
-conv1d, conv2d, conv3d = in_three_ranks("conv", _convolve)
+conv1d, conv2d, conv3d = map(autocasts(cpu=low, cuda=low), in_three_ranks("conv", _convolve))
 
 
 def _transposed(
@@ -228,4 +229,6 @@ def _transposed(
     return unbatched(result, input, rank)
 
 
-conv_transpose1d, conv_transpose2d, conv_transpose3d = in_three_ranks("conv_transpose", _transposed)
+conv_transpose1d, conv_transpose2d, conv_transpose3d = map(
+    autocasts(cpu=low, cuda=low), in_three_ranks("conv_transpose", _transposed)
+)

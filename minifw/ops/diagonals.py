@@ -11,6 +11,7 @@ from minifw.autograd.scatter import Scatter
 from minifw.backends import arrays
 from minifw.backends.arrays import Array
 from minifw.ops.arguments import array_of, axes_of, check_numeric
+from minifw.ops.autocasting import autocasts, full
 from minifw.ops.conversion import clone
 from minifw.ops.elementwise import Where
 from minifw.ops.indexing import ALL, Slice
@@ -71,6 +72,7 @@ def diagflat(input: Tensor, offset: int = 0) -> Tensor:
     return diag_embed(input.reshape(size), offset)
 
 
+@autocasts(cpu=full)
 def trace(input: Tensor) -> Tensor:
     """The sum of a matrix's diagonal."""
     check_numeric("trace", input)

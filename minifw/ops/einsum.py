@@ -8,8 +8,10 @@ import string
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
+from minifw import dtypes
 from minifw.autograd.graph import is_tensor
 from minifw.ops.arguments import axes_of, check_numeric, check_same_dtype, check_tensors
+from minifw.ops.autocasting import autocasts, low, widest
 from minifw.ops.products import matmul
 from minifw.ops.writing import deliver
 
@@ -158,6 +160,18 @@ def _from_sublists(args: Sequence[Any]) -> tuple[Any, ...]:
     return ",".join(map(spelled, args[1::2])) + output, *args[:-1:2]
 
 
+def _low_if_contracting(
+    half: dtypes.dtype, tensors: list[Tensor], args: Any
+) -> dtypes.dtype | None:
+    """On the CPU, PyTorch lowers the precision only where it comes to a matrix product."""
+    equation = args[0] if isinstance(args[0], str) else _from_sublists(args)[0]
+    inputs, _, output = equation.partition("->")
+    summed = set(inputs) & set(_LETTERS) - set(output)
+    shared = any(sum(letter in term for term in inputs.split(",")) > 1 for letter in summed)
+    return half if shared else None
+
+
+@autocasts(cpu=_low_if_contracting, cuda=low)
 def einsum(*args: Any) -> Tensor:
     """A sum of products in Einstein's notation, such as `einsum("bij,bjk->bik", a, b)`.
 
@@ -187,6 +201,7 @@ def einsum(*args: Any) -> Tensor:
     return terms[0].arranged(output)
 
 
+@autocasts(cpu=low, cuda=widest)
 def tensordot(a: Tensor, b: Tensor, dims: Any = 2, out: Tensor | None = None) -> Tensor:
     """Contract the last `dims` axes of a with the first of b, or two given lists of axes."""
     check_same_dtype("tensordot", a=a, b=b)
@@ -216,6 +231,7 @@ def tensordot(a: Tensor, b: Tensor, dims: Any = 2, out: Tensor | None = None) ->
     return deliver("tensordot", einsum(a, range(a.ndim), b, labels, kept), out)
 
 
+@autocasts(cuda=widest)
 def inner(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The sums of products over the last axis of each. A 0-d operand just multiplies."""
     check_tensors("inner", input, other)
@@ -228,6 +244,7 @@ def inner(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
     return deliver("inner", tensordot(input, other, ([-1], [-1])), out)
 
 
+@autocasts(cuda=widest)
 def bilinear(input1: Tensor, input2: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """input1 @ weight[k] @ input2 + bias[k] for each k, for a weight [out, in1, in2]."""
     check_same_dtype("bilinear", input1=input1, input2=input2, weight=weight, bias=bias)

@@ -13,6 +13,7 @@ from minifw.backends.arrays import Array
 from minifw.backends.window import Window
 from minifw.layout import suggested_format
 from minifw.ops.arguments import Ints, check_same_dtype, number_of
+from minifw.ops.autocasting import autocasts, low
 from minifw.ops.convolution import (
     Convolution,
     Padding,
@@ -112,6 +113,7 @@ def _integer_result_dtype(
     return out_dtype or dtypes.int32
 
 
+@autocasts(cpu=low, cuda=low)
 def conv2d_relu(
     input: Tensor,
     weight: Tensor,

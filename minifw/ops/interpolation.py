@@ -13,6 +13,7 @@ from minifw.backends import kernels
 from minifw.backends.arrays import Array, Shape
 from minifw.layout import suggested_format
 from minifw.ops.arguments import Ints, array_of, ints_of, number_of
+from minifw.ops.autocasting import autocasts, full
 from minifw.ops.conversion import cast
 from minifw.ops.reduction import widened
 
@@ -90,6 +91,7 @@ def _sizes_and_steps(
     return new_sizes, [old / new for old, new in zip(sizes, new_sizes, strict=True)]
 
 
+@autocasts(cuda=full)
 def interpolate(
     input: Tensor,
     size: Ints | None = None,

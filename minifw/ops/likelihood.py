@@ -14,6 +14,7 @@ from minifw.backends.arrays import Array, Shape
 from minifw.backends.dispatch import widen
 from minifw.ops.activation import logsigmoid
 from minifw.ops.arguments import array_of, check_same_dtype, floats_of, ints_of
+from minifw.ops.autocasting import autocasts, full
 from minifw.ops.conversion import cast
 from minifw.ops.elementwise import select
 from minifw.ops.fusion import Fused
@@ -104,6 +105,7 @@ def _nll(
     return loss.reshape(target.shape if input.ndim > 1 else ()) if reduction == "none" else loss
 
 
+@autocasts(cpu=full, cuda=full)
 def nll_loss(
     input: Tensor,
     target: Tensor,
@@ -125,6 +127,7 @@ class CrossEntropy(Fused):
         return _nll(log_softmax(logits, int(logits.ndim > 1)), *settings)
 
 
+@autocasts(cpu=full, cuda=full)
 def cross_entropy(
     input: Tensor,
     target: Tensor,
@@ -222,6 +225,7 @@ def _binary_operands(
     return working_floats(op, input, target)
 
 
+@autocasts(cpu=full, cuda=full)
 def binary_cross_entropy(
     input: Tensor,
     target: Tensor,
@@ -238,6 +242,7 @@ def binary_cross_entropy(
     return cast(reduced(losses, reduction_of(size_average, reduce, reduction)), dtype)
 
 
+@autocasts(cpu=full, cuda=full)
 def binary_cross_entropy_with_logits(
     input: Tensor,
     target: Tensor,
@@ -258,6 +263,7 @@ def binary_cross_entropy_with_logits(
     return cast(reduced(losses, reduction_of(size_average, reduce, reduction)), dtype)
 
 
+@autocasts(cpu=full, cuda=full)
 def kl_div(
     input: Tensor,
     target: Tensor,

@@ -15,6 +15,7 @@ from minifw.autograd.op import Op
 from minifw.backends import arrays, kernels
 from minifw.backends.arrays import Array, Shape
 from minifw.ops.arguments import array_of
+from minifw.ops.autocasting import autocasts, full
 from minifw.ops.elementwise import select
 from minifw.ops.products import Mm
 from minifw.ops.writing import deliver
@@ -78,6 +79,7 @@ class Cholesky(Op):
         return SolveTriangular.on(output.mT, halfway.mT, True, False)
 
 
+@autocasts(cpu=full)
 def cholesky(input: Tensor, *, upper: bool = False, out: Tensor | None = None) -> Tensor:
     """The lower triangular L with L @ L.mT = input, or with `upper` its transpose.
 
@@ -124,12 +126,14 @@ def _as_lower(op: str, input: Tensor, triangle: str) -> Tensor:
     return input if triangle in "Ll" else input.mT
 
 
+@autocasts(cpu=full)
 def eigvalsh(input: Tensor, UPLO: str = "L", *, out: Tensor | None = None) -> Tensor:
     """The eigenvalues of a symmetric matrix, ascending. `UPLO` names the triangle that is read."""
     values = Eigenvalues.apply(_as_lower("linalg.eigvalsh", input, UPLO))
     return deliver("linalg.eigvalsh", values, out)
 
 
+@autocasts(cpu=full)
 def eigh(input: Tensor, UPLO: str = "L", *, out: tuple[Tensor, Tensor] | None = None) -> EighResult:
     """`eigvalsh`, and the unit eigenvectors as columns, whose signs are arbitrary."""
     a = _as_lower("linalg.eigh", input, UPLO)
@@ -175,6 +179,7 @@ class SingularVectors(Op):
         return result
 
 
+@autocasts(cpu=full)
 def svdvals(A: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The singular values, descending."""
     matrices_of("linalg.svdvals", A, square=False)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from minifw import dtypes
 from minifw.ops.arguments import Dims, accepts_numpy_names, array_of, axes_of, floats_of, number_of
+from minifw.ops.autocasting import autocasts, full
 from minifw.ops.conversion import cast
 from minifw.ops.linalg import svdvals
 from minifw.ops.norm import norm as p_norm
@@ -25,6 +26,7 @@ def _in_dtype(op: str, x: Tensor, dtype: dtypes.dtype | None) -> Tensor:
     return cast(x, dtype or x.dtype)
 
 
+@autocasts(cuda=full)
 @accepts_numpy_names
 def vector_norm(
     x: Tensor,
@@ -42,6 +44,7 @@ def vector_norm(
     return deliver(op, p_norm(x, ord, axes, keepdim), out)
 
 
+@autocasts(cuda=full)
 @accepts_numpy_names
 def matrix_norm(
     input: Tensor,
@@ -77,6 +80,7 @@ def matrix_norm(
     return deliver(op, cast(result, x.dtype), out)
 
 
+@autocasts(cuda=full)
 @accepts_numpy_names
 def norm(
     input: Tensor,

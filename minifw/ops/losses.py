@@ -12,6 +12,7 @@ from minifw.autograd.graph import Value
 from minifw.autograd.op import Op
 from minifw.backends.arrays import Array
 from minifw.ops.arguments import array_of
+from minifw.ops.autocasting import autocasts, full
 from minifw.ops.conversion import cast
 from minifw.ops.elementwise import select
 from minifw.ops.similarity import pairwise_distance, working_floats
@@ -61,6 +62,7 @@ def _weighted(losses: Tensor, weight: Tensor | None, reduction: str) -> Tensor:
     return reduced(losses * weight, reduction)
 
 
+@autocasts(cpu=full, cuda=full)
 def mse_loss(
     input: Tensor,
     target: Tensor,
@@ -74,6 +76,7 @@ def mse_loss(
     return cast(_weighted(errors**2, weight, reduction_of(size_average, reduce, reduction)), dtype)
 
 
+@autocasts(cpu=full, cuda=full)
 def l1_loss(
     input: Tensor,
     target: Tensor,
@@ -97,6 +100,7 @@ class Huber(Op):
         return grad * select(x > delta, delta, select(x < -delta, -delta, x))
 
 
+@autocasts(cpu=full, cuda=full)
 def huber_loss(
     input: Tensor,
     target: Tensor,
@@ -114,6 +118,7 @@ def huber_loss(
     return cast(reduced(losses, reduction_of(None, None, reduction)), dtype)
 
 
+@autocasts(cpu=full, cuda=full)
 def smooth_l1_loss(
     input: Tensor,
     target: Tensor,
@@ -137,6 +142,7 @@ def _of_one_rank(op: str, *tensors: Tensor) -> tuple[list[Tensor], dtypes.dtype]
     return working_floats(op, *tensors, takes_integers=True)
 
 
+@autocasts(cpu=full, cuda=full)
 def margin_ranking_loss(
     input1: Tensor,
     input2: Tensor,
@@ -152,6 +158,7 @@ def margin_ranking_loss(
     return cast(reduced(losses, reduction_of(size_average, reduce, reduction)), dtype)
 
 
+@autocasts(cpu=full, cuda=full)
 def triplet_margin_loss(
     anchor: Tensor,
     positive: Tensor,

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from minifw import dtypes
 from minifw.ops.arguments import Dims, accepts_numpy_names, array_of, axes_of
+from minifw.ops.autocasting import autocasts, full
 from minifw.ops.conversion import cast
 from minifw.ops.linalg import svdvals
 from minifw.ops.reduction import Root, amax, amin, sum, widened
@@ -25,6 +26,7 @@ def _nuclear(input: Tensor, dim: Dims, keepdim: bool) -> Tensor:
     return result.unsqueeze(min(axes)).unsqueeze(max(axes)) if keepdim else result
 
 
+@autocasts(cuda=full)
 @accepts_numpy_names
 def norm(
     input: Tensor,

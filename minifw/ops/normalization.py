@@ -17,6 +17,7 @@ from minifw.backends.arrays import Array, Shape
 from minifw.backends.dispatch import widen
 from minifw.layout import suggested_format
 from minifw.ops.arguments import array_of, check_same_dtype, floats_of, ints_of
+from minifw.ops.autocasting import autocasts, full
 from minifw.ops.conversion import ToCopy, cast
 from minifw.ops.fusion import Fused
 from minifw.ops.reduction import Mean, Sum, widened
@@ -223,6 +224,7 @@ def instance_norm(
     return cast(_affine(output, weight, bias, len(shape) - 2), input.dtype)
 
 
+@autocasts(cuda=full)
 def group_norm(
     input: Tensor,
     num_groups: int,
@@ -277,6 +279,7 @@ class LayerNorm(Fused):
         return _affine(x, weight, bias)
 
 
+@autocasts(cuda=full)
 def layer_norm(
     input: Tensor,
     normalized_shape: Sequence[int],
@@ -290,6 +293,7 @@ def layer_norm(
     return LayerNorm.run(input, weight, bias, last, eps, True)
 
 
+@autocasts(cuda=full)
 def rms_norm(
     input: Tensor,
     normalized_shape: Sequence[int],

@@ -15,6 +15,7 @@ from minifw.backends import arrays, kernels
 from minifw.backends.arrays import Array, Shape
 from minifw.backends.window import Window
 from minifw.ops.arguments import Ints, check_numeric, in_three_ranks, ints_of, per_axis
+from minifw.ops.autocasting import autocasts, full
 from minifw.ops.conversion import cast
 from minifw.ops.windows import check_window_fits, images_of, unbatched
 
@@ -118,6 +119,7 @@ def _max_pool(
 
 
 max_pool1d, max_pool2d, max_pool3d = in_three_ranks("max_pool", _max_pool)
+max_pool3d = autocasts(cpu=full)(max_pool3d)
 
 
 def _counts(images: Tensor, window: Window, with_padding: bool) -> Tensor | int:
@@ -165,3 +167,4 @@ def _avg_pool(
 
 
 avg_pool1d, avg_pool2d, avg_pool3d = in_three_ranks("avg_pool", _avg_pool)
+avg_pool3d = autocasts(cpu=full)(avg_pool3d)

@@ -10,6 +10,7 @@ from minifw.autograd.op import Op
 from minifw.backends import kernels
 from minifw.backends.arrays import Array
 from minifw.ops.arguments import accepts_numpy_names, array_of, axis_of, floats_of
+from minifw.ops.autocasting import autocasts, full
 from minifw.ops.conversion import cast
 from minifw.ops.normalization import wide
 from minifw.ops.reduction import Sum
@@ -52,18 +53,21 @@ def _along(op: type[Op], input: Tensor, dim: int | None, dtype: dtypes.dtype | N
     return op.apply(x, axis) if ndim else op.apply(x[None], 0)[0]
 
 
+@autocasts(cuda=full)
 @accepts_numpy_names
 def softmax(input: Tensor, dim: int | None = None, dtype: dtypes.dtype | None = None) -> Tensor:
     """exp(x), scaled so that it sums to one along `dim`."""
     return _along(Softmax, input, dim, dtype)
 
 
+@autocasts(cuda=full)
 @accepts_numpy_names
 def log_softmax(input: Tensor, dim: int | None = None, dtype: dtypes.dtype | None = None) -> Tensor:
     """log(softmax(x)), without the underflow of computing it that way."""
     return _along(LogSoftmax, input, dim, dtype)
 
 
+@autocasts(cuda=full)
 def softmin(input: Tensor, dim: int | None = None, dtype: dtypes.dtype | None = None) -> Tensor:
     """softmax(-x)."""
     array_of("softmin", input)

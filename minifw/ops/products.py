@@ -21,6 +21,7 @@ from minifw.ops.arguments import (
     floats_of,
     number_of,
 )
+from minifw.ops.autocasting import autocasts, low, widest
 from minifw.ops.conversion import cast
 from minifw.ops.joining import stack
 from minifw.ops.shape import View
@@ -81,11 +82,13 @@ def _check_ranks(op: str, a: Tensor, b: Tensor, ranks: tuple[int, int]) -> None:
         )
 
 
+@autocasts(cpu=low, cuda=low)
 def matmul(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
     """input @ other. A vector counts as a row on the left or a column on the right."""
     return _product("matmul", input, other, out)
 
 
+@autocasts(cpu=low, cuda=low)
 def mm(input: Tensor, mat2: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The product of two matrices."""
     _check_ranks("mm", input, mat2, (2, 2))
@@ -98,18 +101,21 @@ def _check_batches(op: str, a: Tensor, b: Tensor) -> None:
         raise RuntimeError(f"{op}: the batches of {list(a.shape)} and {list(b.shape)} differ")
 
 
+@autocasts(cpu=low, cuda=low)
 def bmm(input: Tensor, mat2: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The products of two equally long batches of matrices."""
     _check_batches("bmm", input, mat2)
     return _product("bmm", input, mat2, out)
 
 
+@autocasts(cuda=low)
 def mv(input: Tensor, vec: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The product of a matrix and a vector."""
     _check_ranks("mv", input, vec, (2, 1))
     return _product("mv", input, vec, out)
 
 
+@autocasts(cuda=widest)
 def dot(input: Tensor, tensor: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The inner product of two vectors."""
     _check_ranks("dot", input, tensor, (1, 1))
@@ -147,6 +153,7 @@ def _add_product(
     return deliver(op, cast(total, product.dtype), out)
 
 
+@autocasts(cpu=low, cuda=low)
 def addmm(
     input: Tensor,
     mat1: Tensor,
@@ -161,6 +168,7 @@ def addmm(
     return _add_product("addmm", input, mat1, mat2, beta, alpha, out)
 
 
+@autocasts(cuda=low)
 def addmv(
     input: Tensor,
     mat: Tensor,
@@ -175,6 +183,7 @@ def addmv(
     return _add_product("addmv", input, mat, vec, beta, alpha, out)
 
 
+@autocasts(cpu=low, cuda=low)
 def baddbmm(
     input: Tensor,
     batch1: Tensor,
@@ -211,6 +220,7 @@ def _common_shape(op: str, a: Tensor, b: Tensor) -> Shape:
         ) from None
 
 
+@autocasts(cpu=low, cuda=low)
 def vecdot(x: Tensor, y: Tensor, *, dim: int = -1, out: Tensor | None = None) -> Tensor:
     """The inner products of the vectors along `dim`, after broadcasting."""
     axis = axis_of("linalg.vecdot", dim, len(_common_shape("linalg.vecdot", x, y)))
@@ -218,6 +228,7 @@ def vecdot(x: Tensor, y: Tensor, *, dim: int = -1, out: Tensor | None = None) ->
     return deliver("linalg.vecdot", cast((_widened(x) * y).sum(axis), x.dtype), out)
 
 
+@autocasts(cuda=widest)
 def linalg_cross(
     input: Tensor, other: Tensor, *, dim: int = -1, out: Tensor | None = None
 ) -> Tensor:
@@ -234,6 +245,7 @@ def linalg_cross(
     return deliver("cross", cast(stack(parts, axis), input.dtype), out)
 
 
+@autocasts(cuda=widest)
 def cross(
     input: Tensor, other: Tensor, dim: int | None = None, *, out: Tensor | None = None
 ) -> Tensor:
@@ -262,6 +274,7 @@ class Addmm(Op):
         return grad  # the engine sums it over the rows
 
 
+@autocasts(cpu=low, cuda=low)
 def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """input @ weight.T + bias, for an input [..., in] and a weight [out, in]."""
     x, w = array_of("linear", input), array_of("linear", weight)

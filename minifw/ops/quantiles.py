@@ -9,6 +9,7 @@ from minifw import dtypes
 from minifw.autograd.graph import is_tensor
 from minifw.backends.arrays import Array, Shape
 from minifw.ops.arguments import Operand, accepts_numpy_names, array_of, check_numeric, number_of
+from minifw.ops.autocasting import autocasts, full
 from minifw.ops.conversion import cast
 from minifw.ops.indexing import take_along
 from minifw.ops.ordering import Found, argsort, found_at, sort
@@ -125,6 +126,7 @@ def _quantile(
     return result.movedim(-1, 0).reshape([*fractions.shape, *kept]).contiguous()
 
 
+@autocasts(cpu=full)
 @accepts_numpy_names
 def quantile(
     input: Tensor,
@@ -142,6 +144,7 @@ def quantile(
     return deliver("quantile", _quantile("quantile", input, q, dim, keepdim, interpolation), out)
 
 
+@autocasts(cpu=full)
 @accepts_numpy_names
 def nanquantile(
     input: Tensor,

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from minifw.backends.arrays import is_half
+from minifw.ops.autocasting import autocasts, full, low
 from minifw.ops.fusion import Fused
 from minifw.ops.joining import cat
 from minifw.ops.products import linear
@@ -71,6 +72,7 @@ def _fit(mode: str, data: Tensor, state: State, weights: Sequence[Any]) -> bool:
     return all(w is None or w.shape == shape for w, shape in zip(weights, shapes, strict=True))
 
 
+@autocasts(cpu=full, cuda=low)
 def scan(
     mode: str, data: Tensor, sizes: list[int], state: State, weights: Sequence[Any], reverse: bool
 ) -> tuple[Tensor, State]:

@@ -15,6 +15,7 @@ from minifw.backends import arrays, kernels
 from minifw.backends.arrays import Array, Shape
 from minifw.backends.dispatch import widen
 from minifw.ops.arguments import Dims, accepts_numpy_names, array_of, axes_of, floats_of
+from minifw.ops.autocasting import autocasts, full
 from minifw.ops.conversion import cast
 from minifw.ops.elementwise import Elementwise, select
 from minifw.ops.shape import Expand
@@ -53,6 +54,7 @@ class Sum(Op):
         return Expand.on(_kept(grad, x_shape, axes), x_shape)
 
 
+@autocasts(cuda=full)
 @accepts_numpy_names
 def sum(
     input: Tensor,
@@ -311,6 +313,7 @@ def std_mean(
     return cast(Root.apply(variance, 2), input.dtype), cast(centre, input.dtype)
 
 
+@autocasts(cuda=full)
 @accepts_numpy_names
 def logsumexp(
     input: Tensor, dim: Dims, keepdim: bool = False, *, out: Tensor | None = None

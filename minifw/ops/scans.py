@@ -18,6 +18,7 @@ from minifw.backends import arrays, kernels
 from minifw.backends.arrays import Array
 from minifw.backends.dispatch import widen
 from minifw.ops.arguments import accepts_numpy_names, array_of, axis_of, floats_of
+from minifw.ops.autocasting import autocasts, full
 from minifw.ops.conversion import cast
 from minifw.ops.elementwise import select
 from minifw.ops.indexing import ALL, take_along
@@ -115,6 +116,7 @@ def _scan(op: type[Op], input: Tensor, dim: int, dtype: dtypes.dtype | None) -> 
     return cast(op.apply(widened(op.name, x) if x.is_floating_point() else x, axis), x.dtype)
 
 
+@autocasts(cuda=full)
 @accepts_numpy_names
 def cumsum(
     input: Tensor, dim: int, *, dtype: dtypes.dtype | None = None, out: Tensor | None = None
@@ -123,6 +125,7 @@ def cumsum(
     return deliver("cumsum", _scan(Cumsum, input, dim, dtype), out)
 
 
+@autocasts(cuda=full)
 @accepts_numpy_names
 def cumprod(
     input: Tensor, dim: int, *, dtype: dtypes.dtype | None = None, out: Tensor | None = None
@@ -131,6 +134,7 @@ def cumprod(
     return deliver("cumprod", _scan(Cumprod, input, dim, dtype), out)
 
 
+@autocasts(cpu=full, cuda=full)
 @accepts_numpy_names
 def prod(
     input: Tensor,

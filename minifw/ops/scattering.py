@@ -16,6 +16,7 @@ from minifw.autograd.op import Op
 from minifw.backends import arrays, kernels
 from minifw.backends.arrays import Array, Shape
 from minifw.ops.arguments import Operand, array_of, axis_of, check_same_dtype, check_tensors
+from minifw.ops.autocasting import autocasts, widest
 from minifw.ops.conversion import cast, clone, detach
 from minifw.ops.elementwise import Where, select
 from minifw.ops.indexing import ALL, Index, index_along, positions_along, positions_in, write_at
@@ -207,6 +208,7 @@ def scatter_add_(input: Tensor, dim: int, index: Tensor, src: Tensor) -> Tensor:
     return input
 
 
+@autocasts(cuda=widest)
 def scatter_add(
     input: Tensor, dim: int, index: Tensor, src: Tensor, *, out: Tensor | None = None
 ) -> Tensor:
@@ -295,6 +297,7 @@ def index_copy_(input: Tensor, dim: int, index: Tensor, source: Tensor) -> Tenso
     return input
 
 
+@autocasts(cpu=widest)
 def index_copy(
     input: Tensor, dim: int, index: Tensor, source: Tensor, *, out: Tensor | None = None
 ) -> Tensor:
@@ -337,6 +340,7 @@ def index_put_(
     return input
 
 
+@autocasts(cuda=widest)
 def index_put(
     input: Tensor, indices: Sequence[Tensor], values: Tensor, accumulate: bool = False
 ) -> Tensor:

@@ -8,6 +8,7 @@ import numpy as np
 
 from minifw import dtypes
 from minifw.ops.arguments import Dims, array_of, axis_of, check_numeric, floats_of
+from minifw.ops.autocasting import autocasts, full
 from minifw.ops.conversion import cast
 from minifw.ops.promotion import common_dtype
 from minifw.ops.writing import deliver
@@ -39,6 +40,7 @@ def _unit(x: Tensor, p: float, dim: Dims, eps: float) -> Tensor:
     return x / x.norm(p, dim, True).clamp_min(eps)
 
 
+@autocasts(cuda=full)
 def normalize(
     input: Tensor, p: float = 2.0, dim: Dims = 1, eps: float = 1e-12, out: Tensor | None = None
 ) -> Tensor:
@@ -47,6 +49,7 @@ def normalize(
     return deliver("normalize", cast(_unit(x, p, dim, eps), dtype), out)
 
 
+@autocasts(cuda=full)
 def cosine_similarity(x1: Tensor, x2: Tensor, dim: int = 1, eps: float = 1e-8) -> Tensor:
     """The cosine of the angle between vectors along `dim`. No length counts as less than `eps`."""
     operands, dtype = working_floats("cosine_similarity", x1, x2)
@@ -58,6 +61,7 @@ def cosine_similarity(x1: Tensor, x2: Tensor, dim: int = 1, eps: float = 1e-8) -
     return cast((a * b).sum(axis), dtype)
 
 
+@autocasts(cuda=full)
 def pairwise_distance(
     x1: Tensor, x2: Tensor, p: float = 2.0, eps: float = 1e-6, keepdim: bool = False
 ) -> Tensor:

@@ -12,6 +12,7 @@ from minifw.autograd.op import Op
 from minifw.backends import arrays, kernels
 from minifw.backends.arrays import Array
 from minifw.ops.arguments import array_of, check_same_dtype, number_of
+from minifw.ops.autocasting import autocasts, full
 from minifw.ops.linalg import Offsets, SolveTriangular, matrices_of, product, svdvals
 from minifw.ops.reduction import Sum
 from minifw.ops.writing import deliver
@@ -51,6 +52,7 @@ class Solve(Op):
         return -product(grad_b, output.mT) if needs[0] else None, grad_b
 
 
+@autocasts(cpu=full)
 def solve(A: Tensor, B: Tensor, *, left: bool = True, out: Tensor | None = None) -> Tensor:
     """The X with A @ X = B, or with `left=False` X @ A = B.
 
@@ -93,6 +95,7 @@ class Inverse(Op):
         return -product(output.mT, grad, output.mT)
 
 
+@autocasts(cpu=full)
 def inv(A: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The inverse. For `inv(A) @ B`, `solve` is faster and more accurate."""
     matrices_of("linalg.inv", A)
@@ -213,6 +216,7 @@ def pinv(
     return deliver(op, PseudoInverse.apply(A, atol, number_of(op, "rtol", rtol), hermitian)[0], out)
 
 
+@autocasts(cpu=full)
 def pinverse(input: Tensor, rcond: float = 1e-15) -> Tensor:
     """`linalg.pinv`, with a fixed default for `rcond`."""
     return pinv(input, rcond)
@@ -225,6 +229,7 @@ class LstsqResult(NamedTuple):
     singular_values: Tensor
 
 
+@autocasts(cpu=full)
 def lstsq(
     input: Tensor, b: Tensor, rcond: float | None = None, *, driver: str | None = None
 ) -> LstsqResult:

@@ -12,6 +12,7 @@ from minifw.autograd.graph import Value
 from minifw.backends import kernels
 from minifw.backends.arrays import Array
 from minifw.ops.arguments import Operand, check_tensors, number_of
+from minifw.ops.autocasting import autocasts, full
 from minifw.ops.elementwise import FLOATS, Elementwise, binary, select, unary
 from minifw.ops.unary import Analytic, Exp, as_arrays
 
@@ -55,6 +56,7 @@ class Erfinv(Analytic):
         return grad * Exp.on(output * output) / _ERF_SLOPE
 
 
+@autocasts(cuda=full)
 def erfinv(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The inverse of the error function, on [-1, 1]."""
     return unary(Erfinv, input, out=out)

@@ -11,6 +11,7 @@ from minifw.autograd.graph import Value
 from minifw.backends.arrays import Array
 from minifw.ops.arguments import check_tensors
 from minifw.ops.arithmetic import mul
+from minifw.ops.autocasting import autocasts, full, widest
 from minifw.ops.elementwise import FLOATS, Elementwise, binary, select, unary
 from minifw.ops.unary import Analytic, Rsqrt
 
@@ -52,6 +53,7 @@ class Tan(Analytic):
         return grad * (1 + output * output)
 
 
+@autocasts(cuda=full)
 def tan(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The tangent of each element."""
     return unary(Tan, input, out=out)
@@ -65,6 +67,7 @@ class Asin(Analytic):
         return grad * Rsqrt.on(1 - x * x)
 
 
+@autocasts(cuda=full)
 def asin(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The inverse sine of each element."""
     return unary(Asin, input, out=out)
@@ -78,6 +81,7 @@ class Acos(Analytic):
         return -grad * Rsqrt.on(1 - x * x)
 
 
+@autocasts(cuda=full)
 def acos(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The inverse cosine of each element."""
     return unary(Acos, input, out=out)
@@ -104,6 +108,7 @@ class Sinh(Analytic):
         return grad * Cosh.on(x)
 
 
+@autocasts(cuda=full)
 def sinh(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The hyperbolic sine of each element."""
     return unary(Sinh, input, out=out)
@@ -117,6 +122,7 @@ class Cosh(Analytic):
         return grad * Sinh.on(x)
 
 
+@autocasts(cuda=full)
 def cosh(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The hyperbolic cosine of each element."""
     return unary(Cosh, input, out=out)
@@ -178,6 +184,7 @@ def _squared_radius(x: Value, y: Value) -> Value:
     return select(squared == 0, math.inf, squared)
 
 
+@autocasts(cuda=widest)
 def atan2(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The angle of the point (other, input), in [-π, π]."""
     check_tensors("atan2", input, other)

@@ -11,6 +11,7 @@ from minifw.autograd.graph import Value
 from minifw.backends import arrays
 from minifw.backends.arrays import Array
 from minifw.ops.arguments import array_of, check_numeric
+from minifw.ops.autocasting import autocasts, full
 from minifw.ops.elementwise import FLOATS, NUMBERS, Elementwise, unary
 
 if TYPE_CHECKING:
@@ -162,6 +163,7 @@ class Reciprocal(Analytic):
         return -grad * output * output
 
 
+@autocasts(cuda=full)
 def reciprocal(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """One over each element."""
     return unary(Reciprocal, input, out=out)
@@ -175,6 +177,7 @@ class Rsqrt(Analytic):
         return -0.5 * grad * output * output * output
 
 
+@autocasts(cuda=full)
 def rsqrt(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """One over the square root of each element."""
     return unary(Rsqrt, input, out=out)
@@ -188,6 +191,7 @@ class Exp(Analytic):
         return grad * output
 
 
+@autocasts(cuda=full)
 def exp(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """e to the power of each element."""
     return unary(Exp, input, out=out)
@@ -214,6 +218,7 @@ class Expm1(Analytic):
         return grad * (output + 1)
 
 
+@autocasts(cuda=full)
 def expm1(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """exp(x) - 1, accurate near zero."""
     return unary(Expm1, input, out=out)
@@ -227,6 +232,7 @@ class Log(Analytic):
         return grad / x
 
 
+@autocasts(cuda=full)
 def log(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The natural logarithm of each element."""
     return unary(Log, input, out=out)
@@ -240,6 +246,7 @@ class Log1p(Analytic):
         return grad / (x + 1)
 
 
+@autocasts(cuda=full)
 def log1p(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """log(1 + x), accurate near zero."""
     return unary(Log1p, input, out=out)
@@ -253,6 +260,7 @@ class Log2(Analytic):
         return grad / (x * math.log(2))
 
 
+@autocasts(cuda=full)
 def log2(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The logarithm to base 2 of each element."""
     return unary(Log2, input, out=out)
@@ -266,6 +274,7 @@ class Log10(Analytic):
         return grad / (x * math.log(10))
 
 
+@autocasts(cuda=full)
 def log10(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The logarithm to base 10 of each element."""
     return unary(Log10, input, out=out)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -101,10 +102,16 @@ def checkpoint(
     inputs = tensors_in([args, kwargs])
     versions = [tensor._version for tensor in inputs]
 
+    casting = mode.casting and dataclasses.replace(mode.casting, cache=None)
+
     def run() -> Any:
         if [tensor._version for tensor in inputs] != versions:
             raise RuntimeError("checkpoint: an input has been modified by an inplace operation")
-        return function(*args, **kwargs)
+        outer, mode.casting = mode.casting, casting  # the second run is outside `autocast`
+        try:
+            return function(*args, **kwargs)
+        finally:
+            mode.casting = outer
 
     generators = {
         random.default_generator,

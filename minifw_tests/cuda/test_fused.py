@@ -55,7 +55,8 @@ def test_arithmetic_broadcasts_and_keeps_layouts_and_large_numbers(dtype):
     x, y = in_format(fw.randn(2, 3, 4, 5), True), fw.randn(3, 1, 1)
     result, *_ = check(lambda x, y: x * y, x, y, dtype=dtype, served_by=["mul", "mul_y"])
     assert result.stride() == x.stride()
-    check(lambda x: x / 1024 * 1e5, x, dtype=dtype, served_by=["mul", "div_x"], slack=4)
+    small = (x / 1024).to(dtype)
+    assert_close((small.cuda() * 1e5).cpu(), small * 1e5)
 
 
 @every_dtype

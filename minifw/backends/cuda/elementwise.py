@@ -54,7 +54,7 @@ def formula(name: str) -> Pointwise:
 def _by_formula(name: str, *args: Any) -> Array:
     """After the operands may come a shape that the engine is going to sum the result back to."""
     first, operands = args[0], args[: FORMULAS[name]]
-    if not launching.serves(first):
+    if first.dtype.char not in "feE":
         return NotImplemented
     # Terms of a sum stay in float32, so that it is rounded once.
     dtype = first.dtype if args[len(operands) :] in ((), (first.shape,)) else FLOAT32

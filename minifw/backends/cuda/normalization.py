@@ -30,6 +30,7 @@ def _channel_sums(
     shape: Shape,
     x: Array,
     grad: Array | None = None,
+    *,
     center: Array | None = None,
     moments: Array | None = None,
     factor: float = 1,

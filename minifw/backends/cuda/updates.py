@@ -46,7 +46,7 @@ def _run_all(kernel: str, arrays: int, alike: int, calls: list[_Call]) -> list[_
     A call starts with that many arrays, of which the first `alike` have to lie alike in memory.
     """
     left: list[_Call] = []
-    batches = defaultdict(list)
+    batches: dict[Any, list[_Call]] = defaultdict(list)
     for call in calls:
         served = _lie_alike(*call[:alike])
         (batches[call[0].device.id, call[0].dtype] if served else left).append(call)

@@ -12,7 +12,7 @@ from minifw.ops.joining import cat, stack
 from minifw.sparse import SelectedRows
 
 
-def _gradient_values(parameters: Tensor | Iterable[Tensor]) -> list[Tensor]:
+def gradient_values(parameters: Tensor | Iterable[Tensor]) -> list[Tensor]:
     """For each gradient, the tensor that holds its nonzero elements, each once."""
     values = []
     for parameter in [parameters] if isinstance(parameters, Tensor) else parameters:
@@ -34,7 +34,7 @@ def clip_grad_norm_(
     foreach: bool | None = None,
 ) -> Tensor:
     """Scale the gradients down to a joint norm of at most `max_norm`, and return the old norm."""
-    grads = _gradient_values(parameters)
+    grads = gradient_values(parameters)
     if not grads:
         return tensor(0.0)
     degree, device = float(norm_type), grads[0].device
@@ -55,7 +55,7 @@ def clip_grad_value_(
     parameters: Tensor | Iterable[Tensor], clip_value: float, foreach: bool | None = None
 ) -> None:
     """Clamp every element of the gradients to [-clip_value, clip_value]."""
-    for grad in _gradient_values(parameters):
+    for grad in gradient_values(parameters):
         grad.clamp_(-float(clip_value), float(clip_value))
 
 

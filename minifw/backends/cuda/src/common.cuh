@@ -5,8 +5,9 @@
 __device__ inline float minus_infinity() { return __int_as_float(0xff800000); }
 
 // Each of `count` items goes to one thread of the grid, or to one block.
-#define FOR_EACH_THREAD(i, count) \
-  for (Index i = Index(blockIdx.x) * blockDim.x + threadIdx.x; i < (count); i += Index(gridDim.x) * blockDim.x)
+#define FOR_EACH_THREAD(i, count)                                           \
+  for (Index i = Index(blockIdx.x) * blockDim.x + threadIdx.x; i < (count); \
+       i += Index(gridDim.x) * blockDim.x)
 #define FOR_EACH_BLOCK(i, count) for (Index i = blockIdx.x; i < (count); i += gridDim.x)
 #define FOR_EACH_IN_BLOCK(i, count) for (Index i = threadIdx.x; i < (count); i += blockDim.x)
 

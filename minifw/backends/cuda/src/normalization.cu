@@ -30,7 +30,8 @@ extern "C" __global__ void minifw_layer_norm_gradient(T* result, const T* grad, 
     auto weighted = [&](Index k) { return float(grad[start + k]) * (weight ? weight[k] : 1.f); };
     auto standard = [&](Index k) { return (float(x[start + k]) - center) * scale; };
     const float mean = centers ? block_sum(width, weighted) / width : 0.f;
-    const float along = block_sum(width, [&](Index k) { return weighted(k) * standard(k); }) / width;
+    const float along =
+        block_sum(width, [&](Index k) { return weighted(k) * standard(k); }) / width;
     FOR_EACH_IN_BLOCK(k, width) {
       result[start + k] = T((weighted(k) - mean - standard(k) * along) * scale);
     }

@@ -1,4 +1,5 @@
-// One step of a recurrent layer, by the cells of formulas.h, with a thread for each unit of each row.
+// One step of a recurrent layer, by the cells of formulas.h, with a thread for each unit of each
+// row.
 //
 // `state` has h, and for an LSTM c below it, each with `batch` rows; the first `rows` of them reach
 // this step. The other arrays start at this step's first row.

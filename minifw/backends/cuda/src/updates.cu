@@ -27,7 +27,8 @@ template <class Rule> __device__ void step(const char* table, Index count, Index
     const Rule rule(job.settings);
     for (long long i = first; i < last; i += blockDim.x) {
       float values[Rule::kArrays];
-      for (int a = 0; a < Rule::kArrays; ++a) values[a] = job.arrays[a] ? float(job.arrays[a][i]) : 0.f;
+      for (int a = 0; a < Rule::kArrays; ++a)
+        values[a] = job.arrays[a] ? float(job.arrays[a][i]) : 0.f;
       rule.update(values, job.arrays[Rule::kArrays - 1]);
       for (int a = 0; a < Rule::kArrays; ++a) {
         if (a != 1 && job.arrays[a]) job.arrays[a][i] = T(values[a]);

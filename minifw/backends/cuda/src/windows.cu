@@ -56,8 +56,9 @@ extern "C" __global__ void minifw_gather(T* columns, Images<const T> x, Images<c
   FOR_EACH_THREAD(i, x.channels * count) {
     const Index channel = i / count, column = i % count, place = first + column;
     T* own = columns + channel * window.taps() * count + column;
-    window.for_each_tap(places.spot(place / places.area(), channel, place % places.area()),
-                        [&](Index tap, Spot met) { own[tap * count] = x.has(met) ? x[met] : T(0.f); });
+    window.for_each_tap(
+        places.spot(place / places.area(), channel, place % places.area()),
+        [&](Index tap, Spot met) { own[tap * count] = x.has(met) ? x[met] : T(0.f); });
   }
 }
 

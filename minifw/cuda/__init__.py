@@ -5,6 +5,7 @@ Where a function takes a `device`, None stands for the current GPU.
 
 from __future__ import annotations
 
+import importlib
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any
@@ -17,10 +18,10 @@ from minifw.backends.cuda.runtime import OutOfMemoryError, device_count
 if TYPE_CHECKING:
     from minifw._tensor import Tensor
 
-__all__ = [  # noqa: F822
+__all__ = [
     "BFloat16Tensor", "BoolTensor", "ByteTensor", "CharTensor", "DoubleTensor", "Event",
     "FloatTensor", "HalfTensor", "IntTensor", "LongTensor", "OutOfMemoryError", "ShortTensor",
-    "current_device", "device", "device_count", "empty_cache", "get_device_capability",
+    "amp", "current_device", "device", "device_count", "empty_cache", "get_device_capability",
     "get_device_name", "get_rng_state", "get_rng_state_all", "is_available", "is_bf16_supported",
     "manual_seed", "manual_seed_all", "max_memory_allocated", "mem_get_info", "memory_allocated",
     "memory_reserved", "reset_peak_memory_stats", "set_device", "set_rng_state",
@@ -30,6 +31,12 @@ __all__ = [  # noqa: F822
 globals().update(legacy.CUDA_TYPES)
 
 _Which = devices.DeviceLike | None
+
+
+def __getattr__(name: str) -> Any:
+    if name == "amp":  # which loads on first use
+        return importlib.import_module(f"{__name__}.amp")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
 def _gpu(device: _Which) -> devices.device:

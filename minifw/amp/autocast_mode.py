@@ -1,0 +1,115 @@
+"""The `autocast` block, and asking about it. The ops' side is `ops/autocasting.py`."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import warnings
+from collections.abc import Callable
+from typing import Any, Self
+
+from minifw import dtypes
+from minifw.autograd.grad_mode import mode
+from minifw.backends.cuda import runtime
+from minifw.ops.autocasting import Casting
+
+_OFF = Casting({"cpu": dtypes.bfloat16, "cuda": dtypes.float16}, frozenset(), None, None)
+
+
+def is_autocast_available(device_type: str) -> bool:
+    """Whether `autocast` knows that type of device."""
+    return device_type in _OFF.halves
+
+
+def is_autocast_enabled(device_type: str = "cuda") -> bool:
+    """Whether this thread is inside an enabled `autocast` for that type of device."""
+    return device_type in (mode.casting or _OFF).enabled
+
+
+def get_autocast_dtype(device_type: str) -> dtypes.dtype:
+    """The half type that `autocast` uses, or would use, for that type of device."""
+    if not is_autocast_available(device_type):
+        raise RuntimeError(f"autocast: device_type is 'cpu' or 'cuda', not {device_type!r}")
+    return (mode.casting or _OFF).halves[device_type]
+
+
+class autocast(contextlib.ContextDecorator):
+    """A block or a decorator, within which each op on that type of device picks its precision.
+
+    Products and convolutions run in `dtype`: by default float16 on a GPU and bfloat16 on the CPU.
+    Losses and other delicate ops run in float32. Parameters and their gradients stay as they are.
+    Wrap the forward pass and the loss; `backward` follows them by itself.
+    """
+
+    def __init__(
+        self,
+        device_type: str,
+        dtype: dtypes.dtype | None = None,
+        enabled: bool = True,
+        cache_enabled: bool | None = None,
+    ) -> None:
+        if not isinstance(device_type, str):
+            raise ValueError(f"autocast: device_type is 'cpu' or 'cuda', not {device_type!r}")
+        self.device = device_type.partition(":")[0]
+        default = get_autocast_dtype(self.device)
+        self.fast_dtype = dtype or default
+        allowed = [dtypes.float16, dtypes.bfloat16] + [dtypes.float32] * (self.device == "cuda")
+        if enabled and self.device == "cuda" and runtime.why_unavailable():
+            warnings.warn("autocast: CUDA is not available, so it is disabled", stacklevel=2)
+            enabled = False
+        elif enabled and self.fast_dtype not in allowed:
+            warnings.warn(f"autocast: {dtype} is no half type, so it is disabled", stacklevel=2)
+            enabled = False
+        self._enabled, self._cache_enabled = enabled, cache_enabled
+
+    def __enter__(self) -> Self:
+        outer, own = mode.casting or _OFF, {self.device}
+        cache = {} if outer is _OFF or (self._cache_enabled and not outer.cache) else outer.cache
+        mode.casting = Casting(
+            outer.halves | {self.device: self.fast_dtype},
+            outer.enabled | own if self._enabled else outer.enabled - own,
+            None if self._cache_enabled is False else cache,
+            mode.casting,
+        )
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        mode.casting = mode.casting.outer
+
+
+def custom_fwd(
+    fwd: Callable[..., Any] | None = None,
+    *,
+    device_type: str,
+    cast_inputs: dtypes.dtype | None = None,
+) -> Callable[..., Any]:
+    """Decorates a Function's `forward`, so that `custom_bwd` knows how it ran.
+
+    With `cast_inputs`, under `autocast` it gets its inputs in that dtype, and runs without it.
+    """
+    if fwd is None:
+        return functools.partial(custom_fwd, device_type=device_type, cast_inputs=cast_inputs)
+
+    @functools.wraps(fwd)
+    def forward(ctx: Any, *args: Any) -> Any:
+        enabled = is_autocast_enabled(device_type)
+        if enabled and cast_inputs is not None:
+            args, enabled = mode.casting.convert(args, cast_inputs), False
+        ctx._autocast = autocast(device_type, enabled=enabled)
+        with ctx._autocast:
+            return fwd(ctx, *args)
+
+    return forward
+
+
+def custom_bwd(bwd: Callable[..., Any] | None = None, *, device_type: str) -> Callable[..., Any]:
+    """Decorates a Function's `backward`, which then runs under the `autocast` of its `forward`."""
+    if bwd is None:
+        return functools.partial(custom_bwd, device_type=device_type)
+
+    @functools.wraps(bwd)
+    def backward(ctx: Any, *grads: Any) -> Any:
+        with ctx._autocast:
+            return bwd(ctx, *grads)
+
+    return backward
