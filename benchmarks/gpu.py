@@ -3,8 +3,8 @@
     python benchmarks/gpu.py [STAGE ...] [--logs FOLDER]
 
 It needs the extras `test` and `cuda12` or `cuda13`, and for the `speed` stages a PyTorch with CUDA.
-A stage that outlasts its share of the time is stopped, and counts as failed; name it to run it alone
-and without a limit. Compiled kernels stay in CuPy's cache, so a second run gets further.
+A stage that outlasts its share of the time is stopped, and counts as failed; stages that are named
+run without a limit. Compiled kernels stay in CuPy's cache, so a second run gets further.
 """
 
 import argparse
