@@ -450,6 +450,7 @@ class Tensor(TensorState):
     __mul__, __rmul__ = operator_methods(arithmetic.Mul)
     __imul__ = mul_
     __truediv__, __rtruediv__ = operator_methods(arithmetic.Div)
+    __rtruediv__ = autocasts(cuda=full)(__rtruediv__)  # as `reciprocal` does
     __itruediv__ = div_
     __floordiv__, __rfloordiv__ = operator_methods(arithmetic.FloorDivide)
     __ifloordiv__ = floor_divide_

@@ -74,12 +74,21 @@ def _demo(options: argparse.Namespace) -> int:
 
 def _run(options: argparse.Namespace) -> int:
     from minifw.compat import runner
+    from minifw.distributed import launch
 
     target, *arguments = options.program or [""]
     if not (target if options.is_module else os.path.isfile(target)):
         problem = f"can't open file {target!r}" if target else "name a script, or -m and a module"
         print(f"minifw run: {problem}", file=sys.stderr)
         return 2
+    if options.nproc:
+        program = ["-m"] * options.is_module + options.program
+        try:
+            command, environment = launch.command(options.nproc, ["-m", "minifw", "run", *program])
+        except RuntimeError as error:
+            print(f"minifw run: {error}", file=sys.stderr)
+            return 2
+        os.execve(command[0], command, environment)  # so that signals reach the launcher itself
     runner.run(target, arguments, options.is_module)
     return 0
 
@@ -107,6 +116,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
     run = commands.add_parser("run", help="run a PyTorch program on minifw, as it is")
     run.add_argument("-m", dest="is_module", action="store_true", help="the program is a module")
+    run.add_argument(
+        *("--nproc", "--nproc-per-node", "--nproc_per_node"),
+        type=_positive,
+        help="start that many ranks of it, through mpiexec",
+    )
     run.add_argument("program", nargs=argparse.REMAINDER, help="a script, and its own arguments")
     run.set_defaults(run=_run)
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self, cast
 
 from minifw import devices, dtypes
 from minifw import layout as layouts
-from minifw.autograd import engine
+from minifw.autograd import accumulation, engine
 from minifw.autograd.grad_mode import mode
 from minifw.autograd.graph import (
     AccumulateGrad,
@@ -263,6 +263,12 @@ class TensorState(TensorBase):
     def register_hook(self, hook: Callable[[Tensor], Tensor | None]) -> RemovableHandle:
         """Call `hook(grad)` whenever this tensor's gradient is known. It may return another."""
         return RemovableHandle(self._hooks("register a hook").functions, hook)
+
+    def register_post_accumulate_grad_hook(self, hook: Callable[[Tensor], None]) -> RemovableHandle:
+        """Call `hook(self)` once a backward pass has added to this leaf's `.grad`."""
+        if not isinstance(self._node, AccumulateGrad):
+            raise RuntimeError("a post-accumulate hook needs a leaf that requires gradient")
+        return accumulation.watch(self._node, hook)
 
     def retain_grad(self) -> None:
         """Have `backward` fill `.grad`, although this tensor is not a leaf."""

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from minifw_tests.processes import python, script
+
 ROOT = Path(__file__).parents[1]
 EXAMPLES = {
     page.name: blocks
@@ -16,11 +18,9 @@ EXAMPLES = {
 
 @pytest.mark.skipif(not EXAMPLES, reason="the docs are not here")
 @pytest.mark.parametrize("page", EXAMPLES)
-def test_a_pages_examples_run_in_order(page):
-    namespace = {"__name__": "example"}
-    for block in EXAMPLES[page]:
-        exec(compile(block, page, "exec"), namespace)
-    assert len(namespace) > 2  # they defined something, beside the built-ins
+def test_a_pages_examples_run_in_order(page, tmp_path):
+    done = python(script(tmp_path, "\n".join(EXAMPLES[page])), cwd=tmp_path)
+    assert (done.returncode, done.stderr) == (0, "")
 
 
 def test_the_op_reference_is_up_to_date():

@@ -33,6 +33,18 @@ def get_autocast_dtype(device_type: str) -> dtypes.dtype:
     return (mode.casting or _OFF).halves[device_type]
 
 
+def clear_autocast_cache() -> None:
+    """Forget the converted copies of parameters, as is needed after a write through `.data`."""
+    if cache := (mode.casting or _OFF).cache:
+        cache.clear()
+
+
+# The older spellings.
+get_autocast_cpu_dtype = functools.partial(get_autocast_dtype, "cpu")
+get_autocast_gpu_dtype = functools.partial(get_autocast_dtype, "cuda")
+is_autocast_cpu_enabled = functools.partial(is_autocast_enabled, "cpu")
+
+
 class autocast(contextlib.ContextDecorator):
     """A block or a decorator, within which each op on that type of device picks its precision.
 
@@ -51,14 +63,15 @@ class autocast(contextlib.ContextDecorator):
         if not isinstance(device_type, str):
             raise ValueError(f"autocast: device_type is 'cpu' or 'cuda', not {device_type!r}")
         self.device = device_type.partition(":")[0]
-        default = get_autocast_dtype(self.device)
+        absent = self.device in ("mps", "xpu")
+        default = dtypes.float16 if absent else get_autocast_dtype(self.device)
         self.fast_dtype = dtype or default
         allowed = [dtypes.float16, dtypes.bfloat16] + [dtypes.float32] * (self.device == "cuda")
-        if enabled and self.device == "cuda" and runtime.why_unavailable():
-            warnings.warn("autocast: CUDA is not available, so it is disabled", stacklevel=2)
+        if enabled and (absent or (self.device == "cuda" and runtime.why_unavailable())):
+            warnings.warn(f"autocast: {self.device} is not available, so it is off", stacklevel=2)
             enabled = False
         elif enabled and self.fast_dtype not in allowed:
-            warnings.warn(f"autocast: {dtype} is no half type, so it is disabled", stacklevel=2)
+            warnings.warn(f"autocast: {dtype} is no half type, so it is off", stacklevel=2)
             enabled = False
         self._enabled, self._cache_enabled = enabled, cache_enabled
 

@@ -10,26 +10,25 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 
 from minifw import dtypes
+from minifw.autograd.accumulation import add_to_grad, as_own_tensor, receiver, with_watchers
 from minifw.autograd.grad_mode import mode
 from minifw.autograd.graph import (
-    AccumulateGrad,
     Deferred,
     Node,
-    SparseValue,
     TensorBase,
     Value,
     Walk,
+    ancestry,
     describe,
     is_tensor,
     unwrap,
     wrap,
 )
-from minifw.autograd.views import history, mark_written
+from minifw.autograd.views import history
 from minifw.backends import arrays, kernels
 from minifw.backends.cuda import runtime
 from minifw.backends.dispatch import kernel_context
 from minifw.backends.kernels import add, add_into
-from minifw.layout import axis_order
 
 if TYPE_CHECKING:
     from minifw._tensor import Tensor
@@ -58,9 +57,12 @@ def backward(
     receivers = {} if inputs is None else _by_node("backward", _listed(inputs))
 
     def deliver(node: Node, grad: Value, private: bool) -> None:
-        _add_to_grad(receivers[node] if node in receivers else _receiver(node), grad, private)
+        add_to_grad(receivers[node] if node in receivers else receiver(node), grad, private)
 
-    _run(seeds, set(receivers) or None, deliver, retain_graph, create_graph)
+    with_watchers(
+        [node for node, _ in seeds],
+        lambda: _run(seeds, set(receivers) or None, deliver, retain_graph, create_graph),
+    )
 
 
 def grad(
@@ -90,9 +92,9 @@ def grad(
 
     def deliver(node: Node, grad: Value, private: bool) -> None:
         if node in targets:
-            found[node] = _as_own_tensor(grad, private)
+            found[node] = as_own_tensor(grad, private)
         if node.parents:
-            _add_to_grad(_receiver(node), grad, False)
+            add_to_grad(receiver(node), grad, False)
 
     seeds = _seeds("grad", _listed(outputs), grad_outputs, create_graph)
     _run(seeds, targets, deliver, retain_graph, create_graph)
@@ -141,8 +143,8 @@ def _finished_gradients(
     A node is always newer than its parents. So when the newest waiting node is taken from the heap,
     all of its gradient has arrived. A gradient is *private* if nothing else holds its buffer.
     """
-    heap: list[int] = []
-    waiting: dict[int, list[Any]] = {}  # by rank: [node, dense gradient, private, deferred parts]
+    heap: list[float] = []
+    waiting: dict[float, list[Any]] = {}  # by rank: [node, dense gradient, private, deferred parts]
     node = grad = None
     on_arrays, wanted = not walk.create_graph, walk.wanted
     makes_private = False
@@ -224,18 +226,10 @@ def _conform(share: Value, parent: Node, source: Node | None) -> Value:
 
 def _leading_to(targets: set[Node], roots: list[Node]) -> set[Node]:
     """The nodes between the roots and the targets. No gradient is computed for any other."""
-    oldest = max(node.rank for node in targets)
-    reached = {node.rank: node for node in roots}
-    stack = list(roots)
-    while stack:
-        for parent in stack.pop().parents:
-            if parent is not None and parent.rank <= oldest and parent.rank not in reached:
-                reached[parent.rank] = parent
-                stack.append(parent)
     wanted = set(targets)
-    for rank in sorted(reached, reverse=True):  # parents come before their children
-        if not wanted.isdisjoint(reached[rank].parents):
-            wanted.add(reached[rank])
+    for node in reversed(ancestry(roots, max(target.rank for target in targets))):
+        if not wanted.isdisjoint(node.parents):
+            wanted.add(node)
     return wanted
 
 
@@ -290,44 +284,3 @@ def _seeds(
             )
         seeds.append((node, seed if create_graph else seed._array))
     return seeds
-
-
-def _receiver(node: Node) -> Tensor | None:
-    """The tensor in whose `.grad` the node's gradient belongs, if any."""
-    if isinstance(node, AccumulateGrad):
-        return node.tensor()
-    return node.hooks.retainer() if node.hooks and node.hooks.retainer else None
-
-
-def _as_own_tensor(grad: Value, private: bool) -> Any:
-    """A tensor that shares its memory with no other gradient."""
-    if isinstance(grad, SparseValue):
-        return grad
-    if is_tensor(grad):
-        return grad.clone()
-    return wrap(grad if private else arrays.copy(grad))
-
-
-def _add_to_grad(tensor: Tensor | None, grad: Value, private: bool) -> None:
-    if tensor is None or tensor._node is None:  # it has died, or stopped requiring grad
-        return
-    current, array = tensor._grad, tensor._array
-    sparse = isinstance(grad, SparseValue)
-    if grad.shape != array.shape or not (sparse or unwrap(grad).dtype == array.dtype):
-        raise RuntimeError(
-            f"backward: a leaf became {describe(tensor)} through its .data after the forward pass"
-        )
-    if sparse or is_tensor(grad) or isinstance(current, SparseValue):
-        own = _as_own_tensor(grad, private)
-        tensor._grad = own if current is None else current + own
-    elif current is not None:
-        if arrays.has_repeats(current._array):  # an expanded tensor was assigned to `.grad`
-            current = tensor._grad = wrap(arrays.copy(current._array))
-        add_into(current._array, grad)
-        mark_written("backward", current)
-    elif private and grad.strides == array.strides:
-        tensor._grad = wrap(grad)
-    else:
-        # Optimizers are fastest on a gradient that is laid out like its parameter.
-        tensor._grad = wrap(arrays.empty(grad, array.shape, axis_order(array)))
-        kernels.assign(tensor._grad._array, grad)

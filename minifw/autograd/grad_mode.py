@@ -25,6 +25,8 @@ class _Mode(threading.local):
     # Whether the interceptor casts floats itself, so that an op may be given several dtypes.
     mixes_floats = False
     casting: Any = None  # within `autocast`, its settings
+    # Within `backward`, once some leaf is watched: what is to be called at its end, by any keys.
+    epilogues: dict[Any, Any] | None = None
 
     def switch(self, grad_enabled: bool, inference: bool) -> tuple[bool, bool]:
         """Change the settings, and return what they were."""

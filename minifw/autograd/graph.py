@@ -8,6 +8,7 @@ never its result, so the tape has no cycles and is freed as soon as its results 
 from __future__ import annotations
 
 import itertools
+import math
 import weakref
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeGuard
@@ -121,7 +122,7 @@ class Node:
     shape: Shape
     dtype: Any
     parents: Sequence[Node | None]
-    rank: int
+    rank: float
     hooks: Hooks | None
 
     # Whether an array from `backward` that owns its memory, and is not the gradient that went in,
@@ -157,11 +158,12 @@ class Node:
 class AccumulateGrad(Node):
     """The node of a leaf: the end of the tape, from which a gradient goes into `.grad`."""
 
-    __slots__ = ("tensor",)
+    __slots__ = ("tensor", "watchers")
 
     def __init__(self, tensor: Tensor) -> None:
         super().__init__((), tensor._array)
         self.tensor = weakref.ref(tensor)
+        self.watchers: dict[int, Callable[[Tensor], None]] = {}
 
     @property
     def variable(self) -> Tensor | None:
@@ -170,6 +172,18 @@ class AccumulateGrad(Node):
 
     def backward(self, grad: Value, walk: Walk) -> Iterable[tuple[Node, Value]]:
         return ()
+
+
+def ancestry(roots: Iterable[Node | None], oldest: float = math.inf) -> list[Node]:
+    """The roots and the nodes behind them, as far back as that rank; the newest first."""
+    found: dict[float, Node] = {}
+    pending = list(roots)
+    while pending:
+        node = pending.pop()
+        if node is not None and node.rank <= oldest and node.rank not in found:
+            found[node.rank] = node
+            pending += node.parents
+    return [found[rank] for rank in sorted(found)]
 
 
 class Hooks:

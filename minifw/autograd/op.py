@@ -17,6 +17,7 @@ from minifw.autograd.graph import (
     TensorBase,
     Value,
     Walk,
+    ancestry,
     freed_error,
     inference_error,
     next_rank,
@@ -25,7 +26,7 @@ from minifw.autograd.graph import (
 )
 from minifw.autograd.plan import Plan
 from minifw.backends import arrays, kernels
-from minifw.backends.dispatch import fresh_kernel_context, fused, quietly
+from minifw.backends.dispatch import fresh_kernel_context, fused, quietly, widen
 from minifw.devices import device
 from minifw.layout import preserve_format
 
@@ -213,7 +214,10 @@ class OpNode(Node):
                     or walk.create_graph
                     or (share := fused(formula, grad, *values, parent.shape)) is NotImplemented
                 ):
-                    share = rule(grad, *values)
+                    if formula is None or self.dtype.itemsize > 2:
+                        share = rule(grad, *values)
+                    else:  # the formula would have computed in float32
+                        share = rule(*map(_widened, (grad, *values)))
                 shares.append((parent, share))
         return shares
 
@@ -226,19 +230,19 @@ class OpNode(Node):
         return values
 
 
+def _widened(value: Any) -> Any:
+    if isinstance(value, TensorBase):
+        return value.float() if arrays.is_half(value._array) else value  # type: ignore[attr-defined]
+    return widen(value) if hasattr(value, "strides") else value
+
+
 def protect_saved(result: Tensor, target: Tensor, since: int) -> None:
     """Prepare the ops that made `result` after rank `since` for its being written into `target`.
 
     What they saved of the target is about to be lost, so they get a copy of it. What the last one
     saved of the result becomes the target, whose later changes must be noticed.
     """
-    pending, seen = [result._node], set()
-    while pending:
-        node = pending.pop()
-        if node is None or node.rank > since or node in seen:
-            continue
-        seen.add(node)
-        pending += node.parents
+    for node in ancestry([result._node], since):
         if not isinstance(node, OpNode) or node.saved is None:
             continue
         for k, (slot, counter, _) in enumerate(node.versions):

@@ -40,12 +40,13 @@ def flags(
     benchmark_limit: int = 10,
     deterministic: bool = False,
     allow_tf32: bool = True,
+    fp32_precision: str = "none",
 ) -> Iterator[None]:
     """Set all the switches for a block."""
     given = {"enabled": enabled, "benchmark": benchmark, "deterministic": deterministic}
     before = {name: globals()[name] for name in given}
     with precision.restored():
-        conv.allow_tf32 = rnn.allow_tf32 = allow_tf32
+        conv.allow_tf32 = rnn.allow_tf32 = allow_tf32 and fp32_precision != "ieee"
         globals().update(given)
         try:
             yield

@@ -45,6 +45,10 @@ class Switch:
 
 everything = Switch()
 matmul, layers = Switch(everything), Switch(everything)
+# Sums of half types are always in float32, so these change nothing.
+vars(matmul).update(
+    {f"allow_{half}_reduced_precision_reduction": True for half in ("bf16", "fp16")}
+)
 conv, rnn = Switch(layers, "tf32"), Switch(layers, "tf32")
 
 

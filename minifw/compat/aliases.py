@@ -19,11 +19,13 @@ _UNLISTED = {
     "torch.amp": "autocast_mode grad_scaler",
     "torch.autograd": "grad_mode gradcheck variable",
     "torch.cuda.amp": "autocast_mode grad_scaler",
+    "torch.distributed": "distributed_c10d",
     "torch.distributions": "bernoulli categorical distribution independent kl multivariate_normal "
     "normal one_hot_categorical uniform",
     "torch.nn": "attention",
     "torch.nn.modules": "activation batchnorm container conv dropout flatten instancenorm linear "
     "loss module normalization padding pooling rnn sparse transformer upsampling utils",
+    "torch.nn.parallel": "data_parallel distributed",
     "torch.nn.utils": "clip_grad convert_parameters spectral_norm weight_norm",
     "torch.optim": "adadelta adagrad adam adamw lbfgs optimizer radam rmsprop sgd sparse_adam",
     "torch.utils.data": "_utils _utils.collate dataloader dataset sampler",

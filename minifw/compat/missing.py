@@ -16,7 +16,6 @@ import minifw
 # Where the most useful name is not the one that is spelled most alike.
 _INSTEAD = {
     "torch.as_strided": "torch.Tensor.unfold",
-    "torch.distributed": "torch.nn.DataParallel",
     "torch.histc": "torch.bincount",
     "torch.histogram": "torch.bincount",
     "torch.jit.load": "torch.load",

@@ -10,6 +10,7 @@ import numpy as np
 from minifw import dtypes
 from minifw.backends import kernels
 from minifw.backends.arrays import Array, is_half
+from minifw.backends.dispatch import widens_halves
 from minifw.ops.arguments import array_of, check_same_dtype, floats_of, number_of
 from minifw.ops.autocasting import autocasts, low
 from minifw.ops.conversion import cast
@@ -77,14 +78,16 @@ def _masked(scores: Tensor, mask: Tensor) -> Tensor:
     return scores + cast(mask, scores.dtype)
 
 
-def _weights(q: Tensor, k: Tensor, mask: Tensor | None, is_causal: bool, scale: float) -> Tensor:
-    scores = (q * scale) @ k.mT
-    if is_causal:
-        queries, keys = (arange(size, device=q.device) for size in scores.shape[-2:])
-        scores = _masked(scores, keys <= queries[:, None])
-    if mask is None:
-        return Softmax.apply(scores, scores.ndim - 1)
-    return MaskedSoftmax.apply(_masked(scores, mask), scores.ndim - 1)
+class AttentionWeights(Fused):
+    @staticmethod
+    def composed(q: Tensor, k: Tensor, mask: Tensor | None, causal: bool, scale: float) -> Tensor:
+        scores = (widened(_OP, q) * scale) @ widened(_OP, k).mT
+        if causal:
+            queries, keys = (arange(size, device=q.device) for size in scores.shape[-2:])
+            scores = _masked(scores, keys <= queries[:, None])
+        if mask is None:
+            return cast(Softmax.apply(scores, scores.ndim - 1), q.dtype)
+        return cast(MaskedSoftmax.apply(_masked(scores, mask), scores.ndim - 1), q.dtype)
 
 
 class Attention(Fused):
@@ -92,7 +95,7 @@ class Attention(Fused):
     def composed(q: Tensor, k: Tensor, v: Tensor, *settings: Any) -> Tensor:
         if is_half(q._array):
             return cast(Attention.run(*(widened(_OP, x) for x in (q, k, v)), *settings), q.dtype)
-        return _weights(q, k, *settings) @ v
+        return AttentionWeights.composed(q, k, *settings) @ v
 
 
 @autocasts(cpu=low, cuda=low)
@@ -129,7 +132,8 @@ def scaled_dot_product_attention(
         _check_mask(attn_mask, q, k)
     factor = max(q.shape[-1], 1) ** -0.5 if scale is None else number_of(_OP, "scale", scale)
     settings = attn_mask, bool(is_causal), factor
-    if dropout_p:
+    if not dropout_p:
+        return Attention.run(q, k, v, *settings)
+    if not widens_halves(AttentionWeights.name, q._array):
         q, k, v = (widened(_OP, x) for x in (q, k, v))
-        return cast(dropout(_weights(q, k, *settings), dropout_p) @ v, query.dtype)
-    return Attention.run(q, k, v, *settings)
+    return cast(dropout(AttentionWeights.run(q, k, *settings), dropout_p) @ v, query.dtype)

@@ -61,6 +61,8 @@ class Casting:
         """An argument, with the tensors in it in that dtype."""
         if type(value) in (list, tuple):
             return type(value)(self.convert(item, dtype) for item in value)
+        if type(value) is dict:
+            return {key: self.convert(item, dtype) for key, item in value.items()}
         if not is_tensor(value) or value.dtype is dtype or not self.applies_to(value):
             return value
         if self.cache is None or not (value.is_leaf and value.requires_grad):
@@ -95,8 +97,7 @@ def autocasts(
             tensors = [tensor for tensor in tensors if casting.applies_to(tensor)]
             rule = rules[place] if tensors and place in casting.enabled else None
             if rule and (dtype := rule(casting.halves[place], tensors, args)):
-                args = casting.convert(args, dtype)
-                kwargs = {name: casting.convert(value, dtype) for name, value in kwargs.items()}
+                args, kwargs = casting.convert((args, kwargs), dtype)
             return function(*args, **kwargs)
 
         return converting  # type: ignore[return-value]

@@ -8,8 +8,8 @@ import numpy as np
 
 from minifw import dtypes
 from minifw.autograd.graph import Value
-from minifw.backends.arrays import Array
-from minifw.backends.dispatch import widen
+from minifw.backends.arrays import Array, is_half
+from minifw.backends.dispatch import widen, widens_halves
 from minifw.ops.arguments import array_of, floats_of
 from minifw.ops.creation import empty_like
 from minifw.ops.elementwise import FLOATS, Elementwise, unary
@@ -55,8 +55,9 @@ def _drop(
         coins = empty_like(input, dtype=dtypes.bool)
     else:
         coins = input.new_empty(shape[:axes] + (1,) * (len(shape) - axes), dtype=dtypes.bool)
-    # As in PyTorch, the scale is rounded to the input's dtype first.
-    one = np.ones(1, input._array.dtype)
+    # As in PyTorch, the scale is rounded to the input's dtype, unless the kernel works in float32.
+    exact = is_half(input._array) and widens_halves("dropout", input._array)
+    one = np.ones(1, np.float32 if exact else input._array.dtype)
     scale = float((widen(one) / (1 - p)).astype(one.dtype)[0])
     stream = stream_for(op, input.device, None)
     keep = Sample.apply(coins, stream, lambda stream, count: stream.coins(count, 1 - p))

@@ -54,7 +54,8 @@ class NllLoss(Op):
         return losses.astype(x.dtype, copy=False), labels, shares
 
     def backward(self, grad: Value, labels: Value, shares: Value, x_shape: Shape) -> Value:
-        return OneHot.on(-wide(grad) * shares, labels, x_shape[1])
+        # An ignored row gets nothing, even of a gradient that is not finite.
+        return OneHot.on(select(shares == 0, 0, -wide(grad) * shares), labels, x_shape[1])
 
 
 class OneHot(Op):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import functools
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -11,7 +10,7 @@ from typing import Any
 from minifw import random
 from minifw._tensor import Tensor
 from minifw.autograd.grad_mode import enable_grad, mode
-from minifw.autograd.graph import Hooks, Node, Value, Walk, next_rank, tensors_in
+from minifw.autograd.graph import Hooks, Value, Walk, ancestry, next_rank, tensors_in
 from minifw.autograd.op import OpNode
 from minifw.autograd.views import history
 
@@ -22,14 +21,7 @@ def _savers(run: Callable[[], Any]) -> tuple[Any, list[OpNode]]:
     """The result of `run`, and the nodes behind it that it made and that hold arrays, in order."""
     start = next_rank()
     result = run()
-    found: dict[int, Node] = {}
-    pending = [history(tensor) for tensor in tensors_in(result)]
-    while pending:
-        node = pending.pop()
-        if node is not None and node.rank < start and node.rank not in found:
-            found[node.rank] = node
-            pending += node.parents
-    nodes = (found[rank] for rank in sorted(found))
+    nodes = ancestry(map(history, tensors_in(result)), start)
     return result, [
         node for node in nodes if isinstance(node, OpNode) and node.versions and node.saved
     ]
@@ -101,8 +93,7 @@ def checkpoint(
         return function(*args, **kwargs)
     inputs = tensors_in([args, kwargs])
     versions = [tensor._version for tensor in inputs]
-
-    casting = mode.casting and dataclasses.replace(mode.casting, cache=None)
+    casting = mode.casting
 
     def run() -> Any:
         if [tensor._version for tensor in inputs] != versions:

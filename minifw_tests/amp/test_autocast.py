@@ -29,6 +29,7 @@ CALLS = {
     "prod": (lambda t, a, b: a.prod(), "ff"),
     "exp": (lambda t, a, b: a.exp(), "hf"),
     "**": (lambda t, a, b: a**2, "hf"),
+    "1 /": (lambda t, a, b: 1 / a, "hf"),
     "sum": (lambda t, a, b: a.sum(0), "hf"),
     "softmax": (lambda t, a, b: a.softmax(1), "hf"),
     "layer_norm": (lambda t, a, b: t.nn.functional.layer_norm(a, (3,), b[0], b[1]), "hf"),

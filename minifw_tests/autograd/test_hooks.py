@@ -93,3 +93,18 @@ def test_watching_needs_requires_grad():
         minifw.ones(1).register_hook(print)
     with pytest.raises(RuntimeError, match="cannot retain_grad"):
         minifw.ones(1).retain_grad()
+
+
+def test_a_post_accumulate_hook_runs_once_as_soon_as_the_gradient_is_whole():
+    first, last, events = minifw.ones(1, requires_grad=True), minifw.ones(1, requires_grad=True), []
+    handle = last.register_post_accumulate_grad_hook(lambda leaf: events.append(leaf.grad.item()))
+    middle = first * 2
+    middle.register_hook(lambda grad: events.append("middle"))
+    loss = (middle * last + last).sum()
+    autograd.grad(loss, last, retain_graph=True)
+    loss.backward(retain_graph=True)
+    handle.remove()
+    loss.backward()
+    assert events == [3, "middle", "middle"]
+    with pytest.raises(RuntimeError, match="needs a leaf"):
+        middle.register_post_accumulate_grad_hook(print)

@@ -44,7 +44,14 @@ FORMULAS = {
 
 
 def test_every_formula_is_tested(build):
-    elsewhere = {"where", "dropout", "deviation_times", "squared_deviation", "normalized"}
+    in_normalization = {
+        "blend",
+        "deviation_times",
+        "normalized",
+        "over_spread",
+        "squared_deviation",
+    }
+    elsewhere = {"where", "dropout", *in_normalization}
     ops = {
         name if name in FORMULAS else re.sub("_(x|y|slope)$", "", name)
         for name in build.formula_names

@@ -50,6 +50,17 @@ def test_an_activation_and_its_gradient_are_one_launch_each(watch, dtype):
     check(F.gelu, fw.randn(3, 5), dtype=dtype)
 
 
+@pytest.mark.parametrize(
+    "dtype", [fw.bfloat16, pytest.param(fw.float16, marks=pytest.mark.exhaustive)]
+)
+def test_a_recorded_gradient_of_a_half_type_is_computed_in_float32_too(dtype):
+    grads = []
+    for device in ("cpu", "cuda"):
+        x = fw.tensor([-100, -4, -2.5, 0.1, 1000]).to(device, dtype).requires_grad_()
+        grads += fw.autograd.grad(F.gelu(x, approximate="tanh").sum(), x, create_graph=True)
+    assert_close(*grads, check_device=False)
+
+
 @every_dtype
 def test_arithmetic_broadcasts_and_keeps_layouts_and_large_numbers(dtype):
     x, y = in_format(fw.randn(2, 3, 4, 5), True), fw.randn(3, 1, 1)
@@ -90,6 +101,11 @@ def test_cross_entropy(rows, classes, reduction, dtype):
 
 def test_cross_entropy_with_every_label_ignored_or_one_out_of_bounds():
     check(F.cross_entropy, fw.randn(2, 3), fw.full((2,), -100))
+    check(
+        lambda *x: F.cross_entropy(*x, reduction="none").sqrt(),
+        fw.randn(2, 3),
+        fw.tensor([1, -100]),
+    )
     loss = F.cross_entropy(fw.randn(2, 3).cuda(), fw.tensor([0, 3]).cuda())
     with pytest.raises(IndexError, match="target 3 is out of bounds for 3 classes"):
         loss.item()
@@ -223,6 +239,16 @@ def test_attention(shapes, causal, dtype, convolver):
     inputs = [fw.randn(shape) for shape in shapes]
     result, *_ = check(attend, *inputs, dtype=dtype, served_by=ATTENTION, slack=2)
     assert result.stride() == attend(*inputs).stride()
+
+
+@every_dtype
+def test_attention_with_dropout_or_with_more_batches_of_values(dtype):
+    def attend(q, k, v, p):
+        return F.scaled_dot_product_attention(q, k, v, dropout_p=p, is_causal=True)
+
+    names, (q, k) = ["attention_weights", "attention_weights_gradients"], fw.randn(2, 2, 5, 4)
+    check(lambda *x: attend(*x, 1e-9), q, k, fw.randn(5, 3), dtype=dtype, served_by=names, slack=2)
+    check(lambda *x: attend(*x, 0), q, k, fw.randn(3, 2, 5, 3), dtype=dtype, slack=2)
 
 
 @pytest.mark.parametrize("shape", [(4, 3), (2, 4, 3), (2, 1, 2, 4, 3)])

@@ -122,6 +122,7 @@ _WITHOUT_EFFECT = """_ensure_context deviceSynchronize eventDestroy eventSynchro
     streamDestroy streamSynchronize streamWaitEvent""".split()  # noqa: SIM905
 _RUNTIME = dict.fromkeys(_WITHOUT_EFFECT, _returning(None)) | {
     "deviceCanAccessPeer": _returning(0),
+    "deviceGetPCIBusId": lambda device, *_: f"0000:0{device}:00.0",
     "deviceGetAttribute": lambda attribute, *_: ATTRIBUTES.get(attribute, 0),
     "driverGetVersion": _returning(13000),
     "eventCreateWithFlags": lambda *_: next(_event_handles),
@@ -147,6 +148,7 @@ _RUNTIME = dict.fromkeys(_WITHOUT_EFFECT, _returning(None)) | {
     "runtimeGetVersion": _returning(13000),
     "setDevice": _set_device,
     "streamCreateWithFlags": _returning(1),
+    "streamCreateWithPriority": _returning(1),
     "streamIsCapturing": _returning(0),
 }
 _DRIVER = {

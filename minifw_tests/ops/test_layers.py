@@ -144,3 +144,10 @@ def test_resizing_copies_and_keeps_the_memory_format():
 def test_bytes_are_resized_without_wrapping_round(mode, expected):
     resized = F.interpolate(fw.tensor([[[[0, 255]]]], dtype=fw.uint8), (1, 4), mode=mode)
     assert (resized.dtype, resized.flatten().tolist()) == (fw.uint8, expected)
+
+
+def test_an_ignored_label_gets_no_gradient_even_from_one_that_is_not_finite(kernel_set):
+    x = fw.zeros(2, 2, requires_grad=True)
+    losses = F.cross_entropy(x, fw.tensor([0, -100]), reduction="none")
+    losses.backward(fw.tensor([1, float("nan")]))
+    assert x.grad.tolist() == [[-0.5, 0.5], [0, 0]]

@@ -17,8 +17,8 @@ from minifw.backends.cuda.blas import product
 from minifw.backends.cuda.launching import per_element, per_row, serves
 
 __all__ = [
-    "attention", "attention_gradients", "cross_entropy", "cross_entropy_gradients", "softmax",
-    "softmax_gradient",
+    "attention", "attention_gradients", "attention_weights", "attention_weights_gradients",
+    "cross_entropy", "cross_entropy_gradients", "softmax", "softmax_gradient",
 ]  # fmt: skip
 
 _launch = functools.partial(launching.launch, "softmax.cu")
@@ -75,41 +75,57 @@ def _product(a: Array, b: Array, dtype: Any = None) -> Array:
     return product(a, b, dtype, precision.matmul.allow_tf32)
 
 
-def attention(
-    q: Array, k: Array, v: Array, mask: Array | None, causal: bool, scale: float
+def attention_weights(
+    q: Array, k: Array, mask: Array | None, causal: bool, scale: float
 ) -> tuple[Array, Any]:
-    if not serves(q, k, v) or max(q.ndim, k.ndim, v.ndim) > 5:
+    if not serves(q, k) or max(q.ndim, k.ndim) > 5:
         return NotImplemented
-    result = empty_result(q, k, v)
-    q, k, v, mask = fitted(q, k, v, mask)
-    # Each is a factor twice or more, and cuBLAS cannot step through heads that were transposed.
-    q, k, v = map(cupy.ascontiguousarray, (q, k, v))
+    q, k, _, mask = fitted(q, k, k, mask)
+    # Each is a factor twice, and cuBLAS cannot step through heads that were transposed.
+    q, k = cupy.ascontiguousarray(q), cupy.ascontiguousarray(k)
     scores = _product(q, k.swapaxes(-1, -2), FLOAT32)
     weights, (height, width) = cupy.empty(scores.shape, q.dtype), scores.shape[-2:]
     rows, terms = scores.size // width, mask if mask is None or mask.ndim > 2 else mask[None]
     operands = weights, scores, terms, rows, height, width, causal, scale
     _launch("attention_weights", q.dtype, per_row(rows, width), *operands)
-    del scores, operands
+    return weights, (q, k, weights)
+
+
+def attention_weights_gradients(
+    grad: Array, needs: Sequence[bool], memo: Sequence[Array], *operands: Any
+) -> tuple[Array, Array]:
+    if needs[2]:  # the mask's
+        return NotImplemented
+    q, k, weights = memo
+    for_scores, width = cupy.empty_like(weights), weights.shape[-1]
+    rows, scale = weights.size // width, operands[-1]
+    arguments = for_scores, grad, weights, rows, width, scale
+    _launch("scores_gradient", q.dtype, per_row(rows, width), *arguments)
+    return needs[0] and _product(for_scores, k), needs[1] and _product(
+        for_scores.swapaxes(-1, -2), q
+    )
+
+
+def attention(q: Array, k: Array, v: Array, *settings: Any) -> tuple[Array, Any]:
+    if not serves(v) or (weighed := attention_weights(q, k, *settings)) is NotImplemented:
+        return NotImplemented
+    result, (weights, memo), v = empty_result(q, k, v), weighed, cupy.ascontiguousarray(v)
     if result.flags.c_contiguous:
-        result = _product(weights, v)
-    else:
-        result[...] = _product(weights, v)
-    return result, (q, k, v, weights)
+        return _product(weights, v), (memo, v)
+    result[...] = _product(weights, v)
+    return result, (memo, v)
 
 
 def attention_gradients(
-    grad: Array, needs: Sequence[bool], memo: Sequence[Array], *operands: Any
+    grad: Array, needs: Sequence[bool], memo: Any, *operands: Any
 ) -> tuple[Array, ...]:
     if needs[3] or not isinstance(memo, tuple):  # the mask's is wanted, or the memo is cuDNN's
         return NotImplemented
-    (q, k, v, weights), grad = memo, cupy.ascontiguousarray(grad)
-    for_weights = _product(grad, v.swapaxes(-1, -2), FLOAT32)
-    for_scores, width = cupy.empty_like(weights), weights.shape[-1]
-    rows, scale = weights.size // width, operands[-1]
-    arguments = for_scores, for_weights, weights, rows, width, scale
-    _launch("scores_gradient", q.dtype, per_row(rows, width), *arguments)
+    (of_weights, v), grad = memo, cupy.ascontiguousarray(grad)
+    weights, for_weights = of_weights[2], _product(grad, v.swapaxes(-1, -2), FLOAT32)
+    if for_weights.shape != weights.shape:  # the values have more batches than the keys
+        return NotImplemented
     return (
-        needs[0] and _product(for_scores, k),
-        needs[1] and _product(for_scores.swapaxes(-1, -2), q),
+        *attention_weights_gradients(for_weights, (*needs[:2], False), of_weights, *operands),
         needs[2] and _product(weights.swapaxes(-1, -2), grad),
     )

@@ -36,21 +36,24 @@ def _choose_build(setting: str) -> tuple[str | None, Any]:
     return setting, builds[setting]
 
 
-def _usable_cores() -> int:
-    """OMP_NUM_THREADS if it is set; else the cores that this process may use, within its quota."""
+def allowed_cores() -> set[int]:
+    """The cores that this process may run on."""
+    has_affinity = hasattr(os, "sched_getaffinity")
+    return os.sched_getaffinity(0) if has_affinity else set(range(os.cpu_count() or 1))
+
+
+def _default_threads(cores: float, processes: int = 1) -> int:
+    """OMP_NUM_THREADS if it is set; else that many cores, within a share of any CPU quota."""
     if (requested := os.environ.get("OMP_NUM_THREADS", "")).isdigit():
         return max(int(requested), 1)
-    cores = (
-        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    )
     for files in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):  # cgroup 2 and 1
         with suppress(OSError, ValueError):
             quota, period = (
                 int(word) for name in files for word in _words(f"/sys/fs/cgroup/{name}")
             )
             if quota > 0:
-                return min(cores, math.ceil(quota / period))
-    return cores
+                cores = min(cores, math.ceil(quota / period) / processes)
+    return max(int(cores + 1e-6), 1)
 
 
 def _words(path: str) -> list[str]:
@@ -61,7 +64,7 @@ def _words(path: str) -> list[str]:
 _setting = os.environ.get("MINIFW_NATIVE", "")
 _instruction_set, _extension = _choose_build(_setting)
 _all_kernels = kernels_of(_extension) if _extension else {}
-_thread_count = 1
+_thread_count, _was_chosen = 1, False
 
 # The kernels in use, which `dispatch.py` looks at on each call.
 kernels: dict[str, Callable[..., Any]] = {} if _setting == "0" else _all_kernels
@@ -106,12 +109,20 @@ def get_num_threads() -> int:
 
 def set_num_threads(count: int, /) -> None:
     """Set the number of threads that the native kernels use, matrix products included."""
-    global _thread_count
+    global _thread_count, _was_chosen
     if operator.index(count) < 1:
         raise RuntimeError(f"set_num_threads: expects a positive integer, but got {count}")
     if _extension is not None:
         _extension.set_thread_count(count)
-    _thread_count = count
+    _thread_count, _was_chosen = count, True
+
+
+def limit_default_threads(cores: float, processes: int) -> None:
+    """Make do with that many cores, beside other processes, unless the program chose a number."""
+    global _was_chosen
+    if not _was_chosen:
+        set_num_threads(_default_threads(cores, processes))
+        _was_chosen = False
 
 
 def use_buffer_cache() -> None:
@@ -120,4 +131,4 @@ def use_buffer_cache() -> None:
         _extension.use_buffer_cache()
 
 
-set_num_threads(_usable_cores())
+limit_default_threads(len(allowed_cores()), 1)

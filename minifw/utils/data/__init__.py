@@ -1,5 +1,6 @@
 """Datasets, the order in which to visit them, and the loader that makes batches of them."""
 
+from minifw.utils.data import distributed
 from minifw.utils.data.collate import default_collate, default_convert
 from minifw.utils.data.dataloader import DataLoader
 from minifw.utils.data.dataset import (
@@ -11,6 +12,7 @@ from minifw.utils.data.dataset import (
     TensorDataset,
     random_split,
 )
+from minifw.utils.data.distributed import DistributedSampler
 from minifw.utils.data.sampler import (
     BatchSampler,
     RandomSampler,
@@ -22,8 +24,8 @@ from minifw.utils.data.sampler import (
 from minifw.utils.data.workers import get_worker_info
 
 __all__ = [
-    "BatchSampler", "ChainDataset", "ConcatDataset", "DataLoader", "Dataset", "IterableDataset",
-    "RandomSampler", "Sampler", "SequentialSampler", "Subset", "SubsetRandomSampler",
-    "TensorDataset", "WeightedRandomSampler", "default_collate", "default_convert",
-    "get_worker_info", "random_split",
+    "BatchSampler", "ChainDataset", "ConcatDataset", "DataLoader", "Dataset", "DistributedSampler",
+    "IterableDataset", "RandomSampler", "Sampler", "SequentialSampler", "Subset",
+    "SubsetRandomSampler", "TensorDataset", "WeightedRandomSampler", "default_collate",
+    "default_convert", "distributed", "get_worker_info", "random_split",
 ]  # fmt: skip

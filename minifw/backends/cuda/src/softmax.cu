@@ -119,7 +119,7 @@ extern "C" __global__ void minifw_cross_entropy_gradient(T* result, const T* gra
     const Index row = i / width;
     const Sample sample = reinterpret_cast<const Sample*>(memo)[row];
     const float probability = exp(float(logits[i]) - sample.peak - sample.log_sum);
-    const float share = float(grad[per_row ? row : 0]) * sample.share;
+    const float share = sample.share ? float(grad[per_row ? row : 0]) * sample.share : 0.f;
     result[i] = T((probability - (i % width == labels[row])) * share);
   }
 }

@@ -129,7 +129,8 @@ inline py::object cross_entropy_gradients(py::handle grad, py::handle /*needs*/,
       x, 2,
       [&, classes = x.shape(1), step = grads.ndim() ? grads.stride(0) : 0](Index row, Index start) {
         float *from = x.data + start, *to = result.data + start, *kept = memo.data + 3 * row;
-        float peak = kept[0], log_sum = kept[1], share = grads.data[row * step] * kept[2];
+        float peak = kept[0], log_sum = kept[1],
+              share = kept[2] ? grads.data[row * step] * kept[2] : 0;
         for_each_vector(0, classes, [=](Index k, Index n) {
           store(to + k, formulas::exp(load(from + k, n) - peak - log_sum) * share, n);
         });

@@ -18,6 +18,15 @@ def _moved(value: Any, device: devices.DeviceLike) -> Any:
     return value.to(device) if isinstance(value, Tensor) else value
 
 
+def call_on_own_device(module: Module, output_device: Any, inputs: Any, kwargs: Any) -> Any:
+    """Call a module with the inputs moved to its GPU, if it is on one."""
+    first = next(module.parameters(), None)
+    if first is None or not first.is_cuda:
+        return module(*inputs, **kwargs)
+    output = module(*_moved(inputs, first.device), **_moved(kwargs, first.device))
+    return output if output_device is None else _moved(output, output_device)
+
+
 class DataParallel(Module):
     """Calls `module` on the whole batch, moved to the module's GPU if it is on one."""
 
@@ -35,8 +44,4 @@ class DataParallel(Module):
             raise ValueError(f"DataParallel: runs on one device, but got {self.device_ids}")
 
     def forward(self, *inputs: Any, **kwargs: Any) -> Any:
-        first = next(self.parameters(), None)
-        if first is None or not first.is_cuda:
-            return self.module(*inputs, **kwargs)
-        output = self.module(*_moved(inputs, first.device), **_moved(kwargs, first.device))
-        return output if self.output_device is None else _moved(output, self.output_device)
+        return call_on_own_device(self.module, self.output_device, inputs, kwargs)

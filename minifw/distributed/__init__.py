@@ -1,0 +1,43 @@
+"""Several processes, on one machine or many, that work on one job through MPI.
+
+Start them with `mpiexec` or `minifw run --nproc`. Every rank has to make the same collective calls
+in the same order. This needs the extra `mpi`.
+"""
+
+from minifw.distributed import launch
+from minifw.distributed.collectives import (
+    ReduceOp,
+    all_gather,
+    all_gather_into_tensor,
+    all_gather_object,
+    all_reduce,
+    barrier,
+    broadcast,
+    broadcast_object_list,
+    reduce,
+    reduce_scatter,
+    reduce_scatter_tensor,
+)
+from minifw.distributed.membership import (
+    destroy_process_group,
+    get_backend,
+    get_default_backend_for_device,
+    get_rank,
+    get_world_size,
+    group,
+    init_process_group,
+    is_available,
+    is_initialized,
+    is_nccl_available,
+)
+
+__all__ = [
+    "ReduceOp", "all_gather", "all_gather_into_tensor", "all_gather_object", "all_reduce",
+    "barrier", "broadcast", "broadcast_object_list", "destroy_process_group", "get_backend",
+    "get_default_backend_for_device", "get_rank", "get_world_size", "group", "init_process_group",
+    "is_available", "is_initialized", "is_nccl_available", "reduce", "reduce_scatter",
+    "reduce_scatter_tensor",
+]  # fmt: skip
+
+# Programs read RANK and the others before they call anything here.
+launch.adopt_launcher()

@@ -1,0 +1,132 @@
+"""Averaging a model's gradients over the ranks, while the backward pass is still going on."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from minifw._tensor import Tensor
+from minifw.autograd.grad_mode import no_grad
+from minifw.autograd.graph import wrap
+from minifw.autograd.views import mark_written
+from minifw.backends.arrays import Array
+from minifw.distributed.channel import Channel, make_progress
+from minifw.distributed.collectives import all_reduce
+from minifw.distributed.membership import ProcessGroup
+from minifw.distributed.packing import packed, unpack
+from minifw.ops.creation import zeros_like
+from minifw.sparse import SelectedRows
+
+_FIRST_BUCKET_BYTES = 1 << 20  # small, so that the ranks begin to talk soon
+
+_Bucket = list[int]  # the positions of some parameters of one dtype and one device
+
+
+class Averager:
+    """What lasts from one backward pass to the next.
+
+    Every rank has to send the same buckets in the same order, whichever parameters it has used. So
+    the buckets hold those that had a dense gradient on some rank in the last pass.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        ranks: ProcessGroup,
+        params: Sequence[Tensor],
+        dense: set[int],
+        limit: float,
+    ) -> None:
+        self.name, self.ranks, self.params, self._limit = name, ranks, params, limit
+        ranks._channel.announce(f"the first forward pass of {name}")()
+        self.channel = Channel(ranks._channel.timeout, ranks._channel.may_use_nccl)
+        self.buckets = self.into_buckets(dense)
+
+    def into_buckets(self, positions: Iterable[int]) -> list[_Bucket]:
+        """The parameters from the last to the first, as their gradients tend to arrive."""
+        buckets: list[_Bucket] = []
+        filling: dict[Any, tuple[_Bucket, int]] = {}
+        for position in sorted(positions, reverse=True):
+            param = self.params[position]
+            bucket, size = filling.pop((param.dtype, param.device), ([], 0))
+            bucket, size = [*bucket, position], size + param.nbytes
+            if size < (self._limit if buckets else min(self._limit, _FIRST_BUCKET_BYTES)):
+                filling[param.dtype, param.device] = bucket, size
+            else:
+                buckets.append(bucket)
+        return buckets + [bucket for bucket, _ in filling.values()]
+
+
+def _dense_grad(param: Tensor) -> Tensor:
+    return param._grad if isinstance(param._grad, Tensor) else zeros_like(param)
+
+
+class Round:
+    """The averaging of one backward pass. It leaves `.grad` alone until it is called."""
+
+    def __init__(self, averager: Averager, afterwards: Callable[[], None]) -> None:
+        self._averager, self._params, self._afterwards = averager, averager.params, afterwards
+        self._check_step = averager.ranks._channel.announce(f"a backward pass of {averager.name}")
+        self._arrived: set[int] = set()
+        self._repeated: set[int] = set()  # as they are by a backward pass within another
+        self._sent: list[tuple[_Bucket, Callable[[], Array]]] = []
+
+    def note(self, position: int) -> None:
+        """Take note of a parameter's gradient, and send the buckets that are now complete."""
+        (self._repeated if position in self._arrived else self._arrived).add(position)
+        buckets = self._averager.buckets
+        while len(self._sent) < len(buckets) and self._arrived.issuperset(buckets[len(self._sent)]):
+            self._send(buckets[len(self._sent)])
+        make_progress()
+
+    def _send(self, bucket: _Bucket) -> None:
+        params = [self._params[position] for position in bucket]
+        flat = wrap(packed([_dense_grad(param)._array for param in params]))
+        shares = (flat / self._averager.ranks.size())._array  # a sum of halves might overflow
+        self._sent.append((bucket, self._averager.channel.start("all_reduce", shares, "SUM")))
+
+    @no_grad()
+    def __call__(self) -> None:
+        """Send the rest, and put the averages in place. A gradient that no rank has stays None."""
+        averager = self._averager
+        self._check_step()
+        for bucket in averager.buckets[len(self._sent) :]:
+            self._send(bucket)
+        dense, sparse, repeated = self._on_any_rank()
+        planned = {position for bucket in averager.buckets for position in bucket}
+        for bucket in averager.into_buckets(dense - (planned - repeated)):
+            self._send(bucket)
+        rows = {position: self._average_rows(self._params[position]) for position in sorted(sparse)}
+
+        for bucket, result in self._sent:
+            grads = [_dense_grad(self._params[position]) for position in bucket]
+            unpack(result(), [grad._array for grad in grads])
+            for position, grad in zip(bucket, grads, strict=True):
+                mark_written("backward", grad)
+                if position in dense:
+                    self._params[position]._grad = grad
+        for position, average in rows.items():
+            param = self._params[position]
+            param._grad = param.grad + average if position in dense else average  # type: ignore[assignment]
+        if dense != planned:
+            averager.buckets = averager.into_buckets(dense)
+        self._afterwards()
+
+    def _on_any_rank(self) -> list[set[int]]:
+        """The parameters whose gradient is dense, is sparse, and grew after it had arrived."""
+        kinds = [
+            (isinstance(p.grad, Tensor), isinstance(p.grad, SelectedRows)) for p in self._params
+        ]
+        facts = np.array([(*kind, k in self._repeated) for k, kind in enumerate(kinds)])
+        facts = self._averager.channel.start("all_reduce", facts.reshape(-1), "MAX")()
+        return [set(np.flatnonzero(column).tolist()) for column in facts.reshape(-1, 3).T]
+
+    def _average_rows(self, param: Tensor) -> SelectedRows:
+        own: Any = param.grad
+        if not isinstance(own, SelectedRows):
+            own = SelectedRows([], param.new_zeros(0, *param.shape[1:]), len(param))
+        share = own._like(own.values / self._averager.ranks.size())
+        all_reduce(share)
+        return share

@@ -1,0 +1,124 @@
+"""Collective operations on dense arrays: by MPI, or for a GPU's arrays by NCCL if that is there."""
+
+from __future__ import annotations
+
+import functools
+import weakref
+import zlib
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from minifw.backends import arrays
+from minifw.backends.arrays import Array
+from minifw.backends.cuda import runtime
+from minifw.backends.dispatch import quietly, widen
+from minifw.distributed import job
+from minifw.distributed.job import MPI
+
+# Each takes an array to send, one to receive into, and then a reduction, a root, or both.
+_MPI_CALLS = {
+    "all_gather": MPI.Intracomm.Iallgather,
+    "all_reduce": MPI.Intracomm.Iallreduce,
+    "reduce": MPI.Intracomm.Ireduce,
+    "reduce_scatter": MPI.Intracomm.Ireduce_scatter_block,
+}
+_FOR_BOOLEANS = {"SUM": "LOR", "MAX": "LOR", "BOR": "LOR", "BXOR": "LXOR"}  # the others are LAND
+
+# MPI writes into a request's arrays until it is done, even if an error has ended the wait for it.
+_in_flight: dict[int, Any] = {}
+
+
+class Channel:
+    """A line to all ranks, on which each has to start the same operations in the same order.
+
+    Making one is collective too. `start` gives a function that waits, and returns the result.
+    """
+
+    def __init__(self, timeout: float, may_use_nccl: bool) -> None:
+        self.timeout, self.may_use_nccl = timeout, may_use_nccl
+        self._comm, request = job.everyone.Idup()
+        self._finisher("joining the other ranks", request)()
+        self._nccl = functools.cache(functools.partial(_connect_gpus, weakref.proxy(self)))
+        weakref.finalize(self, self._comm.free).atexit = False
+
+    def _finisher(self, what: str, request: Any, *held: Array) -> Callable[[], None]:
+        _in_flight[id(request)] = request, held
+
+        def finish() -> None:
+            job.wait(request, self.timeout, what)
+            del _in_flight[id(request)]
+
+        return finish
+
+    def start(
+        self, kind: str, values: Array, op: str | None = None, root: int | None = None
+    ) -> Callable[[], Array]:
+        """Begin a collective on a flat array, which is left as it is. The result is flat too."""
+        count = {"all_gather": values.size * job.size, "reduce_scatter": values.size // job.size}
+        length, device = count.get(kind, values.size), arrays.device_of(values)
+        by_nccl = device.index is not None and self.may_use_nccl and self._nccl(device.index)
+        if by_nccl and (finish := by_nccl.start(kind, values, length, op, root)):
+            return finish
+
+        sent = np.ascontiguousarray(arrays.to_host(values))
+        if op is None:  # as bytes, since MPI has no half types
+            sent, length = sent.view(np.uint8), length * sent.itemsize
+        else:
+            sent, op = widen(sent), _FOR_BOOLEANS.get(op, "LAND") if sent.dtype == np.bool_ else op
+        received = sent.copy() if kind == "broadcast" else np.empty(length, sent.dtype)
+        settings = [getattr(MPI, op)] if op else []
+        settings += [] if root is None else [root]
+        if kind == "broadcast":
+            request = self._comm.Ibcast(received, *settings)
+        else:
+            request = _MPI_CALLS[kind](self._comm, sent, received, *settings)
+        wait = self._finisher(kind, request, sent, received)
+
+        def result() -> Array:
+            wait()
+            own = received if op else received.view(values.dtype)
+            return arrays.to_device(quietly(np.asarray, own, values.dtype), device)
+
+        return result
+
+    def gather_bytes(self, own: bytes) -> list[bytes]:
+        """What each rank passes, of any length."""
+        lengths = self.start("all_gather", np.array([len(own)]))().tolist()
+        padded = np.frombuffer(own.ljust(max(lengths), b"\0"), np.uint8)
+        rows = self.start("all_gather", padded)().reshape(job.size, len(padded))
+        return [row[:length].tobytes() for row, length in zip(rows, lengths, strict=True)]
+
+    def announce(self, step: str) -> Callable[[], None]:
+        """Begin a collective step. The function that this gives raises unless all began the same.
+
+        MPI would mix up the data of calls that do not match, or wait for ever.
+        """
+        job.steps_begun += 1
+        digest = zlib.crc32(step.encode())
+        extremes = np.array([digest, -digest])
+        request = self._comm.Iallreduce(MPI.IN_PLACE, extremes, MPI.MAX)
+        wait = self._finisher(step, request, extremes)
+
+        def check() -> None:
+            wait()
+            if extremes.sum():
+                steps = [text.decode() for text in self.gather_bytes(step.encode())]
+                other = next(rank for rank, text in enumerate(steps) if text != steps[0])
+                raise RuntimeError(
+                    f"the ranks are out of step: rank 0 is at {steps[0]}, but rank {other} at "
+                    f"{steps[other]}; all have to make the same collective calls in the same order"
+                )
+
+        return check
+
+
+def make_progress() -> None:
+    """Let MPI work on what has been started, which it does only within its own calls."""
+    for request, _ in list(_in_flight.values()):
+        request.Test()
+
+
+def _connect_gpus(channel: Channel, index: int) -> Any:
+    return runtime.part("nccl").connect(index, job.rank, channel.gather_bytes)

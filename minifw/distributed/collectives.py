@@ -1,0 +1,209 @@
+"""Calls that all ranks make together. They write into their tensors, unseen by autograd."""
+
+from __future__ import annotations
+
+import enum
+import pickle
+from collections.abc import Sequence
+from typing import Any
+
+from minifw._tensor import Tensor
+from minifw.autograd.graph import wrap
+from minifw.distributed.membership import ProcessGroup, world
+from minifw.ops.arguments import array_of
+from minifw.ops.joining import cat
+from minifw.sparse import SelectedRows
+
+_Group = ProcessGroup | None
+
+
+class ReduceOp(enum.Enum):
+    """How the ranks' values are combined. For booleans, a sum is `or` and a product is `and`."""
+
+    SUM, AVG, PRODUCT, MIN, MAX, BAND, BOR, BXOR = range(8)
+
+
+class Work:
+    """What a call with `async_op=True` returns. The call has done its work by then."""
+
+    def wait(self, timeout: Any = None) -> bool:
+        """Returns at once."""
+        return True
+
+    def is_completed(self) -> bool:
+        """Always true."""
+        return True
+
+
+def _flat(kind: str, tensors: Sequence[Tensor]) -> Tensor:
+    for tensor in tensors:
+        array_of(kind, tensor)
+    parts = [tensor.detach().reshape(-1) for tensor in tensors]
+    return parts[0] if len(parts) == 1 else cat(parts)
+
+
+def _collective(
+    kind: str,
+    inputs: Sequence[Tensor],
+    outputs: Sequence[Tensor],
+    group: _Group,
+    async_op: bool,
+    op: ReduceOp | None = None,
+    root: int | None = None,
+) -> Work | None:
+    """The elements of the inputs, one after another, go in, and those of the outputs come out."""
+    ranks, values = world(kind, group), _flat(kind, inputs)
+    _check(kind, ranks, values, [*inputs, *outputs], op, root)
+    counts = [tensor.numel() for tensor in outputs]
+    many = ranks.size()
+    sent, received = {"all_gather": (many, 1), "reduce_scatter": (1, many)}.get(kind, (1, 1))
+    if values.numel() * sent != sum(counts) * received:
+        raise ValueError(
+            f"{kind}: among {many} ranks, {values.numel()} elements of input do not go with "
+            f"{sum(counts)} of output"
+        )
+    step = f"{kind} of {values.dtype._name} {list(inputs[0].shape)} on {values.device.type}"
+    step += (f" by {op.name}" if op else "") + ("" if root is None else f" with root {root}")
+    ranks._channel.announce(step)()
+
+    if op is ReduceOp.AVG and values.is_floating_point() and values.element_size() == 2:
+        values = values.float()  # the sum may overflow where the mean does not
+    name = op and {"AVG": "SUM", "PRODUCT": "PROD"}.get(op.name, op.name)
+    result = wrap(ranks._channel.start(kind, values._array, name, root)())
+    if op is ReduceOp.AVG:
+        result = result.div(many, rounding_mode=None if result.is_floating_point() else "trunc")
+    if root is None or (root == ranks.rank()) == (kind == "reduce"):
+        for output, part in zip(outputs, result.split(counts), strict=True):
+            output.detach().copy_(part.view(output.shape))
+    return Work() if async_op else None
+
+
+def _check(
+    kind: str, ranks: ProcessGroup, values: Tensor, tensors: Sequence[Tensor], op: Any, root: Any
+) -> None:
+    if any(
+        (array_of(kind, x).dtype, x.device) != (values._array.dtype, values.device) for x in tensors
+    ):
+        raise ValueError(f"{kind}: all tensors must have the same dtype and be on the same device")
+    if root is not None and root not in range(ranks.size()):
+        raise ValueError(f"{kind}: {root!r} is not among the {ranks.size()} ranks")
+    if kind in ("all_gather", "broadcast"):
+        return
+    if not isinstance(op, ReduceOp):
+        raise TypeError(f"{kind}: op must be a ReduceOp, not {op!r}")
+    bitwise, boolean = op.name[0] == "B", values.dtype._name == "bool"
+    if (bitwise and values.is_floating_point()) or (op is ReduceOp.AVG and boolean):
+        raise ValueError(f"{kind}: {op.name} is not defined for {values.dtype._name}")
+
+
+def _one_for_each_rank(kind: str, tensors: Sequence[Tensor], like: Tensor, group: _Group) -> None:
+    count, sizes = world(kind, group).size(), [array_of(kind, x).size for x in tensors]
+    if sizes != [array_of(kind, like).size] * count:
+        raise ValueError(
+            f"{kind}: needs a list of {count} tensors of {like.numel()} elements, but got {sizes}"
+        )
+
+
+def barrier(group: _Group = None, async_op: bool = False, device_ids: Any = None) -> Work | None:
+    """Wait until every rank has come here."""
+    world("barrier", group)._channel.announce("barrier")()
+    return Work() if async_op else None
+
+
+def broadcast(
+    tensor: Tensor, src: int, group: _Group = None, async_op: bool = False
+) -> Work | None:
+    """Give every rank's tensor the values of rank `src`'s."""
+    return _collective("broadcast", [tensor], [tensor], group, async_op, root=src)
+
+
+def all_reduce(
+    tensor: Tensor | SelectedRows,
+    op: ReduceOp = ReduceOp.SUM,
+    group: _Group = None,
+    async_op: bool = False,
+) -> Work | None:
+    """Replace every rank's tensor by the combination of all. Half types are summed in float32."""
+    if not isinstance(tensor, SelectedRows):
+        return _collective("all_reduce", [tensor], [tensor], group, async_op, op)
+    if op is not ReduceOp.SUM:
+        raise ValueError(f"all_reduce: SelectedRows can only be summed, but got {op}")
+    step = f"all_reduce of SelectedRows {list(tensor.shape)}"
+    parts = gather_objects(step, tensor.detach().coalesce().to("cpu"), group)
+    total = sum(parts[1:], parts[0]).coalesce().to(tensor.device)
+    tensor.rows, tensor.values = total.rows, total.values
+    return Work() if async_op else None
+
+
+def reduce(
+    tensor: Tensor,
+    dst: int,
+    op: ReduceOp = ReduceOp.SUM,
+    group: _Group = None,
+    async_op: bool = False,
+) -> Work | None:
+    """`all_reduce` for rank `dst` alone. The others' tensors stay as they are."""
+    return _collective("reduce", [tensor], [tensor], group, async_op, op, dst)
+
+
+def all_gather(
+    tensor_list: list[Tensor], tensor: Tensor, group: _Group = None, async_op: bool = False
+) -> Work | None:
+    """Fill the list's tensors with each rank's `tensor`."""
+    _one_for_each_rank("all_gather", tensor_list, tensor, group)
+    return _collective("all_gather", [tensor], tensor_list, group, async_op)
+
+
+def all_gather_into_tensor(
+    output_tensor: Tensor, input_tensor: Tensor, group: _Group = None, async_op: bool = False
+) -> Work | None:
+    """`all_gather`, with the ranks' tensors one after another along the first axis."""
+    return _collective("all_gather", [input_tensor], [output_tensor], group, async_op)
+
+
+def reduce_scatter(
+    output: Tensor,
+    input_list: list[Tensor],
+    op: ReduceOp = ReduceOp.SUM,
+    group: _Group = None,
+    async_op: bool = False,
+) -> Work | None:
+    """Give rank k's `output` the combination of every rank's `input_list[k]`."""
+    _one_for_each_rank("reduce_scatter", input_list, output, group)
+    return _collective("reduce_scatter", input_list, [output], group, async_op, op)
+
+
+def reduce_scatter_tensor(
+    output: Tensor,
+    input: Tensor,
+    op: ReduceOp = ReduceOp.SUM,
+    group: _Group = None,
+    async_op: bool = False,
+) -> Work | None:
+    """`reduce_scatter`, with the parts one after another along the input's first axis."""
+    return _collective("reduce_scatter", [input], [output], group, async_op, op)
+
+
+def gather_objects(step: str, own: Any, group: _Group = None) -> list[Any]:
+    """What each rank passes, by way of pickling."""
+    channel, pickled = world(step, group)._channel, pickle.dumps(own)
+    channel.announce(step)()
+    return [pickle.loads(part) for part in channel.gather_bytes(pickled)]
+
+
+def all_gather_object(object_list: list[Any], obj: Any, group: _Group = None) -> None:
+    """Fill the list with each rank's object, which has to be picklable."""
+    object_list[:] = gather_objects("all_gather_object", obj, group)
+
+
+def broadcast_object_list(
+    object_list: list[Any], src: int = 0, group: _Group = None, device: Any = None
+) -> None:
+    """Give every rank's list the objects of rank `src`'s, which have to be picklable."""
+    ranks = world("broadcast_object_list", group)
+    if src not in range(ranks.size()):
+        raise ValueError(f"broadcast_object_list: {src!r} is not among the {ranks.size()} ranks")
+    own = object_list if ranks.rank() == src else None
+    objects = gather_objects(f"broadcast_object_list from rank {src}", own, group)[src]
+    if own is None:
+        object_list[:] = objects

@@ -1,0 +1,160 @@
+"""One model on several ranks, each of which trains it on its share of a batch."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import weakref
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+from minifw import devices, distributed
+from minifw._tensor import Tensor
+from minifw.autograd.grad_mode import mode
+from minifw.autograd.graph import tensors_in, wrap
+from minifw.distributed.collectives import gather_objects
+from minifw.distributed.membership import ProcessGroup, world
+from minifw.distributed.packing import packed, unpack
+from minifw.nn.linear import Embedding
+from minifw.nn.module import Module
+from minifw.nn.parallel.data_parallel import call_on_own_device
+
+if TYPE_CHECKING:
+    from minifw.distributed.averaging import Averager
+
+_NAME = "DistributedDataParallel"
+_serial_numbers = itertools.count(1)
+
+
+class DistributedDataParallel(Module):
+    """Wraps `module` so that after `backward`, each rank has the average of all ranks' gradients.
+
+    All ranks start from rank 0's parameters and buffers, and with `broadcast_buffers` they get its
+    buffers again before and after each step. Parameters may be tied, frozen, sparse, or unused on
+    some ranks, so `find_unused_parameters` is only a hint, as are the two settings after it.
+    """
+
+    def __init__(
+        self,
+        module: Module,
+        device_ids: Sequence[devices.DeviceLike] | None = None,
+        output_device: devices.DeviceLike | None = None,
+        dim: int = 0,
+        broadcast_buffers: bool = True,
+        init_sync: bool = True,
+        process_group: ProcessGroup | None = None,
+        bucket_cap_mb: float | None = None,
+        find_unused_parameters: bool = False,
+        gradient_as_bucket_view: bool = False,
+        static_graph: bool = False,
+    ) -> None:
+        super().__init__()
+        world(_NAME, process_group)
+        self.module, self.device_ids = module, list(device_ids or ())
+        self.output_device, self.broadcast_buffers = output_device, broadcast_buffers
+        self.bucket_bytes_cap = (25 if bucket_cap_mb is None else bucket_cap_mb) * 2**20
+        self.require_backward_grad_sync = True
+        self._averager: Averager | None = None
+        self._watched: set[int] = set()
+        self._expects_backward = self._accumulating = False
+        if len(self.device_ids) > 1:
+            raise ValueError(f"{_NAME}: a rank has one device, but got {self.device_ids}")
+        _check_same_on_all_ranks(module)
+        if init_sync:
+            _take_from_rank_0(
+                [*module.parameters(), *(module.buffers() if broadcast_buffers else ())]
+            )
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy makes its own line to the other ranks, if it is ever trained."""
+        return vars(self) | {"_averager": None, "_watched": set(), "_expects_backward": False}
+
+    @contextmanager
+    def no_sync(self) -> Iterator[None]:
+        """Passes that begin in this block only add to the rank's own gradients.
+
+        The next one outside it averages what has been added up.
+        """
+        before, self.require_backward_grad_sync = self.require_backward_grad_sync, False
+        try:
+            yield
+        finally:
+            self.require_backward_grad_sync = before
+
+    def forward(self, *inputs: Any, **kwargs: Any) -> Any:
+        if mode.recording:  # else it talks to no other rank, so one may evaluate by itself
+            if not self._accumulating:
+                self._share_buffers()
+            self._expects_backward = self.require_backward_grad_sync
+            self._accumulating = not self.require_backward_grad_sync
+        averages = mode.recording and self._expects_backward
+        if averages:
+            self._watch_parameters()
+        output = call_on_own_device(self.module, self.output_device, inputs, kwargs)
+        # This serves a second backward pass, and a rank that has used no parameter at all.
+        for tensor in tensors_in(output) if averages else ():
+            if tensor.grad_fn is not None:
+                tensor.register_hook(functools.partial(_note, weakref.ref(self), None))
+        return output
+
+    def _share_buffers(self) -> None:
+        if self.broadcast_buffers:
+            _take_from_rank_0(list(self.module.buffers()))
+
+    def _watch_parameters(self) -> None:
+        from minifw.distributed.averaging import Averager  # importing it starts MPI
+
+        if self._averager is None:
+            params = list(self.module.parameters())
+            tables = {m.weight for m in self.modules() if isinstance(m, Embedding) and m.sparse}
+            dense = {k for k, p in enumerate(params) if p.requires_grad and p not in tables}
+            name = f"{_NAME} number {next(_serial_numbers)}"
+            self._averager = Averager(name, world(_NAME), params, dense, self.bucket_bytes_cap)
+        for position, param in enumerate(self._averager.params):
+            if position not in self._watched and param.requires_grad:  # it may have been frozen
+                hook = functools.partial(_note, weakref.ref(self), position)
+                param.register_post_accumulate_grad_hook(hook)
+                self._watched.add(position)
+
+
+def _note(reference: weakref.ref[DistributedDataParallel], position: int | None, _: Tensor) -> None:
+    """The backward pass has reached a parameter, or with None an output."""
+    from minifw.distributed.averaging import Round
+
+    model, epilogues = reference(), mode.epilogues
+    if model is None or model._averager is None or epilogues is None:  # as in `autograd.grad`
+        return
+    if model not in epilogues and (model._expects_backward or position is None):
+        model._expects_backward = False
+        epilogues[model] = Round(model._averager, model._share_buffers)
+    if model in epilogues and position is not None:
+        epilogues[model].note(position)
+
+
+def _check_same_on_all_ranks(module: Module) -> None:
+    named = {"parameter": module.named_parameters(), "buffer": module.named_buffers()}
+    own = [
+        f"{'frozen ' * (kind == 'parameter' and not x.requires_grad)}{kind} {name!r} of "
+        f"{x.dtype._name} {list(x.shape)} on {x.device.type}"
+        for kind, tensors in named.items()
+        for name, x in tensors
+    ]
+    first, *others = gather_objects(f"the start of a {_NAME}", own)
+    for rank, other in enumerate(others, 1):
+        for expected, found in itertools.zip_longest(first, other, fillvalue="nothing more"):
+            if expected != found:
+                raise RuntimeError(
+                    f"{_NAME}: the models differ; rank 0 has {expected}, but rank {rank} {found}"
+                )
+
+
+def _take_from_rank_0(tensors: list[Tensor]) -> None:
+    """It goes unseen by any tape, which may well hold a buffer that is constant."""
+    groups: dict[Any, list[Any]] = {}
+    for tensor in tensors:
+        groups.setdefault((tensor.dtype, tensor.device), []).append(tensor._array)
+    for alike in groups.values():
+        distributed.broadcast(flat := wrap(packed(alike)), 0)
+        if distributed.get_rank():
+            unpack(flat._array, alike)

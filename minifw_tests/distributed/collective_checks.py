@@ -1,0 +1,140 @@
+"""What each rank does to test the collective calls."""
+
+import functools
+import operator
+
+import pytest
+
+import minifw as fw
+from minifw import distributed as dist
+from minifw.testing import assert_close
+from minifw_tests.comparing import DTYPES
+from minifw_tests.distributed.jobs import run_checks
+
+Op = dist.ReduceOp
+COMBINE = {
+    Op.SUM: operator.add, Op.PRODUCT: operator.mul, Op.MIN: fw.minimum, Op.MAX: fw.maximum,
+    Op.BAND: operator.and_, Op.BOR: operator.or_, Op.BXOR: operator.xor,
+}  # fmt: skip
+EVERY_DTYPE = [getattr(fw, name) for name in DTYPES]
+
+
+def share(rank, dtype, device="cpu"):
+    """A rank's tensor, which is transposed and has gaps."""
+    return ((fw.arange(24).view(4, 6) + rank) % 5).to(device, dtype).T[::2]
+
+
+def exactly(got, want):
+    assert_close(got, want, rtol=0, atol=0)
+
+
+def reductions(rank, size, dtype, device, ops=COMBINE):
+    for op in ops:
+        if op.name[0] == "B" and dtype.is_floating_point:
+            continue
+        want = functools.reduce(COMBINE[op], [share(k, dtype, device) for k in range(size)])
+        dist.all_reduce(x := share(rank, dtype, device), op)
+        exactly(x, want)
+        dist.reduce(x := share(rank, dtype, device), size - 1, op)
+        exactly(x, want if rank == size - 1 else share(rank, dtype, device))
+        rows = list(share(rank, dtype, device)[:size])
+        dist.reduce_scatter(x := want.new_zeros(8)[::2], rows, op)
+        exactly(x, want[rank])
+
+
+def copies(rank, size, dtype, device):
+    dist.broadcast(x := share(rank, dtype, device), src=1)
+    exactly(x, share(1, dtype, device))
+    parts = [share(0, dtype, device).zero_() for _ in range(size)]
+    dist.all_gather(parts, share(rank, dtype, device))
+    exactly(parts, [share(k, dtype, device) for k in range(size)])
+
+
+def check_reductions_in_every_dtype(rank, size):
+    for dtype in EVERY_DTYPE:
+        reductions(rank, size, dtype, "cpu")
+
+
+def check_copies_in_every_dtype(rank, size):
+    for dtype in EVERY_DTYPE:
+        copies(rank, size, dtype, "cpu")
+
+
+def check_averages_round_once_and_do_not_overflow(rank, size):
+    dist.all_reduce(x := fw.tensor([60000.0, rank]).half(), Op.AVG)
+    assert x.tolist() == [60000, (size - 1) / 2]
+    dist.all_reduce(x := fw.tensor(-rank), Op.AVG)
+    assert x.item() == -((size - 1) // 2)
+
+
+def check_whole_tensors_and_empty_ones(rank, size):
+    dist.all_gather_into_tensor(x := fw.zeros(size, 2), fw.full((2,), float(rank)))
+    assert x.tolist() == [[k, k] for k in range(size)]
+    dist.reduce_scatter_tensor(part := fw.zeros(2), x)
+    assert part.tolist() == [rank * size] * 2
+    assert dist.all_reduce(fw.zeros(0, 3), async_op=True).wait()
+    dist.broadcast(fw.zeros(0), 0)
+
+
+def check_autograd_sees_only_that_the_tensor_has_changed(rank, size):
+    weight = fw.full((1,), float(rank), requires_grad=True)
+    dist.broadcast(weight, 1)
+    loss = (weight * 3).exp()
+    dist.all_reduce(loss)
+    assert loss.item() == pytest.approx(size * fw.tensor(3.0).exp().item())
+    with pytest.raises(RuntimeError, match="modified by an inplace"):
+        loss.backward()
+
+
+def check_objects_and_sparse_rows(rank, size):
+    dist.all_gather_object(found := [None] * size, {"rank": "x" * rank})
+    assert found == [{"rank": "x" * k} for k in range(size)]
+    dist.broadcast_object_list(items := [rank, fw.ones(rank)], src=1)
+    assert [items[0], items[1].tolist()] == [1, [1]]
+    dist.all_reduce(rows := fw.SelectedRows([0, rank], fw.ones(2, 1), 4))
+    assert rows.to_dense().flatten().tolist() == [size + 1, *[1] * (size - 1), *[0] * (4 - size)]
+
+
+def check_calls_that_do_not_match_are_refused_on_every_rank(rank, size):
+    x = fw.zeros(2 + (rank == 1))
+    with pytest.raises(
+        RuntimeError, match=r"rank 0 is at all_reduce of float32 \[2\].* rank 1 .*\[3\]"
+    ):
+        dist.all_reduce(x)
+    with pytest.raises(RuntimeError, match="rank 0 is at barrier, but rank 1 at broadcast"):
+        dist.broadcast(x, 0) if rank else dist.barrier()
+    dist.barrier()
+
+
+def check_bad_arguments(rank, size):
+    x = fw.zeros(2)
+    for call, text in (
+        (lambda: dist.broadcast(x, size), "not among"),
+        (lambda: dist.all_gather([x], x), f"list of {size} tensors"),
+        (lambda: dist.all_gather([x.double()] * size, x), "same dtype"),
+        (lambda: dist.all_gather_into_tensor(x, x), "do not go with"),
+        (lambda: dist.all_reduce(x, Op.BOR), "not defined for float32"),
+        (lambda: dist.all_reduce(x, group="other"), "only group"),
+        (dist.init_process_group, "already"),
+    ):
+        with pytest.raises(ValueError, match=text):
+            call()
+    with pytest.raises(TypeError, match="expected a Tensor"):
+        dist.all_reduce(1.0)
+
+
+def check_leaving_and_joining_again(rank, size):
+    assert (dist.get_rank(), dist.get_world_size(dist.group.WORLD)) == (rank, size)
+    dist.destroy_process_group()
+    assert not dist.is_initialized()
+    with pytest.raises(ValueError, match="call init_process_group first"):
+        dist.barrier()
+    with pytest.raises(RuntimeError, match=f"should be 7, but MPI says {size}"):
+        dist.init_process_group(world_size=7)
+    dist.init_process_group("gloo", "env://", rank=rank, world_size=size)
+    assert dist.get_backend() == "gloo"
+    dist.barrier()
+
+
+if __name__ == "__main__":
+    run_checks(globals())

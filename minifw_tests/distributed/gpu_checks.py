@@ -1,0 +1,40 @@
+"""What each of two ranks does to test tensors on GPUs."""
+
+import sys
+
+import minifw as fw
+from minifw import distributed as dist
+from minifw_tests.distributed import collective_checks as plain
+from minifw_tests.distributed import training_checks as training
+from minifw_tests.distributed.jobs import run_checks
+
+
+def own_gpu(rank):
+    return f"cuda:{rank % fw.cuda.device_count()}"
+
+
+def check_collectives(rank, size):
+    for dtype in (fw.float32, fw.int16):
+        plain.reductions(rank, size, dtype, own_gpu(rank), [dist.ReduceOp.SUM])
+        plain.copies(rank, size, dtype, own_gpu(rank))
+
+
+def check_training(rank, size):
+    device = own_gpu(rank)
+    training.agree(
+        rank, size, training.mlp, training.regression, device=device, device_ids=[device]
+    )
+
+
+def check_only_nccl_spares_the_copy_to_the_host(rank, size):
+    if len(sys.argv) > 1:  # only the simulation can count
+        from minifw_tests.cuda_on_host.driver import watch
+
+        x = fw.ones(3, device=own_gpu(rank))
+        with watch() as activity:
+            dist.all_reduce(x)
+        assert (activity.copies_to_host == 0) == dist.is_nccl_available() == (sys.argv[2] == "nccl")
+
+
+if __name__ == "__main__":
+    run_checks(globals())
