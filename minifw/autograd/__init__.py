@@ -9,17 +9,24 @@ from minifw.autograd.function import Function
 from minifw.autograd.grad_mode import enable_grad, inference_mode, no_grad, set_grad_enabled
 
 __all__ = [
-    "Function", "GradcheckError", "Variable", "backward", "enable_grad", "function", "functional",
-    "grad", "gradcheck", "gradcheck_report", "gradgradcheck", "inference_mode", "no_grad",
-    "set_grad_enabled",
+    "Function", "GradcheckError", "Variable", "backward", "detect_anomaly", "enable_grad",
+    "function", "functional", "grad", "gradcheck", "gradcheck_report", "gradgradcheck",
+    "inference_mode", "no_grad", "set_detect_anomaly", "set_grad_enabled",
 ]  # fmt: skip
+
+# The public names that are not bound above load on first use.
+_HOMES = {
+    **dict.fromkeys(
+        ("GradcheckError", "gradcheck", "gradcheck_report", "gradgradcheck"), "testing"
+    ),
+    **dict.fromkeys(("detect_anomaly", "set_detect_anomaly"), "inspection.anomaly"),
+    "Variable": "legacy",
+}
 
 
 def __getattr__(name: str) -> Any:
-    # The public names that are not bound above stand on the whole library, and load on first use.
-    if name == "functional":
-        return importlib.import_module(f"{__name__}.{name}")
+    if name in _HOMES:
+        return getattr(importlib.import_module(f"minifw.{_HOMES[name]}"), name)
     if name in __all__:
-        home = "minifw.legacy" if name == "Variable" else "minifw.testing"
-        return getattr(importlib.import_module(home), name)
+        return importlib.import_module(f"{__name__}.{name}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

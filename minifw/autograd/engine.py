@@ -24,6 +24,7 @@ from minifw.autograd.graph import (
     unwrap,
     wrap,
 )
+from minifw.autograd.observing import observed_backward, observed_call
 from minifw.autograd.views import history
 from minifw.backends import arrays, kernels
 from minifw.backends.cuda import runtime
@@ -147,7 +148,7 @@ def _finished_gradients(
     waiting: dict[float, list[Any]] = {}  # by rank: [node, dense gradient, private, deferred parts]
     node = grad = None
     on_arrays, wanted = not walk.create_graph, walk.wanted
-    makes_private = False
+    makes_private, observed = False, mode.interceptor is observed_call
     while True:
         for parent, share in shares:
             rank = parent.rank
@@ -194,7 +195,7 @@ def _finished_gradients(
         if type(grad) is not _ndarray:
             runtime.follow(grad)
         makes_private = on_arrays and node.makes_private_gradients
-        shares = node.backward(grad, walk)
+        shares = observed_backward(node, grad, walk) if observed else node.backward(grad, walk)
 
 
 def _conform(share: Value, parent: Node, source: Node | None) -> Value:

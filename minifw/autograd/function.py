@@ -341,14 +341,14 @@ class OutputNode(Node):
 class _OutputGradient(Deferred):
     """The gradient of one output, waiting for those of the others."""
 
-    __slots__ = ("grad", "index")
+    __slots__ = ("index", "values")
 
-    def __init__(self, index: int, grad: Value) -> None:
-        self.index, self.grad = index, grad
+    def __init__(self, index: int, values: Value) -> None:
+        self.index, self.values = index, values
 
     @staticmethod
     def combine(node: Node, dense: None, parts: list[_OutputGradient]) -> dict[int, Value]:
-        return {part.index: part.grad for part in parts}
+        return {part.index: part.values for part in parts}
 
 
 def once_differentiable(fn: Callable[..., Any]) -> Callable[..., Any]:

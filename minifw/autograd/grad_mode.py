@@ -24,6 +24,7 @@ class _Mode(threading.local):
     interceptor: Callable[[Any, tuple[Any, ...]], Any] | None = None
     # Whether the interceptor casts floats itself, so that an op may be given several dtypes.
     mixes_floats = False
+    observers: tuple[Any, ...] = ()  # see `observing.py`
     casting: Any = None  # within `autocast`, its settings
     # Within `backward`, once some leaf is watched: what is to be called at its end, by any keys.
     epilogues: dict[Any, Any] | None = None

@@ -118,12 +118,13 @@ class SparseValue:
 class Node:
     """One value on the tape. This is what `Tensor.grad_fn` gives."""
 
-    __slots__ = ("dtype", "hooks", "parents", "rank", "shape")
+    __slots__ = ("dtype", "hooks", "origin", "parents", "rank", "shape")
     shape: Shape
     dtype: Any
     parents: Sequence[Node | None]
     rank: float
     hooks: Hooks | None
+    origin: Any  # only `detect_anomaly` sets it
 
     # Whether an array from `backward` that owns its memory, and is not the gradient that went in,
     # is known to nobody else. The engine may then add into it, or keep it as a `.grad`.

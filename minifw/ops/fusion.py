@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from minifw.autograd import engine
 from minifw.autograd.grad_mode import mode
 from minifw.autograd.graph import Value, is_tensor, wrap
+from minifw.autograd.observing import observed_call
 from minifw.autograd.op import Op
 from minifw.backends import kernels
 from minifw.backends.arrays import Array
@@ -33,8 +34,8 @@ class Fused(Op):
 
     @classmethod
     def attempt(cls, *args: Any) -> Tensor | None:
-        """The result from the kernel, or None. An interceptor is to see the ops one by one."""
-        result = NotImplemented if mode.interceptor else cls.apply(*args)
+        """The result from the kernel, or None. gradcheck is to see the ops one by one."""
+        result = cls.apply(*args) if mode.interceptor in (None, observed_call) else NotImplemented
         return None if result is NotImplemented else result[0]
 
     @classmethod

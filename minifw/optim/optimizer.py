@@ -5,13 +5,15 @@ from __future__ import annotations
 import copy
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from contextlib import nullcontext
 from typing import Any, TypeAlias
 
 from minifw import dtypes
 from minifw._tensor import Tensor
 from minifw.autograd import views
-from minifw.autograd.grad_mode import enable_grad, no_grad
+from minifw.autograd.grad_mode import enable_grad, mode, no_grad
 from minifw.autograd.graph import describe
+from minifw.autograd.observing import marked
 from minifw.backends.arrays import Array
 from minifw.backends.cuda import runtime
 from minifw.backends.dispatch import quietly
@@ -171,7 +173,8 @@ class KernelOptimizer(Optimizer):
         if closure is not None:
             with enable_grad():
                 loss = closure()
-        with no_grad(), runtime.keeping_current_device():
+        span = marked(f"{type(self).__name__}.step", "update") if mode.observers else nullcontext()
+        with no_grad(), runtime.keeping_current_device(), span:
             quietly(self._update_all)
         return loss
 

@@ -72,6 +72,11 @@ def kernel_for(name: str, first: Any) -> Callable[..., Any] | None:
     return part("table").kernels(*choices).get(name) if holds(first) else None
 
 
+def is_in_use() -> bool:
+    """Whether the program has used a GPU."""
+    return _in_use
+
+
 def holds(value: Any) -> bool:
     """Whether the value is a CuPy array."""
     return _in_use and isinstance(value, cupy().ndarray)

@@ -1,0 +1,1 @@
+"""Looking at a model and at its tape, in a terminal or in a notebook."""

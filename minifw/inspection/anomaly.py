@@ -1,0 +1,187 @@
+"""Finding the op that first makes a NaN."""
+
+from __future__ import annotations
+
+import contextlib
+import linecache
+import sys
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from minifw.autograd.grad_mode import mode
+from minifw.autograd.graph import Deferred, Node, SparseValue, Value, is_tensor, tensors_in, unwrap
+from minifw.autograd.observing import Observer, Shares, name_of
+from minifw.backends import arrays
+from minifw.backends.dispatch import widen
+from minifw.ops.elementwise import Elementwise
+
+_PLUMBING = ("binary", "promoted", "unary")  # what operators call, rather than public functions
+_ABOUT_WHERE = [
+    "The branch that `where` does not choose still gets a gradient, of 0, and 0 times an infinite",
+    "or undefined slope is NaN. Make that branch's input safe: where(c, f(where(c, x, 1)), y)",
+]
+
+
+class _Origin(NamedTuple):
+    """What is known of the call that made a node."""
+
+    op: str
+    inputs: list[str]
+    line: str
+    was_given: list[str]  # what is looked for, and was in an input already
+
+    def facts(self) -> list[str]:
+        return [*(f"input {k}: {x}" for k, x in enumerate(self.inputs)), self.line]
+
+
+def _alarm(headline: str, details: list[str]) -> RuntimeError:
+    return RuntimeError("\n  ".join([f"detect_anomaly: {headline}", *details]))
+
+
+def _values(value: Any) -> list[Any]:
+    """The floats in an argument, a result or a gradient of any kind, as arrays on the host."""
+    if isinstance(value, (Deferred, SparseValue)):
+        return _values(value.values)  # type: ignore[union-attr]
+    if isinstance(value, (dict, list, tuple)):
+        items = value.values() if isinstance(value, dict) else value
+        return [array for item in items for array in _values(item)]
+    array = np.array(value) if isinstance(value, float) else unwrap(value)
+    floats = hasattr(array, "strides") and arrays.is_float(array)
+    return [widen(arrays.to_host(array))] if floats else []
+
+
+def _range(value: Any) -> str:
+    """A number as it is, and a tensor's or an array's type, extremes and odd elements."""
+    if isinstance(value, (int, float)):
+        return f"the number {value:g}"
+    array = unwrap(value)
+    values = widen(arrays.to_host(array))
+    finite = values[np.isfinite(values)].astype(float)
+    facts = [f"from {finite.min():.4g} to {finite.max():.4g}"] if finite.size else []
+    odd = {"NaN": np.isnan(values), "infinite": np.isinf(values), "zero": values == 0}
+    facts += [f"{np.count_nonzero(mask)} {name}" for name, mask in odd.items() if mask.any()]
+    return ", ".join([f"{array.dtype.name} {list(array.shape)}", *facts])
+
+
+def _users_line() -> tuple[str, str]:
+    """The function of minifw that the program called, and where it did."""
+    frame: Any = sys._getframe()
+    called = ""
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("minifw."):
+        name = frame.f_code.co_name
+        public = name in frame.f_globals and name[0] != "_" and name not in _PLUMBING
+        called = name if public and frame.f_globals["__name__"].startswith("minifw.ops") else called
+        frame = frame.f_back
+    file, number = frame.f_code.co_filename, frame.f_lineno
+    source = linecache.getline(file, number, frame.f_globals).strip()
+    return called, f"called at {file}:{number}" + (f": {source}" if source else "")
+
+
+class _Detector(Observer):
+    def __init__(self, check_nan: bool, check_inf: bool) -> None:
+        tests = {"NaN": check_nan and np.isnan, "an infinity": check_inf and np.isinf}
+        self._tests: dict[str, Any] = {name: test for name, test in tests.items() if test}
+        self._in_backward = False
+        self._behind_where: dict[float, _Origin | None] = {}  # by the ranks of waiting nodes
+
+    def _found(self, value: Any) -> list[str]:
+        values = _values(value)
+        return [name for name, test in self._tests.items() if any(test(x).any() for x in values)]
+
+    def forward(self, function: Any, args: tuple[Any, ...], run: Callable[[], Any]) -> Any:
+        called, line = _users_line()
+        op, elementwise = name_of(function), issubclass(function, Elementwise)
+        op += f" within {called}" if called not in ("", op) else ""
+        numbers = (int, float) if elementwise else (float,)  # other ops' integers are settings
+        inputs = [_range(x) for x in args if is_tensor(x) or type(x) in numbers]
+        origin = _Origin(op, inputs, line, self._found(args))
+        outputs = tensors_in(result := run())
+        nodes = [output._node._shown()[0] for output in outputs if output._node]
+        for node in nodes:
+            node.origin = getattr(node, "origin", origin)
+        made = [name for name in self._found(outputs) if name not in origin.was_given]
+        if made and not self._in_backward:
+            may_be_a_branch = nodes and elementwise and made[0] == "NaN"
+            hint = ["Discarding it with `where` is no cure.", *_ABOUT_WHERE] * bool(may_be_a_branch)
+            raise _alarm(f"{op} made {made[0]}", origin.facts() + hint)
+        return result
+
+    def backward(self, node: Node, grad: Value, run: Callable[[], Shares]) -> Shares:
+        shown = node._shown()[0]
+        origin: _Origin | None = getattr(shown, "origin", None)
+        if arrived := self._found(grad):
+            source = "the starting gradient, a hook, or adding up its parts"
+            headline = f"the gradient that reached {shown.name()} has {arrived[0]}, from {source}"
+            raise _alarm(headline, origin.facts() if origin else [])
+        outer, self._in_backward = self._in_backward, True
+        try:
+            shares = run()
+        except Exception as error:
+            if origin:
+                error.add_note(f"in the gradient of {origin.op}, {origin.line}")
+            raise
+        finally:
+            self._in_backward = outer
+        where = self._behind_where.pop(node.rank, None)
+        for parent, share in shares:
+            if made := self._found(share):
+                raise _explain(node, origin, made[0], grad, share, where)
+            if parent.parents and (cause := origin if node.name() == "WhereBackward0" else where):
+                self._behind_where[parent.rank] = cause
+        return shares
+
+
+def _explain(
+    node: Node, origin: _Origin | None, made: str, grad: Value, share: Value, where: _Origin | None
+) -> RuntimeError:
+    """The error for a backward rule that has turned a sound `grad` into this `share`."""
+    incoming = _values(grad)
+    details = origin.facts() if origin else ["its forward pass ran outside detect_anomaly"]
+    details += [f"incoming gradient: {_range(values)}" for values in incoming]
+    bad, zero = np.isnan(_values(share)[0]), incoming[0] == 0
+    if where and made == "NaN" and (zero[bad].all() if bad.shape == zero.shape else zero.any()):
+        details += [f"Its result went into `where`, {where.line}", *_ABOUT_WHERE]
+    elif origin and made in origin.was_given:
+        details += [f"An input had {made} that no op in the block made: check data and weights."]
+    what = f"the gradient of {origin.op} ({node.name()})" if origin else node.name()
+    return _alarm(f"{what} made {made}", details)
+
+
+def _swap(detector: _Detector | None) -> _Detector | None:
+    previous = next((x for x in mode.observers if isinstance(x, _Detector)), None)
+    if previous:
+        previous.stop()
+    if detector:
+        detector.start()
+    return previous
+
+
+@contextlib.contextmanager
+def detect_anomaly(check_nan: bool = True, *, check_inf: bool = False) -> Iterator[None]:
+    """Within the block, raise at the first op that makes a NaN, forward or backward.
+
+    The error gives the op, the ranges of its inputs, and the line that called it. An op that only
+    passes a NaN on does not count. `check_inf` does the same for infinities. This is slow.
+    """
+    with set_detect_anomaly(True, check_nan, check_inf=check_inf):
+        yield
+
+
+class set_detect_anomaly:
+    """Turn `detect_anomaly` on or off: from now on if simply called, else for a block."""
+
+    def __init__(self, mode: bool, check_nan: bool = True, *, check_inf: bool = False) -> None:
+        self._previous = _swap(_Detector(check_nan, check_inf) if mode else None)
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, *exception: object) -> None:
+        _swap(self._previous)
+
+
+def is_anomaly_enabled() -> bool:
+    """Whether this thread is within `detect_anomaly`."""
+    return any(isinstance(observer, _Detector) for observer in mode.observers)

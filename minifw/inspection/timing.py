@@ -1,0 +1,116 @@
+"""Timing ops, and noting which kernels served them, for the profiler."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import functools
+import time
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from minifw.autograd.function import FunctionNode
+from minifw.autograd.grad_mode import mode
+from minifw.autograd.graph import Node, Value, tensors_in
+from minifw.autograd.observing import Observer, Shares, name_of
+from minifw.autograd.op import OpNode
+from minifw.backends import native
+from minifw.backends.cuda import runtime
+
+
+@dataclasses.dataclass
+class Event:
+    """One op, or one marked block. Times are in microseconds."""
+
+    name: str
+    phase: str  # "forward", "backward", "update", or "" for a user's block
+    input_shapes: list[list[int]]
+    start: float
+    duration: float = 0
+    self_time: float = 0  # without the events within it
+    kernels: set[str] = dataclasses.field(default_factory=set)
+
+
+def _now() -> float:
+    if runtime.is_in_use():  # a GPU works behind the host's back
+        runtime.cupy().cuda.runtime.deviceSynchronize()
+    return time.perf_counter_ns() / 1000
+
+
+class Recorder(Observer):
+    """Collects the events of one thread."""
+
+    def __init__(self, record_shapes: bool) -> None:
+        self.events: list[Event] = []
+        self.elapsed = 0.0
+        self._record_shapes = record_shapes
+        self._open: list[Event] = []
+        self._tables: dict[int, tuple[dict[str, Any], dict[str, Any]]] = {}
+
+    def start(self) -> None:
+        if self in mode.observers:
+            raise RuntimeError("profile: it has been started already")
+        self._started = _now()
+        super().start()
+
+    def stop(self) -> None:
+        if self not in mode.observers:
+            raise RuntimeError("profile: it has not been started, or not in this thread")
+        super().stop()
+        self.elapsed += _now() - self._started
+        while self._tables:
+            table, originals = self._tables.popitem()[1]
+            table.update(originals)
+
+    def _listen_to_kernels(self) -> None:
+        """Wrap the kernels that are in use, so that dispatch need not know of the profiler."""
+        tables = {"native": native.kernels}
+        if runtime.is_in_use():
+            tables["cuda"] = runtime.part("table").kernels(*runtime.choices)
+        for label, table in tables.items():
+            if id(table) not in self._tables:
+                self._tables[id(table)] = table, dict(table)
+                table.update(
+                    {name: functools.partial(_noted, label, f) for name, f in table.items()}
+                )
+
+    @contextlib.contextmanager
+    def span(self, name: str, phase: str, inputs: Any = ()) -> Iterator[Event]:
+        """Time a block."""
+        self._listen_to_kernels()
+        shapes = [list(x.shape) for x in tensors_in(inputs)] if self._record_shapes else []
+        self._open.append(event := Event(name, phase, shapes, _now()))
+        try:
+            yield event
+        finally:
+            event.duration = _now() - event.start
+            event.self_time += event.duration
+            self._open.pop()
+            if self._open:
+                self._open[-1].self_time -= event.duration
+            self.events.append(event)
+
+    def forward(self, function: Any, args: tuple[Any, ...], run: Callable[[], Any]) -> Any:
+        with self.span(name_of(function), "forward", args):
+            result = run()
+        if result is NotImplemented:  # a fused op has declined, and its parts will follow
+            self.events.pop()
+        return result
+
+    def backward(self, node: Node, grad: Value, run: Callable[[], Shares]) -> Shares:
+        if not isinstance(node, (OpNode, FunctionNode)):
+            return run()
+        name = node.plan.op.name if isinstance(node, OpNode) else node.function.__name__
+        with self.span(name, "backward"):
+            return run()
+
+
+def _noted(label: str, kernel: Callable[..., Any], *args: Any) -> Any:
+    result = kernel(*args)
+    # A kernel for a list of calls gives back those that it has left.
+    left_all = type(args[0]) is list and len(result) == len(args[0])
+    if result is not NotImplemented and not left_all:
+        for observer in mode.observers:
+            if isinstance(observer, Recorder) and observer._open:
+                observer._open[-1].kernels.add(label)
+    return result
