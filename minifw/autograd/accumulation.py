@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
@@ -70,8 +71,12 @@ def add_to_grad(tensor: Tensor | None, grad: Value, private: bool) -> None:
         tensor._grad = wrap(arrays.empty(grad, array.shape, axis_order(array)))
         kernels.assign(tensor._grad._array, grad)
     if _any_watched and isinstance(tensor._node, AccumulateGrad):
-        for watcher in list(tensor._node.watchers.values()):
+        for watcher in sorted(tensor._node.watchers.values(), key=lambda w: type(w) is RunsLast):
             watcher(tensor)
+
+
+class RunsLast(functools.partial[None]):
+    """A watcher that has to see the gradient as all the others leave it."""
 
 
 def watch(leaf: AccumulateGrad, watcher: Callable[[Tensor], None]) -> RemovableHandle:

@@ -14,11 +14,14 @@ from minifw.distributed.collectives import (
     barrier,
     broadcast,
     broadcast_object_list,
+    gather,
+    gather_object,
     reduce,
     reduce_scatter,
     reduce_scatter_tensor,
 )
 from minifw.distributed.membership import (
+    ProcessGroup,
     destroy_process_group,
     get_backend,
     get_default_backend_for_device,
@@ -32,11 +35,11 @@ from minifw.distributed.membership import (
 )
 
 __all__ = [
-    "ReduceOp", "all_gather", "all_gather_into_tensor", "all_gather_object", "all_reduce",
-    "barrier", "broadcast", "broadcast_object_list", "destroy_process_group", "get_backend",
-    "get_default_backend_for_device", "get_rank", "get_world_size", "group", "init_process_group",
-    "is_available", "is_initialized", "is_nccl_available", "reduce", "reduce_scatter",
-    "reduce_scatter_tensor",
+    "ProcessGroup", "ReduceOp", "all_gather", "all_gather_into_tensor", "all_gather_object",
+    "all_reduce", "barrier", "broadcast", "broadcast_object_list", "destroy_process_group",
+    "gather", "gather_object", "get_backend", "get_default_backend_for_device", "get_rank",
+    "get_world_size", "group", "init_process_group", "is_available", "is_initialized",
+    "is_nccl_available", "reduce", "reduce_scatter", "reduce_scatter_tensor",
 ]  # fmt: skip
 
 # Programs read RANK and the others before they call anything here.

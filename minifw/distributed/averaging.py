@@ -9,7 +9,7 @@ import numpy as np
 
 from minifw._tensor import Tensor
 from minifw.autograd.grad_mode import no_grad
-from minifw.autograd.graph import wrap
+from minifw.autograd.graph import is_tensor, wrap
 from minifw.autograd.views import mark_written
 from minifw.backends.arrays import Array
 from minifw.distributed.channel import Channel, make_progress
@@ -31,18 +31,13 @@ class Averager:
     the buckets hold those that had a dense gradient on some rank in the last pass.
     """
 
-    def __init__(
-        self,
-        name: str,
-        ranks: ProcessGroup,
-        params: Sequence[Tensor],
-        dense: set[int],
-        limit: float,
-    ) -> None:
-        self.name, self.ranks, self.params, self._limit = name, ranks, params, limit
-        ranks._channel.announce(f"the first forward pass of {name}")()
+    def __init__(self, name: str, ranks: ProcessGroup, limit: float) -> None:
+        self.name, self.ranks, self._limit = name, ranks, limit
+        ranks._channel.announce(f"the start of {name}")()
         self.channel = Channel(ranks._channel.timeout, ranks._channel.may_use_nccl)
-        self.buckets = self.into_buckets(dense)
+        self.params: Sequence[Tensor] = ()
+        self.buckets: list[_Bucket] = []
+        self.unfinished: Round | None = None
 
     def into_buckets(self, positions: Iterable[int]) -> list[_Bucket]:
         """The parameters from the last to the first, as their gradients tend to arrive."""
@@ -66,8 +61,8 @@ def _dense_grad(param: Tensor) -> Tensor:
 class Round:
     """The averaging of one backward pass. It leaves `.grad` alone until it is called."""
 
-    def __init__(self, averager: Averager, afterwards: Callable[[], None]) -> None:
-        self._averager, self._params, self._afterwards = averager, averager.params, afterwards
+    def __init__(self, averager: Averager) -> None:
+        self._averager, self._params, averager.unfinished = averager, averager.params, self
         self._check_step = averager.ranks._channel.announce(f"a backward pass of {averager.name}")
         self._arrived: set[int] = set()
         self._repeated: set[int] = set()  # as they are by a backward pass within another
@@ -91,10 +86,9 @@ class Round:
     def __call__(self) -> None:
         """Send the rest, and put the averages in place. A gradient that no rank has stays None."""
         averager = self._averager
-        self._check_step()
-        for bucket in averager.buckets[len(self._sent) :]:
-            self._send(bucket)
-        dense, sparse, repeated = self._on_any_rank()
+        dense, sparse, repeated, abandoned = self._send_rest(abandons=False)
+        if abandoned:
+            raise RuntimeError(f"{averager.name}: this backward pass has failed on another rank")
         planned = {position for bucket in averager.buckets for position in bucket}
         for bucket in averager.into_buckets(dense - (planned - repeated)):
             self._send(bucket)
@@ -112,16 +106,26 @@ class Round:
             param._grad = param.grad + average if position in dense else average  # type: ignore[assignment]
         if dense != planned:
             averager.buckets = averager.into_buckets(dense)
-        self._afterwards()
 
-    def _on_any_rank(self) -> list[set[int]]:
-        """The parameters whose gradient is dense, is sparse, and grew after it had arrived."""
-        kinds = [
-            (isinstance(p.grad, Tensor), isinstance(p.grad, SelectedRows)) for p in self._params
+    def abandon(self) -> None:
+        """After an error that the program has caught: get back in step, and tell the others."""
+        self._send_rest(abandons=True)
+
+    def _send_rest(self, abandons: bool) -> list[set[int]]:
+        """Gives the parameters whose gradient, on any rank, is dense, sparse, repeated or lost."""
+        averager = self._averager
+        averager.unfinished = None
+        self._check_step()
+        for bucket in averager.buckets[len(self._sent) :]:
+            self._send(bucket)
+        own = [
+            (is_tensor(p.grad), isinstance(p.grad, SelectedRows), k in self._repeated, abandons)
+            for k, p in enumerate(self._params)
         ]
-        facts = np.array([(*kind, k in self._repeated) for k, kind in enumerate(kinds)])
-        facts = self._averager.channel.start("all_reduce", facts.reshape(-1), "MAX")()
-        return [set(np.flatnonzero(column).tolist()) for column in facts.reshape(-1, 3).T]
+        facts = averager.channel.start("all_reduce", np.ravel(own), "MAX")().reshape(-1, 4)
+        for _, result in self._sent if facts[:, 3].any() else ():
+            result()  # which lets go of the buffers
+        return [set(np.flatnonzero(column).tolist()) for column in facts.T]
 
     def _average_rows(self, param: Tensor) -> SelectedRows:
         own: Any = param.grad

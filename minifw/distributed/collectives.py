@@ -53,7 +53,8 @@ def _collective(
 ) -> Work | None:
     """The elements of the inputs, one after another, go in, and those of the outputs come out."""
     ranks, values = world(kind, group), _flat(kind, inputs)
-    _check(kind, ranks, values, [*inputs, *outputs], op, root)
+    _check(kind, values, [*inputs, *outputs], op)
+    receives = root is None or _is_root(kind, root, group) == (kind == "reduce")
     counts = [tensor.numel() for tensor in outputs]
     many = ranks.size()
     sent, received = {"all_gather": (many, 1), "reduce_scatter": (1, many)}.get(kind, (1, 1))
@@ -72,21 +73,24 @@ def _collective(
     result = wrap(ranks._channel.start(kind, values._array, name, root)())
     if op is ReduceOp.AVG:
         result = result.div(many, rounding_mode=None if result.is_floating_point() else "trunc")
-    if root is None or (root == ranks.rank()) == (kind == "reduce"):
+    if receives:
         for output, part in zip(outputs, result.split(counts), strict=True):
             output.detach().copy_(part.view(output.shape))
     return Work() if async_op else None
 
 
-def _check(
-    kind: str, ranks: ProcessGroup, values: Tensor, tensors: Sequence[Tensor], op: Any, root: Any
-) -> None:
+def _is_root(kind: str, root: int, group: _Group) -> bool:
+    ranks = world(kind, group)
+    if root not in range(ranks.size()):
+        raise ValueError(f"{kind}: {root!r} is not among the {ranks.size()} ranks")
+    return root == ranks.rank()
+
+
+def _check(kind: str, values: Tensor, tensors: Sequence[Tensor], op: Any) -> None:
     if any(
         (array_of(kind, x).dtype, x.device) != (values._array.dtype, values.device) for x in tensors
     ):
         raise ValueError(f"{kind}: all tensors must have the same dtype and be on the same device")
-    if root is not None and root not in range(ranks.size()):
-        raise ValueError(f"{kind}: {root!r} is not among the {ranks.size()} ranks")
     if kind in ("all_gather", "broadcast"):
         return
     if not isinstance(op, ReduceOp):
@@ -97,11 +101,10 @@ def _check(
 
 
 def _one_for_each_rank(kind: str, tensors: Sequence[Tensor], like: Tensor, group: _Group) -> None:
-    count, sizes = world(kind, group).size(), [array_of(kind, x).size for x in tensors]
-    if sizes != [array_of(kind, like).size] * count:
-        raise ValueError(
-            f"{kind}: needs a list of {count} tensors of {like.numel()} elements, but got {sizes}"
-        )
+    count, shapes = world(kind, group).size(), [list(array_of(kind, x).shape) for x in tensors]
+    needed = list(array_of(kind, like).shape)
+    if [shape or [1] for shape in shapes] != [needed or [1]] * count:
+        raise ValueError(f"{kind}: needs a list of {count} tensors {needed}, but got {shapes}")
 
 
 def barrier(group: _Group = None, async_op: bool = False, device_ids: Any = None) -> Work | None:
@@ -154,6 +157,19 @@ def all_gather(
     return _collective("all_gather", [tensor], tensor_list, group, async_op)
 
 
+def gather(
+    tensor: Tensor,
+    gather_list: list[Tensor] | None = None,
+    dst: int = 0,
+    group: _Group = None,
+    async_op: bool = False,
+) -> Work | None:
+    """`all_gather` for rank `dst` alone. The others need no list."""
+    if not _is_root("gather", dst, group):
+        gather_list = [tensor.new_empty(tensor.shape)] * world("gather", group).size()
+    return all_gather(gather_list or [], tensor, group, async_op)
+
+
 def all_gather_into_tensor(
     output_tensor: Tensor, input_tensor: Tensor, group: _Group = None, async_op: bool = False
 ) -> Work | None:
@@ -196,14 +212,22 @@ def all_gather_object(object_list: list[Any], obj: Any, group: _Group = None) ->
     object_list[:] = gather_objects("all_gather_object", obj, group)
 
 
+def gather_object(
+    obj: Any, object_gather_list: list[Any] | None = None, dst: int = 0, group: _Group = None
+) -> None:
+    """`all_gather_object` for rank `dst` alone. The others need no list."""
+    objects = gather_objects(f"gather_object to rank {dst}", obj, group)
+    if _is_root("gather_object", dst, group):
+        if object_gather_list is None:
+            raise ValueError(f"gather_object: rank {dst} needs a list to fill")
+        object_gather_list[:] = objects
+
+
 def broadcast_object_list(
     object_list: list[Any], src: int = 0, group: _Group = None, device: Any = None
 ) -> None:
     """Give every rank's list the objects of rank `src`'s, which have to be picklable."""
-    ranks = world("broadcast_object_list", group)
-    if src not in range(ranks.size()):
-        raise ValueError(f"broadcast_object_list: {src!r} is not among the {ranks.size()} ranks")
-    own = object_list if ranks.rank() == src else None
+    own = object_list if _is_root("broadcast_object_list", src, group) else None
     objects = gather_objects(f"broadcast_object_list from rank {src}", own, group)[src]
     if own is None:
         object_list[:] = objects

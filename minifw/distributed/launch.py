@@ -60,7 +60,8 @@ def end_job_on_exception(rank: int) -> None:
             sys.stdout.flush()
             time.sleep(0.2)  # the launcher drops the output that it has not yet passed on
         finally:
-            if os.getpid() == _process:
+            # All ranks get a Ctrl-C, and one may be saving a checkpoint before it ends.
+            if os.getpid() == _process and exception[0] is not KeyboardInterrupt:
                 stop_job()
 
     sys.excepthook = hook

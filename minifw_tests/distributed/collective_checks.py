@@ -95,6 +95,15 @@ def check_objects_and_sparse_rows(rank, size):
     assert rows.to_dense().flatten().tolist() == [size + 1, *[1] * (size - 1), *[0] * (4 - size)]
 
 
+def check_gathering_on_one_rank(rank, size):
+    parts, objects = (list(fw.zeros(size, 2)), []) if rank == 1 else (None, None)
+    dist.gather(fw.full((2,), float(rank)), parts, dst=1)
+    dist.gather_object(str(rank), objects, dst=1)
+    if rank == 1:
+        assert [part.tolist() for part in parts] == [[k, k] for k in range(size)]
+        assert objects == [str(k) for k in range(size)]
+
+
 def check_calls_that_do_not_match_are_refused_on_every_rank(rank, size):
     x = fw.zeros(2 + (rank == 1))
     with pytest.raises(
@@ -111,6 +120,7 @@ def check_bad_arguments(rank, size):
     for call, text in (
         (lambda: dist.broadcast(x, size), "not among"),
         (lambda: dist.all_gather([x], x), f"list of {size} tensors"),
+        (lambda: dist.all_gather([x[None]] * size, x), r"tensors \[2\], but got \[\[1, 2\]"),
         (lambda: dist.all_gather([x.double()] * size, x), "same dtype"),
         (lambda: dist.all_gather_into_tensor(x, x), "do not go with"),
         (lambda: dist.all_reduce(x, Op.BOR), "not defined for float32"),

@@ -78,6 +78,42 @@ def test_spawn_starts_the_ranks_of_a_job(tmp_path):
     assert "spawn: a process failed" in done.stderr
 
 
+def test_spawned_ranks_end_with_their_parent(tmp_path):
+    source = """
+        import os, signal, time, torch.distributed as dist, torch.multiprocessing as mp
+
+        def work(rank, parent):
+            dist.init_process_group()
+            print(os.getpid())
+            dist.barrier()
+            if rank == 0:
+                time.sleep(0.5)
+                os.kill(parent, signal.SIGKILL)
+            time.sleep(1000)
+
+        if __name__ == "__main__":
+            mp.spawn(work, args=(os.getpid(),), nprocs=2, daemon=False, start_method="spawn")
+    """
+    done = python("-m", "minifw", "run", script(tmp_path, source))
+    assert all_end([int(line) for line in done.stdout.split()[:2]])
+
+
+def test_a_rank_may_finish_saving_after_ctrl_c(tmp_path):
+    source = """
+        import time
+        from minifw import distributed as dist
+
+        dist.init_process_group()
+        if dist.get_rank() == 0:
+            time.sleep(1)
+            print("saved")
+        raise KeyboardInterrupt
+    """
+    done = mpiexec(2, script(tmp_path, source))
+    assert done.returncode != 0
+    assert "saved" in done.stdout
+
+
 def test_a_process_by_itself_is_a_group_of_one_unless_it_was_told_otherwise(monkeypatch):
     code = "from minifw import distributed as d; d.init_process_group(); print(d.get_world_size())"
     assert output_of("-c", code) == "1\n"

@@ -185,18 +185,63 @@ def check_each_of_two_backward_passes_is_averaged(rank, size):
     assert model.module.weight.grad.item() == pytest.approx(size - 1)
 
 
-def check_buffers_follow_rank_0_which_may_evaluate_alone(rank, size):
+def check_buffers_follow_rank_0_at_the_next_forward_pass(rank, size):
     layer = nn.BatchNorm1d(2)
     layer.running_mean += rank
+    layer._ddp_params_and_buffers_to_ignore = ["own", "bias"]
+    layer.register_buffer("own", fw.tensor(rank))
     model = DistributedDataParallel(layer)
     assert layer.running_mean.tolist() == [0, 0]
-    model(fw.tensor([[0.0, 2], [2, 4]]) + rank).sum().backward()
+    (model(fw.tensor([[0.0, 2], [2, 4]]) + rank).sum() * rank).backward()
+    assert_close(layer.running_mean, (fw.tensor([1.0, 3]) + rank) / 10)
+    with fw.no_grad():
+        model.eval()(fw.ones(1, 2))
+        if rank == 0:  # they are equal now, so there is nothing more to say
+            copy.deepcopy(model)(fw.ones(1, 2))
+            model(fw.ones(1, 2))
     assert_close(layer.running_mean, fw.tensor([0.1, 0.3]))
-    if rank == 0:
-        with fw.no_grad():
-            copy.deepcopy(model).eval()(fw.ones(1, 2))
-            model.eval()(fw.ones(1, 2))
+    assert (layer.own.item(), layer.bias.grad.tolist()) == (rank, [2 * rank] * 2)
     assert list(model.state_dict()) == [f"module.{name}" for name in layer.state_dict()]
+
+
+def check_one_rank_may_try_a_model_without_buffers_alone(rank, size):
+    model = DistributedDataParallel(nn.Linear(1, 1, bias=False))
+    if rank == 0:
+        model(fw.ones(1))
+    dist.barrier()
+    model(fw.full((1,), 2.0 * rank)).backward()
+    assert (model.device.type, model.module.weight.grad.item()) == ("cpu", pytest.approx(size - 1))
+
+
+def check_a_hook_that_is_added_late_runs_before_the_averaging(rank, size):
+    model = DistributedDataParallel(nn.Linear(1, 1), bucket_cap_mb=0)
+    loss = 10 * model(fw.ones(1))
+    for param in model.parameters():
+        param.register_post_accumulate_grad_hook(lambda p: p.grad.data.clamp_(max=rank).sum())
+    loss.backward()
+    assert [p.grad.item() for p in model.parameters()] == pytest.approx([(size - 1) / 2] * 2)
+
+
+def check_training_goes_on_after_a_backward_pass_has_failed(rank, size):
+    def attempt(failing_layer):
+        def plant(layer, x, y):
+            y.register_hook(lambda grad: 1 / 0)
+
+        with contextlib.ExitStack() as undo:
+            if failing_layer is not None:
+                undo.enter_context(model.module[failing_layer].register_forward_hook(plant))
+            regression(model, rank, 0).backward()
+
+    model = DistributedDataParallel(mlp(), bucket_cap_mb=0)
+    attempt(None)
+    expected = [p.grad for p in model.parameters()]
+    for layer in (rank, 0 if rank == 1 else None):  # on all ranks, at different places; then on one
+        with pytest.raises(ZeroDivisionError if layer is not None else RuntimeError):
+            attempt(layer)
+        model.zero_grad()
+        attempt(None)
+        assert_close([p.grad for p in model.parameters()], expected)
+    assert not dist.channel._in_flight
 
 
 def check_models_that_differ_are_refused(rank, size):

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from minifw import devices, distributed
 from minifw._tensor import Tensor
+from minifw.autograd.accumulation import RunsLast
 from minifw.autograd.grad_mode import mode
 from minifw.autograd.graph import tensors_in, wrap
 from minifw.distributed.collectives import gather_objects
@@ -30,9 +31,10 @@ _serial_numbers = itertools.count(1)
 class DistributedDataParallel(Module):
     """Wraps `module` so that after `backward`, each rank has the average of all ranks' gradients.
 
-    All ranks start from rank 0's parameters and buffers, and with `broadcast_buffers` they get its
-    buffers again before and after each step. Parameters may be tied, frozen, sparse, or unused on
-    some ranks, so `find_unused_parameters` is only a hint, as are the two settings after it.
+    All ranks start from rank 0's parameters and buffers. With `broadcast_buffers`, a forward pass
+    that follows a training step gets its buffers again, so a rank by itself should call `module`.
+    Parameters may be tied, frozen, sparse, or unused on some ranks, so `find_unused_parameters` is
+    only a hint, as are the two settings after it.
     """
 
     def __init__(
@@ -55,20 +57,24 @@ class DistributedDataParallel(Module):
         self.output_device, self.broadcast_buffers = output_device, broadcast_buffers
         self.bucket_bytes_cap = (25 if bucket_cap_mb is None else bucket_cap_mb) * 2**20
         self.require_backward_grad_sync = True
-        self._averager: Averager | None = None
         self._watched: set[int] = set()
-        self._expects_backward = self._accumulating = False
+        self._expects_backward, self._buffers_may_differ = False, True
         if len(self.device_ids) > 1:
             raise ValueError(f"{_NAME}: a rank has one device, but got {self.device_ids}")
-        _check_same_on_all_ranks(module)
+        params, buffers = self._shared("parameter"), self._shared("buffer")
+        _check_same_on_all_ranks({"parameter": params, "buffer": buffers})
+        self._averager: Averager | None = self._make_averager()
         if init_sync:
-            _take_from_rank_0(
-                [*module.parameters(), *(module.buffers() if broadcast_buffers else ())]
-            )
+            _take_from_rank_0([*params.values(), *(buffers.values() if broadcast_buffers else ())])
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy makes its own line to the other ranks, if it is ever trained."""
         return vars(self) | {"_averager": None, "_watched": set(), "_expects_backward": False}
+
+    @property
+    def device(self) -> devices.device:
+        """Where the first parameter is."""
+        return next(self.module.parameters()).device
 
     @contextmanager
     def no_sync(self) -> Iterator[None]:
@@ -83,12 +89,13 @@ class DistributedDataParallel(Module):
             self.require_backward_grad_sync = before
 
     def forward(self, *inputs: Any, **kwargs: Any) -> Any:
-        if mode.recording:  # else it talks to no other rank, so one may evaluate by itself
-            if not self._accumulating:
-                self._share_buffers()
-            self._expects_backward = self.require_backward_grad_sync
-            self._accumulating = not self.require_backward_grad_sync
-        averages = mode.recording and self._expects_backward
+        if self._averager and self._averager.unfinished and mode.epilogues is None:
+            self._averager.unfinished.abandon()
+        if self._buffers_may_differ and self.broadcast_buffers:
+            self._share_buffers()
+        averages = self._buffers_may_differ = mode.recording and self.require_backward_grad_sync
+        if mode.recording:
+            self._expects_backward = averages
         if averages:
             self._watch_parameters()
         output = call_on_own_device(self.module, self.output_device, inputs, kwargs)
@@ -98,22 +105,33 @@ class DistributedDataParallel(Module):
                 tensor.register_hook(functools.partial(_note, weakref.ref(self), None))
         return output
 
-    def _share_buffers(self) -> None:
-        if self.broadcast_buffers:
-            _take_from_rank_0(list(self.module.buffers()))
+    def _shared(self, kind: str) -> dict[str, Tensor]:
+        """The parameters or the buffers, by name, but for those that the module keeps to itself."""
+        own = getattr(self.module, "_ddp_params_and_buffers_to_ignore", ())
+        return {name: x for name, x in getattr(self.module, f"named_{kind}s")() if name not in own}
 
-    def _watch_parameters(self) -> None:
+    def _share_buffers(self) -> None:
+        if buffers := self._shared("buffer"):
+            step = f"a forward pass of a {_NAME} with buffers (one rank alone calls model.module)"
+            world(_NAME)._channel.announce(step)()
+            _take_from_rank_0(list(buffers.values()))
+
+    def _make_averager(self) -> Averager:
         from minifw.distributed.averaging import Averager  # importing it starts MPI
 
-        if self._averager is None:
-            params = list(self.module.parameters())
+        name = f"{_NAME} number {next(_serial_numbers)}"
+        return Averager(name, world(_NAME), self.bucket_bytes_cap)
+
+    def _watch_parameters(self) -> None:
+        averager = self._averager = self._averager or self._make_averager()
+        if not averager.params:
+            params = averager.params = list(self._shared("parameter").values())
             tables = {m.weight for m in self.modules() if isinstance(m, Embedding) and m.sparse}
             dense = {k for k, p in enumerate(params) if p.requires_grad and p not in tables}
-            name = f"{_NAME} number {next(_serial_numbers)}"
-            self._averager = Averager(name, world(_NAME), params, dense, self.bucket_bytes_cap)
-        for position, param in enumerate(self._averager.params):
+            averager.buckets = averager.into_buckets(dense)
+        for position, param in enumerate(averager.params):
             if position not in self._watched and param.requires_grad:  # it may have been frozen
-                hook = functools.partial(_note, weakref.ref(self), position)
+                hook = RunsLast(_note, weakref.ref(self), position)
                 param.register_post_accumulate_grad_hook(hook)
                 self._watched.add(position)
 
@@ -127,18 +145,19 @@ def _note(reference: weakref.ref[DistributedDataParallel], position: int | None,
         return
     if model not in epilogues and (model._expects_backward or position is None):
         model._expects_backward = False
-        epilogues[model] = Round(model._averager, model._share_buffers)
+        if model._averager.unfinished:
+            model._averager.unfinished.abandon()
+        epilogues[model] = Round(model._averager)
     if model in epilogues and position is not None:
         epilogues[model].note(position)
 
 
-def _check_same_on_all_ranks(module: Module) -> None:
-    named = {"parameter": module.named_parameters(), "buffer": module.named_buffers()}
+def _check_same_on_all_ranks(named: dict[str, dict[str, Tensor]]) -> None:
     own = [
         f"{'frozen ' * (kind == 'parameter' and not x.requires_grad)}{kind} {name!r} of "
         f"{x.dtype._name} {list(x.shape)} on {x.device.type}"
         for kind, tensors in named.items()
-        for name, x in tensors
+        for name, x in tensors.items()
     ]
     first, *others = gather_objects(f"the start of a {_NAME}", own)
     for rank, other in enumerate(others, 1):
