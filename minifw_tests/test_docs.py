@@ -1,7 +1,8 @@
-"""The examples in the README and the manual run, and the op reference is up to date."""
+"""The examples in the README and the manual run, and the references are whole and up to date."""
 
+import importlib
+import inspect
 import re
-import runpy
 from pathlib import Path
 
 import pytest
@@ -23,6 +24,25 @@ def test_a_pages_examples_run_in_order(page, tmp_path):
     assert (done.returncode, done.stderr) == (0, "")
 
 
-def test_the_op_reference_is_up_to_date():
-    render = runpy.run_path(str(ROOT / "docs" / "make_ops.py"))["render"]
-    assert (ROOT / "docs" / "ops.md").read_text() == render(), "run `python docs/make_ops.py`"
+@pytest.fixture
+def tool(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "docs" / "tools")
+    return importlib.import_module
+
+
+def test_the_op_reference_is_up_to_date(tool):
+    text = (ROOT / "docs" / "ops.md").read_text()
+    assert text == tool("make_ops").render(), "run `python docs/tools/make_ops.py`"
+
+
+def test_every_public_name_has_a_docstring(tool):
+    reference, named = tool("api_reference"), {}
+    for module in reference.public_modules():
+        for name in module.__all__:
+            value = getattr(module, name)
+            if inspect.isroutine(value) or inspect.isclass(value):
+                named[f"{module.__name__}.{name}"] = value.__doc__
+            members = reference.public_members(value) if inspect.isclass(value) else {}
+            named |= {f"{name}.{key}": inspect.getdoc(member) for key, member in members.items()}
+    assert {"minifw.nn.Conv2d", "Tensor.backward", "Tensor.sin"} < set(named)
+    assert [name for name, text in named.items() if not text] == []

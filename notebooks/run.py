@@ -1,7 +1,9 @@
 """Execute the notebooks with this interpreter, and fail if any of them fails."""
 
 import argparse
+import os
 import sys
+import time
 from pathlib import Path
 
 import nbformat
@@ -31,8 +33,12 @@ def execute(path: Path) -> nbformat.NotebookNode:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("notebooks", nargs="*", type=Path, help="default: all beside this script")
-    parser.add_argument("--save", action="store_true", help="write back the outputs of each pass")
+    choice = parser.add_mutually_exclusive_group()
+    choice.add_argument("--save", action="store_true", help="write back the outputs of each pass")
+    choice.add_argument("--short", action="store_true", help="train for fewer steps")
     args = parser.parse_args()
+    if args.short:
+        os.environ["SHORT_NOTEBOOKS"] = "1"
     paths = args.notebooks or sorted(Path(__file__).parent.glob("*.ipynb"))
     if not paths:
         parser.error("found no notebooks")
@@ -42,6 +48,7 @@ def main() -> int:
 
     status = 0
     for path in paths:
+        started = time.monotonic()
         try:
             notebook = execute(path)
         except (CellExecutionError, CellTimeoutError, DeadKernelError) as error:
@@ -50,7 +57,7 @@ def main() -> int:
             continue
         if args.save:
             nbformat.write(notebook, path)
-        print(f"passed {path.name}", flush=True)
+        print(f"passed {path.name} in {time.monotonic() - started:.0f} s", flush=True)
     return status
 
 

@@ -76,7 +76,10 @@ def _users_line() -> tuple[str, str]:
         frame = frame.f_back
     file, number = frame.f_code.co_filename, frame.f_lineno
     source = linecache.getline(file, number, frame.f_globals).strip()
-    return called, f"called at {file}:{number}" + (f": {source}" if source else "")
+    # A notebook's cell has a file too, but its name tells the user nothing.
+    in_file = "__file__" in frame.f_globals
+    place = f"{file}:{number}" if in_file else f"line {number} in {frame.f_code.co_name}"
+    return called, f"called at {place}" + (f": {source}" if source else "")
 
 
 class _Detector(Observer):

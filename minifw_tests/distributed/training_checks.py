@@ -234,7 +234,7 @@ def check_training_goes_on_after_a_backward_pass_has_failed(rank, size):
 
     model = DistributedDataParallel(mlp(), bucket_cap_mb=0)
     attempt(None)
-    expected = [p.grad for p in model.parameters()]
+    expected = [p.grad.clone() for p in model.parameters()]
     for layer in (rank, 0 if rank == 1 else None):  # on all ranks, at different places; then on one
         with pytest.raises(ZeroDivisionError if layer is not None else RuntimeError):
             attempt(layer)

@@ -1,9 +1,10 @@
 """Writes ops.md from the ops' own signatures and docstrings, and the table of dtypes."""
 
 import inspect
-import re
 from collections import defaultdict
 from pathlib import Path
+
+from api_reference import call, escaped
 
 import minifw
 from minifw.testing import support
@@ -12,7 +13,7 @@ HEADER = """# Op reference
 
 Names, arguments and results are PyTorch's. `F` is `minifw.nn.functional`. *Forms* says whether an
 op is also a method (M) and has an in-place method (I). *Dtypes* are the same on every device, and
-`minifw.testing.supported_dtypes(op)` returns them. `python docs/make_ops.py` writes this page.
+`minifw.testing.supported_dtypes(op)` returns them. `docs/tools/make_ops.py` writes this page.
 
 | Dtypes | Meaning |
 | --- | --- |
@@ -44,15 +45,13 @@ def describe(function, names):
     own = [name for name in names if name.split(".")[-1] == function.__name__] or names
     methods = [name.removeprefix("Tensor.") for name in names if name.startswith("Tensor.")]
     aliases = [f"`{name}`" for name in names if name != own[0] and not name.startswith("Tensor.")]
-    bare = [p.replace(annotation=p.empty) for p in inspect.signature(function).parameters.values()]
-    call = own[0] + re.sub(r"<function (\w+) .*?>", r"\1", str(inspect.Signature(bare)))
     forms = "M" * bool(methods) + " I" * any(hasattr(minifw.Tensor, f"{m}_") for m in methods)
     listed = [name for name in names if name in support.supported_ops()]
     dtypes = SETS[support.supported_dtypes(listed[0])] if listed else ""
     summary = " ".join(inspect.getdoc(function).split("\n\n")[0].split())
     summary += f" Also {', '.join(aliases)}." if aliases else ""
-    escaped = re.sub(r"`[^`]*`|([*\[<])", lambda m: f"\\{m[1]}" if m[1] else m[0], summary)
-    return f"| `{call}` | {forms} | {dtypes} | {escaped.replace('|', '&#124;')} |\n"
+    summary = escaped(summary).replace("|", "&#124;")
+    return f"| `{call(own[0], function)}` | {forms} | {dtypes} | {summary} |\n"
 
 
 def render():
@@ -71,4 +70,4 @@ def render():
 
 
 if __name__ == "__main__":
-    Path(__file__).with_name("ops.md").write_text(render())
+    (Path(__file__).parents[1] / "ops.md").write_text(render())

@@ -1,0 +1,33 @@
+site_name: minifw
+hooks:
+  - docs/tools/site_pages.py
+exclude_docs: tools/
+theme:
+  name: readthedocs
+  highlightjs: false # it would be fetched from the web
+validation:
+  omitted_files: warn
+  unrecognized_links: warn
+  anchors: warn
+nav: # the hook adds the API reference
+  - Home: index.md
+  - Using it:
+      - pytorch.md
+      - data.md
+      - vision.md
+      - checkpoints.md
+      - debugging.md
+      - additions.md
+  - Gradients:
+      - gradcheck.md
+      - testing.md
+  - Speed:
+      - performance.md
+      - gpu.md
+      - mixed-precision.md
+      - distributed.md
+  - Inside:
+      - architecture.md
+      - CONTRIBUTING.md
+  - Reference:
+      - ops.md
