@@ -1,6 +1,5 @@
 """minifw: PyTorch's programming model in a small, readable package on NumPy and CuPy."""
 
-import importlib as _importlib
 import typing as _typing
 
 # fmt: off
@@ -23,15 +22,17 @@ from minifw.exchange import from_dlpack
 from minifw.layout import (
     Size, channels_last, contiguous_format, memory_format, preserve_format, strided,
 )
+from minifw.lazy import loader as _loader
 from minifw.legacy import (
     BFloat16Tensor, BoolTensor, ByteTensor, CharTensor, DoubleTensor, FloatTensor, HalfTensor,
     IntTensor, LongTensor, ShortTensor, set_default_tensor_type,
 )
 from minifw.limits import finfo, iinfo
 from minifw.ops.activation import (
-    abs, abs as absolute, celu, celu_, prelu, relu, relu_, selu, selu_, sigmoid, sqrt, tanh,
-    threshold, threshold_,
+    celu, celu_, prelu, relu, relu_, selu, selu_, sigmoid, tanh, threshold, threshold_,
 )
+from minifw.ops.unary import sqrt
+from minifw.ops.unary import abs, abs as absolute
 from minifw.ops.arithmetic import (
     add, addcdiv, addcmul, div, div as divide, div as true_divide, floor_divide, fmod, lerp, mul,
     mul as multiply, pow, remainder, rsub, square, sub, sub as subtract,
@@ -48,13 +49,13 @@ from minifw.ops.dropout import plain_dropout as dropout
 from minifw.ops.einsum import einsum, inner, tensordot
 from minifw.ops.floats import copysign, nan_to_num, nextafter
 from minifw.ops.grouping import bincount, bucketize, searchsorted, unique, unique_consecutive
-from minifw.ops.indexing import (
-    chunk, gather, index_select, narrow, nonzero, select, split, tensor_split, unbind,
-)
+from minifw.ops.indexing import gather, index_select, nonzero
+from minifw.ops.splitting import chunk, narrow, select, split, tensor_split, unbind
 from minifw.ops.joining import (
-    cat, cat as concat, cat as concatenate, column_stack, dstack, flip, fliplr, flipud, hstack,
-    roll, rot90, stack, tile, vstack, vstack as row_stack,
+    cat, cat as concat, cat as concatenate, column_stack, dstack, hstack, stack, vstack,
+    vstack as row_stack,
 )
+from minifw.ops.rearranging import flip, fliplr, flipud, roll, rot90, tile
 from minifw.ops.logic import (
     allclose, bitwise_and, bitwise_left_shift, bitwise_not, bitwise_or, bitwise_right_shift,
     bitwise_xor, eq, equal, ge, ge as greater_equal, gt, gt as greater, isclose, isfinite, isinf,
@@ -73,9 +74,9 @@ from minifw.ops.products import (
 from minifw.ops.promotion import result_type
 from minifw.ops.quantiles import kthvalue, median, nanmedian, nanquantile, quantile
 from minifw.ops.reduction import (
-    all, amax, amin, any, count_nonzero, logsumexp, mean, nanmean, nansum, std, std_mean, sum, var,
-    var_mean,
+    all, amax, amin, any, count_nonzero, logsumexp, mean, nanmean, nansum, sum,
 )
+from minifw.ops.moments import std, std_mean, var, var_mean
 from minifw.ops.sampling import (
     bernoulli, multinomial, normal, rand, rand_like, randint, randint_like, randn, randn_like,
     randperm,
@@ -88,10 +89,10 @@ from minifw.ops.selection import (
     clamp, clamp as clip, clamp_max, clamp_min, fmax, fmin, masked_fill, maximum, minimum, where,
 )
 from minifw.ops.shape import (
-    atleast_1d, atleast_2d, atleast_3d, broadcast_shapes, broadcast_tensors, broadcast_to, flatten,
-    meshgrid, movedim, movedim as moveaxis, permute, ravel, reshape, squeeze, swapaxes, t,
-    transpose, transpose as swapdims, unflatten, unsqueeze,
+    atleast_1d, atleast_2d, atleast_3d, flatten, movedim, movedim as moveaxis, permute, ravel,
+    reshape, squeeze, swapaxes, t, transpose, transpose as swapdims, unflatten, unsqueeze,
 )
+from minifw.ops.broadcasting import broadcast_shapes, broadcast_tensors, broadcast_to, meshgrid
 from minifw.ops.solving import det, inv as inverse, logdet, pinverse, slogdet
 from minifw.ops.special import (
     digamma, erf, erfc, erfinv, lgamma, logaddexp, logit, polygamma, xlogy,
@@ -109,51 +110,28 @@ from minifw.printing import set_printoptions
 from minifw.random import (
     Generator, default_generator, get_rng_state, initial_seed, manual_seed, seed, set_rng_state,
 )
-from minifw.sparse import SelectedRows
-# isort: on
-# fmt: on
+from minifw.ops.sparse import SelectedRows
 
 if _typing.TYPE_CHECKING:
     from minifw import (
-        amp,
-        compat,
-        cpu,
-        cuda,
-        distributed,
-        distributions,
-        linalg,
-        nn,
-        optim,
-        profiler,
-        special,
-        testing,
-        utils,
-        vision,
+        amp, compat, cpu, cuda, distributed, distributions, linalg, nn, optim, profiler, special,
+        testing, utils, vision,
     )
     from minifw.amp import GradScaler
     from minifw.amp.autocast_mode import (
-        autocast,
-        clear_autocast_cache,
-        get_autocast_cpu_dtype,
-        get_autocast_dtype,
-        get_autocast_gpu_dtype,
-        is_autocast_cpu_enabled,
-        is_autocast_enabled,
+        autocast, clear_autocast_cache, get_autocast_cpu_dtype, get_autocast_dtype,
+        get_autocast_gpu_dtype, is_autocast_cpu_enabled, is_autocast_enabled,
     )
     from minifw.compat.settings import (
-        accelerator,
-        are_deterministic_algorithms_enabled,
-        get_float32_matmul_precision,
-        mps,
-        set_float32_matmul_precision,
-        use_deterministic_algorithms,
-        version,
-        xpu,
-    )  # fmt: skip
+        accelerator, are_deterministic_algorithms_enabled, get_float32_matmul_precision, mps,
+        set_float32_matmul_precision, use_deterministic_algorithms, version, xpu,
+    )
     from minifw.inspection.anomaly import is_anomaly_enabled
     from minifw.inspection.layers import summary
     from minifw.inspection.tape import draw_graph
     from minifw.serialization import load, save
+# isort: on
+# fmt: on
 
 __version__ = "0.1.0"
 
@@ -222,32 +200,22 @@ __all__ = [
     "zeros_like",
 ]  # fmt: skip
 
-_SETTINGS = (
-    "accelerator", "are_deterministic_algorithms_enabled", "get_float32_matmul_precision", "mps",
-    "set_float32_matmul_precision", "use_deterministic_algorithms", "version", "xpu",
-)  # fmt: skip
-_AUTOCAST = (
-    "autocast", "clear_autocast_cache", "get_autocast_cpu_dtype", "get_autocast_dtype",
-    "get_autocast_gpu_dtype", "is_autocast_cpu_enabled", "is_autocast_enabled",
-)  # fmt: skip
-_HOMES = {
-    **dict.fromkeys(_SETTINGS, "compat.settings"),
-    **dict.fromkeys(_AUTOCAST, "amp.autocast_mode"),
-    **dict.fromkeys(("load", "save"), "serialization"),
-    "GradScaler": "amp",
-    "draw_graph": "inspection.tape",
-    "is_anomaly_enabled": "inspection.anomaly",
-    "summary": "inspection.layers",
-}
+# Most in-place functions are Tensor's methods.
+globals().update({n: getattr(Tensor, n) for n in set(__all__) - set(globals()) if n.endswith("_")})
 
-
-def __getattr__(name: str) -> _typing.Any:
-    # The public names that are not bound above: in-place functions, which are Tensor's methods,
-    # and subpackages and what they hold, which load on first use.
-    if name in _HOMES:
-        return getattr(_importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
-    if name in __all__ and name.endswith("_"):
-        return getattr(Tensor, name)
-    if name in __all__:
-        return _importlib.import_module(f"{__name__}.{name}")
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+__getattr__ = _loader(
+    __name__,
+    "amp compat cpu cuda distributed distributions linalg nn optim profiler serialization special "
+    "testing utils vision",
+    {
+        "amp": "GradScaler",
+        "amp.autocast_mode": "autocast clear_autocast_cache get_autocast_cpu_dtype "
+        "get_autocast_dtype get_autocast_gpu_dtype is_autocast_cpu_enabled is_autocast_enabled",
+        "compat.settings": "accelerator are_deterministic_algorithms_enabled mps version xpu "
+        "get_float32_matmul_precision set_float32_matmul_precision use_deterministic_algorithms",
+        "inspection.anomaly": "is_anomaly_enabled",
+        "inspection.layers": "summary",
+        "inspection.tape": "draw_graph",
+        "serialization": "load save",
+    },
+)

@@ -13,6 +13,7 @@ from minifw.ops import (
     activation,
     arithmetic,
     blocks,
+    broadcasting,
     conversion,
     creation,
     diagonals,
@@ -20,14 +21,15 @@ from minifw.ops import (
     floats,
     grouping,
     indexing,
-    joining,
     logic,
+    moments,
     norm,
     ordering,
     picking,
     probabilities,
     products,
     quantiles,
+    rearranging,
     reduction,
     sampling,
     scans,
@@ -35,6 +37,7 @@ from minifw.ops import (
     selection,
     solving,
     special,
+    splitting,
     tensor_types,
     trigonometry,
     unary,
@@ -70,15 +73,15 @@ class Tensor(TensorState):
         tensor.__class__ = cls
         return tensor
 
-    abs = absolute = activation.abs
-    abs_ = absolute_ = in_place(activation.abs)
+    abs = absolute = unary.abs
+    abs_ = absolute_ = in_place(unary.abs)
     prelu = activation.prelu
     relu = activation.relu
     relu_ = in_place(activation.relu)
     sigmoid = activation.sigmoid
     sigmoid_ = in_place(activation.sigmoid)
-    sqrt = activation.sqrt
-    sqrt_ = in_place(activation.sqrt)
+    sqrt = unary.sqrt
+    sqrt_ = in_place(unary.sqrt)
     tanh = activation.tanh
     tanh_ = in_place(activation.tanh)
 
@@ -151,22 +154,22 @@ class Tensor(TensorState):
     unique = grouping.unique
     unique_consecutive = grouping.unique_consecutive
 
-    chunk = indexing.chunk
+    chunk = splitting.chunk
     gather = indexing.gather
     index_select = indexing.index_select
-    narrow = indexing.narrow
+    narrow = splitting.narrow
     nonzero = indexing.nonzero
-    select = indexing.select
-    tensor_split = indexing.tensor_split
-    unbind = indexing.unbind
+    select = splitting.select
+    tensor_split = splitting.tensor_split
+    unbind = splitting.unbind
 
-    flip = joining.flip
-    fliplr = joining.fliplr
-    flipud = joining.flipud
-    repeat = joining.repeat
-    roll = joining.roll
-    rot90 = joining.rot90
-    tile = joining.tile
+    flip = rearranging.flip
+    fliplr = rearranging.fliplr
+    flipud = rearranging.flipud
+    repeat = rearranging.repeat
+    roll = rearranging.roll
+    rot90 = rearranging.rot90
+    tile = rearranging.tile
 
     allclose = logic.allclose
     bitwise_and = logic.bitwise_and
@@ -261,9 +264,9 @@ class Tensor(TensorState):
     mean = reduction.mean
     nanmean = reduction.nanmean
     nansum = reduction.nansum
-    std = reduction.std
+    std = moments.std
     sum = reduction.sum
-    var = reduction.var
+    var = moments.var
 
     bernoulli = sampling.bernoulli
     bernoulli_ = sampling.bernoulli_
@@ -311,9 +314,9 @@ class Tensor(TensorState):
     maximum = selection.maximum
     minimum = selection.minimum
 
-    broadcast_to = shape_ops.broadcast_to
-    expand = shape_ops.expand
-    expand_as = shape_ops.expand_as
+    broadcast_to = broadcasting.broadcast_to
+    expand = broadcasting.expand
+    expand_as = broadcasting.expand_as
     flatten = shape_ops.flatten
     movedim = moveaxis = shape_ops.movedim
     permute = shape_ops.permute
@@ -441,7 +444,7 @@ class Tensor(TensorState):
 
     def split(self, split_size: Ints, dim: builtins.int = 0) -> tuple[Tensor, ...]:
         """Views of consecutive parts: of one size, or of the listed sizes."""
-        return indexing.split(self, split_size, dim)
+        return splitting.split(self, split_size, dim)
 
     __add__, __radd__ = operator_methods(arithmetic.Add)
     __iadd__ = add_
@@ -474,7 +477,7 @@ class Tensor(TensorState):
     __ne__: Any = operator_methods(logic.Ne)[0]
     __hash__ = object.__hash__
     __neg__ = unary.neg
-    __abs__ = activation.abs
+    __abs__ = unary.abs
     __invert__ = logic.bitwise_not
     __getitem__ = indexing.getitem
     __setitem__ = indexing.setitem

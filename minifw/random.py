@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import operator
 import os
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -133,3 +135,19 @@ def get_rng_state() -> Tensor:
 def set_rng_state(new_state: Tensor) -> None:
     """Restore the state of the CPU's default generator."""
     default_generator.set_state(new_state)
+
+
+def states_for(tensors: Iterable[Tensor]) -> dict[Generator, Tensor]:
+    """The states of the default generators from which work on those tensors may draw."""
+    generators = {default_generator, *(default_for(tensor.device) for tensor in tensors)}
+    return {generator: generator.get_state() for generator in generators}
+
+
+@contextmanager
+def rewound(states: dict[Generator, Tensor]) -> Iterator[None]:
+    """A block that draws from those states, and then leaves the generators as it found them."""
+    with ExitStack() as undo:
+        for generator, state in states.items():
+            undo.callback(generator.set_state, generator.get_state())
+            generator.set_state(state)
+        yield

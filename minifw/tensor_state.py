@@ -10,17 +10,10 @@ from typing import TYPE_CHECKING, Any, Self, cast
 from minifw import devices, dtypes
 from minifw import layout as layouts
 from minifw.autograd import accumulation, engine
+from minifw.autograd.errors import check_like
 from minifw.autograd.grad_mode import mode
-from minifw.autograd.graph import (
-    AccumulateGrad,
-    Counter,
-    Hooks,
-    Node,
-    RemovableHandle,
-    TensorBase,
-    check_like,
-    wrap,
-)
+from minifw.autograd.graph import AccumulateGrad, Counter, Node, TensorBase, wrap
+from minifw.autograd.hooks import Hooks, RemovableHandle
 from minifw.autograd.views import history
 from minifw.backends import arrays
 from minifw.layout import Size

@@ -7,19 +7,19 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
+from minifw.autograd.errors import describe
 from minifw.autograd.grad_mode import mode
 from minifw.autograd.graph import (
     AccumulateGrad,
     Node,
-    RemovableHandle,
     SparseValue,
     Value,
     ancestry,
-    describe,
     is_tensor,
     unwrap,
     wrap,
 )
+from minifw.autograd.hooks import RemovableHandle
 from minifw.autograd.views import mark_written
 from minifw.backends import arrays, kernels
 from minifw.layout import axis_order

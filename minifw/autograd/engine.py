@@ -11,6 +11,7 @@ import numpy as np
 
 from minifw import dtypes
 from minifw.autograd.accumulation import add_to_grad, as_own_tensor, receiver, with_watchers
+from minifw.autograd.errors import describe
 from minifw.autograd.grad_mode import mode
 from minifw.autograd.graph import (
     Deferred,
@@ -19,7 +20,6 @@ from minifw.autograd.graph import (
     Value,
     Walk,
     ancestry,
-    describe,
     is_tensor,
     unwrap,
     wrap,

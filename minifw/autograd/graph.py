@@ -14,11 +14,11 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeGuard
 
 from minifw.autograd.grad_mode import mode
-from minifw.backends import arrays
 from minifw.backends.arrays import Array, Shape
 
 if TYPE_CHECKING:
     from minifw._tensor import Tensor
+    from minifw.autograd.hooks import Hooks
     from minifw.autograd.views import View
 
 # What a backward rule computes with: arrays, or Tensors when the backward pass is itself recorded.
@@ -185,100 +185,3 @@ def ancestry(roots: Iterable[Node | None], oldest: float = math.inf) -> list[Nod
             found[node.rank] = node
             pending += node.parents
     return [found[rank] for rank in sorted(found)]
-
-
-class Hooks:
-    """What watches the gradient of one node."""
-
-    def __init__(self) -> None:
-        self.functions: dict[int, Callable[[Tensor], Tensor | None]] = {}
-        self.retainer: weakref.ref[Tensor] | None = None  # the tensor that asked to `retain_grad`
-
-    @staticmethod
-    def of(node: Node) -> Hooks:
-        """The node's hooks, which it gets when they are first asked for."""
-        if node.hooks is None:
-            node.hooks = Hooks()
-        return node.hooks
-
-    def run(self, grad: Value, walk: Walk) -> Value:
-        """The gradient, as the hooks leave it."""
-        if not self.functions:
-            return grad
-        if isinstance(grad, SparseValue):
-            return self._run_on_sparse(grad, walk)
-        # Other nodes may hold the same buffer, and a hook is free to write into what it gets.
-        tensor = grad.clone() if walk.create_graph else wrap(arrays.copy(grad))
-        for hook in list(self.functions.values()):
-            result = hook(tensor)
-            if result is not None:
-                check_like(result, tensor, "a hook's result", "the gradient")
-                tensor = result
-        return tensor if walk.create_graph else tensor._array
-
-    def _run_on_sparse(self, grad: Any, walk: Walk) -> Value:
-        for hook in list(self.functions.values()):
-            if (result := hook(grad)) is not None:
-                check_like(result, grad, "a hook's result", "the gradient")
-                grad = result
-        return grad if walk.create_graph else unwrap(grad)
-
-
-class RemovableHandle:
-    """Takes a hook off again: by `remove()`, or at the end of a `with` block."""
-
-    _ids = itertools.count()
-
-    def __init__(self, hooks: dict[int, Any], hook: Any) -> None:
-        self._hooks, self.id = hooks, next(self._ids)
-        hooks[self.id] = hook
-
-    def remove(self) -> None:
-        """Stop calling the hook."""
-        self._hooks.pop(self.id, None)
-
-    def __enter__(self) -> RemovableHandle:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.remove()
-
-
-def describe(tensor: Tensor) -> str:
-    """A tensor's dtype, shape and device, for an error message."""
-    return f"{tensor.dtype._name} {list(tensor.shape)} on {tensor.device}"
-
-
-def check_like(value: Any, model: Tensor, role: str, model_role: str) -> None:
-    """Refuse a value that is not a tensor with the dtype, shape and device of `model`."""
-    if not isinstance(value, (TensorBase, SparseValue)):
-        raise TypeError(f"{role} must be a Tensor or None, but is {type(value).__name__}")
-    given: Any = value
-    if (given.shape, given.dtype, given.device) != (model.shape, model.dtype, model.device):
-        raise RuntimeError(f"{role} is {describe(given)}, but {model_role} is {describe(model)}")
-
-
-def inference_error(op: str) -> RuntimeError:
-    """The error for saving a tensor whose version is negative."""
-    return RuntimeError(
-        f"{op}: inference tensors cannot be saved for backward; clone the tensor outside "
-        "inference_mode, or make it under no_grad instead"
-    )
-
-
-def overwritten_error(op: str, array: Array, counter: Counter, version: int) -> RuntimeError:
-    """The error for a saved value whose version has moved on."""
-    return RuntimeError(
-        f"one of the variables needed for gradient computation has been modified by an inplace "
-        f"operation: {op} saved {array.dtype.name} {list(array.shape)} at version {version}, and "
-        f"{counter[1]} left it at version {counter[0]}; clone the tensor before writing into it"
-    )
-
-
-def freed_error(op: str) -> RuntimeError:
-    """The error for a second backward pass through a node that has let go of its saved values."""
-    return RuntimeError(
-        f"trying to backward through the graph a second time, but the values that {op} saved were "
-        "freed by the first pass; give that pass retain_graph=True, or detach() the tensors that "
-        "you carry from one step to the next"
-    )

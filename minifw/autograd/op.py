@@ -10,20 +10,10 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from minifw.autograd import views
+from minifw.autograd.errors import freed_error, inference_error, overwritten_error
 from minifw.autograd.function import Function, intercept
 from minifw.autograd.grad_mode import mode
-from minifw.autograd.graph import (
-    Node,
-    TensorBase,
-    Value,
-    Walk,
-    ancestry,
-    freed_error,
-    inference_error,
-    next_rank,
-    overwritten_error,
-    wrap,
-)
+from minifw.autograd.graph import Node, TensorBase, Value, Walk, ancestry, next_rank, wrap
 from minifw.autograd.plan import Plan
 from minifw.backends import arrays, kernels
 from minifw.backends.dispatch import fresh_kernel_context, fused, quietly, widen

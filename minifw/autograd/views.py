@@ -14,7 +14,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from minifw.autograd.grad_mode import mode
-from minifw.autograd.graph import AccumulateGrad, Hooks, Node, TensorBase, Value, Walk, unwrap, wrap
+from minifw.autograd.graph import AccumulateGrad, Node, TensorBase, Value, Walk, unwrap, wrap
+from minifw.autograd.hooks import Hooks
 from minifw.autograd.scatter import Scatter
 from minifw.backends import arrays
 from minifw.backends.arrays import Array

@@ -1,21 +1,14 @@
 """Kernels: arrays in, arrays out. Nothing here knows of Tensor or the tape."""
 
-import importlib
 import sys
 from types import ModuleType
-from typing import Any
 
 from minifw.backends import cuda, native, precision
+from minifw.lazy import loader as _loader
 
 __all__ = ["cuda", "cudnn", "fp32_precision", "mkldnn", "mps", "native"]
 
-
-def __getattr__(name: str) -> Any:
-    if name == "cudnn":
-        return importlib.import_module(f"{__name__}.cudnn")
-    if name in __all__:  # PyTorch's switches
-        return getattr(importlib.import_module("minifw.compat.settings"), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+__getattr__ = _loader(__name__, "cudnn", {"compat.settings": "mkldnn mps"})
 
 
 class _WithProperties(ModuleType):

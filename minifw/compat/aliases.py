@@ -23,8 +23,8 @@ _UNLISTED = {
     "torch.distributions": "bernoulli categorical distribution independent kl multivariate_normal "
     "normal one_hot_categorical uniform",
     "torch.nn": "attention",
-    "torch.nn.modules": "activation batchnorm container conv dropout flatten instancenorm linear "
-    "loss module normalization padding pooling rnn sparse transformer upsampling utils",
+    "torch.nn.modules": "activation batchnorm container conv distance dropout flatten instancenorm "
+    "linear loss module normalization padding pooling rnn sparse transformer upsampling utils",
     "torch.nn.parallel": "data_parallel distributed",
     "torch.nn.utils": "clip_grad convert_parameters spectral_norm weight_norm",
     "torch.optim": "adadelta adagrad adam adamw lbfgs optimizer radam rmsprop sgd sparse_adam",

@@ -5,7 +5,6 @@ Where a function takes a `device`, None stands for the current GPU.
 
 from __future__ import annotations
 
-import importlib
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any
@@ -14,6 +13,7 @@ from minifw import devices, legacy, random
 from minifw.backends import arrays
 from minifw.backends.cuda import runtime
 from minifw.backends.cuda.runtime import OutOfMemoryError, device_count
+from minifw.lazy import loader as _loader
 
 if TYPE_CHECKING:
     from minifw._tensor import Tensor
@@ -32,11 +32,7 @@ globals().update(legacy.CUDA_TYPES)
 
 _Which = devices.DeviceLike | None
 
-
-def __getattr__(name: str) -> Any:
-    if name == "amp":  # which loads on first use
-        return importlib.import_module(f"{__name__}.amp")
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+__getattr__ = _loader(__name__, "amp")
 
 
 def _gpu(device: _Which) -> devices.device:

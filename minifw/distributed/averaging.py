@@ -17,7 +17,7 @@ from minifw.distributed.collectives import all_reduce
 from minifw.distributed.membership import ProcessGroup
 from minifw.distributed.packing import packed, unpack
 from minifw.ops.creation import zeros_like
-from minifw.sparse import SelectedRows
+from minifw.ops.sparse import SelectedRows
 
 _FIRST_BUCKET_BYTES = 1 << 20  # small, so that the ranks begin to talk soon
 

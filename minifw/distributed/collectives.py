@@ -11,8 +11,9 @@ from minifw._tensor import Tensor
 from minifw.autograd.graph import wrap
 from minifw.distributed.membership import ProcessGroup, world
 from minifw.ops.arguments import array_of
+from minifw.ops.conversion import wide
 from minifw.ops.joining import cat
-from minifw.sparse import SelectedRows
+from minifw.ops.sparse import SelectedRows
 
 _Group = ProcessGroup | None
 
@@ -67,8 +68,8 @@ def _collective(
     step += (f" by {op.name}" if op else "") + ("" if root is None else f" with root {root}")
     ranks._channel.announce(step)()
 
-    if op is ReduceOp.AVG and values.is_floating_point() and values.element_size() == 2:
-        values = values.float()  # the sum may overflow where the mean does not
+    if op is ReduceOp.AVG:
+        values = wide(values)  # the sum may overflow where the mean does not
     name = op and {"AVG": "SUM", "PRODUCT": "PROD"}.get(op.name, op.name)
     result = wrap(ranks._channel.start(kind, values._array, name, root)())
     if op is ReduceOp.AVG:

@@ -13,6 +13,7 @@ from collections import Counter
 from typing import Any
 
 from minifw.backends import native
+from minifw.backends.native.cores import allowed_cores
 from minifw.distributed import launch
 
 try:
@@ -73,7 +74,7 @@ def _leave() -> None:
 
 def _share_cores() -> None:
     """A core that several ranks may use counts in part for each."""
-    own = native.allowed_cores()
+    own = allowed_cores()
     users = Counter(core for cores in neighbours.allgather(own) for core in cores)
     native.limit_default_threads(sum(1 / users[core] for core in own), neighbours.Get_size())
 

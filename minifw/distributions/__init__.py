@@ -2,10 +2,11 @@
 
 import sys
 
-from minifw.distributions import continuous, discrete, distribution
+from minifw.distributions import continuous, discrete
 from minifw.distributions.continuous import MultivariateNormal, Normal, Uniform
 from minifw.distributions.discrete import Bernoulli, Categorical, OneHotCategorical
-from minifw.distributions.distribution import Distribution, Independent
+from minifw.distributions.distribution import Distribution
+from minifw.distributions.independent import Independent
 from minifw.distributions.kl import kl_divergence, register_kl
 
 __all__ = [
@@ -17,7 +18,6 @@ __all__ = [
 _HOMES = {
     **dict.fromkeys(("multivariate_normal", "normal", "uniform"), continuous),
     **dict.fromkeys(("bernoulli", "categorical", "one_hot_categorical"), discrete),
-    "independent": distribution,
 }
 globals().update(_HOMES)
 sys.modules.update({f"{__name__}.{name}": home for name, home in _HOMES.items()})

@@ -10,7 +10,8 @@ from typing import Any
 from minifw import Tensor
 from minifw.distributions.continuous import MultivariateNormal, Normal, Uniform
 from minifw.distributions.discrete import Bernoulli, Categorical
-from minifw.distributions.distribution import Distribution, Independent, sum_last
+from minifw.distributions.distribution import Distribution
+from minifw.distributions.independent import Independent, sum_last
 from minifw.nn import functional as F
 
 _Formula = Callable[[Any, Any], Tensor]

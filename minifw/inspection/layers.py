@@ -47,10 +47,8 @@ def _output_shapes(model: Module, inputs: Any, keywords: Any) -> dict[int, list[
     def note(module: Module, args: Any, output: Any) -> None:
         shapes[id(module)].append(", ".join(str(list(x.shape)) for x in tensors_in(output)))
 
-    generators = {random.default_for(p.device) for p in model.parameters()}
-    with contextlib.ExitStack() as undo, no_grad():
-        for generator in {random.default_generator, *generators}:
-            undo.callback(generator.set_state, generator.get_state())
+    states = random.states_for(model.parameters())
+    with contextlib.ExitStack() as undo, no_grad(), random.rewound(states):
         for module in model.modules():
             undo.callback(vars(module).update, training=module.training, _hooked=module._hooked)
             undo.enter_context(module.register_forward_hook(note))

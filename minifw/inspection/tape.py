@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from minifw._tensor import Tensor
-from minifw.autograd.function import FunctionNode
+from minifw.autograd.function_node import FunctionNode
 from minifw.autograd.graph import AccumulateGrad, Node, ancestry, tensors_in
 from minifw.autograd.views import history
 from minifw.inspection.picture import COLOURS, Box, to_svg

@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from minifw.autograd.function import FunctionNode
+from minifw.autograd.function_node import FunctionNode
 from minifw.autograd.grad_mode import mode
 from minifw.autograd.graph import Node, Value, tensors_in
 from minifw.autograd.observing import Observer, Shares, name_of

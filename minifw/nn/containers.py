@@ -183,6 +183,7 @@ def _as_parameter(value: Any) -> Any:
 
 
 def _list_parameters(module: Module) -> str:
+    """Each parameter's name, dtype and size."""
     return "\n".join(
         f"  ({name}): Parameter containing: [{p.dtype} of size {'x'.join(map(str, p.shape))}]"
         for name, p in module.named_parameters(recurse=False, remove_duplicate=False)

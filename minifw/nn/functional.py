@@ -21,7 +21,6 @@ from minifw.ops.einsum import bilinear
 from minifw.ops.embedding import embedding, one_hot
 from minifw.ops.fused_convolution import conv2d_relu
 from minifw.ops.interpolation import interpolate
-from minifw.ops.joining import pad
 from minifw.ops.likelihood import (
     binary_cross_entropy, binary_cross_entropy_with_logits, cross_entropy, kl_div, nll_loss,
 )
@@ -30,6 +29,7 @@ from minifw.ops.losses import (
 )
 from minifw.ops.named_activation import activation
 from minifw.ops.normalization import batch_norm, group_norm, instance_norm, layer_norm, rms_norm
+from minifw.ops.padding import pad
 from minifw.ops.patches import fold, unfold
 from minifw.ops.pooling import (
     avg_pool1d, avg_pool2d, avg_pool3d, max_pool1d, max_pool2d, max_pool3d,

@@ -1,4 +1,4 @@
-"""Losses and distances as modules. `reduction` is `"mean"`, `"sum"` or `"none"`."""
+"""Losses as modules. `reduction` is `"mean"`, `"sum"` or `"none"`."""
 
 from __future__ import annotations
 
@@ -142,24 +142,3 @@ class TripletMarginLoss(_Loss, function=F.triplet_margin_loss):
 
     def forward(self, anchor: Tensor, positive: Tensor, negative: Tensor) -> Any:
         return self._function(anchor, positive, negative, **self._keywords())
-
-
-class CosineSimilarity(Stateless):
-    """The cosine of the angle between x1 and x2 along `dim`."""
-
-    dim: int = 1
-    eps: float = 1e-8
-
-    def forward(self, x1: Tensor, x2: Tensor) -> Tensor:
-        return F.cosine_similarity(x1, x2, self.dim, self.eps)
-
-
-class PairwiseDistance(Stateless):
-    """The p-norm of x1 - x2 + eps along the last axis."""
-
-    p: float = 2.0
-    eps: float = 1e-6
-    keepdim: bool = False
-
-    def forward(self, x1: Tensor, x2: Tensor) -> Tensor:
-        return F.pairwise_distance(x1, x2, self.p, self.eps, self.keepdim)

@@ -11,8 +11,9 @@ from typing import Any, NamedTuple, Self
 from minifw import devices, dtypes, layout
 from minifw._tensor import Tensor
 from minifw.autograd.grad_mode import no_grad
-from minifw.autograd.graph import RemovableHandle
+from minifw.autograd.hooks import RemovableHandle
 from minifw.nn import hooks
+from minifw.nn.error_path import name_the_module
 from minifw.nn.parameter import Buffer, Parameter
 from minifw.ops.conversion import read_destination
 from minifw.ops.creation import empty
@@ -71,7 +72,7 @@ class Module:
                 return hooks.call_with_hooks(self, args, kwargs)
             return self.forward(*args, **kwargs)
         except Exception as error:
-            hooks.name_the_module(error, self)
+            name_the_module(error, self)
             raise
 
     def _add_hook(self, table: dict[int, Any], hook: Any, prepend: bool) -> RemovableHandle:

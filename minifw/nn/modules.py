@@ -11,8 +11,8 @@ from minifw import nn
 
 # isort: off
 from minifw.nn import (
-    activation, containers, conv, linear, losses, module, normalization, pooling, recurrent,
-    reshaping, transformer,
+    activation, containers, conv, distance, dropout, embedding, linear, losses, module,
+    normalization, padding, pooling, recurrent, reshaping, transformer,
 )  # fmt: skip
 # isort: on
 
@@ -28,10 +28,10 @@ vars(utils).update(
 
 _HOMES = {
     "activation": activation, "batchnorm": normalization, "container": containers, "conv": conv,
-    "dropout": activation, "flatten": reshaping, "instancenorm": normalization, "linear": linear,
-    "loss": losses, "module": module, "normalization": normalization, "padding": reshaping,
-    "pooling": pooling, "rnn": recurrent, "sparse": linear, "transformer": transformer,
-    "upsampling": reshaping, "utils": utils,
+    "distance": distance, "dropout": dropout, "flatten": reshaping, "instancenorm": normalization,
+    "linear": linear, "loss": losses, "module": module, "normalization": normalization,
+    "padding": padding, "pooling": pooling, "rnn": recurrent, "sparse": embedding,
+    "transformer": transformer, "upsampling": reshaping, "utils": utils,
 }  # fmt: skip
 sys.modules.update({f"{__name__}.{name}": home for name, home in _HOMES.items()})
 

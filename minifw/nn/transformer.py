@@ -11,9 +11,9 @@ from minifw import devices, dtypes
 from minifw._tensor import Tensor
 from minifw.nn import functional as F
 from minifw.nn import init
-from minifw.nn.activation import Dropout
 from minifw.nn.attention import MultiheadAttention
 from minifw.nn.containers import ModuleList
+from minifw.nn.dropout import Dropout
 from minifw.nn.linear import Linear
 from minifw.nn.module import Module
 from minifw.nn.normalization import LayerNorm

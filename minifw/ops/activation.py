@@ -23,7 +23,7 @@ from minifw.ops.arguments import (
 from minifw.ops.autocasting import autocasts, full, low
 from minifw.ops.elementwise import FLOATS, NUMBERS, Elementwise, binary, select, unary
 from minifw.ops.special import Erf
-from minifw.ops.unary import Exp, Expm1, Sign
+from minifw.ops.unary import Exp, Expm1, abs
 from minifw.ops.writing import in_place, scalar_for
 
 if TYPE_CHECKING:
@@ -70,37 +70,6 @@ def per_channel(op: str, name: str, values: Tensor, input: Tensor) -> Tensor:
             f"input {list(input.shape)}, or be a single value, but is {list(values.shape)}"
         )
     return values.reshape(() if values.numel() == 1 else (channels, *[1] * (input.ndim - 2)))
-
-
-class Abs(Activation):
-    accepts = NUMBERS
-    exact_in_half = True
-
-    def forward(self, x: Array) -> Array:
-        return np.abs(x)
-
-    def backward(self, grad: Value, x: Value) -> Value:
-        return grad * Sign.on(x)
-
-
-def abs(input: Tensor, *, out: Tensor | None = None) -> Tensor:
-    """The absolute value of each element."""
-    return unary(Abs, input, out=out)
-
-
-class Sqrt(Activation):
-    converts_to_float = True
-
-    def forward(self, x: Array) -> Array:
-        return np.sqrt(x)
-
-    def backward(self, grad: Value, output: Value) -> Value:
-        return grad / (2 * output)
-
-
-def sqrt(input: Tensor, *, out: Tensor | None = None) -> Tensor:
-    """The square root of each element."""
-    return unary(Sqrt, input, out=out)
 
 
 class Tanh(Activation):

@@ -21,7 +21,7 @@ from minifw.backends.window import Window
 from minifw.layout import suggested_format
 from minifw.ops.arguments import check_numeric, floats_of, in_three_ranks, per_axis
 from minifw.ops.autocasting import autocasts, full
-from minifw.ops.conversion import cast, contiguous
+from minifw.ops.conversion import cast, contiguous, wide
 from minifw.ops.elementwise import Where
 from minifw.ops.pooling import MaxPool, SumPool
 from minifw.ops.windows import images_of, unbatched
@@ -130,8 +130,7 @@ def _adaptive_avg(rank: int, input: Tensor, output_size: OutputSize) -> Tensor:
     elif max(counts) == 1:
         means = images.mean(tuple(range(2, rank + 2)), keepdim=True)
     else:
-        wide = cast(images, dtypes.promote_types(input.dtype, dtypes.float32))
-        means = cast(_bin_means(wide, counts), input.dtype)
+        means = cast(_bin_means(wide(images), counts), input.dtype)
     return unbatched(means, input, rank)
 
 

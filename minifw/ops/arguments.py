@@ -112,6 +112,21 @@ def ints_of(op: str, given: Sequence[Any]) -> Shape:
         raise TypeError(f"{op}: expected integers, but got {list(given)}") from None
 
 
+def common_shape(op: str, *shapes: Sequence[int]) -> Shape:
+    """The shape that all of these broadcast to."""
+    try:
+        return np.broadcast_shapes(*shapes)
+    except ValueError:
+        listed = " and ".join(str(list(shape)) for shape in shapes)
+        raise RuntimeError(f"{op}: shapes {listed} do not broadcast") from None
+
+
+def stretches_to(shape: Sequence[int], target: Sequence[int]) -> bool:
+    """Whether the shape broadcasts to the target, without changing that."""
+    sizes = zip(reversed(shape), reversed(target), strict=False)
+    return len(shape) <= len(target) and all(size in (1, full) for size, full in sizes)
+
+
 def per_axis(op: str, name: str, given: Ints, count: int, least: int) -> tuple[int, ...]:
     """A setting for each of `count` axes, from one that may be given once for all."""
     values = ints_of(op, (given,))

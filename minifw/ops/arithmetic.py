@@ -167,8 +167,13 @@ class Div(Basic):
         return -grad * (x / y / y)
 
 
+def _are_floats(x: Array, y: Array) -> bool:
+    """For two operands of one dtype, of which one may be a number."""
+    return arrays.is_float(x if hasattr(x, "dtype") else y)
+
+
 def _check_divisor(op: str, x: Array, y: Array) -> None:
-    if not arrays.is_float(x if hasattr(x, "dtype") else y):
+    if not _are_floats(x, y):
         kernels.require(y != 0, f"{op}: ZeroDivisionError: integer division by zero")
 
 
@@ -188,7 +193,7 @@ class FloorDivide(Basic):
 class TruncDivide(FloorDivide):
     def forward(self, x: Array, y: Array) -> Array:
         _check_divisor("div", x, y)
-        if arrays.is_float(x if hasattr(x, "dtype") else y):
+        if _are_floats(x, y):
             return np.trunc(x / y)
         return (x - np.fmod(x, y)) // y
 
@@ -253,7 +258,7 @@ class Pow(Elementwise):
     accepts = NUMBERS
 
     def forward(self, x: Array, y: Array) -> Array:
-        if arrays.is_float(x if hasattr(x, "dtype") else y):
+        if _are_floats(x, y):
             # NumPy's general power is ten times slower than two products.
             if isinstance(y, (int, float)) and y in (2, 3):
                 return Mul.on(x, x if y == 2 else Mul.on(x, x))

@@ -11,14 +11,13 @@ from minifw import dtypes
 from minifw.backends import kernels
 from minifw.backends.arrays import Array, is_half
 from minifw.backends.dispatch import widens_halves
-from minifw.ops.arguments import array_of, check_same_dtype, floats_of, number_of
+from minifw.ops.arguments import array_of, check_same_dtype, floats_of, number_of, stretches_to
 from minifw.ops.autocasting import autocasts, low
-from minifw.ops.conversion import cast
+from minifw.ops.conversion import cast, wide
 from minifw.ops.creation import arange
 from minifw.ops.dropout import dropout
 from minifw.ops.fusion import Fused
 from minifw.ops.probabilities import Softmax
-from minifw.ops.reduction import widened
 
 if TYPE_CHECKING:
     from minifw._tensor import Tensor
@@ -64,8 +63,7 @@ def _check_mask(mask: Tensor, query: Tensor, key: Tensor) -> None:
         query.shape[-2],
         key.shape[-2],
     )
-    sizes = zip(reversed(mask.shape), reversed(scores), strict=False)
-    if mask.ndim > len(scores) or any(size not in (1, full) for size, full in sizes):
+    if not stretches_to(mask.shape, scores):
         raise RuntimeError(
             f"{_OP}: attn_mask {list(mask.shape)} does not broadcast to the scores' shape "
             f"{list(scores)}"
@@ -81,7 +79,7 @@ def _masked(scores: Tensor, mask: Tensor) -> Tensor:
 class AttentionWeights(Fused):
     @staticmethod
     def composed(q: Tensor, k: Tensor, mask: Tensor | None, causal: bool, scale: float) -> Tensor:
-        scores = (widened(_OP, q) * scale) @ widened(_OP, k).mT
+        scores = (wide(q) * scale) @ wide(k).mT
         if causal:
             queries, keys = (arange(size, device=q.device) for size in scores.shape[-2:])
             scores = _masked(scores, keys <= queries[:, None])
@@ -94,7 +92,7 @@ class Attention(Fused):
     @staticmethod
     def composed(q: Tensor, k: Tensor, v: Tensor, *settings: Any) -> Tensor:
         if is_half(q._array):
-            return cast(Attention.run(*(widened(_OP, x) for x in (q, k, v)), *settings), q.dtype)
+            return cast(Attention.run(*(wide(x) for x in (q, k, v)), *settings), q.dtype)
         return AttentionWeights.composed(q, k, *settings) @ v
 
 
@@ -135,5 +133,5 @@ def scaled_dot_product_attention(
     if not dropout_p:
         return Attention.run(q, k, v, *settings)
     if not widens_halves(AttentionWeights.name, q._array):
-        q, k, v = (widened(_OP, x) for x in (q, k, v))
+        q, k, v = (wide(x) for x in (q, k, v))
     return cast(dropout(AttentionWeights.run(q, k, *settings), dropout_p) @ v, query.dtype)

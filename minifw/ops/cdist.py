@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING
 
 from minifw.ops.arguments import check_same_dtype, floats_of, number_of
 from minifw.ops.autocasting import autocasts, full
-from minifw.ops.conversion import cast
+from minifw.ops.conversion import cast, widened
 from minifw.ops.linalg_norms import vector_norm
-from minifw.ops.reduction import widened
 
 if TYPE_CHECKING:
     from minifw._tensor import Tensor

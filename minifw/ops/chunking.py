@@ -12,7 +12,7 @@ from minifw.autograd.graph import is_tensor
 from minifw.backends import arrays
 from minifw.backends.arrays import Array
 from minifw.layout import axis_order
-from minifw.ops.shape import expand
+from minifw.ops.broadcasting import expand
 from minifw.ops.writing import deliver
 
 if TYPE_CHECKING:

@@ -6,13 +6,13 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from minifw import devices, dtypes, layout
-from minifw.autograd.graph import Value, is_tensor, wrap
+from minifw.autograd.graph import Value, is_tensor, unwrap, wrap
 from minifw.autograd.op import Op
 from minifw.backends import arrays, kernels
 from minifw.backends.arrays import Array
 from minifw.backends.dispatch import widen
 from minifw.layout import contiguous_format, preserve_format
-from minifw.ops.arguments import array_of
+from minifw.ops.arguments import array_of, floats_of
 
 if TYPE_CHECKING:
     from minifw._tensor import Tensor
@@ -71,6 +71,17 @@ def cast(input: Tensor, dtype: dtypes.dtype) -> Tensor:
     if input._array.dtype == dtype._numpy:
         return input
     return ToCopy.apply(input if dtype.is_floating_point else detach(input), dtype)
+
+
+def wide(value: Value) -> Value:
+    """A tensor, or in a backward rule an array, in float32 if it is of a half type."""
+    return ToCopy.on(value, dtypes.float32) if arrays.is_half(unwrap(value)) else value
+
+
+def widened(op: str, input: Tensor) -> Tensor:
+    """`wide`, for an argument that has to be a floating-point tensor."""
+    floats_of(op, input)
+    return wide(input)
 
 
 def move(input: Tensor, device: devices.device) -> Tensor:

@@ -14,9 +14,9 @@ from minifw.backends.arrays import Array
 from minifw.ops.arguments import array_of
 from minifw.ops.creation import arange
 from minifw.ops.elementwise import select
-from minifw.ops.indexing import in_range
 from minifw.ops.joining import cat
-from minifw.sparse import SelectedRows
+from minifw.ops.sparse import SelectedRows
+from minifw.ops.value_checks import in_range
 
 if TYPE_CHECKING:
     from minifw._tensor import Tensor

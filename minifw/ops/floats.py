@@ -10,6 +10,7 @@ import numpy as np
 from minifw.autograd.graph import Value
 from minifw.backends import arrays
 from minifw.backends.arrays import Array
+from minifw.limits import finfo
 from minifw.ops.arguments import Operand, array_of, check_tensors, number_of
 from minifw.ops.elementwise import FLOATS, Elementwise, binary, select, unary
 from minifw.ops.unary import Analytic, Identity, Sign, Zeros, as_arrays
@@ -86,7 +87,7 @@ def nan_to_num(
     array = array_of("nan_to_num", input)
     if not arrays.is_float(array):
         return unary(Identity, input, out=out)
-    largest = float(np.nextafter(*np.array([math.inf, 0], array.dtype)))
+    largest = finfo(input.dtype).max
     choices = {"nan": (nan, 0.0), "posinf": (posinf, largest), "neginf": (neginf, -largest)}
     values = [
         default if given is None else number_of("nan_to_num", name, given)

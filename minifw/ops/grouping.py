@@ -16,8 +16,9 @@ from minifw.backends.arrays import Array
 from minifw.backends.dispatch import widen
 from minifw.ops.arguments import Operand, array_of, axis_of, number_of
 from minifw.ops.conversion import cast
-from minifw.ops.indexing import ALL, Index, in_range, take_along
+from minifw.ops.indexing import ALL, Index, take_along
 from minifw.ops.promotion import result_type
+from minifw.ops.value_checks import in_range
 from minifw.ops.writing import add_at, deliver
 
 if TYPE_CHECKING:

@@ -14,8 +14,7 @@ from minifw.backends.arrays import Array, Shape
 from minifw.layout import suggested_format
 from minifw.ops.arguments import Ints, array_of, ints_of, number_of
 from minifw.ops.autocasting import autocasts, full
-from minifw.ops.conversion import cast
-from minifw.ops.reduction import widened
+from minifw.ops.conversion import cast, widened
 
 if TYPE_CHECKING:
     from minifw._tensor import Tensor

@@ -1,11 +1,11 @@
-"""Copies that join, repeat, reverse, rotate or pad tensors."""
+"""Joining tensors, along an axis that they have or along a new one."""
 
 from __future__ import annotations
 
 import functools
 import itertools
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,12 +14,12 @@ from minifw.autograd.graph import Value
 from minifw.autograd.op import Op
 from minifw.backends import arrays, kernels
 from minifw.backends.arrays import Array, Shape
-from minifw.layout import axis_order, channels_last, contiguous_format, suggested_format
-from minifw.ops.arguments import Ints, accepts_numpy_names, array_of, axes_of, axis_of, ints_of
-from minifw.ops.conversion import cast, clone
-from minifw.ops.indexing import ALL, getitem, narrow
-from minifw.ops.shape import atleast_1d, atleast_2d, atleast_3d, expand, reshape, transpose
-from minifw.ops.writing import deliver, scalar_for
+from minifw.layout import channels_last, contiguous_format, suggested_format
+from minifw.ops.arguments import accepts_numpy_names, array_of, axis_of
+from minifw.ops.conversion import cast
+from minifw.ops.indexing import ALL
+from minifw.ops.shape import atleast_1d, atleast_2d, atleast_3d, reshape
+from minifw.ops.writing import deliver
 
 if TYPE_CHECKING:
     from minifw._tensor import Tensor
@@ -128,151 +128,3 @@ def column_stack(tensors: Sequence[Tensor], *, out: Tensor | None = None) -> Ten
     _shapes("column_stack", tensors)
     columns = [x if x.ndim > 1 else reshape(x, x.numel(), 1) for x in tensors]
     return deliver("column_stack", cat(columns, 1), out)
-
-
-def repeat(input: Tensor, *repeats: Any) -> Tensor:
-    """Tile the tensor, so many times along each axis."""
-    counts = ints_of("repeat", repeats)
-    if len(counts) < input.ndim or min(counts, default=0) < 0:
-        raise RuntimeError(
-            f"repeat: {list(counts)} is no count for each axis of {list(input.shape)}"
-        )
-    pairs = list(zip(counts, (1,) * (len(counts) - input.ndim) + input.shape, strict=True))
-    spaced = reshape(input, [n for _, size in pairs for n in (1, size)])
-    tiles = clone(
-        expand(spaced, [n for pair in pairs for n in pair]), memory_format=contiguous_format
-    )
-    return reshape(tiles, [count * size for count, size in pairs])
-
-
-def tile(input: Tensor, *repeats: Any, dims: Sequence[int] | None = None) -> Tensor:
-    """`repeat`, where leading axes that have no count stay as they are."""
-    counts = ints_of("tile", repeats if dims is None else dims)
-    return repeat(input, (1,) * (array_of("tile", input).ndim - len(counts)) + counts)
-
-
-def flip(input: Tensor, *axes: Any, dims: Sequence[int] | None = None) -> Tensor:
-    """A copy with the elements along those axes in reverse order."""
-    ndim, given = array_of("flip", input).ndim, ints_of("flip", axes if dims is None else dims)
-    flipped = axes_of("flip", given, ndim) if given else ()
-    return clone(
-        getitem(input, tuple(slice(None, None, -1 if k in flipped else 1) for k in range(ndim)))
-    )
-
-
-def fliplr(input: Tensor) -> Tensor:
-    """A copy with axis 1 reversed."""
-    if array_of("fliplr", input).ndim < 2:
-        raise RuntimeError(f"fliplr: needs at least 2 dimensions, but got {list(input.shape)}")
-    return flip(input, 1)
-
-
-def flipud(input: Tensor) -> Tensor:
-    """A copy with axis 0 reversed."""
-    if not array_of("flipud", input).ndim:
-        raise RuntimeError("flipud: cannot be applied to a 0-dim tensor")
-    return flip(input, 0)
-
-
-def rot90(input: Tensor, k: int = 1, dims: Sequence[int] = (0, 1)) -> Tensor:
-    """A copy turned by `k` quarter turns, from the first of `dims` towards the second."""
-    if len(dims) != 2 or array_of("rot90", input).ndim < 2:
-        raise RuntimeError(f"rot90: dims {list(dims)} are no plane of shape {list(input.shape)}")
-    first, second = axes_of("rot90", dims, input.ndim)
-    flipped = flip(input, [(), (second,), (first, second), (first,)][k % 4])
-    return transpose(flipped, first, second) if k % 2 else flipped
-
-
-def roll(input: Tensor, shifts: Ints, dims: Ints | None = None) -> Tensor:
-    """Shift the elements along `dims`, wrapping round. Without `dims`, as if flattened."""
-    steps, given = ints_of("roll", (shifts,)), () if dims is None else ints_of("roll", (dims,))
-    if len(steps) != (len(given) or 1):
-        raise RuntimeError(f"roll: shifts {list(steps)} and dims {list(given)} differ in length")
-    shape = array_of("roll", input).shape
-    if given and not shape:
-        raise IndexError(f"roll: a 0-dim tensor has no dims {list(given)}")
-    result = input if given else reshape(input, input.numel())
-    for step, dim in zip(steps, given or (0,), strict=True):
-        axis = axis_of("roll", dim, result.ndim)
-        size = result.shape[axis]
-        moved = step % (size or 1)
-        head, tail = narrow(result, axis, 0, size - moved), narrow(result, axis, -moved, moved)
-        result = Cat.apply(axis, (0, moved, size), tail, head)
-    return result if result.shape == shape else reshape(result, shape)
-
-
-class ConstantPad(Op):
-    def forward(self, x: Array, shape: Shape, interior: tuple[Any, ...], value: float) -> Array:
-        result = arrays.empty(x, shape, axis_order(x, suggested_format(x)))
-        result[...] = value
-        result[interior] = x
-        return result
-
-    def backward(self, grad: Value, interior: tuple[Any, ...]) -> Value:
-        return grad[interior]
-
-
-def pad(
-    input: Tensor, pad: Sequence[int], mode: str = "constant", value: float | None = None
-) -> Tensor:
-    """Pad the trailing axes: `pad` has a (before, after) pair for each, the last axis first.
-
-    The mode is `"constant"`, `"reflect"`, `"replicate"` or `"circular"`. A negative amount crops.
-    """
-    shape, amounts = array_of("pad", input).shape, ints_of("pad", (pad,))
-    if len(amounts) % 2 or len(amounts) > 2 * len(shape):
-        raise RuntimeError(
-            f"pad: {list(amounts)} is not a pair for each last axis of {list(shape)}"
-        )
-    if mode not in ("constant", "reflect", "replicate", "circular") or (
-        value and mode != "constant"
-    ):
-        raise RuntimeError(f"pad: there is no mode {mode!r}{' with a value' if value else ''}")
-    sides = {len(shape) - 1 - k // 2: amounts[k : k + 2] for k in range(0, len(amounts), 2)}
-    # The other two modes take their borders from what is then cropped away.
-    crops_first = mode in ("constant", "circular")
-    result = input
-    for axis, (before, after) in sides.items():
-        kept = min(before, 0) + min(after, 0) if crops_first else before + after
-        if shape[axis] + kept < 0:
-            raise RuntimeError(f"pad: {list(amounts)} crops more than all of {list(shape)}")
-        if crops_first:
-            result = _cropped(result, axis, before, after)
-        if mode != "constant":
-            start, end = (
-                _border(result, axis, before, mode, True),
-                _border(result, axis, after, mode, False),
-            )
-            result = cat([start, result, end], axis)
-            if not crops_first and min(before, after) < 0:
-                result = clone(_cropped(result, axis, before, after))
-    if mode == "constant":
-        return _framed(result, sides, scalar_for("pad", value or 0, input.dtype))
-    return clone(input) if result is input else result
-
-
-def _cropped(x: Tensor, axis: int, before: int, after: int) -> Tensor:
-    start, end = max(-before, 0), max(-after, 0)
-    return narrow(x, axis, start, x.shape[axis] - start - end) if start or end else x
-
-
-def _framed(x: Tensor, sides: dict[int, Shape], value: float) -> Tensor:
-    shape, interior = list(x.shape), [ALL] * x.ndim
-    for axis, (before, after) in sides.items():
-        interior[axis] = slice(max(before, 0), max(before, 0) + shape[axis])
-        shape[axis] += max(before, 0) + max(after, 0)
-    return ConstantPad.apply(x, tuple(shape), (*interior, ...), value)
-
-
-def _border(x: Tensor, axis: int, width: int, mode: str, at_start: bool) -> Tensor:
-    size = x.shape[axis]
-    if width <= 0:
-        return narrow(x, axis, 0, 0)
-    if (1 if mode == "replicate" else width) > size - (mode == "reflect"):
-        raise RuntimeError(f"pad: {mode} padding of {width} is too wide for an axis of size {size}")
-    if mode == "replicate":
-        edge = narrow(x, axis, 0 if at_start else -1, 1)
-        return expand(edge, *x.shape[:axis], width, *x.shape[axis + 1 :])
-    if mode == "circular":
-        return narrow(x, axis, size - width if at_start else 0, width)
-    return flip(narrow(x, axis, 1 if at_start else size - 1 - width, width), axis)

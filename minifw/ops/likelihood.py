@@ -13,13 +13,12 @@ from minifw.backends import arrays, kernels
 from minifw.backends.arrays import Array, Shape
 from minifw.backends.dispatch import widen
 from minifw.ops.activation import logsigmoid
-from minifw.ops.arguments import array_of, check_same_dtype, floats_of, ints_of
+from minifw.ops.arguments import array_of, check_same_dtype, floats_of, ints_of, stretches_to
 from minifw.ops.autocasting import autocasts, full
-from minifw.ops.conversion import cast
+from minifw.ops.conversion import cast, wide
 from minifw.ops.elementwise import select
 from minifw.ops.fusion import Fused
 from minifw.ops.losses import reduced, reduction_of
-from minifw.ops.normalization import wide
 from minifw.ops.probabilities import log_softmax
 from minifw.ops.similarity import working_floats
 from minifw.ops.unary import Log, Log1p
@@ -220,8 +219,7 @@ def _binary_operands(
         )
     for name, weight in weights.items():
         given = () if weight is None else array_of(op, weight).shape
-        sizes = zip(reversed(given), reversed(shape), strict=False)
-        if len(given) > len(shape) or any(size not in (1, full) for size, full in sizes):
+        if not stretches_to(given, shape):
             raise RuntimeError(f"{op}: {name} {list(given)} does not broadcast to {list(shape)}")
     return working_floats(op, input, target)
 

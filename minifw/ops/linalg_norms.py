@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING
 from minifw import dtypes
 from minifw.ops.arguments import Dims, accepts_numpy_names, array_of, axes_of, floats_of, number_of
 from minifw.ops.autocasting import autocasts, full
-from minifw.ops.conversion import cast
+from minifw.ops.conversion import cast, widened
 from minifw.ops.linalg import svdvals
 from minifw.ops.norm import norm as p_norm
-from minifw.ops.reduction import amax, amin, nonempty_axes, widened
+from minifw.ops.reduction import amax, amin, nonempty_axes
 from minifw.ops.writing import deliver
 
 if TYPE_CHECKING:

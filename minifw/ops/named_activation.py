@@ -8,23 +8,12 @@ from typing import TYPE_CHECKING
 from minifw.autograd.graph import Value, is_tensor
 from minifw.backends.arrays import Array
 from minifw.ops import trigonometry
-from minifw.ops.activation import (
-    Celu,
-    Elu,
-    LeakyRelu,
-    Relu,
-    Softplus,
-    abs,
-    per_channel,
-    sigmoid,
-    sqrt,
-    tanh,
-)
+from minifw.ops.activation import Celu, Elu, LeakyRelu, Relu, Softplus, per_channel, sigmoid, tanh
 from minifw.ops.arguments import Operand, check_tensors, number_of
 from minifw.ops.arithmetic import square
 from minifw.ops.elementwise import Elementwise, promoted, unary
 from minifw.ops.selection import clamp
-from minifw.ops.unary import Identity, Stepwise, exp, log, log2
+from minifw.ops.unary import Identity, Stepwise, abs, exp, log, log2, sqrt
 
 if TYPE_CHECKING:
     from minifw._tensor import Tensor

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING
 from minifw import dtypes
 from minifw.ops.arguments import Dims, accepts_numpy_names, array_of, axes_of
 from minifw.ops.autocasting import autocasts, full
-from minifw.ops.conversion import cast
+from minifw.ops.conversion import cast, widened
 from minifw.ops.linalg import svdvals
-from minifw.ops.reduction import Root, amax, amin, sum, widened
+from minifw.ops.moments import Root
+from minifw.ops.reduction import amax, amin, sum
 from minifw.ops.unary import Zeros
 from minifw.ops.writing import deliver
 

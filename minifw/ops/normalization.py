@@ -18,19 +18,14 @@ from minifw.backends.dispatch import widen
 from minifw.layout import suggested_format
 from minifw.ops.arguments import array_of, check_same_dtype, floats_of, ints_of
 from minifw.ops.autocasting import autocasts, full
-from minifw.ops.conversion import ToCopy, cast
+from minifw.ops.conversion import cast, wide, widened
 from minifw.ops.fusion import Fused
-from minifw.ops.reduction import Mean, Sum, widened
+from minifw.ops.reduction import Mean, Sum
 from minifw.ops.unary import Rsqrt
 from minifw.ops.writing import Assign
 
 if TYPE_CHECKING:
     from minifw._tensor import Tensor
-
-
-def wide(value: Value) -> Value:
-    """For backward rules: a half-precision value in float32, and any other as it is."""
-    return ToCopy.on(value, dtypes.float32) if value.dtype.itemsize == 2 else value
 
 
 class BatchNorm(Op):

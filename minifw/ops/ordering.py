@@ -11,9 +11,10 @@ from minifw.autograd.op import Op
 from minifw.backends.arrays import Array
 from minifw.backends.dispatch import widen
 from minifw.ops.arguments import accepts_numpy_names, array_of, axis_of
-from minifw.ops.indexing import narrow, take_along
+from minifw.ops.indexing import take_along
 from minifw.ops.reduction import Amax, Amin, nonempty_axes
 from minifw.ops.selection import maximum, minimum
+from minifw.ops.splitting import narrow
 from minifw.ops.writing import deliver
 
 if TYPE_CHECKING:

@@ -7,18 +7,20 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from minifw import dtypes
-from minifw.autograd.graph import describe, is_tensor, wrap
+from minifw.autograd.errors import describe
+from minifw.autograd.graph import is_tensor, wrap
 from minifw.autograd.op import Op
 from minifw.backends import arrays, kernels
 from minifw.backends.arrays import Array
 from minifw.backends.dispatch import widen
 from minifw.layout import contiguous_format
-from minifw.ops.arguments import Operand, array_of, axis_of, check_same_dtype, ints_of
+from minifw.ops.arguments import Operand, array_of, axis_of, check_same_dtype, common_shape, ints_of
+from minifw.ops.broadcasting import expand
 from minifw.ops.conversion import clone, move
 from minifw.ops.elementwise import Where
 from minifw.ops.indexing import ALL, Index, getitem, nonzero, positions_in, take_along
 from minifw.ops.promotion import as_operand, common_dtype, convert, scalar_tensor
-from minifw.ops.shape import View, common_shape, expand, unsqueeze
+from minifw.ops.shape import View, unsqueeze
 from minifw.ops.writing import deliver
 
 if TYPE_CHECKING:

@@ -16,7 +16,7 @@ from minifw.backends.arrays import Array, Shape
 from minifw.backends.window import Window
 from minifw.ops.arguments import Ints, check_numeric, in_three_ranks, ints_of, per_axis
 from minifw.ops.autocasting import autocasts, full
-from minifw.ops.conversion import cast
+from minifw.ops.conversion import cast, wide
 from minifw.ops.windows import check_window_fits, images_of, unbatched
 
 if TYPE_CHECKING:
@@ -161,8 +161,7 @@ def _avg_pool(
     elif window.size == size and not any(window.before) and divisor_override is None:
         means = images.mean(tuple(range(2, rank + 2)), keepdim=True)
     else:
-        wide = cast(images, dtypes.promote_types(dtype, dtypes.float32))
-        means = SumPool.apply(wide, window) / counts
+        means = SumPool.apply(wide(images), window) / counts
     return unbatched(cast(means, dtype), input, rank)
 
 

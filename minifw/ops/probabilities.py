@@ -11,8 +11,7 @@ from minifw.backends import kernels
 from minifw.backends.arrays import Array
 from minifw.ops.arguments import accepts_numpy_names, array_of, axis_of, floats_of
 from minifw.ops.autocasting import autocasts, full
-from minifw.ops.conversion import cast
-from minifw.ops.normalization import wide
+from minifw.ops.conversion import cast, wide
 from minifw.ops.reduction import Sum
 from minifw.ops.unary import Exp
 

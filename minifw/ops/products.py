@@ -7,22 +7,23 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from minifw import dtypes
 from minifw.autograd.graph import Value
 from minifw.autograd.op import Op
 from minifw.backends import kernels
-from minifw.backends.arrays import Array, Shape, is_half
+from minifw.backends.arrays import Array, Shape
 from minifw.ops.arguments import (
     array_of,
     axis_of,
     check_numeric,
     check_same_dtype,
     check_tensors,
+    common_shape,
     floats_of,
     number_of,
+    stretches_to,
 )
 from minifw.ops.autocasting import autocasts, low, widest
-from minifw.ops.conversion import cast
+from minifw.ops.conversion import cast, wide
 from minifw.ops.joining import stack
 from minifw.ops.shape import View
 from minifw.ops.unary import Zeros
@@ -128,19 +129,12 @@ def outer(input: Tensor, vec2: Tensor, *, out: Tensor | None = None) -> Tensor:
     return deliver("outer", input[:, None] * vec2, out)
 
 
-def _widened(x: Tensor) -> Tensor:
-    return cast(x, dtypes.float32) if is_half(x._array) else x
-
-
 def _add_product(
     op: str, input: Tensor, a: Tensor, b: Tensor, beta: float, alpha: float, out: Tensor | None
 ) -> Tensor:
     product = _product(op, a, b, None)
     check_same_dtype(op, input=input, product=product)
-    if input.ndim > product.ndim or any(
-        size not in (1, full)
-        for size, full in zip(input.shape[::-1], product.shape[::-1], strict=False)
-    ):
+    if not stretches_to(input.shape, product.shape):
         raise RuntimeError(
             f"{op}: input {list(input.shape)} does not broadcast to the product's shape "
             f"{list(product.shape)}"
@@ -148,7 +142,7 @@ def _add_product(
     beta, alpha = number_of(op, "beta", beta), number_of(op, "alpha", alpha)
     if not product.is_floating_point():
         beta, alpha = int(beta), int(alpha)
-    start = _widened(input if beta else Zeros.apply(input))
+    start = wide(input if beta else Zeros.apply(input))
     total = (start if beta == 1 else start * beta).add(product, alpha=alpha)
     return deliver(op, cast(total, product.dtype), out)
 
@@ -212,12 +206,7 @@ def kron(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
 def _common_shape(op: str, a: Tensor, b: Tensor) -> Shape:
     check_same_dtype(op, input=a, other=b)
     check_numeric(op, a)
-    try:
-        return np.broadcast_shapes(a.shape, b.shape)
-    except ValueError:
-        raise RuntimeError(
-            f"{op}: shapes {list(a.shape)} and {list(b.shape)} do not broadcast"
-        ) from None
+    return common_shape(op, a.shape, b.shape)
 
 
 @autocasts(cpu=low, cuda=low)
@@ -225,7 +214,7 @@ def vecdot(x: Tensor, y: Tensor, *, dim: int = -1, out: Tensor | None = None) ->
     """The inner products of the vectors along `dim`, after broadcasting."""
     axis = axis_of("linalg.vecdot", dim, len(_common_shape("linalg.vecdot", x, y)))
     floats_of("linalg.vecdot", x)
-    return deliver("linalg.vecdot", cast((_widened(x) * y).sum(axis), x.dtype), out)
+    return deliver("linalg.vecdot", cast((wide(x) * y).sum(axis), x.dtype), out)
 
 
 @autocasts(cuda=widest)
@@ -240,7 +229,7 @@ def linalg_cross(
             f"cross: needs the same number of dimensions, and size 3 along dim {dim}, but got "
             f"{list(input.shape)} and {list(other.shape)}"
         )
-    a, b = _widened(input).unbind(axis), _widened(other).unbind(axis)
+    a, b = wide(input).unbind(axis), wide(other).unbind(axis)
     parts = [a[i] * b[j] - a[j] * b[i] for i, j in ((1, 2), (2, 0), (0, 1))]
     return deliver("cross", cast(stack(parts, axis), input.dtype), out)
 

@@ -13,7 +13,8 @@ from minifw.ops.autocasting import autocasts, full
 from minifw.ops.conversion import cast
 from minifw.ops.indexing import take_along
 from minifw.ops.ordering import Found, argsort, found_at, sort
-from minifw.ops.reduction import Amax, nonempty_axes, require
+from minifw.ops.reduction import Amax, nonempty_axes
+from minifw.ops.value_checks import require
 from minifw.ops.writing import deliver
 
 if TYPE_CHECKING:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import builtins
 import math
 from typing import TYPE_CHECKING
 
@@ -16,9 +15,9 @@ from minifw.backends.arrays import Array, Shape
 from minifw.backends.dispatch import widen
 from minifw.ops.arguments import Dims, accepts_numpy_names, array_of, axes_of, floats_of
 from minifw.ops.autocasting import autocasts, full
-from minifw.ops.conversion import cast
-from minifw.ops.elementwise import Elementwise, select
-from minifw.ops.shape import Expand
+from minifw.ops.broadcasting import Expand
+from minifw.ops.conversion import cast, widened
+from minifw.ops.elementwise import select
 from minifw.ops.writing import deliver
 
 if TYPE_CHECKING:
@@ -39,11 +38,6 @@ def _count(shape: Shape, axes: Shape) -> int:
 def _in_dtype(op: str, input: Tensor, dtype: dtypes.dtype | None) -> Tensor:
     array_of(op, input)
     return input if dtype is None else cast(input, dtypes.resolve(dtype))
-
-
-def widened(op: str, input: Tensor) -> Tensor:
-    """A floating-point tensor, in float32 if it is of a half type."""
-    return cast(input, dtypes.float32) if floats_of(op, input).itemsize == 2 else input
 
 
 class Sum(Op):
@@ -210,107 +204,6 @@ def any(
 ) -> Tensor:
     """Whether some element over `dim`, or of the whole tensor, is nonzero."""
     return _truth("any", input, dim, keepdim, out)
-
-
-class Require(Op):
-    def forward(self, condition: Array, complaint: str) -> Array:
-        kernels.require(condition, complaint)
-        return condition
-
-
-def require(condition: Tensor, complaint: str) -> None:
-    """Raise a RuntimeError unless every element is true. A GPU does so at the host's next read."""
-    Require.apply(condition, complaint)
-
-
-class Root(Elementwise):
-    """x ** (1 / degree). Its slope at zero counts as zero, which is right for a norm."""
-
-    def forward(self, x: Array, degree: float) -> Array:
-        return x ** (1 / degree)
-
-    def backward(self, grad: Value, x: Value, degree: float, output: Value) -> Value:
-        return grad * output / (degree * select(x == 0, 1, x))
-
-
-def _moments(
-    op: str,
-    input: Tensor,
-    dim: Dims,
-    unbiased: bool | None,
-    keepdim: bool,
-    correction: float | None,
-) -> tuple[Tensor, Tensor]:
-    """The variance and the mean, in float32 at least."""
-    if isinstance(dim, bool):  # the form var(input, unbiased)
-        dim, unbiased = None, dim
-    if correction is None:
-        correction = 1 if unbiased is None else int(unbiased)
-    x = widened(op, input)
-    axes = axes_of(op, dim, x.ndim)
-    centre = Mean.apply(x, axes, True)
-    deviation = x - centre
-    freedom = builtins.max(_count(x._array.shape, axes) - correction, 0)
-    variance = Sum.apply(deviation * deviation, axes, keepdim) / freedom
-    return variance, centre.reshape(variance.shape)
-
-
-@accepts_numpy_names
-def var(
-    input: Tensor,
-    dim: Dims = None,
-    unbiased: bool | None = None,
-    keepdim: bool = False,
-    *,
-    correction: float | None = None,
-    out: Tensor | None = None,
-) -> Tensor:
-    """The variance over `dim`, dividing by the count less `correction` (1 by default)."""
-    variance, _ = _moments("var", input, dim, unbiased, keepdim, correction)
-    return deliver("var", cast(variance, input.dtype), out)
-
-
-@accepts_numpy_names
-def std(
-    input: Tensor,
-    dim: Dims = None,
-    unbiased: bool | None = None,
-    keepdim: bool = False,
-    *,
-    correction: float | None = None,
-    out: Tensor | None = None,
-) -> Tensor:
-    """The square root of `var`."""
-    variance, _ = _moments("std", input, dim, unbiased, keepdim, correction)
-    return deliver("std", cast(Root.apply(variance, 2), input.dtype), out)
-
-
-@accepts_numpy_names
-def var_mean(
-    input: Tensor,
-    dim: Dims = None,
-    unbiased: bool | None = None,
-    keepdim: bool = False,
-    *,
-    correction: float | None = None,
-) -> tuple[Tensor, Tensor]:
-    """`var` and `mean` together."""
-    variance, centre = _moments("var_mean", input, dim, unbiased, keepdim, correction)
-    return cast(variance, input.dtype), cast(centre, input.dtype)
-
-
-@accepts_numpy_names
-def std_mean(
-    input: Tensor,
-    dim: Dims = None,
-    unbiased: bool | None = None,
-    keepdim: bool = False,
-    *,
-    correction: float | None = None,
-) -> tuple[Tensor, Tensor]:
-    """`std` and `mean` together."""
-    variance, centre = _moments("std_mean", input, dim, unbiased, keepdim, correction)
-    return cast(Root.apply(variance, 2), input.dtype), cast(centre, input.dtype)
 
 
 @autocasts(cuda=full)

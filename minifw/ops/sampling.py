@@ -16,12 +16,12 @@ from minifw.backends import arrays, kernels
 from minifw.backends.arrays import FLOAT32, FLOAT64, Array
 from minifw.backends.dispatch import quietly
 from minifw.layout import axis_order
-from minifw.ops.arguments import Operand, array_of, floats_of, number_of
-from minifw.ops.conversion import cast
+from minifw.ops.arguments import Operand, array_of, common_shape, floats_of, number_of
+from minifw.ops.conversion import cast, widened
 from minifw.ops.creation import Options, empty, empty_like, shape_of
 from minifw.ops.grouping import searchsorted
-from minifw.ops.reduction import require, widened
 from minifw.ops.unary import Zeros
+from minifw.ops.value_checks import require
 from minifw.ops.writing import Assign, deliver, write
 from minifw.random import Generator, stream_for
 
@@ -288,14 +288,8 @@ def normal(
     if unknown := options.keys() - {"out"}:
         raise TypeError(f"normal: takes no {unknown.pop()!r} when mean or std is a tensor")
     tensors = [operand for operand in (mean, std) if is_tensor(operand)]
-    try:
-        shape = np.broadcast_shapes(*(floats_of("normal", tensor).shape for tensor in tensors))
-    except ValueError:
-        shapes = [list(tensor.shape) for tensor in tensors]
-        raise RuntimeError(
-            f"normal: mean {shapes[0]} and std {shapes[1]} do not broadcast"
-        ) from None
-    result = tensors[0].new_empty(shape)
+    shapes = [floats_of("normal", tensor).shape for tensor in tensors]
+    result = tensors[0].new_empty(common_shape("normal", *shapes))
     if is_tensor(std):
         require(std >= 0, "normal: expects all elements of std >= 0")
         normal_(result, generator=generator).mul_(std.detach())

@@ -19,12 +19,11 @@ from minifw.backends.arrays import Array
 from minifw.backends.dispatch import widen
 from minifw.ops.arguments import accepts_numpy_names, array_of, axis_of, floats_of
 from minifw.ops.autocasting import autocasts, full
-from minifw.ops.conversion import cast
+from minifw.ops.conversion import cast, wide
 from minifw.ops.elementwise import select
 from minifw.ops.indexing import ALL, take_along
 from minifw.ops.joining import cat
 from minifw.ops.ordering import Found, deliver_found
-from minifw.ops.reduction import widened
 from minifw.ops.unary import Exp
 from minifw.ops.writing import deliver
 
@@ -113,7 +112,7 @@ def _scan(op: type[Op], input: Tensor, dim: int, dtype: dtypes.dtype | None) -> 
     axis = axis_of(op.name, dim, x.ndim)
     if not x.ndim:
         return x.clone()
-    return cast(op.apply(widened(op.name, x) if x.is_floating_point() else x, axis), x.dtype)
+    return cast(op.apply(wide(x), axis), x.dtype)
 
 
 @autocasts(cuda=full)

@@ -17,10 +17,11 @@ from minifw.backends import arrays, kernels
 from minifw.backends.arrays import Array, Shape
 from minifw.ops.arguments import Operand, array_of, axis_of, check_same_dtype, check_tensors
 from minifw.ops.autocasting import autocasts, widest
-from minifw.ops.conversion import cast, clone, detach
+from minifw.ops.conversion import clone, detach, wide
 from minifw.ops.elementwise import Where, select
 from minifw.ops.indexing import ALL, Index, index_along, positions_along, positions_in, write_at
-from minifw.ops.joining import cat, pad
+from minifw.ops.joining import cat
+from minifw.ops.padding import pad
 from minifw.ops.writing import AddAt, Assign, add_at, deliver, scalar_for, write
 
 if TYPE_CHECKING:
@@ -127,8 +128,7 @@ def _reduce_at(
         with arrays.making_on(target.device) as xp:
             groups = cat([wrap(xp.arange(size)), groups])
         values = cat([Index.apply(target, *index).reshape(size), values])
-    wide = cast(values, dtypes.float32) if arrays.is_half(values._array) else values
-    results = _reduced(wide, groups, size, reduce)
+    results = _reduced(wide(values), groups, size, reduce)
     # Every write to an element carries its result, but only the leader may take its gradient.
     results = Where.apply(results, Index.apply(detach(results), leaders), leads)
     write(op, Assign, target, results.reshape(source.shape), *index)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from minifw import dtypes
-from minifw.ops.arguments import Dims, array_of, axis_of, check_numeric, floats_of
+from minifw.ops.arguments import Dims, array_of, axis_of, check_numeric, common_shape, floats_of
 from minifw.ops.autocasting import autocasts, full
 from minifw.ops.conversion import cast
 from minifw.ops.promotion import common_dtype
@@ -22,12 +22,8 @@ def working_floats(
 ) -> tuple[list[Tensor], dtypes.dtype]:
     """Operands that broadcast, in the dtype to compute in; and the dtype of the result."""
     shapes = [array_of(op, tensor).shape for tensor in tensors]
-    try:
-        if len(set(shapes)) > 1:
-            np.broadcast_shapes(*shapes)
-    except ValueError:
-        listed = " and ".join(str(list(shape)) for shape in shapes)
-        raise RuntimeError(f"{op}: shapes {listed} do not broadcast") from None
+    if len(set(shapes)) > 1:
+        common_shape(op, *shapes)
     dtype = common_dtype(list(tensors))
     if not dtype.is_floating_point:
         (check_numeric if takes_integers else floats_of)(op, tensors[0])

@@ -90,6 +90,22 @@ def sign(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     return unary(Sign, input, out=out)
 
 
+class Abs(Elementwise):
+    accepts = NUMBERS
+    exact_in_half = True
+
+    def forward(self, x: Array) -> Array:
+        return np.abs(x)
+
+    def backward(self, grad: Value, x: Value) -> Value:
+        return grad * Sign.on(x)
+
+
+def abs(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The absolute value of each element."""
+    return unary(Abs, input, out=out)
+
+
 class Floor(Stepwise):
     accepts = NUMBERS
 
@@ -167,6 +183,19 @@ class Reciprocal(Analytic):
 def reciprocal(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """One over each element."""
     return unary(Reciprocal, input, out=out)
+
+
+class Sqrt(Analytic):
+    def forward(self, x: Array) -> Array:
+        return np.sqrt(x)
+
+    def backward(self, grad: Value, output: Value) -> Value:
+        return grad / (2 * output)
+
+
+def sqrt(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The square root of each element."""
+    return unary(Sqrt, input, out=out)
 
 
 class Rsqrt(Analytic):

@@ -8,15 +8,6 @@ from minifw.optim.optimizer import Optimizer
 from minifw.optim.sgd import SGD
 
 __all__ = [
-    "LBFGS",
-    "SGD",
-    "Adadelta",
-    "Adagrad",
-    "Adam",
-    "AdamW",
-    "Optimizer",
-    "RAdam",
-    "RMSprop",
-    "SparseAdam",
-    "lr_scheduler",
+    "LBFGS", "SGD", "Adadelta", "Adagrad", "Adam", "AdamW", "Optimizer", "RAdam", "RMSprop",
+    "SparseAdam", "lr_scheduler",
 ]  # fmt: skip

@@ -7,7 +7,8 @@ from typing import Any
 from minifw._tensor import Tensor
 from minifw.backends import kernels
 from minifw.backends.arrays import Array
-from minifw.optim.optimizer import Group, KernelOptimizer, Params, settings_in
+from minifw.optim.kernel_optimizer import KernelOptimizer
+from minifw.optim.optimizer import Group, Params, settings_in
 
 
 class Adam(KernelOptimizer):

@@ -13,9 +13,12 @@ import numpy as np
 from minifw._tensor import Tensor
 from minifw.backends import kernels
 from minifw.backends.arrays import Array
+from minifw.ops.arithmetic import Add, Addcdiv, Addcmul, Div, Mul
 from minifw.ops.creation import full_like, zeros
-from minifw.optim.optimizer import Group, KernelOptimizer, Params, settings_in
-from minifw.sparse import SelectedRows
+from minifw.ops.sparse import SelectedRows
+from minifw.ops.unary import Sqrt
+from minifw.optim.kernel_optimizer import KernelOptimizer
+from minifw.optim.optimizer import Group, Params, settings_in
 
 
 def _decayed(grad: Array, param: Tensor, group: Group) -> Array:
@@ -24,9 +27,17 @@ def _decayed(grad: Array, param: Tensor, group: Group) -> Array:
 
 def _blend(average: Array, new: Array, keep: float) -> Array:
     """Move a running average toward a new value, in place."""
-    average *= keep
-    average += (1 - keep) * new
+    kernels.assign(average, kernels.blend(average, new, keep, 1 - keep))
     return average
+
+
+def _spread(squares: Array, group: Group) -> Array:
+    return Add.on(Sqrt.on(squares), float(group["eps"]))
+
+
+def _descend(param: Tensor, lr: float, step: Array, divisor: Array = 1.0) -> None:
+    """p -= lr * step / divisor. The ops' kernels, unlike NumPy's operators, use all the cores."""
+    kernels.assign(param._array, Addcdiv.on(param._array, step, divisor, -lr))
 
 
 class RMSprop(KernelOptimizer):
@@ -54,14 +65,15 @@ class RMSprop(KernelOptimizer):
     def _update(self, param: Tensor, grad: Array, state: dict[str, Any], group: Group) -> None:
         self._count_step(state)
         grad, alpha = _decayed(grad, param, group), float(group["alpha"])
-        variance = _blend(self._buffer(param, state, "square_avg"), grad * grad, alpha)
+        variance = _blend(self._buffer(param, state, "square_avg"), Mul.on(grad, grad), alpha)
         if group["centered"]:
             variance = variance - _blend(self._buffer(param, state, "grad_avg"), grad, alpha) ** 2
-        step = grad / (np.sqrt(variance) + float(group["eps"]))
-        if group["momentum"]:
-            velocity = self._buffer(param, state, "momentum_buffer")
-            velocity[...] = step = float(group["momentum"]) * velocity + step
-        param._array -= float(group["lr"]) * step
+        if not group["momentum"]:
+            return _descend(param, float(group["lr"]), grad, _spread(variance, group))
+        velocity = self._buffer(param, state, "momentum_buffer")
+        velocity *= float(group["momentum"])
+        kernels.add_into(velocity, Div.on(grad, _spread(variance, group)))
+        _descend(param, float(group["lr"]), velocity)
 
 
 class Adagrad(KernelOptimizer):
@@ -97,8 +109,8 @@ class Adagrad(KernelOptimizer):
 
     def _update(self, param: Tensor, grad: Array, state: dict[str, Any], group: Group) -> None:
         (sums, lr), grad = self._advance(param, state, group), _decayed(grad, param, group)
-        sums += grad * grad
-        param._array -= lr * grad / (np.sqrt(sums) + float(group["eps"]))
+        kernels.assign(sums, Addcmul.on(sums, grad, grad, 1.0))
+        _descend(param, lr, grad, _spread(sums, group))
 
     def _update_rows(
         self, param: Tensor, grad: SelectedRows, state: dict[str, Any], group: Group
@@ -108,7 +120,7 @@ class Adagrad(KernelOptimizer):
         (sums, lr), merged = self._advance(param, state, group), grad.coalesce()
         rows, values = merged.rows._array, merged.values._array
         sums[rows] = touched = sums[rows] + values * values
-        param._array[rows] -= lr * values / (np.sqrt(touched) + float(group["eps"]))
+        param._array[rows] -= lr * values / _spread(touched, group)
 
 
 class Adadelta(KernelOptimizer):
@@ -132,11 +144,11 @@ class Adadelta(KernelOptimizer):
     def _update(self, param: Tensor, grad: Array, state: dict[str, Any], group: Group) -> None:
         self._count_step(state)
         grad, rho, eps = _decayed(grad, param, group), float(group["rho"]), float(group["eps"])
-        squares = _blend(self._buffer(param, state, "square_avg"), grad * grad, rho)
+        squares = _blend(self._buffer(param, state, "square_avg"), Mul.on(grad, grad), rho)
         steps = self._buffer(param, state, "acc_delta")
         delta = np.sqrt(steps + eps) / np.sqrt(squares + eps) * grad
         _blend(steps, delta * delta, rho)
-        param._array -= float(group["lr"]) * delta
+        _descend(param, float(group["lr"]), delta)
 
 
 class RAdam(KernelOptimizer):
@@ -169,14 +181,14 @@ class RAdam(KernelOptimizer):
         else:
             grad = _decayed(grad, param, group)
         step = _blend(self._buffer(param, state, "exp_avg"), grad, beta1) / (1 - beta1**count)
-        squares = _blend(self._buffer(param, state, "exp_avg_sq"), grad * grad, beta2)
+        squares = _blend(self._buffer(param, state, "exp_avg_sq"), Mul.on(grad, grad), beta2)
         # The number of samples that the average of squares is worth: in the end, and by now.
         final, correction = 2 / (1 - beta2) - 1, 1 - beta2**count
         now = final - 2 * count * beta2**count / correction
-        if now > 5:
-            rectifier = (now - 4) * (now - 2) * final / ((final - 4) * (final - 2) * now)
-            step = step * (rectifier * correction) ** 0.5 / (np.sqrt(squares) + float(group["eps"]))
-        param._array -= lr * step
+        if now <= 5:
+            return _descend(param, lr, step)
+        rectifier = (now - 4) * (now - 2) * final / ((final - 4) * (final - 2) * now)
+        _descend(param, lr * (rectifier * correction) ** 0.5, step, _spread(squares, group))
 
 
 class SparseAdam(KernelOptimizer):

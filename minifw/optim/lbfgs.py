@@ -8,6 +8,10 @@ from typing import Any, NamedTuple
 
 from minifw._tensor import Tensor
 from minifw.autograd.grad_mode import enable_grad, no_grad
+from minifw.autograd.graph import unwrap, wrap
+from minifw.backends import arrays, kernels
+from minifw.backends.arrays import Array
+from minifw.backends.dispatch import quietly
 from minifw.ops.creation import zeros_like
 from minifw.ops.joining import cat
 from minifw.optim.optimizer import Optimizer, Params, settings_in
@@ -97,6 +101,22 @@ def _strong_wolfe(
     return best
 
 
+def _two_loops(direction: Array, history: list[list[Array]], scale: Array) -> Array:
+    """Algorithm 7.4 of Nocedal and Wright, in place. On tensors, its many small ops would crawl."""
+
+    def along(vector: Array) -> Array:
+        return kernels.matmul(vector[None], direction[:, None])[0]
+
+    shares = []
+    for change, step, weight in reversed(history):
+        shares.append(along(step) * weight)
+        direction -= shares[-1] * change
+    direction *= scale
+    for change, step, weight in history:
+        direction += (shares.pop() - along(change) * weight) * step
+    return direction
+
+
 class LBFGS(Optimizer):
     """A quasi-Newton method, which learns the curvature from its last `history_size` steps.
 
@@ -142,20 +162,15 @@ class LBFGS(Optimizer):
         if state["n_iter"] == 1:
             state.update(old_dirs=[], old_stps=[], ro=[], H_diag=1)
             return -grad
-        history = changes, steps, weights = state["old_dirs"], state["old_stps"], state["ro"]
+        history = state["old_dirs"], state["old_stps"], state["ro"]
         change, step = grad - state["prev_flat_grad"], state["d"] * state["t"]
         if (curvature := change.dot(step)) > 1e-10:
             for items, item in zip(history, (change, step, 1 / curvature), strict=True):
                 items[:] = [*items, item][-self.param_groups[0]["history_size"] :]
             state["H_diag"] = curvature / change.dot(change)
-        direction, shares = -grad, []
-        for change, step, weight in zip(changes[::-1], steps[::-1], weights[::-1], strict=True):
-            shares.append(step.dot(direction) * weight)
-            direction = direction - shares[-1] * change
-        direction = direction * state["H_diag"]
-        for change, step, weight in zip(changes, steps, weights, strict=True):
-            direction = direction + (shares.pop() - change.dot(direction) * weight) * step
-        return direction
+        pairs = [[item._array for item in items] for items in zip(*history, strict=True)]
+        with arrays.making_on(grad.device):
+            return wrap(quietly(_two_loops, -grad._array, pairs, unwrap(state["H_diag"])))
 
     @no_grad()
     def step(self, closure: Callable[[], Any] | None = None) -> Any:

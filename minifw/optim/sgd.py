@@ -7,8 +7,9 @@ from typing import Any
 from minifw._tensor import Tensor
 from minifw.backends import kernels
 from minifw.backends.arrays import Array
-from minifw.optim.optimizer import Group, KernelOptimizer, Params, settings_in
-from minifw.sparse import SelectedRows
+from minifw.ops.sparse import SelectedRows
+from minifw.optim.kernel_optimizer import KernelOptimizer
+from minifw.optim.optimizer import Group, Params, settings_in
 
 
 class SGD(KernelOptimizer):

@@ -14,6 +14,7 @@ from minifw.autograd.graph import wrap
 from minifw.backends import arrays
 from minifw.backends.arrays import Array
 from minifw.nn.parameter import Parameter
+from minifw.ops.sparse import SelectedRows
 from minifw.serialization.encoding import FORMAT
 from minifw.serialization.rebuilding import (
     COLLECTIONS,
@@ -24,7 +25,6 @@ from minifw.serialization.rebuilding import (
     view_of,
 )
 from minifw.serialization.safetensors_file import CHECKSUM, STRUCTURE, VERSION, checksum
-from minifw.sparse import SelectedRows
 
 _FROM_TEXT = {
     "float": float, "complex": complex, "device": devices.device,

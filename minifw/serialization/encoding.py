@@ -20,10 +20,10 @@ from minifw.backends import arrays
 from minifw.backends.arrays import Array
 from minifw.layout import axis_order, preserve_format
 from minifw.nn.parameter import Parameter
+from minifw.ops.sparse import SelectedRows
 from minifw.random import Generator
 from minifw.serialization.rebuilding import COLLECTIONS, MAPPINGS, MAX_DEPTH, reach
 from minifw.serialization.safetensors_file import CODES, METADATA, STRUCTURE, VERSION
-from minifw.sparse import SelectedRows
 
 FORMAT = 1
 

@@ -1,8 +1,8 @@
 """Tools for testing ops: comparing tensors, checking gradients, and whole test cases."""
 
-import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from minifw.lazy import loader as _loader
 from minifw.testing.checks import gradcheck, gradcheck_report, gradgradcheck
 from minifw.testing.comparison import assert_close
 from minifw.testing.inputs import distinct_values, non_contiguous
@@ -18,8 +18,4 @@ __all__ = [
     "supported_dtypes", "supported_ops",
 ]  # fmt: skip
 
-
-def __getattr__(name: str) -> Any:
-    if name == "OpTest":  # the only part that needs pytest
-        return importlib.import_module(f"{__name__}.op_test").OpTest
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+__getattr__ = _loader(__name__, homes={"testing.op_test": "OpTest"})  # only it needs pytest

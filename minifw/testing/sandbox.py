@@ -10,7 +10,8 @@ import numpy as np
 
 from minifw import dtypes
 from minifw._tensor import Tensor
-from minifw.autograd.function import Function, FunctionCtx, FunctionNode
+from minifw.autograd.function import Function, FunctionCtx
+from minifw.autograd.function_node import FunctionNode
 from minifw.autograd.grad_mode import enable_grad, inference_mode, mode
 from minifw.autograd.graph import is_tensor, tensors_in, wrap
 from minifw.autograd.op import Op

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from minifw import random
 from minifw._tensor import Tensor
 from minifw.autograd.grad_mode import enable_grad, mode
-from minifw.autograd.graph import Hooks, Value, Walk, ancestry, next_rank, tensors_in
+from minifw.autograd.graph import Value, Walk, ancestry, next_rank, tensors_in
+from minifw.autograd.hooks import Hooks
 from minifw.autograd.op import OpNode
 from minifw.autograd.views import history
 
@@ -27,18 +27,6 @@ def _savers(run: Callable[[], Any]) -> tuple[Any, list[OpNode]]:
     ]
 
 
-@contextmanager
-def _rewound(states: dict[random.Generator, Tensor]) -> Iterator[None]:
-    present = {generator: generator.get_state() for generator in states}
-    try:
-        for generator, state in states.items():
-            generator.set_state(state)
-        yield
-    finally:
-        for generator, state in present.items():
-            generator.set_state(state)
-
-
 class _Segment:
     """Runs the function again when its first node needs what it had saved."""
 
@@ -51,7 +39,7 @@ class _Segment:
 
     def take(self, position: int) -> list[Any]:
         if self._saved is None:
-            with _rewound(self._states), enable_grad():
+            with random.rewound(self._states), enable_grad():
                 _, nodes = _savers(self._run)
             if [(node.plan.op.name, node.shape) for node in nodes] != self._expected:
                 raise RuntimeError("checkpoint: the function ran other ops when it was run again")
@@ -104,11 +92,7 @@ def checkpoint(
         finally:
             mode.casting = outer
 
-    generators = {
-        random.default_generator,
-        *(random.default_for(tensor.device) for tensor in inputs),
-    }
-    states = {generator: generator.get_state() for generator in generators if preserve_rng_state}
+    states = random.states_for(inputs) if preserve_rng_state else {}
     result, nodes = _savers(run)
     segment = _Segment(run, states, nodes)
     for position, node in enumerate(nodes):

@@ -9,7 +9,7 @@ import pytest
 
 import minifw
 from minifw import nn
-from minifw.autograd.graph import RemovableHandle
+from minifw.autograd.hooks import RemovableHandle
 from minifw_tests.comparing import assert_agree
 
 

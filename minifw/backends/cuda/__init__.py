@@ -1,12 +1,11 @@
 """The GPU's kernels and runtime, on CuPy. Importing this package does not import CuPy."""
 
-import importlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 from minifw.backends.cuda import runtime
 from minifw.backends.precision import matmul
+from minifw.lazy import loader as _loader
 
 __all__ = [
     "enable_flash_sdp", "enable_math_sdp", "enable_mem_efficient_sdp", "flags", "is_built",
@@ -29,7 +28,10 @@ def flags(fused: bool = True, cudnn: bool | None = None) -> Iterator[None]:
         runtime.choices = previous
 
 
-def __getattr__(name: str) -> Any:
-    if name in __all__:  # PyTorch's switches
-        return getattr(importlib.import_module("minifw.compat.settings"), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+__getattr__ = _loader(
+    __name__,
+    homes={
+        "compat.settings": "enable_flash_sdp enable_math_sdp enable_mem_efficient_sdp is_built "
+        "sdp_kernel"
+    },
+)

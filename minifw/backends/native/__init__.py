@@ -7,7 +7,6 @@ off, and `MINIFW_NATIVE=baseline` (or `avx2`, `avx512`) picks a build.
 from __future__ import annotations
 
 import importlib
-import math
 import operator
 import os
 from collections.abc import Callable, Iterator
@@ -15,6 +14,7 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from minifw.backends.native.bindings import kernels_of
+from minifw.backends.native.cores import allowed_cores, default_threads
 
 __all__ = ["flags", "instruction_set", "is_available", "is_enabled"]
 
@@ -34,31 +34,6 @@ def _choose_build(setting: str) -> tuple[str | None, Any]:
     if setting not in builds:
         raise ImportError(f"MINIFW_NATIVE={setting} is none of {', '.join(['0', '1', *builds])}")
     return setting, builds[setting]
-
-
-def allowed_cores() -> set[int]:
-    """The cores that this process may run on."""
-    has_affinity = hasattr(os, "sched_getaffinity")
-    return os.sched_getaffinity(0) if has_affinity else set(range(os.cpu_count() or 1))
-
-
-def _default_threads(cores: float, processes: int = 1) -> int:
-    """OMP_NUM_THREADS if it is set; else that many cores, within a share of any CPU quota."""
-    if (requested := os.environ.get("OMP_NUM_THREADS", "")).isdigit():
-        return max(int(requested), 1)
-    for files in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):  # cgroup 2 and 1
-        with suppress(OSError, ValueError):
-            quota, period = (
-                int(word) for name in files for word in _words(f"/sys/fs/cgroup/{name}")
-            )
-            if quota > 0:
-                cores = min(cores, math.ceil(quota / period) / processes)
-    return max(int(cores + 1e-6), 1)
-
-
-def _words(path: str) -> list[str]:
-    with open(path) as file:
-        return file.read().split()
 
 
 _setting = os.environ.get("MINIFW_NATIVE", "")
@@ -121,7 +96,7 @@ def limit_default_threads(cores: float, processes: int) -> None:
     """Make do with that many cores, beside other processes, unless the program chose a number."""
     global _was_chosen
     if not _was_chosen:
-        set_num_threads(_default_threads(cores, processes))
+        set_num_threads(default_threads(cores, processes))
         _was_chosen = False
 
 

@@ -17,7 +17,7 @@ from minifw.autograd.graph import tensors_in, wrap
 from minifw.distributed.collectives import gather_objects
 from minifw.distributed.membership import ProcessGroup, world
 from minifw.distributed.packing import packed, unpack
-from minifw.nn.linear import Embedding
+from minifw.nn.embedding import Embedding
 from minifw.nn.module import Module
 from minifw.nn.parallel.data_parallel import call_on_own_device
 

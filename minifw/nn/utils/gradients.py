@@ -1,4 +1,4 @@
-"""Clipping gradients, and treating all parameters as one vector."""
+"""Clipping gradients."""
 
 from __future__ import annotations
 
@@ -8,8 +8,8 @@ from typing import Any
 from minifw._tensor import Tensor
 from minifw.autograd.grad_mode import no_grad
 from minifw.ops.creation import tensor
-from minifw.ops.joining import cat, stack
-from minifw.sparse import SelectedRows
+from minifw.ops.joining import stack
+from minifw.ops.sparse import SelectedRows
 
 
 def gradient_values(parameters: Tensor | Iterable[Tensor]) -> list[Tensor]:
@@ -57,21 +57,3 @@ def clip_grad_value_(
     """Clamp every element of the gradients to [-clip_value, clip_value]."""
     for grad in gradient_values(parameters):
         grad.clamp_(-float(clip_value), float(clip_value))
-
-
-def parameters_to_vector(parameters: Iterable[Tensor]) -> Tensor:
-    """All the parameters, flattened and joined."""
-    return cat([parameter.reshape(-1) for parameter in parameters])
-
-
-def vector_to_parameters(vec: Tensor, parameters: Iterable[Tensor]) -> None:
-    """Give the parameters the memory of consecutive parts of the vector."""
-    listed = list(parameters)
-    sizes = [parameter.numel() for parameter in listed]
-    if vec.shape != (sum(sizes),):
-        raise ValueError(
-            f"vector_to_parameters: the parameters have {sum(sizes)} elements, but the vector is "
-            f"{list(vec.shape)}"
-        )
-    for parameter, part in zip(listed, vec.split(sizes), strict=True):
-        parameter.data = part.view(parameter.shape)

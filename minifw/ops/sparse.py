@@ -11,10 +11,11 @@ import numpy as np
 from minifw import devices, dtypes
 from minifw.autograd.graph import SparseValue, is_tensor
 from minifw.layout import Size
+from minifw.ops.conversion import wide
 from minifw.ops.creation import as_tensor
-from minifw.ops.indexing import in_range
 from minifw.ops.joining import cat
 from minifw.ops.promotion import as_operand, is_operand
+from minifw.ops.value_checks import in_range
 
 if TYPE_CHECKING:
     from minifw._tensor import Tensor
@@ -72,8 +73,7 @@ class SelectedRows(SparseValue):
 
     def _summed(self, positions: Tensor, count: int) -> Tensor:
         """`count` rows of zeros, with each of the values added at its position."""
-        half = self.values.is_floating_point() and self.values.element_size() == 2
-        values = self.values.float() if half else self.values
+        values = wide(self.values)
         zeros = values.new_zeros(count, *values.shape[1:])
         return zeros._add_at((positions,), values).to(self.dtype)
 
