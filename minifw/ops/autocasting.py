@@ -6,11 +6,10 @@ are left alone, so that the products inside a determinant, say, keep their preci
 
 from __future__ import annotations
 
-import dataclasses
 import functools
 import sys
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from minifw import dtypes
 from minifw.autograd.grad_mode import mode
@@ -42,8 +41,7 @@ def widest(half: dtypes.dtype, tensors: list[Tensor], args: Any) -> dtypes.dtype
     return functools.reduce(dtypes.promote_types, (tensor.dtype for tensor in tensors))
 
 
-@dataclasses.dataclass(frozen=True)
-class Casting:
+class Casting(NamedTuple):
     """The settings of an `autocast` block, which `mode.casting` holds."""
 
     halves: dict[str, dtypes.dtype]  # for each type of device

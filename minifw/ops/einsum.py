@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import itertools
 import math
-import string
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
@@ -21,7 +20,7 @@ if TYPE_CHECKING:
 # A subscript. Under an ellipsis it is a negative number, so that those axes line up from the last.
 Label: TypeAlias = str | int
 
-_LETTERS = string.ascii_uppercase + string.ascii_lowercase
+_LETTERS = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"  # `string` is slow to import
 
 
 class _Term(NamedTuple):
