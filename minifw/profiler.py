@@ -5,18 +5,22 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import enum
+import gzip
 import json
 import os
+import threading
+import warnings
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Self
 
+from minifw.autograd.grad_mode import mode
 from minifw.autograd.observing import marked
 from minifw.files import replacing
 from minifw.inspection.table import Table
 from minifw.inspection.timing import Event, Recorder
 
-__all__ = ["ProfilerActivity", "profile", "record_function"]
+__all__ = ["ProfilerAction", "ProfilerActivity", "profile", "record_function", "schedule"]
 
 _SORTABLE = ("self_cpu_time_total", "cpu_time_total", "count")
 
@@ -27,10 +31,33 @@ class ProfilerActivity(enum.Enum):
     CPU, CUDA = range(2)
 
 
+class ProfilerAction(enum.Enum):
+    """What a schedule asks for in one step."""
+
+    NONE, WARMUP, RECORD, RECORD_AND_SAVE = range(4)
+
+
+def schedule(
+    *, wait: int, warmup: int, active: int, repeat: int = 0, skip_first: int = 0
+) -> Callable[[int], ProfilerAction]:
+    """For `profile`: cycles of steps that record their last `active`. `repeat=0` has no end."""
+    if min(wait, warmup, active - 1, repeat, skip_first) < 0:
+        raise ValueError("schedule: active must be positive, and no argument negative")
+
+    def action(step: int) -> ProfilerAction:
+        cycle, place = divmod(step - skip_first, wait + warmup + active)
+        if cycle < 0 or 0 < repeat <= cycle:
+            return ProfilerAction.NONE
+        thresholds = wait, wait + warmup, wait + warmup + active - 1
+        return ProfilerAction(sum(place >= threshold for threshold in thresholds))
+
+    return action
+
+
 @contextlib.contextmanager
-def record_function(name: str) -> Iterator[None]:
+def record_function(name: str, args: str | None = None) -> Iterator[None]:
     """A block, or a decorated function, that appears in a profile under that name."""
-    with marked(name):
+    with marked(str(name)):
         yield
 
 
@@ -45,6 +72,11 @@ class Average:
     count: int
     cpu_time_total: float
     self_cpu_time_total: float  # without the events within it
+
+    @property
+    def cpu_time(self) -> float:
+        """The mean time of a call."""
+        return self.cpu_time_total / self.count
 
 
 def _kernels(events: Iterable[Event]) -> str:
@@ -79,8 +111,10 @@ class Averages(list[Average]):
         header = ["Op", "Pass", "Kernels", "Calls", "Self ms", "Self %", "Total ms"]
         return Table(header, rows, footer, left=3)
 
-    def table(self, sort_by: str | None = None, row_limit: int = 100) -> str:
-        """A table as text, with the slowest first. A limit of -1 shows all rows."""
+    def table(
+        self, sort_by: str | None = None, row_limit: int = 100, *, max_name_column_width: int = 0
+    ) -> str:
+        """A table as text, with the slowest first. A limit of -1 shows all rows. No name is cut."""
         return repr(self._as_table(sort_by, row_limit))
 
     def __repr__(self) -> str:
@@ -94,21 +128,73 @@ class profile:
     """Times this thread's ops and optimizer steps within a block. Print it, or show it in Jupyter.
 
     On a GPU it waits for each op, so the times are right but the program is slower. `record_shapes`
-    keeps the shapes of the inputs to forward ops.
+    keeps the shapes of the inputs to forward ops. With a `schedule`, it holds the latest cycle, or
+    all with `acc_events`, and `on_trace_ready` gets it after each. PyTorch's options for memory,
+    stacks, modules and FLOPs only give a warning.
     """
 
     def __init__(
-        self, *, activities: Iterable[ProfilerActivity] | None = None, record_shapes: bool = False
+        self,
+        *,
+        activities: Iterable[ProfilerActivity] | None = None,
+        schedule: Callable[[int], ProfilerAction] | None = None,
+        on_trace_ready: Callable[[profile], Any] | None = None,
+        record_shapes: bool = False,
+        profile_memory: bool = False,
+        with_stack: bool = False,
+        with_flops: bool = False,
+        with_modules: bool = False,
+        acc_events: bool = False,
+        use_cuda: bool | None = None,
     ) -> None:
+        if profile_memory or with_stack or with_flops or with_modules:
+            warnings.warn("profile: records no memory, stacks, modules or FLOPs", stacklevel=2)
+        self.step_num = 0
+        self._schedule = schedule or (lambda step: ProfilerAction.RECORD)
+        self._on_trace_ready = on_trace_ready
+        self._record_shapes, self._accumulates = record_shapes, acc_events or schedule is None
         self._recorder = Recorder(record_shapes)
+        self._thread: int | None = None
 
     def start(self) -> None:
-        """Begin to record, as entering the block does."""
-        self._recorder.start()
+        """Begin, as entering the block does."""
+        if self._thread is not None:
+            raise RuntimeError("profile: it has been started already")
+        self._thread = threading.get_ident()
+        self._begin_cycle_if_due()
 
     def stop(self) -> None:
-        """Cease to record, as leaving the block does."""
-        self._recorder.stop()
+        """Cease, as leaving the block does."""
+        self._check_running()
+        self._thread = None
+        self._end_cycle()
+
+    def step(self) -> None:
+        """Tell the schedule that a step has ended."""
+        self._check_running()
+        ended, self.step_num = self._schedule(self.step_num), self.step_num + 1
+        if ended is ProfilerAction.RECORD_AND_SAVE or not self._is_due():
+            self._end_cycle()
+        self._begin_cycle_if_due()
+
+    def _check_running(self) -> None:
+        if self._thread != threading.get_ident():
+            raise RuntimeError("profile: it has not been started, or not in this thread")
+
+    def _is_due(self) -> bool:
+        return self._schedule(self.step_num).value >= ProfilerAction.RECORD.value
+
+    def _begin_cycle_if_due(self) -> None:
+        if self._is_due() and self._recorder not in mode.observers:
+            if not self._accumulates:
+                self._recorder = Recorder(self._record_shapes)
+            self._recorder.start()
+
+    def _end_cycle(self) -> None:
+        if self._recorder in mode.observers:
+            self._recorder.stop()
+            if self._on_trace_ready:
+                self._on_trace_ready(self)
 
     def __enter__(self) -> Self:
         self.start()
@@ -117,10 +203,9 @@ class profile:
     def __exit__(self, *exception: object) -> None:
         self.stop()
 
-    def step(self) -> None:
-        """A hint that a training step has ended, which has no effect."""
-
-    def key_averages(self, group_by_input_shape: bool = False) -> Averages:
+    def key_averages(
+        self, group_by_input_shape: bool = False, group_by_stack_n: int = 0
+    ) -> Averages:
         """The times, added up for each op and direction."""
         groups: dict[tuple[str, str, str], list[Event]] = defaultdict(list)
         for event in self._recorder.events:
@@ -147,8 +232,9 @@ class profile:
             | {"args": {"kernels": _kernels([event]), "input shapes": event.input_shapes}}
             for event in sorted(self._recorder.events, key=lambda event: event.start)
         ]
+        trace = json.dumps({"traceEvents": events}).encode()
         with replacing(path) as file:
-            file.write(json.dumps({"traceEvents": events}).encode())
+            file.write(gzip.compress(trace) if os.fspath(path).endswith(".gz") else trace)
 
     def __repr__(self) -> str:
         return self.key_averages().table(row_limit=20)

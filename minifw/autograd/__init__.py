@@ -9,13 +9,14 @@ from minifw.lazy import loader as _loader
 __all__ = [
     "Function", "GradcheckError", "Variable", "backward", "detect_anomaly", "enable_grad",
     "function", "functional", "grad", "gradcheck", "gradcheck_report", "gradgradcheck",
-    "inference_mode", "no_grad", "set_detect_anomaly", "set_grad_enabled",
+    "inference_mode", "no_grad", "profiler", "set_detect_anomaly", "set_grad_enabled",
 ]  # fmt: skip
 
 __getattr__ = _loader(
     __name__,
     "functional",
     {
+        "": "profiler",
         "inspection.anomaly": "detect_anomaly set_detect_anomaly",
         "legacy": "Variable",
         "testing": "GradcheckError gradcheck gradcheck_report gradgradcheck",

@@ -24,7 +24,7 @@ from minifw.autograd.graph import (
     unwrap,
     wrap,
 )
-from minifw.autograd.observing import observed_backward, observed_call
+from minifw.autograd.observing import Shares, observed, observed_call
 from minifw.autograd.views import history
 from minifw.backends import arrays, kernels
 from minifw.backends.cuda import runtime
@@ -122,6 +122,8 @@ def _run(
     wanted = None if targets is None else _leading_to(targets, [node for node, _ in seeds])
     walk = Walk(create_graph, create_graph if retain_graph is None else retain_graph, wanted)
     seeds = [seed for seed in seeds if wanted is None or seed[0] in wanted]
+    if mode.interceptor is observed_call:
+        deliver = observed("deliver", deliver)
 
     def run() -> None:
         for node, grad, private in _finished_gradients(seeds, walk, targets or ()):
@@ -148,7 +150,8 @@ def _finished_gradients(
     waiting: dict[float, list[Any]] = {}  # by rank: [node, dense gradient, private, deferred parts]
     node = grad = None
     on_arrays, wanted = not walk.create_graph, walk.wanted
-    makes_private, observed = False, mode.interceptor is observed_call
+    makes_private = False
+    watched = observed("backward", _conformed) if mode.interceptor is observed_call else None
     while True:
         for parent, share in shares:
             rank = parent.rank
@@ -195,7 +198,15 @@ def _finished_gradients(
         if type(grad) is not _ndarray:
             runtime.follow(grad)
         makes_private = on_arrays and node.makes_private_gradients
-        shares = observed_backward(node, grad, walk) if observed else node.backward(grad, walk)
+        shares = watched(node, grad, walk) if watched else node.backward(grad, walk)
+
+
+def _conformed(node: Node, grad: Value, walk: Walk) -> Shares:
+    """A node's whole turn, for observers: the sums and casts of its shares are its work too."""
+    return [
+        (parent, share if isinstance(share, Deferred) else _conform(share, parent, node))
+        for parent, share in node.backward(grad, walk)
+    ]
 
 
 def _conform(share: Value, parent: Node, source: Node | None) -> Value:

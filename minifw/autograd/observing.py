@@ -8,13 +8,17 @@ from contextlib import AbstractContextManager, ExitStack, nullcontext
 from typing import Any
 
 from minifw.autograd.grad_mode import mode
-from minifw.autograd.graph import Node, Value, Walk
+from minifw.autograd.graph import Node, Value
 
 Shares = list[tuple[Node, Value]]
+
+_UNWATCHED = nullcontext()
 
 
 class Observer:
     """Stands around this thread's ops between `start` and `stop`. `run` is the op's own work."""
+
+    innermost = False  # one that measures time must not count that of the others
 
     def forward(self, function: Any, args: tuple[Any, ...], run: Callable[[], Any]) -> Any:
         """A call of an op or of a user's Function. The ops within that are not shown."""
@@ -24,13 +28,17 @@ class Observer:
         """A node's turn in a backward pass."""
         return run()
 
-    def span(self, name: str, phase: str) -> AbstractContextManager[Any]:
-        """A context around work that is no op, such as an optimizer's step."""
+    def deliver(self, node: Node, grad: Value, run: Callable[[], None]) -> None:
+        """A finished gradient going into `.grad`, or to the caller of `autograd.grad`."""
+        run()
+
+    def span(self, name: str, phase: str, written: Any = ()) -> AbstractContextManager[Any]:
+        """A context around work that is no op, and that changes the tensors within `written`."""
         return nullcontext()
 
     def start(self) -> None:
         """Begin to observe."""
-        _set_observers((*mode.observers, self))
+        _set_observers((self, *mode.observers) if self.innermost else (*mode.observers, self))
 
     def stop(self) -> None:
         """Cease to observe."""
@@ -56,17 +64,23 @@ def observed_call(function: Any, args: tuple[Any, ...]) -> Any:
     return run()
 
 
-def observed_backward(node: Node, grad: Value, walk: Walk) -> Shares:
-    """`node.backward`, with the observers around it."""
-    run = functools.partial(lambda: list(node.backward(grad, walk)))
-    for observer in mode.observers:
-        run = functools.partial(observer.backward, node, grad, run)
-    return run()
+def observed(event: str, work: Callable[..., Any]) -> Callable[..., Any]:
+    """`work(node, grad, ...)` in a backward pass, within each observer's method of that name."""
+
+    def watched(node: Node, grad: Value, *args: Any) -> Any:
+        run = functools.partial(work, node, grad, *args)
+        for observer in mode.observers:
+            run = functools.partial(getattr(observer, event), node, grad, run)
+        return run()
+
+    return watched
 
 
-def marked(name: str, phase: str = "") -> ExitStack:
+def marked(name: str, phase: str = "", written: Any = ()) -> AbstractContextManager[Any]:
     """A block that the observers get to know under that name."""
+    if not mode.observers:
+        return _UNWATCHED
     spans = ExitStack()
-    for observer in mode.observers:
-        spans.enter_context(observer.span(name, phase))
+    for observer in reversed(mode.observers):
+        spans.enter_context(observer.span(name, phase, written))
     return spans

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from minifw.autograd.graph import Deferred, Node, Value, is_tensor, unwrap, wrap
+from minifw.autograd.observing import marked
 from minifw.backends import arrays, kernels
 from minifw.backends.dispatch import widen
 
@@ -22,6 +23,11 @@ class Scatter(Deferred):
 
     @staticmethod
     def combine(node: Node, dense: Value | None, parts: list[Scatter]) -> Value:
+        with marked("scatter_add", "backward"):
+            return Scatter._add_up(node, dense, parts)
+
+    @staticmethod
+    def _add_up(node: Node, dense: Value | None, parts: list[Scatter]) -> Value:
         like = unwrap(parts[0].values)
         with arrays.making_on(arrays.device_of(like)) as xp:
             total = xp.zeros(node.shape, arrays.FLOAT32 if arrays.is_half(like) else node.dtype)

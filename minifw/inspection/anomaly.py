@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import linecache
 import sys
 from collections.abc import Callable, Iterator
@@ -10,14 +11,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from minifw import linalg
+from minifw._tensor import Tensor
+from minifw.autograd.accumulation import receiver
+from minifw.autograd.errors import describe
 from minifw.autograd.grad_mode import mode
 from minifw.autograd.graph import Deferred, Node, SparseValue, Value, is_tensor, tensors_in, unwrap
 from minifw.autograd.observing import Observer, Shares, name_of
 from minifw.backends import arrays
 from minifw.backends.dispatch import widen
-from minifw.ops.elementwise import Elementwise
+from minifw.nn import functional
+from minifw.ops.elementwise import Elementwise, promoted
 
-_PLUMBING = ("binary", "promoted", "unary")  # what operators call, rather than public functions
 _ABOUT_WHERE = [
     "The branch that `where` does not choose still gets a gradient, of 0, and 0 times an infinite",
     "or undefined slope is NaN. Make that branch's input safe: where(c, f(where(c, x, 1)), y)",
@@ -65,14 +70,24 @@ def _range(value: Any) -> str:
     return ", ".join([f"{array.dtype.name} {list(array.shape)}", *facts])
 
 
+def _public_op(frame: Any) -> str:
+    """The op that a frame is running, if users know it by that name."""
+    if frame.f_code is promoted.__code__:  # an operator has no frame of its own name
+        return frame.f_locals["op"].name
+    name = frame.f_code.co_name
+    public = name in functional.__all__ or name in linalg.__all__ or hasattr(Tensor, name)
+    is_op = frame.f_globals["__name__"].startswith(("minifw.ops", "minifw.linalg"))
+    return name if public and is_op and name[0] != "_" else ""
+
+
 def _users_line() -> tuple[str, str]:
     """The function of minifw that the program called, and where it did."""
     frame: Any = sys._getframe()
     called = ""
-    while frame.f_back and frame.f_globals.get("__name__", "").startswith("minifw."):
-        name = frame.f_code.co_name
-        public = name in frame.f_globals and name[0] != "_" and name not in _PLUMBING
-        called = name if public and frame.f_globals["__name__"].startswith("minifw.ops") else called
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith(
+        ("minifw.", "contextlib")
+    ):
+        called = _public_op(frame) or called
         frame = frame.f_back
     file, number = frame.f_code.co_filename, frame.f_lineno
     source = linecache.getline(file, number, frame.f_globals).strip()
@@ -93,6 +108,18 @@ class _Detector(Observer):
         values = _values(value)
         return [name for name, test in self._tests.items() if any(test(x).any() for x in values)]
 
+    def _made(self, args: Any, outputs: Any, origin: _Origin, elementwise: bool) -> list[str]:
+        """What the outputs have that is not passed on. An elementwise op shows that by element."""
+
+        def is_new(name: str) -> bool:
+            if name not in origin.was_given or not elementwise:
+                return name not in origin.was_given
+            test = self._tests[name]
+            given = functools.reduce(np.logical_or, map(test, _values(args)))
+            return (test(_values(outputs)[0]) & ~given).any()
+
+        return list(filter(is_new, self._found(outputs)))
+
     def forward(self, function: Any, args: tuple[Any, ...], run: Callable[[], Any]) -> Any:
         called, line = _users_line()
         op, elementwise = name_of(function), issubclass(function, Elementwise)
@@ -104,20 +131,48 @@ class _Detector(Observer):
         nodes = [output._node._shown()[0] for output in outputs if output._node]
         for node in nodes:
             node.origin = getattr(node, "origin", origin)
-        made = [name for name in self._found(outputs) if name not in origin.was_given]
+        made = self._made(args, outputs, origin, elementwise)
         if made and not self._in_backward:
             may_be_a_branch = nodes and elementwise and made[0] == "NaN"
-            hint = ["Discarding it with `where` is no cure.", *_ABOUT_WHERE] * bool(may_be_a_branch)
-            raise _alarm(f"{op} made {made[0]}", origin.facts() + hint)
+            hint = ["If `where` is meant to discard it, that is no cure.", *_ABOUT_WHERE]
+            raise _alarm(f"{op} made {made[0]}", origin.facts() + hint * bool(may_be_a_branch))
         return result
 
-    def backward(self, node: Node, grad: Value, run: Callable[[], Shares]) -> Shares:
-        shown = node._shown()[0]
+    def _check_arrival(self, node: Node, grad: Value) -> _Origin | None:
+        """Refuse a bad gradient that no rule has made, and return the node's origin."""
+        shown, leaf = node._shown()[0], receiver(node)
         origin: _Origin | None = getattr(shown, "origin", None)
         if arrived := self._found(grad):
+            place = shown.name() if leaf is None or node.parents else f"a leaf, {describe(leaf)},"
             source = "the starting gradient, a hook, or adding up its parts"
-            headline = f"the gradient that reached {shown.name()} has {arrived[0]}, from {source}"
-            raise _alarm(headline, origin.facts() if origin else [])
+            headline = f"the gradient that reached {place} has {arrived[0]}, from {source}"
+            raise _alarm(headline, origin.facts() if origin else [_users_line()[1]])
+        return origin
+
+    def deliver(self, node: Node, grad: Value, run: Callable[[], None]) -> None:
+        self._check_arrival(node, grad)
+        tensor = receiver(node)
+        earlier = [] if tensor is None else _values(tensor._grad)
+        given, facts = self._found(earlier), [f".grad before: {_range(x)}" for x in earlier]
+        run()
+        for made in self._found(tensor._grad) if tensor is not None and earlier else ():
+            if made not in given:
+                facts += [f"added: {_range(values)}" for values in _values(grad)]
+                raise _alarm(f"adding to .grad made {made}", [*facts, _users_line()[1]])
+
+    @contextlib.contextmanager
+    def span(self, name: str, phase: str, written: Any = ()) -> Iterator[None]:
+        before = [(x, self._found(x), _range(x)) for x in tensors_in(written)]
+        yield
+        for position, (tensor, given, extent) in enumerate(before):
+            for made in self._found(tensor):
+                if made not in given:
+                    facts = [f"its gradient: {_range(x)}" for x in _values(tensor._grad)]
+                    facts = [f"parameter {position} before: {extent}", *facts, _users_line()[1]]
+                    raise _alarm(f"{name} made {made}", facts)
+
+    def backward(self, node: Node, grad: Value, run: Callable[[], Shares]) -> Shares:
+        origin = self._check_arrival(node, grad)
         outer, self._in_backward = self._in_backward, True
         try:
             shares = run()
@@ -131,7 +186,8 @@ class _Detector(Observer):
         for parent, share in shares:
             if made := self._found(share):
                 raise _explain(node, origin, made[0], grad, share, where)
-            if parent.parents and (cause := origin if node.name() == "WhereBackward0" else where):
+            discards = node.name() == "WhereBackward0" and not _values(share)[0].all()
+            if parent.parents and (cause := origin if discards else where):
                 self._behind_where[parent.rank] = cause
         return shares
 
@@ -145,7 +201,7 @@ def _explain(
     details += [f"incoming gradient: {_range(values)}" for values in incoming]
     bad, zero = np.isnan(_values(share)[0]), incoming[0] == 0
     if where and made == "NaN" and (zero[bad].all() if bad.shape == zero.shape else zero.any()):
-        details += [f"Its result went into `where`, {where.line}", *_ABOUT_WHERE]
+        details += [f"Its result went into `{where.op.split()[-1]}`, {where.line}", *_ABOUT_WHERE]
     elif origin and made in origin.was_given:
         details += [f"An input had {made} that no op in the block made: check data and weights."]
     what = f"the gradient of {origin.op} ({node.name()})" if origin else node.name()
@@ -161,15 +217,22 @@ def _swap(detector: _Detector | None) -> _Detector | None:
     return previous
 
 
-@contextlib.contextmanager
-def detect_anomaly(check_nan: bool = True, *, check_inf: bool = False) -> Iterator[None]:
+class detect_anomaly(contextlib.ContextDecorator):
     """Within the block, raise at the first op that makes a NaN, forward or backward.
 
     The error gives the op, the ranges of its inputs, and the line that called it. An op that only
     passes a NaN on does not count. `check_inf` does the same for infinities. This is slow.
     """
-    with set_detect_anomaly(True, check_nan, check_inf=check_inf):
-        yield
+
+    def __init__(self, check_nan: bool = True, *, check_inf: bool = False) -> None:
+        self._checks = check_nan, check_inf
+        self._outer: list[_Detector | None] = []
+
+    def __enter__(self) -> None:
+        self._outer.append(_swap(_Detector(*self._checks)))
+
+    def __exit__(self, *exception: object) -> None:
+        _swap(self._outer.pop())
 
 
 class set_detect_anomaly:

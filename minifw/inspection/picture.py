@@ -34,6 +34,7 @@ class _Layout:
         for k, box in enumerate(boxes):
             for source in box.sources:
                 self.rows[source] = max(self.rows[source], self.rows[k] + 1)
+        self.top_row = max(self.rows)
         self._below: dict[int, list[tuple[int, float]]] = defaultdict(list)
         self._lanes: dict[tuple[int, int], int] = {}
         self.paths = [
@@ -77,7 +78,7 @@ class _Layout:
             self.xs[k] -= shift
 
     def top(self, place: int) -> float:
-        return _GAP + (max(self.rows) - self.rows[place]) * _ROW
+        return _GAP + (self.top_row - self.rows[place]) * _ROW
 
 
 def _arrow(layout: _Layout, path: list[int], side: float) -> str:
@@ -109,7 +110,7 @@ def to_svg(boxes: list[Box]) -> str:
                 f'<text x="{x:.0f}" y="{baseline}" fill="{colour}">{html.escape(line)}</text>'
             )
     right = max(x + width / 2 for x, width in zip(layout.xs, layout.widths, strict=True)) + _GAP
-    size = f"{right:.0f}", max(layout.rows) * _ROW + _HEIGHT + 2 * _GAP
+    size = f"{right:.0f}", layout.top_row * _ROW + _HEIGHT + 2 * _GAP
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{size[0]}" height="{size[1]}" '
         f'viewBox="0 0 {size[0]} {size[1]}" font-family="monospace" font-size="11" '

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator
 from typing import Any
 
 from minifw._tensor import Tensor
@@ -15,7 +15,7 @@ from minifw.inspection.table import printable
 from minifw.nn import Module
 
 _DOT_ESCAPES = str.maketrans({'"': r"\"", "\\": r"\\", "&": "&amp;"})
-_MERMAID_SPECIAL = re.compile(r"[^\w .,\[\]]|__")  # a label may hold HTML, and Markdown
+_MERMAID_SPECIAL = re.compile(r"[^\w .,\[\]]|\b_+|_+\b|__")  # a label may hold HTML or Markdown
 
 
 def _entities(match: re.Match[str]) -> str:
@@ -62,19 +62,16 @@ class Graph:
         return "\n".join(reversed(lines))
 
 
-def draw_graph(
-    tensor: Tensor | Any, names: Module | Mapping[str, Any] | None = None, max_nodes: int = 100
-) -> Graph:
+def draw_graph(tensor: Tensor | Any, names: Any = None, max_nodes: int = 100) -> Graph:
     """The tape that a backward pass from the tensor, or from several, would walk.
 
-    `names` labels tensors: a model's parameters, or those in a dict such as `locals()`. Beyond the
-    `max_nodes` nearest to the result, nodes are only counted.
+    `names` labels tensors: a model, or a dict of tensors and models such as `locals()`. Beyond
+    the `max_nodes` nearest to the result, nodes are only counted.
     """
     roots = [node for x in tensors_in(tensor) if (node := history(x))]
     if not roots or max_nodes < 1:
         raise ValueError("draw_graph: needs a tensor that requires grad, and max_nodes above 0")
-    named = names.named_parameters() if isinstance(names, Module) else (names or {}).items()
-    labels = {history(x): printable(name) for name, x in named if isinstance(x, Tensor)}
+    labels = {history(tensor): printable(name) for name, tensor in _named(names or {})}
     nodes = [node for node in ancestry(roots) if not isinstance(node, FunctionNode)]
     shown = _nearest(roots, max_nodes)
     positions = {node: k for k, node in enumerate(node for node in nodes if node in shown)}
@@ -90,6 +87,14 @@ def draw_graph(
         boxes = [box._replace(sources=_once(len(boxes), box.sources)) for box in boxes]
         boxes.append(Box([f"{hidden:,} more"], "more", []))
     return Graph(boxes)
+
+
+def _named(names: Any) -> Iterator[tuple[str, Tensor]]:
+    for name, value in ({"": names} if isinstance(names, Module) else dict(names)).items():
+        if isinstance(value, Module):
+            yield from value.named_parameters(name)
+        elif isinstance(value, Tensor):
+            yield name, value
 
 
 def _once(item: int, items: list[int]) -> list[int]:
@@ -117,5 +122,8 @@ def _caption(node: Node, name: str | None) -> list[str]:
     kind = f"{node.dtype.name} {list(node.shape)}"
     if isinstance(node, AccumulateGrad):
         return [name or "leaf", kind]
-    op = printable(re.sub("Backward0?$", "", node._shown()[0].name()))
+    shown, output = node._shown()
+    op = printable(re.sub("Backward0?$", "", shown.name()))
+    if isinstance(shown, FunctionNode) and len(shown.specs) > 1:
+        kind = f"output {output}: {kind}"
     return [f"{name} = {op}" if name else op, kind]

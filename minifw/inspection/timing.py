@@ -5,8 +5,10 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import functools
+import threading
 import time
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
 from typing import Any
 
 from minifw.autograd.function_node import FunctionNode
@@ -37,47 +39,69 @@ def _now() -> float:
     return time.perf_counter_ns() / 1000
 
 
+class _Listening:
+    """Wraps the kernels while any thread records, so that dispatch need not know of profiling."""
+
+    def __init__(self) -> None:
+        self._lock, self._recorders = threading.Lock(), 0
+        self._tables: dict[int, tuple[dict[str, Any], dict[str, Any]]] = {}
+
+    def count(self, change: int) -> None:
+        """Note that recorders have started or stopped."""
+        with self._lock:
+            self._recorders += change
+            while self._tables and not self._recorders:
+                table, originals = self._tables.popitem()[1]
+                table.update(originals)
+
+    def cover_kernels_in_use(self) -> None:
+        """A program may switch to other tables at any time."""
+        tables = {"native": native.kernels}
+        if runtime.is_in_use():
+            tables["cuda"] = runtime.part("table").kernels(*runtime.choices)
+        with self._lock:
+            for label, table in tables.items():
+                if id(table) not in self._tables:
+                    self._tables[id(table)] = table, dict(table)
+                    table.update({k: functools.partial(_noted, label, f) for k, f in table.items()})
+
+
+_listening = _Listening()
+
+
 class Recorder(Observer):
     """Collects the events of one thread."""
 
+    innermost = True
+
     def __init__(self, record_shapes: bool) -> None:
         self.events: list[Event] = []
-        self.elapsed = 0.0
         self._record_shapes = record_shapes
         self._open: list[Event] = []
-        self._tables: dict[int, tuple[dict[str, Any], dict[str, Any]]] = {}
+        self._started: float | None = None
+        self._earlier = 0.0
+
+    @property
+    def elapsed(self) -> float:
+        """The time for which it has been recording."""
+        return self._earlier + (0 if self._started is None else _now() - self._started)
 
     def start(self) -> None:
-        if self in mode.observers:
-            raise RuntimeError("profile: it has been started already")
+        _listening.count(1)
         self._started = _now()
         super().start()
 
     def stop(self) -> None:
-        if self not in mode.observers:
-            raise RuntimeError("profile: it has not been started, or not in this thread")
         super().stop()
-        self.elapsed += _now() - self._started
-        while self._tables:
-            table, originals = self._tables.popitem()[1]
-            table.update(originals)
+        self._earlier, self._started = self.elapsed, None
+        _listening.count(-1)
 
-    def _listen_to_kernels(self) -> None:
-        """Wrap the kernels that are in use, so that dispatch need not know of the profiler."""
-        tables = {"native": native.kernels}
-        if runtime.is_in_use():
-            tables["cuda"] = runtime.part("table").kernels(*runtime.choices)
-        for label, table in tables.items():
-            if id(table) not in self._tables:
-                self._tables[id(table)] = table, dict(table)
-                table.update(
-                    {name: functools.partial(_noted, label, f) for name, f in table.items()}
-                )
+    def span(self, name: str, phase: str, written: Any = ()) -> AbstractContextManager[Event]:
+        return self._timed(name, phase)
 
     @contextlib.contextmanager
-    def span(self, name: str, phase: str, inputs: Any = ()) -> Iterator[Event]:
-        """Time a block."""
-        self._listen_to_kernels()
+    def _timed(self, name: str, phase: str, inputs: Any = ()) -> Iterator[Event]:
+        _listening.cover_kernels_in_use()
         shapes = [list(x.shape) for x in tensors_in(inputs)] if self._record_shapes else []
         self._open.append(event := Event(name, phase, shapes, _now()))
         try:
@@ -91,7 +115,7 @@ class Recorder(Observer):
             self.events.append(event)
 
     def forward(self, function: Any, args: tuple[Any, ...], run: Callable[[], Any]) -> Any:
-        with self.span(name_of(function), "forward", args):
+        with self._timed(name_of(function), "forward", args):
             result = run()
         if result is NotImplemented:  # a fused op has declined, and its parts will follow
             self.events.pop()
@@ -101,8 +125,12 @@ class Recorder(Observer):
         if not isinstance(node, (OpNode, FunctionNode)):
             return run()
         name = node.plan.op.name if isinstance(node, OpNode) else node.function.__name__
-        with self.span(name, "backward"):
+        with self._timed(name, "backward"):
             return run()
+
+    def deliver(self, node: Node, grad: Value, run: Callable[[], None]) -> None:
+        with self._timed("accumulate_grad", "backward"):
+            run()
 
 
 def _noted(label: str, kernel: Callable[..., Any], *args: Any) -> Any:

@@ -13,7 +13,7 @@ from minifw.backends.dispatch import widen, widens_halves
 from minifw.ops.arguments import array_of, floats_of
 from minifw.ops.creation import empty_like
 from minifw.ops.elementwise import FLOATS, Elementwise, unary
-from minifw.ops.sampling import Sample
+from minifw.ops.sampling import RandomDraw
 from minifw.ops.writing import in_place
 from minifw.random import stream_for
 
@@ -60,7 +60,7 @@ def _drop(
     one = np.ones(1, np.float32 if exact else input._array.dtype)
     scale = float((widen(one) / (1 - p)).astype(one.dtype)[0])
     stream = stream_for(op, input.device, None)
-    keep = Sample.apply(coins, stream, lambda stream, count: stream.coins(count, 1 - p))
+    keep = RandomDraw.apply(coins, stream, lambda stream, count: stream.coins(count, 1 - p))
     return (_masked_ if inplace else _masked)(input, keep, scale)
 
 

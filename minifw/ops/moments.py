@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from minifw._tensor import Tensor
 
 
-class Root(Elementwise):
+class NthRoot(Elementwise):
     """x ** (1 / degree). Its slope at zero counts as zero, which is right for a norm."""
 
     def forward(self, x: Array, degree: float) -> Array:
@@ -76,7 +76,7 @@ def std(
 ) -> Tensor:
     """The square root of `var`."""
     variance, _ = _moments("std", input, dim, unbiased, keepdim, correction)
-    return deliver("std", cast(Root.apply(variance, 2), input.dtype), out)
+    return deliver("std", cast(NthRoot.apply(variance, 2), input.dtype), out)
 
 
 @accepts_numpy_names
@@ -104,4 +104,4 @@ def std_mean(
 ) -> tuple[Tensor, Tensor]:
     """`std` and `mean` together."""
     variance, centre = _moments("std_mean", input, dim, unbiased, keepdim, correction)
-    return cast(Root.apply(variance, 2), input.dtype), cast(centre, input.dtype)
+    return cast(NthRoot.apply(variance, 2), input.dtype), cast(centre, input.dtype)

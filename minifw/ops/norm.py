@@ -10,7 +10,7 @@ from minifw.ops.arguments import Dims, accepts_numpy_names, array_of, axes_of
 from minifw.ops.autocasting import autocasts, full
 from minifw.ops.conversion import cast, widened
 from minifw.ops.linalg import svdvals
-from minifw.ops.moments import Root
+from minifw.ops.moments import NthRoot
 from minifw.ops.reduction import amax, amin, sum
 from minifw.ops.unary import Zeros
 from minifw.ops.writing import deliver
@@ -57,5 +57,7 @@ def norm(
     else:
         if degree < 1:  # a zero has an infinite slope, and gets no gradient
             x = x.masked_fill(x == 0, 0)
-        result = Root.apply(sum(x * x if degree == 2 else x.abs() ** degree, dim, keepdim), degree)
+        result = NthRoot.apply(
+            sum(x * x if degree == 2 else x.abs() ** degree, dim, keepdim), degree
+        )
     return deliver("norm", cast(result, input.dtype), out)

@@ -163,7 +163,7 @@ def _check_shapes(
             )
 
 
-class Blend(Assign):
+class RunningAverage(Assign):
     """Moves a running average, which never requires grad, toward a new value."""
 
     def forward(self, running: Array, new: Array, keep: float, take: float) -> Array:
@@ -173,7 +173,7 @@ class Blend(Assign):
 
 def _track(op: str, running: Tensor, new: Tensor, keep: float, take: float) -> None:
     views.check_writable(op, running, source_requires_grad=False)
-    Blend.apply(running, new, keep, take)
+    RunningAverage.apply(running, new, keep, take)
     views.mark_written(op, running)
 
 

@@ -42,14 +42,14 @@ def found_at(op: str, input: Tensor, axis: int, indices: Tensor, keepdim: bool, 
     return deliver_found(op, values, indices, out)
 
 
-class Locate(Op):
+class ArgExtreme(Op):
     def forward(self, x: Array, method: str, axis: int | None, keepdim: bool) -> Array:
         return getattr(widen(x), method)(axis, keepdims=keepdim).astype(np.int64, copy=False)
 
 
 def _locate(op: str, method: str, input: Tensor, dim: int | None, keepdim: bool) -> Tensor:
     axes = nonempty_axes(op, input, dim)
-    return Locate.apply(input, method, None if dim is None or not axes else axes[0], keepdim)
+    return ArgExtreme.apply(input, method, None if dim is None or not axes else axes[0], keepdim)
 
 
 @accepts_numpy_names

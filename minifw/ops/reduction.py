@@ -179,7 +179,7 @@ def amin(
     return deliver("amin", Amin.apply(input, nonempty_axes("amin", input, dim), keepdim), out)
 
 
-class Truth(Op):
+class AnyOrAll(Op):
     def forward(self, x: Array, method: str, axes: Shape, keepdim: bool) -> Array:
         result = getattr(x if x.dtype.kind == "b" else x != 0, method)(axes, keepdims=keepdim)
         return result.astype(np.uint8) if x.dtype == np.uint8 else result
@@ -187,7 +187,7 @@ class Truth(Op):
 
 def _truth(op: str, input: Tensor, dim: Dims, keepdim: bool, out: Tensor | None) -> Tensor:
     axes = () if dim in ((), []) else axes_of(op, dim, array_of(op, input).ndim)
-    return deliver(op, Truth.apply(input, op, axes, keepdim), out)
+    return deliver(op, AnyOrAll.apply(input, op, axes, keepdim), out)
 
 
 @accepts_numpy_names

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from minifw._tensor import Tensor
 
 
-class Sample(Op):
+class RandomDraw(Op):
     """An array like `blank`, filled with `draw(stream, count)` in the order of its memory."""
 
     def forward(self, blank: Array, stream: Any, draw: Callable[[Any, int], Array]) -> Array:
@@ -42,7 +42,7 @@ def _fill(
     op: str, tensor: Tensor, generator: Generator | None, draw: Callable[[Any, int], Array]
 ) -> Tensor:
     array_of(op, tensor)
-    values = Sample.apply(tensor, stream_for(op, tensor.device, generator), draw)
+    values = RandomDraw.apply(tensor, stream_for(op, tensor.device, generator), draw)
     return write(op, Assign, tensor, values, ...)
 
 

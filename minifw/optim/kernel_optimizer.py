@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from contextlib import nullcontext
 from typing import Any
 
 from minifw import dtypes
 from minifw._tensor import Tensor
 from minifw.autograd import views
 from minifw.autograd.errors import describe
-from minifw.autograd.grad_mode import enable_grad, mode, no_grad
+from minifw.autograd.grad_mode import enable_grad, no_grad
 from minifw.autograd.observing import marked
 from minifw.backends.arrays import Array
 from minifw.backends.cuda import runtime
@@ -39,7 +38,7 @@ class KernelOptimizer(Optimizer):
         if closure is not None:
             with enable_grad():
                 loss = closure()
-        span = marked(f"{type(self).__name__}.step", "update") if mode.observers else nullcontext()
+        span = marked(f"{type(self).__name__}.step", "update", self.param_groups)
         with no_grad(), runtime.keeping_current_device(), span:
             quietly(self._update_all)
         return loss

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from minifw._tensor import Tensor
 from minifw.autograd.grad_mode import enable_grad, no_grad
 from minifw.autograd.graph import unwrap, wrap
+from minifw.autograd.observing import marked
 from minifw.backends import arrays, kernels
 from minifw.backends.arrays import Array
 from minifw.backends.dispatch import quietly
@@ -177,6 +178,10 @@ class LBFGS(Optimizer):
         """Minimise for a while. Returns the loss from before the first move."""
         if closure is None:
             raise TypeError("LBFGS.step needs a closure that computes the loss and its gradients")
+        with marked("LBFGS.step", "update", self.param_groups):
+            return self._minimise(closure)
+
+    def _minimise(self, closure: Callable[[], Any]) -> Any:
         group, params = self.param_groups[0], self._all_params()
         state, tolerance = self.state[params[0]], group["tolerance_change"]
         state.setdefault("n_iter", 0)

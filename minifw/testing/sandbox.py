@@ -19,7 +19,7 @@ from minifw.backends import arrays
 from minifw.backends.arrays import FLOAT64, Array
 from minifw.backends.precision import without_tf32
 from minifw.ops.conversion import ToCopy
-from minifw.ops.sampling import Sample
+from minifw.ops.sampling import RandomDraw
 from minifw.ops.writing import AddAt, Assign
 from minifw.testing.report import Fault
 
@@ -113,7 +113,7 @@ class Sandbox:
                 args = args[0], dtypes.float64
         if issubclass(function, (Assign, AddAt)):
             self.protect(args[0]._array)
-        if function is Sample:
+        if function is RandomDraw:
             return self._replay(*args)
         recorded = (
             self.calls is not None and mode.recording and any(t.requires_grad for t in tensors)
@@ -140,7 +140,7 @@ class Sandbox:
     def _replay(self, blank: Tensor, stream: Any, draw: Any) -> Tensor:
         if self._drawn == len(self._draws):
             self._undo.callback(stream.set_state, stream.get_state())
-            self._draws.append(Sample.apply(blank, stream, draw)._array)
+            self._draws.append(RandomDraw.apply(blank, stream, draw)._array)
         values = self._draws[self._drawn]
         self._drawn += 1
         if values.shape != blank._array.shape:

@@ -8,6 +8,7 @@ from typing import Any
 
 from minifw import random
 from minifw._tensor import Tensor
+from minifw.autograd.errors import overwritten_error
 from minifw.autograd.grad_mode import enable_grad, mode
 from minifw.autograd.graph import Value, Walk, ancestry, next_rank, tensors_in
 from minifw.autograd.hooks import Hooks
@@ -84,8 +85,9 @@ def checkpoint(
     casting = mode.casting
 
     def run() -> Any:
-        if [tensor._version for tensor in inputs] != versions:
-            raise RuntimeError("checkpoint: an input has been modified by an inplace operation")
+        for tensor, version in zip(inputs, versions, strict=True):
+            if tensor._version != version:
+                raise overwritten_error("checkpoint", tensor._array, tensor._counter, version)
         outer, mode.casting = mode.casting, casting  # the second run is outside `autocast`
         try:
             return function(*args, **kwargs)

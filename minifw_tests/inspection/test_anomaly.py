@@ -118,6 +118,70 @@ def test_a_nan_from_the_starting_gradient_is_not_blamed_on_an_op():
     assert "starting gradient" in alarm(lambda: leaf(1.0).exp().backward(minifw.tensor([math.nan])))
 
 
+@pytest.mark.parametrize("kind", [minifw.optim.Adam, minifw.optim.RMSprop, minifw.optim.Adagrad])
+def test_an_optimizer_that_turns_an_infinite_gradient_into_nan_is_named(kind):
+    weight = leaf(0.0, 1.0)
+    weight.sqrt().sum().backward()
+    optimizer = kind([leaf(1.0), weight])
+    message = alarm(lambda: optimizer.step())
+    assert (
+        f"{kind.__name__}.step made NaN\n  parameter 1 before: float32 [2], from 0 to 1" in message
+    )
+    assert "1 infinite" in message
+    assert message.endswith("alarm(lambda: optimizer.step())")
+
+
+def test_a_nan_from_adding_up_gradients_is_found():
+    x, signs = leaf(0.0), minifw.tensor([1.0, -1.0])
+
+    def grad(loss):
+        return minifw.autograd.grad(loss.sum(), x)
+
+    assert "gradient of add" in alarm(lambda: grad((x + minifw.zeros(2)).sqrt() * signs))
+    assert "a leaf, float32 [1] on cpu, has NaN" in alarm(lambda: grad(x.sqrt() - x.sqrt()))
+    x.sqrt().backward()
+    assert "adding to .grad made NaN" in alarm(lambda: (-x.sqrt()).backward())
+
+
+def test_an_overflow_in_a_half_type_is_traced_to_the_users_op():
+    x = leaf(300.0, dtype=minifw.float16)
+    assert "pow made an infinity" in alarm(lambda: x**2, check_inf=True)
+    tiny = leaf(1e-6, dtype=minifw.float16)
+    message = alarm(lambda: tiny.log().backward(), check_inf=True)
+    assert "the gradient of" in message
+    assert "tiny.log()" in message
+
+
+def test_a_new_nan_is_found_beside_an_old_one():
+    with detect_anomaly():
+        minifw.tensor([math.nan, 1.0]).log() + minifw.ones(3, 1)
+    assert "log made NaN" in alarm(minifw.tensor([math.nan, -1.0]).log)
+
+
+def test_where_is_not_blamed_for_a_branch_that_it_chose():
+    x, weights = leaf(0.0, 2.0), minifw.tensor([0.0, 1.0])
+    message = alarm(lambda: minifw.where(x >= 0, x.sqrt() * weights, 0).sum().backward())
+    assert "went into" not in message
+    message = alarm(lambda: x.sqrt().masked_fill(x == 0, 0).sum().backward())
+    assert "went into `masked_fill`" in message
+
+
+def test_one_object_serves_for_several_blocks_and_as_a_decorator():
+    watching = detect_anomaly()
+    with watching, watching:
+        assert minifw.is_anomaly_enabled()
+    assert watching(minifw.is_anomaly_enabled)()
+    assert not minifw.is_anomaly_enabled()
+
+
+def test_an_overwritten_input_of_a_checkpoint_names_the_writer():
+    x = leaf(1.0) * 1
+    y = minifw.utils.checkpoint.checkpoint(lambda v: v.exp(), x)
+    x.add_(1)
+    with pytest.raises(RuntimeError, match=r"checkpoint saved .* and add_ left it"):
+        y.backward()
+
+
 def test_a_users_function_is_named():
     class Broken(Function):
         @staticmethod

@@ -39,7 +39,8 @@ def test_a_model_names_its_parameters_and_drawing_leaves_the_tape_usable():
     assert "0.weight  float32 [3, 2]" in repr(draw_graph(loss, model))
     loss.backward()
     assert model[0].bias.grad.tolist() == [4, 4, 4]
-    assert "0.bias" in repr(draw_graph(loss, model))
+    assert "0.bias" in repr(draw_graph(loss, model.named_parameters()))
+    assert "model.0.bias" in repr(draw_graph(loss, locals()))
 
 
 def test_a_users_function_and_a_write_through_a_view():
@@ -52,6 +53,7 @@ def test_a_users_function_and_a_write_through_a_view():
     first[:1].zero_()
     text = repr(draw_graph([first, second]))
     assert text.count("Pair(%0)") == 2
+    assert "output 1: float32 [2]" in text
     assert "WriteThroughView" in text
 
 
@@ -65,10 +67,10 @@ def test_a_huge_tape_is_capped():
 
 
 def test_names_are_escaped():
-    name, x = '"];<b>&amp;\\N\n`#1;__a__', leaf()
+    name, x = '"];<b>&amp;\\N\n`#1;__a__ _b_', leaf()
     graph, printed = draw_graph(x, {name: x}), name.replace("\n", r"\n")
     assert ElementTree.fromstring(graph._repr_svg_()).find(f"{SVG}text").text == printed
-    assert r'label="\"];<b>&amp;amp;\\N\\n`#1;__a__\nfloat32 []"' in graph.to_dot()
+    assert r'label="\"];<b>&amp;amp;\\N\\n`#1;__a__ _b_\nfloat32 []"' in graph.to_dot()
     (label,) = re.findall(r'n0\["(.*)<br>', graph.to_mermaid())
     assert not set(label) & set('"<>&`\\_')
     assert re.sub(r"#(\d+);", lambda match: chr(int(match[1])), label) == printed

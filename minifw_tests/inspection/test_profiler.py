@@ -1,3 +1,4 @@
+import gzip
 import json
 from xml.etree import ElementTree
 
@@ -7,7 +8,7 @@ import minifw
 from minifw import nn
 from minifw.autograd.grad_mode import mode
 from minifw.backends import native
-from minifw.profiler import ProfilerActivity, profile, record_function
+from minifw.profiler import ProfilerActivity, profile, record_function, schedule
 
 
 def train(device="cpu", steps=2):
@@ -90,6 +91,64 @@ def test_it_works_beside_anomaly_detection():
     with minifw.autograd.detect_anomaly():
         assert by_name(train())["tanh", "backward"].count == 2
         assert minifw.is_anomaly_enabled()
+
+
+def test_the_work_between_the_nodes_has_rows(kernel_set):
+    table = nn.Embedding(9, 4)
+    loss = table(minifw.tensor([1, 1, 2])).sum()
+    with profile() as recorded:
+        loss.backward()
+        minifw.optim.LBFGS(table.parameters(), max_iter=1).step(lambda: loss)
+    found = by_name(recorded)
+    assert found["scatter_add", "backward"].kernels == kernel_set
+    assert found["accumulate_grad", "backward"].count == found["LBFGS.step", "update"].count == 1
+
+
+def test_profiles_may_overlap(kernel_set):
+    kernels, first, second = dict(native.kernels), profile(), profile()
+    for switch in (first.start, second.start, first.stop):
+        switch()
+        minifw.ones(9).exp()
+    assert second.key_averages().elapsed > by_name(second)["exp", "forward"].cpu_time_total
+    second.stop()
+    for recorded in (first, second):
+        found = by_name(recorded)["exp", "forward"]
+        assert (found.count, found.kernels) == (2, kernel_set)
+    assert native.kernels == kernels
+
+
+@pytest.mark.parametrize(("accumulates", "counts"), [(False, [7, 15]), (True, [7, 22])])
+def test_a_schedule_picks_the_steps(accumulates, counts):
+    seen = []
+    with profile(
+        schedule=schedule(skip_first=1, wait=1, warmup=1, active=2, repeat=2),
+        on_trace_ready=lambda ready: seen.append(by_name(ready)["exp", "forward"].count),
+        acc_events=accumulates,
+    ) as recorded:
+        for step in range(14):
+            for _ in range(step):
+                minifw.ones(1).exp()
+            recorded.step()
+    assert seen == counts
+    assert mode.interceptor is None
+
+
+@pytest.mark.parametrize("wait", [0, 2])
+@pytest.mark.parametrize("repeat", [0, 2])
+def test_a_schedule_is_pytorchs(torch, wait, repeat):
+    options = {"wait": wait, "warmup": 1, "active": 3, "repeat": repeat, "skip_first": wait}
+    ours, theirs = schedule(**options), torch.profiler.schedule(**options)
+    assert [ours(k).name for k in range(30)] == [theirs(k).name for k in range(30)]
+
+
+def test_pytorchs_other_spellings(tmp_path):
+    with pytest.warns(UserWarning, match="no memory"):
+        recorded = minifw.autograd.profiler.profile(profile_memory=True, use_cuda=False)
+    with recorded, minifw.autograd.profiler.record_function("block", "arguments"):
+        pass
+    assert "block" in recorded.key_averages(group_by_stack_n=5).table(max_name_column_width=9)
+    recorded.export_chrome_trace(tmp_path / "trace.json.gz")
+    assert b'"block"' in gzip.decompress((tmp_path / "trace.json.gz").read_bytes())
 
 
 def test_starting_twice_or_stopping_first_is_refused():

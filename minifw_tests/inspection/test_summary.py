@@ -1,3 +1,4 @@
+import dataclasses
 import re
 from xml.etree import ElementTree
 
@@ -41,7 +42,7 @@ def test_shared_frozen_repeated_and_unused_layers():
     assert rows(table) == [
         ["(model)", "Model", "[3, 2], [2]"],
         ["first", "Linear", "[3, 2] (last of 2 calls)", "6"],
-        ["second", "Linear", "[2]", "2 (shared)"],
+        ["second", "Linear", "[2]", "2 (partly shared)"],
         ["spare", "Linear", "(not called)", "3 (frozen)"],
     ]
     assert "11 parameters, 8 trainable" in str(table)
@@ -64,6 +65,52 @@ def test_the_model_and_the_generator_are_left_as_they_were_even_after_an_error(w
     assert model[1].num_batches_tracked == 0
     assert not any(module._hooked for module in model.modules())
     assert minifw.equal(minifw.get_rng_state(), state)
+
+
+def test_what_a_forward_pass_changes_is_undone():
+    class Restless(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.table, self.seen = nn.Embedding(4, 2, max_norm=0.1), []
+            self.calls = nn.Buffer(minifw.zeros(()))
+
+        def forward(self, x):
+            self.calls += 1
+            self.seen.append(x)
+            self.late = nn.Linear(2, 1)
+            return self.late(self.table(x.add_(1)))
+
+    model, x = Restless(), minifw.tensor([1])
+    weight = model.table.weight
+    values, loss = weight.tolist(), weight.square().sum()
+    assert rows(minifw.summary(model, x))[-1] == ["late", "Linear", "3"]
+    assert model.table.weight is weight
+    assert (weight.tolist(), model.calls.item(), model.seen, x.item()) == (values, 0, [], 1)
+    assert not hasattr(model, "late")
+    loss.backward()  # no version has moved
+
+
+def test_a_model_that_differentiates_and_takes_keywords_and_gives_a_dataclass():
+    @dataclasses.dataclass
+    class Result:
+        slope: minifw.Tensor
+
+    class Slope(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.weights = nn.ParameterList([nn.Parameter(minifw.ones(2))])
+
+        def forward(self, *, t):
+            return Result(*minifw.autograd.grad((t.requires_grad_() * self.weights[0]).sum(), t))
+
+    table = minifw.summary(Slope(), t=minifw.ones(3, 2))
+    assert rows(table) == [["(model)", "Slope", "[3, 2]"], ["weights", "ParameterList", "2"]]
+
+
+def test_a_shape_in_place_of_an_example_is_explained():
+    with pytest.raises(TypeError) as caught:
+        minifw.summary(nn.Linear(2, 3), (1, 2))
+    assert "not a shape" in caught.value.__notes__[-1]
 
 
 def test_names_are_escaped():
