@@ -2,6 +2,8 @@
 
 import typing as _typing
 
+import numpy as _numpy  # noqa: F401  (it loads faster from here than deep within other imports)
+
 # fmt: off
 # isort: off
 from math import e, inf, nan, pi
