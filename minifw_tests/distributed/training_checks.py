@@ -256,6 +256,15 @@ def check_models_that_differ_are_refused(rank, size):
             DistributedDataParallel(model)
 
 
+def check_a_summary_leaves_the_averaging_intact(rank, size):
+    model = DistributedDataParallel(nn.Linear(2, 1))
+    for _ in range(2):  # before the first step, and after it
+        fw.summary(model, fw.ones(2))
+        model.zero_grad()
+        model(fw.ones(2) * rank).sum().backward()
+        assert_close(model.module.weight.grad, fw.full((1, 2), (size - 1) / 2))
+
+
 def check_a_loader_gives_each_rank_its_share(rank, size):
     dataset = list(range(4 * size))
     sampler = fw.utils.data.DistributedSampler(dataset)

@@ -124,7 +124,7 @@ class DistributedDataParallel(Module):
 
     def _watch_parameters(self) -> None:
         averager = self._averager = self._averager or self._make_averager()
-        if not averager.params:
+        if not self._watched:  # the averager may hold copies, which `summary` has run it on
             params = averager.params = list(self._shared("parameter").values())
             tables = {m.weight for m in self.modules() if isinstance(m, Embedding) and m.sparse}
             dense = {k for k, p in enumerate(params) if p.requires_grad and p not in tables}
