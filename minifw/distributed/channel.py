@@ -67,7 +67,8 @@ class Channel:
             sent, length = sent.view(np.uint8), length * sent.itemsize
         else:
             sent, op = widen(sent), _FOR_BOOLEANS.get(op, "LAND") if sent.dtype == np.bool_ else op
-        received = sent.copy() if kind == "broadcast" else np.empty(length, sent.dtype)
+        # A recycled buffer: the page faults of a new one take longer than the call itself.
+        received = sent.copy() if kind == "broadcast" else quietly(np.empty, length, sent.dtype)
         settings = [getattr(MPI, op)] if op else []
         settings += [] if root is None else [root]
         if kind == "broadcast":

@@ -108,17 +108,17 @@ class _Detector(Observer):
         values = _values(value)
         return [name for name, test in self._tests.items() if any(test(x).any() for x in values)]
 
-    def _made(self, args: Any, outputs: Any, origin: _Origin, elementwise: bool) -> list[str]:
-        """What the outputs have that is not passed on. An elementwise op shows that by element."""
+    def _made_by_element(self, args: Any, result: Any) -> list[str]:
+        """What an elementwise op's result has at a place where no operand has it."""
+        made = []
+        for name, test in self._tests.items():
+            given = functools.reduce(np.logical_or, map(test, _values(args)), np.False_)
+            if any((test(values) & ~given).any() for values in _values(result)):
+                made.append(name)
+        return made
 
-        def is_new(name: str) -> bool:
-            if name not in origin.was_given or not elementwise:
-                return name not in origin.was_given
-            test = self._tests[name]
-            given = functools.reduce(np.logical_or, map(test, _values(args)))
-            return (test(_values(outputs)[0]) & ~given).any()
-
-        return list(filter(is_new, self._found(outputs)))
+    def _new(self, value: Any, given: list[str]) -> list[str]:
+        return [name for name in self._found(value) if name not in given]
 
     def forward(self, function: Any, args: tuple[Any, ...], run: Callable[[], Any]) -> Any:
         called, line = _users_line()
@@ -131,7 +131,10 @@ class _Detector(Observer):
         nodes = [output._node._shown()[0] for output in outputs if output._node]
         for node in nodes:
             node.origin = getattr(node, "origin", origin)
-        made = self._made(args, outputs, origin, elementwise)
+        if elementwise and origin.was_given:
+            made = self._made_by_element(args, outputs)
+        else:
+            made = self._new(outputs, origin.was_given)
         if made and not self._in_backward:
             may_be_a_branch = nodes and elementwise and made[0] == "NaN"
             hint = ["If `where` is meant to discard it, that is no cure.", *_ABOUT_WHERE]
@@ -152,24 +155,24 @@ class _Detector(Observer):
     def deliver(self, node: Node, grad: Value, run: Callable[[], None]) -> None:
         self._check_arrival(node, grad)
         tensor = receiver(node)
-        earlier = [] if tensor is None else _values(tensor._grad)
+        if tensor is None or tensor._grad is None:
+            return run()
+        earlier = _values(tensor._grad)
         given, facts = self._found(earlier), [f".grad before: {_range(x)}" for x in earlier]
         run()
-        for made in self._found(tensor._grad) if tensor is not None and earlier else ():
-            if made not in given:
-                facts += [f"added: {_range(values)}" for values in _values(grad)]
-                raise _alarm(f"adding to .grad made {made}", [*facts, _users_line()[1]])
+        if made := self._new(tensor._grad, given):
+            facts += [f"added: {_range(values)}" for values in _values(grad)]
+            raise _alarm(f"adding to .grad made {made[0]}", [*facts, _users_line()[1]])
 
     @contextlib.contextmanager
     def span(self, name: str, phase: str, written: Any = ()) -> Iterator[None]:
         before = [(x, self._found(x), _range(x)) for x in tensors_in(written)]
         yield
         for position, (tensor, given, extent) in enumerate(before):
-            for made in self._found(tensor):
-                if made not in given:
-                    facts = [f"its gradient: {_range(x)}" for x in _values(tensor._grad)]
-                    facts = [f"parameter {position} before: {extent}", *facts, _users_line()[1]]
-                    raise _alarm(f"{name} made {made}", facts)
+            if made := self._new(tensor, given):
+                facts = [f"parameter {position} before: {extent}"]
+                facts += [f"its gradient: {_range(x)}" for x in _values(tensor._grad)]
+                raise _alarm(f"{name} made {made[0]}", [*facts, _users_line()[1]])
 
     def backward(self, node: Node, grad: Value, run: Callable[[], Shares]) -> Shares:
         origin = self._check_arrival(node, grad)

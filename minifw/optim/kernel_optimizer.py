@@ -38,13 +38,12 @@ class KernelOptimizer(Optimizer):
         if closure is not None:
             with enable_grad():
                 loss = closure()
-        span = marked(f"{type(self).__name__}.step", "update", self.param_groups)
-        with no_grad(), runtime.keeping_current_device(), span:
-            quietly(self._update_all)
+        name = f"{type(self).__name__}.step"
+        with no_grad(), runtime.keeping_current_device(), marked(name, "update", self.param_groups):
+            quietly(self._update_all, name)
         return loss
 
-    def _update_all(self) -> None:
-        name = f"{type(self).__name__}.step"
+    def _update_all(self, name: str) -> None:
         calls: list[tuple[Any, ...]] = []
         try:
             for group in self.param_groups:
