@@ -1,8 +1,7 @@
 """How far each workload's step is from the least time that its kernels could take here.
 
 A kernel's floor is the longer of its multiply-adds at the best rate of a matrix product, and of the
-bytes that it reads and writes at the best rate of an addition in the last-level cache. A 3x3
-convolution with stride 1 counts a quarter of its products, as Winograd's method needs no more.
+bytes that it reads and writes at the best rate of an addition in the last-level cache.
 """
 
 import math
@@ -35,11 +34,9 @@ def products_of(name, args, result):
     if name == "matmul":
         return result.size * args[0].shape[-1]
     if name.startswith("convolve"):
-        window = next(arg for arg in args if hasattr(arg, "dilation"))
         outputs = result if name == "convolve" else args[0]
         filters = result if name == "convolve_weight_gradient" else args[1]
-        winograd = (window.size, window.stride) == ((3, 3), (1, 1)) and filters.shape[1] > 3
-        return outputs.size * filters[0].size / (4 if winograd else 1)
+        return outputs.size * filters[0].size
     operands = args[3:] if name.endswith("gradients") else args
     passes = 2 if name.endswith("gradients") else 1
     if name.startswith("attention"):

@@ -68,12 +68,12 @@ print(accuracy(network, test))
 
 
 def integers():
-    """`conv2d_relu` on uint8 and int8, against the float32 convolution without Winograd."""
+    """`conv2d_relu` on uint8 and int8, against the float32 convolution."""
     window, layout = Window((3, 3), (1, 1), (1, 1), (1, 1), (1, 1)), minifw.contiguous_format
     for batch, channels, side in [(8, 64, 56), (32, 64, 16), (8, 128, 28), (8, 256, 14)]:
         x = minifw.randint(256, (batch, channels, side, side), dtype=minifw.uint8)
         weight = minifw.randint(-128, 128, (channels, channels, 3, 3), dtype=minifw.int8)
-        floats = x.float().numpy(), weight.float().numpy(), None, window, 1, layout, 0.0, True
+        floats = x.float().numpy(), weight.float().numpy(), None, window, 1, layout, 0.0
         whole, direct = in_turns(
             lambda x=x, weight=weight: nn.functional.conv2d_relu(x, weight, padding=1),
             lambda floats=floats: quietly(kernels.convolve, *floats),

@@ -192,13 +192,11 @@ def test_3x3_convolution(
     check_all_three(seed, batch, groups, ins, outs, size, window, format, 1e-5, slope)
 
 
-def test_winograd_is_used_unless_the_definition_is_asked_for_or_a_value_is_not_finite(build):
+def test_an_infinity_stays_in_its_windows(build):
     x, weight = np.ones((2, 32, 16, 16), np.float32), np.ones((32, 32, 3, 3), np.float32)
-    operands = x, weight, None, PADDED_3X3, 1, fw.contiguous_format, 1.0
-    assert (check("convolve", *operands) % 1).any()
-    check("convolve", *operands, True, tolerance=0)
     x[1, 3, 5, 6] = np.inf
-    assert np.isinf(check("convolve", *operands)).sum() == 32 * 9
+    result = check("convolve", x, weight, None, PADDED_3X3, 1, fw.contiguous_format, 1.0)
+    assert np.isinf(result).sum() == 32 * 9
     check("convolve_input_gradient", x, weight, x.shape, PADDED_3X3, 1, fw.contiguous_format)
     check("convolve_weight_gradient", np.ones_like(x), x, PADDED_3X3, 1)
 

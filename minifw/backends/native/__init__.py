@@ -64,17 +64,14 @@ def instruction_set() -> str | None:
 def flags(enabled: bool = True, winograd: bool = True) -> Iterator[None]:
     """Turn the native kernels off, or on if they are available, for a block and in all threads.
 
-    Without `winograd`, a convolution's rounding errors stay within its window.
+    `winograd=False` holds convolutions to their definition, as all of today's kernels are.
     """
     global kernels
     previous, kernels = kernels, _all_kernels if enabled and is_available() else {}
-    allow = _extension.allow_winograd if _extension else bool
-    was_allowed = allow(winograd)
     try:
         yield
     finally:
         kernels = previous
-        allow(was_allowed)
 
 
 def get_num_threads() -> int:

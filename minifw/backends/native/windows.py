@@ -92,12 +92,12 @@ def convolve(
     result = empty_in(format, x, (len(x), len(weight), *window.output_size(x.shape[2:])))
     if x.ndim == 5:
         flat = _slices_under(window, x), _flat_filters(weight), bias, _across_depth(window)
-        slices = convolve(extension, *flat, groups, format, slope, by_definition)
+        slices = convolve(extension, *flat, groups, format, slope)
         extension.assign(result.swapaxes(1, 2), slices.reshape(len(x), -1, *slices.shape[1:]))
         return result
     bias = None if bias is None else np.ascontiguousarray(bias)
     images, filters, sums, slide = _in_2d(window, x, np.ascontiguousarray(weight), result)
-    extension.convolve(images, filters, bias, sums, slide, groups, slope, by_definition)
+    extension.convolve(images, filters, bias, sums, slide, groups, slope)
     return result
 
 

@@ -1,35 +1,23 @@
-// 2-D convolution and its two gradients: the choice among the three ways to compute them.
+// 2-D convolution and its two gradients: the choice between the two ways to compute them.
+//
+// Both add up the products of the definition and no others, so a value reaches only the windows
+// that hold it. A faster algorithm has to keep to that, which Winograd's F(4×4, 3×3) does not.
 #pragma once
 
 #include "depthwise.h"
 #include "patches.h"
-#include "winograd.h"
 
 namespace minifw {
 
 inline bool is_depthwise(const Geometry& g) { return g.ins == 1 && g.outs == 1; }
 
-inline std::atomic<bool> allows_winograd{true};
-
-inline bool suits_winograd(const Geometry& g) {
-  if (!allows_winograd || g.y.taps != 3 || g.x.taps != 3 || !g.has_unit_stride()) return false;
-  double places = double(g.output.count) * g.y.output * g.x.output,
-         outs = round_up(g.outs, kTileColumns<float>);
-  double by_patches =
-      places * g.groups * (9 * g.ins * (outs / 2 + 2) + 4 * (g.ins + g.outs)) / kLanes;
-  // A small one gains little, and is more likely to be checked against exact numbers.
-  return by_patches > 50000 && Winograd(g).cost() < by_patches;
-}
-
-// `by_definition` rules out Winograd, which is not exact on whole numbers.
 inline void convolve(py::handle x, py::handle weight, py::handle bias, py::handle result,
-                     const WindowFields& window, Index groups, float slope, bool by_definition) {
+                     const WindowFields& window, Index groups, float slope) {
   Array<> biases(bias);
   const Geometry g(Array<>(x), Array<>(weight), writable_array(result), window, groups);
   require(biases.is_none_or_vector_of(g.output.channels), "convolution: invalid bias");
   py::gil_scoped_release released;
   if (is_depthwise(g)) return Depthwise(g).forward(biases.data, slope);
-  if (!by_definition && suits_winograd(g) && Winograd(g).convolve(biases.data, slope)) return;
   Patches<float>(g).forward([&](Matrix<> sums, Index places, Index channel, Index lanes) {
     Floats added = biases ? load(biases.data + channel, lanes) : Floats{};
     for (Index k = 0; (biases || slope != 1) && k < places; ++k) {
@@ -76,14 +64,12 @@ inline void convolve_pairs(py::handle x, py::handle weight, py::handle bias, py:
 
 inline void convolve_input_gradient(py::handle grad, py::handle weight, py::handle result,
                                     const WindowFields& window, Index groups) {
-  const Geometry g(writable_array(result), Array<>(weight), Array<>(grad), window, groups),
-      back = g.reversed();
+  const Geometry g(writable_array(result), Array<>(weight), Array<>(grad), window, groups);
   py::gil_scoped_release released;
   if (is_depthwise(g))
-    return g.has_unit_stride() ? Depthwise(back).forward(nullptr, 1)
+    return g.has_unit_stride() ? Depthwise(g.reversed()).forward(nullptr, 1)
                                : Depthwise(g).input_gradient();
-  if (!suits_winograd(back) || !Winograd(back).convolve(nullptr, 1))
-    Patches<float>(g).input_gradient();
+  Patches<float>(g).input_gradient();
 }
 
 inline void convolve_weight_gradient(py::handle grad, py::handle x, py::handle result,
@@ -91,7 +77,7 @@ inline void convolve_weight_gradient(py::handle grad, py::handle x, py::handle r
   const Geometry g(Array<>(x), writable_array(result), Array<>(grad), window, groups);
   py::gil_scoped_release released;
   if (is_depthwise(g)) return Depthwise(g).weight_gradient();
-  if (!suits_winograd(g) || !Winograd(g).weight_gradient()) Patches<float>(g).weight_gradient();
+  Patches<float>(g).weight_gradient();
 }
 
 }  // namespace minifw

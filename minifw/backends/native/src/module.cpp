@@ -66,7 +66,6 @@ PYBIND11_MODULE(MINIFW_MODULE, module) {
 
   module.def("instruction_sets", instruction_sets);
   module.def("set_thread_count", [](int count) { thread_count = std::max(count, 1); });
-  module.def("allow_winograd", [](bool allow) { return allows_winograd.exchange(allow); });
   module.def("use_buffer_cache", use_buffer_cache);
   module.def("idle_buffer_bytes", [] { return BlockCache::instance().idle_bytes(); });
 
