@@ -10,6 +10,8 @@ import minifw
 from minifw.utils import data
 from minifw_tests.comparing import assert_agree, assert_same
 
+pytestmark = pytest.mark.filterwarnings("ignore:This DataLoader will create")
+
 Point = collections.namedtuple("Point", "x y")
 
 
@@ -24,6 +26,9 @@ ORDERS = {
     "unbatched": lambda d, g: {"batch_size": None, "shuffle": True},
     "replacement": lambda d, g: {"sampler": d.RandomSampler(range(10), True, 70, g)},
     "oversampled": lambda d, g: {"sampler": d.RandomSampler(range(10), num_samples=23)},
+    "whole rounds": lambda d, g: {"sampler": d.RandomSampler(range(10), False, 20, g)},
+    "whole runs": lambda d, g: {"sampler": d.RandomSampler(range(10), True, 64, g)},
+    "column of keys": lambda d, g: {"sampler": np.array([[3], [1]]), "batch_size": 2},
     "subset": lambda d, g: {"sampler": d.SubsetRandomSampler([9, 2, 4, 7]), "batch_size": 3},
     "weighted": lambda d, g: {"sampler": d.WeightedRandomSampler(range(1, 11), 12)},
     "weighted once": lambda d, g: {"sampler": d.WeightedRandomSampler([1, 5, 2, 9], 3, False)},
@@ -140,6 +145,13 @@ def test_a_failed_batch_does_not_end_the_epoch():
         (lambda: data.DataLoader([1], prefetch_factor=2), ValueError, "needs num_workers"),
         (lambda: data.DataLoader(data.ChainDataset([]), shuffle=True), ValueError, "own order"),
         (lambda: setattr(data.DataLoader([1]), "batch_size", 2), ValueError, "cannot be changed"),
+        (lambda: setattr(data.DataLoader([1]), "num_workers", -1), ValueError, "negative"),
+        (lambda: iter(data.DataLoader([1], timeout=1)), ValueError, "timeout needs num_workers"),
+        (lambda: data.DataLoader([1], num_workers=1, prefetch_factor=0), ValueError, "positive"),
+        (lambda: setattr(data.DataLoader([1]), "multiprocessing_context", "x"), ValueError, "'x'"),
+        (lambda: setattr(data.DataLoader([1]), "multiprocessing_context", 3), TypeError, "got 3"),
+        (lambda: list(data.RandomSampler([], num_samples=2)), ValueError, "empty dataset"),
+        (lambda: data.WeightedRandomSampler([1], 1, "no"), ValueError, "must be a bool"),
         (lambda: data.random_split(range(5), [2, 2]), ValueError, "add up"),
         (lambda: data.random_split(range(5), [6, -1]), ValueError, "negative"),
         (lambda: data.TensorDataset(minifw.ones(2), minifw.ones(3)), AssertionError, "2, 3"),

@@ -21,7 +21,7 @@ from minifw.utils.data.sampler import (
     SubsetRandomSampler,
     WeightedRandomSampler,
 )
-from minifw.utils.data.workers import get_worker_info
+from minifw.utils.data.serving import get_worker_info
 
 __all__ = [
     "BatchSampler", "ChainDataset", "ConcatDataset", "DataLoader", "Dataset", "DistributedSampler",

@@ -6,9 +6,12 @@ import bisect
 import itertools
 import math
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Generic, TypeVar
 
+import numpy as np
+
+from minifw import dtypes
 from minifw._tensor import Tensor
 from minifw.ops.sampling import randperm
 from minifw.random import Generator, default_generator
@@ -36,11 +39,24 @@ class IterableDataset(Dataset[Sample], Iterable[Sample]):
         return ChainDataset([self, other])
 
 
-def samples_at(dataset: Any, indices: Any) -> Any:
+def _refuse_mask(owner: str, index: Any) -> None:
+    """Python would read the True and False of a mask as the positions 1 and 0."""
+    if isinstance(index, (bool, np.bool_)) or (
+        isinstance(index, Tensor) and index.dtype is dtypes.bool and not index.ndim
+    ):
+        raise TypeError(
+            f"{owner}: takes positions, but got the {bool(index)} of a mask; "
+            "`as_tensor(mask).nonzero().flatten().tolist()` gives its positions"
+        )
+
+
+def samples_at(dataset: Any, indices: Any, watch: Callable[[Any], Iterator[Any]] = iter) -> Any:
     """The samples of one batch, in one call if the dataset offers that."""
     if fetch_all := getattr(dataset, "__getitems__", None):
         return fetch_all(indices)
-    return [dataset[index] for index in indices]
+    indices = list(indices)
+    _refuse_mask("DataLoader", indices[0] if indices else None)
+    return [dataset[index] for index in watch(indices)]
 
 
 class TensorDataset(Dataset[tuple[Tensor, ...]]):
@@ -71,15 +87,25 @@ class Subset(Dataset[Sample]):
     def __init__(self, dataset: Dataset[Sample], indices: Sequence[int]) -> None:
         self.dataset, self.indices = dataset, indices
 
+    def _originals(self, positions: Iterable[Any]) -> list[Any]:
+        """The indices in `dataset` of these samples."""
+        indices = [self.indices[k] for k in positions]
+        _refuse_mask("Subset", indices[0] if indices else None)
+        return indices
+
     def __getitem__(self, idx: Any) -> Sample:
         if isinstance(idx, list):
-            return self.dataset[[self.indices[k] for k in idx]]
-        return self.dataset[self.indices[idx]]
+            return self.dataset[self._originals(idx)]
+        _refuse_mask("Subset", index := self.indices[idx])
+        return self.dataset[index]
 
     def __getitems__(self, indices: Sequence[int]) -> list[Sample]:
-        if type(self).__getitem__ is not Subset.__getitem__:  # a subclass's own must not be skipped
+        # A subclass's own `__getitem__` must not be skipped, nor be applied a second time when its
+        # own `__getitems__` calls this one.
+        kind = type(self)
+        if kind.__getitem__ is not Subset.__getitem__ and kind.__getitems__ is Subset.__getitems__:
             return [self[k] for k in indices]
-        return samples_at(self.dataset, [self.indices[k] for k in indices])
+        return samples_at(self.dataset, self._originals(indices))
 
     def __len__(self) -> int:
         return len(self.indices)
@@ -94,7 +120,12 @@ class ConcatDataset(Dataset[Sample]):
             raise AssertionError("ConcatDataset: needs at least one dataset")
         if any(isinstance(dataset, IterableDataset) for dataset in self.datasets):
             raise AssertionError("ConcatDataset: cannot index an IterableDataset; use ChainDataset")
-        self.cumulative_sizes = list(itertools.accumulate(map(len, self.datasets)))
+        self.cumulative_sizes = self.cumsum(self.datasets)
+
+    @staticmethod
+    def cumsum(sequence: Iterable[Any]) -> list[int]:
+        """Where each dataset ends."""
+        return list(itertools.accumulate(map(len, sequence)))
 
     def __getitem__(self, idx: int) -> Sample:
         if not -len(self) <= idx < len(self):

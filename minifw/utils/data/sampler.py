@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterable, Iterator, Sequence, Sized
+from collections.abc import Iterator, Sequence, Sized
 from typing import Any, Generic, TypeVar
 
 from minifw import dtypes
+from minifw._tensor import Tensor
 from minifw.ops.creation import as_tensor, empty
-from minifw.ops.sampling import multinomial, randint, randperm
-from minifw.random import Generator
+from minifw.ops.sampling import multinomial, rand, randint, randperm
+from minifw.random import Generator, default_generator
 
 Key = TypeVar("Key", covariant=True)
 
 _DRAWS_AT_ONCE = 32  # with replacement; it decides where a shared generator stands mid-epoch
+_WEIGHTED_AT_ONCE = 1 << 20
+_ENDLESS = 1 << 30  # PyTorch would need 16 GB for so many weighted draws
 
 
 def draw_seed(generator: Generator | None) -> int:
@@ -28,15 +31,18 @@ def _require_count(owner: object, name: str, value: Any) -> None:
         )
 
 
-def batches_of(items: Iterable[Any], size: int, drop_last: bool) -> Iterator[list[Any]]:
-    """Lists of `size` items in a row, and a shorter one at the end unless `drop_last`."""
-    remaining = iter(items)
-    while len(batch := list(itertools.islice(remaining, size))) >= (size if drop_last else 1):
-        yield batch
+def _require_bool(owner: object, name: str, value: Any) -> None:
+    if not isinstance(value, bool):
+        raise ValueError(f"{type(owner).__name__}: {name} must be a bool, but is {value!r}")
+
+
+def integers_in(indices: Tensor) -> Sequence[int]:
+    """As `tolist`, but a view that makes each integer when it is read, in a fifth of the memory."""
+    return indices.cpu().numpy().data
 
 
 def batch_count(items: int, size: int, drop_last: bool) -> int:
-    """The number of lists that `batches_of` gives."""
+    """The number of lists that a `BatchSampler` makes of so many items."""
     return items // size if drop_last else -(-items // size)
 
 
@@ -54,10 +60,17 @@ class SequentialSampler(Sampler[int]):
         self.data_source = data_source
 
     def __iter__(self) -> Iterator[int]:
-        return iter(range(len(self)))
+        return iter(range(len(self.data_source)))
 
     def __len__(self) -> int:
         return len(self.data_source)
+
+
+class StreamSampler(Sampler[None]):
+    """A stream has no indices, so this asks for its next sample for ever."""
+
+    def __iter__(self) -> Iterator[None]:
+        return itertools.repeat(None)
 
 
 class RandomSampler(Sampler[int]):
@@ -84,17 +97,19 @@ class RandomSampler(Sampler[int]):
     def __iter__(self) -> Iterator[int]:
         return itertools.chain.from_iterable(self._runs())
 
-    def _runs(self) -> Iterator[list[int]]:
-        size, generator = len(self.data_source), self.generator
-        generator = generator or Generator().manual_seed(draw_seed(None))
+    def _runs(self) -> Iterator[Sequence[int]]:
+        size, wanted = len(self.data_source), self.num_samples
+        if not size:
+            raise ValueError("RandomSampler: cannot draw from an empty dataset")
+        generator = self.generator or Generator().manual_seed(draw_seed(None))
         run = _DRAWS_AT_ONCE if self.replacement else size
-        whole, rest = divmod(self.num_samples, run)
         # The last run is drawn even if none of it is wanted, which only a caller's generator shows.
-        for count in [run] * whole + [rest] * bool(rest or self.generator):
+        for start in range(0, wanted + bool(self.generator), run):
+            count = min(run, wanted - start)
             if self.replacement:
                 yield randint(size, (count,), generator=generator).tolist()
             else:
-                yield randperm(size, generator=generator)[:count].tolist()
+                yield integers_in(randperm(size, generator=generator))[:count]
 
     def __len__(self) -> int:
         return self.num_samples
@@ -107,11 +122,25 @@ class SubsetRandomSampler(Sampler[int]):
         self.indices, self.generator = indices, generator
 
     def __iter__(self) -> Iterator[int]:
-        for position in randperm(len(self), generator=self.generator).tolist():
+        for position in integers_in(randperm(len(self.indices), generator=self.generator)):
             yield self.indices[position]
 
     def __len__(self) -> int:
         return len(self.indices)
+
+
+def _reserve(generator: Generator, draws: int) -> Generator:
+    """A generator for the next so many float64 draws, which the given one skips.
+
+    Whatever else draws from it during the epoch thus gets what it would get had they all been
+    made at once.
+    """
+    if draws >= _ENDLESS:
+        return Generator().manual_seed(draw_seed(generator))
+    reserved = Generator().set_state(generator.get_state())
+    for start in range(0, draws, _WEIGHTED_AT_ONCE):
+        rand(min(_WEIGHTED_AT_ONCE, draws - start), dtype=dtypes.float64, generator=generator)
+    return reserved
 
 
 class WeightedRandomSampler(Sampler[int]):
@@ -125,6 +154,7 @@ class WeightedRandomSampler(Sampler[int]):
         generator: Generator | None = None,
     ) -> None:
         _require_count(self, "num_samples", num_samples)
+        _require_bool(self, "replacement", replacement)
         self.weights = as_tensor(weights, dtypes.float64)
         if self.weights.ndim != 1:
             shape = list(self.weights.shape)
@@ -132,8 +162,15 @@ class WeightedRandomSampler(Sampler[int]):
         self.num_samples, self.replacement, self.generator = num_samples, replacement, generator
 
     def __iter__(self) -> Iterator[int]:
-        drawn = multinomial(self.weights, len(self), self.replacement, generator=self.generator)
-        yield from drawn.tolist()
+        wanted, run = self.num_samples, max(_WEIGHTED_AT_ONCE, len(self.weights))
+        if wanted <= run or not self.replacement or self.weights.is_cuda:
+            drawn = multinomial(self.weights, wanted, self.replacement, generator=self.generator)
+            yield from integers_in(drawn)
+            return
+        generator = _reserve(self.generator or default_generator, wanted)
+        for start in range(0, wanted, run):
+            drawn = multinomial(self.weights, run, True, generator=generator)
+            yield from integers_in(drawn)[: wanted - start]
 
     def __len__(self) -> int:
         return self.num_samples
@@ -144,12 +181,14 @@ class BatchSampler(Sampler[list[int]]):
 
     def __init__(self, sampler: Any, batch_size: int, drop_last: bool) -> None:
         _require_count(self, "batch_size", batch_size)
-        if not isinstance(drop_last, bool):
-            raise ValueError(f"BatchSampler: drop_last must be a bool, but is {drop_last!r}")
+        _require_bool(self, "drop_last", drop_last)
         self.sampler, self.batch_size, self.drop_last = sampler, batch_size, drop_last
 
     def __iter__(self) -> Iterator[list[int]]:
-        return batches_of(self.sampler, self.batch_size, self.drop_last)
+        indices = iter(self.sampler)
+        while batch := list(itertools.islice(indices, size := self.batch_size)):
+            if len(batch) == size or not self.drop_last:
+                yield batch
 
     def __len__(self) -> int:
         return batch_count(len(self.sampler), self.batch_size, self.drop_last)
