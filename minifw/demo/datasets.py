@@ -85,7 +85,11 @@ def _load_part(folder: Path, part: str) -> Split:
 def _find(folder: Path, stem: str, ndim: int) -> Path:
     # Copies of MNIST spell the name with either a dash or a dot.
     names = [f"{stem}{mark}idx{ndim}-ubyte{suffix}" for mark in "-." for suffix in ("", ".gz")]
+    files = {path.name.lower(): path for path in folder.iterdir() if path.is_file()}
     for name in names:
-        if (folder / name).is_file():
-            return folder / name
-    raise DatasetError(f"{folder / names[0]}: no such file, with or without .gz")
+        if name in files:
+            return files[name]
+    raise DatasetError(
+        f"{folder / names[0]}: no such file, with or without .gz; the demo reads the folder that "
+        "holds MNIST's four IDX files, and no pictures"
+    )

@@ -1,4 +1,4 @@
-"""Measuring, cropping and padding, alike for PIL images and tensors [..., height, width]."""
+"""Measuring, cropping, padding and scaling PIL images and tensors [..., height, width]."""
 
 from typing import Any
 
@@ -37,6 +37,8 @@ def pad(image: Any, sides: tuple[int, ...], fill: Any = 0, mode: str = "constant
         if isinstance(image, Tensor):
             return image[..., rows[:, None], columns]
         padded = pillow().fromarray(np.asarray(image).take(rows, 0).take(columns, 1))
+        if padded.mode != image.mode:  # an array does not tell CMYK from RGBA, or P from L
+            padded = pillow().frombytes(image.mode, padded.size, padded.tobytes())
     elif isinstance(image, Tensor):
         if not isinstance(fill, int | float):
             raise TypeError(f"pad: a tensor is filled with one number, but fill is {fill!r}")
@@ -47,7 +49,17 @@ def pad(image: Any, sides: tuple[int, ...], fill: Any = 0, mode: str = "constant
         padded.paste(image, (left, top))
     if image.palette is not None:
         padded.putpalette(image.palette)
+    padded.info = image.info.copy()  # which has a palette's transparency
     return padded
+
+
+def resize_pil(image: Any, height: int, width: int, filter: int) -> Any:
+    """A PIL image at that size, by one of Pillow's filters."""
+    if not image.mode.startswith("I;16"):
+        return image.resize((width, height), filter)
+    # Pillow filters big-endian 16-bit pixels wrongly, and before version 11 none at all.
+    wide = pillow().fromarray(np.asarray(image, np.int32)).resize((width, height), filter)
+    return pillow().fromarray(np.clip(wide, 0, 65535).astype(np.uint16))
 
 
 def _colour(fill: Any, image: Any) -> Any:

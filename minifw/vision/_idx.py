@@ -14,7 +14,10 @@ from minifw.backends.arrays import Array
 def read_idx(path: Path, ndim: int) -> Array:
     """An IDX file of bytes: 0, 0, 8, the number of axes, their big-endian sizes, the elements."""
     try:
-        data = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
+        data = path.read_bytes()
+        # A browser may unpack a download and keep its name.
+        if path.suffix.lower() == ".gz" and not data.startswith(b"\0\0"):
+            data = gzip.decompress(data)
     except EOFError:
         raise RuntimeError(f"{path}: is truncated: its gzip stream ends early") from None
     except (OSError, zlib.error) as error:

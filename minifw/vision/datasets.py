@@ -15,9 +15,11 @@ from minifw.utils.data import Dataset
 from minifw.vision._batches import read_fields
 from minifw.vision._download import download, gunzip, untar
 from minifw.vision._idx import read_idx
+from minifw.vision._listing import class_names, files_below, files_ending_in
 from minifw.vision._pillow import pillow
+from minifw.vision._reading import default_loader
 
-__all__ = ["CIFAR10", "MNIST", "FashionMNIST", "ImageFolder"]
+__all__ = ["CIFAR10", "MNIST", "FashionMNIST", "ImageFolder", "default_loader"]
 
 _Transform = Callable[[Any], Any] | None
 _Root = str | os.PathLike[str]
@@ -53,14 +55,19 @@ class _Published(_Images, abc.ABC):
     ) -> None:
         super().__init__(root, transform, target_transform)
         self.train = train
-        if download and not all(path.is_file() for path in self._files(True) + self._files(False)):
-            self._download()
+        if download:
+            self.download()
         files = self._files(train)
         for path in files:
             if not path.is_file():
                 raise RuntimeError(f"Dataset not found: there is no {path}; pass download=True")
         self._load(files)
         self.class_to_idx = _numbered(self.classes)
+
+    def download(self) -> None:
+        """Fetch and unpack the files of both splits, unless they are all there."""
+        if not all(path.is_file() for path in self._files(True) + self._files(False)):
+            self._download()
 
     @abc.abstractmethod
     def _files(self, train: bool) -> list[Path]: ...
@@ -181,18 +188,10 @@ class CIFAR10(_Published):
         self.data = np.concatenate(parts).reshape(-1, 3, 32, 32).transpose(0, 2, 3, 1)
 
 
-def _open_as_rgb(path: str) -> Any:
-    try:
-        with pillow().open(path) as image:
-            return image.convert("RGB")
-    except OSError as error:
-        error.add_note(f"while reading {path}")  # Pillow does not say which file is truncated
-        raise
-
-
 class ImageFolder(_Images):
     """The images at any depth below `root/<class name>/`. Classes and files are sorted by name.
 
+    Hidden files and folders are left out, and so is litter such as `__MACOSX` and `._x.jpg`.
     `loader` makes an RGB image of a path, and `is_valid_file` replaces the choice by extension.
     `samples`, also called `imgs`, lists the (path, class index) pairs.
     """
@@ -204,35 +203,52 @@ class ImageFolder(_Images):
         root: _Root,
         transform: _Transform = None,
         target_transform: _Transform = None,
-        loader: Callable[[str], Any] = _open_as_rgb,
+        loader: Callable[[str], Any] = default_loader,
         is_valid_file: Callable[[str], bool] | None = None,
         allow_empty: bool = False,
     ) -> None:
         super().__init__(root, transform, target_transform)
         self.loader = loader
         self.classes, self.class_to_idx = self.find_classes(self.root)
-        accepts = is_valid_file or (lambda path: path.lower().endswith(self.extensions))
-        self.samples: list[tuple[str, int]] = []
-        for name, index in sorted(self.class_to_idx.items()):
-            top = os.path.join(self.root, name)
-            paths = [
-                path
-                for folder, _, files in sorted(os.walk(top, followlinks=True))
-                for file in sorted(files)
-                if accepts(path := os.path.join(folder, file))
-            ]
-            if not paths and not allow_empty:
-                wanted = "passes is_valid_file" if is_valid_file else f"ends in {self.extensions}"
-                raise FileNotFoundError(f"{top}: no file {wanted}; allow_empty=True accepts that")
-            self.samples += [(path, index) for path in paths]
-        self.imgs, self.targets = self.samples, [index for _, index in self.samples]
+        self.samples = self.make_dataset(
+            self.root,
+            class_to_idx=self.class_to_idx,
+            extensions=self.extensions if is_valid_file is None else None,
+            is_valid_file=is_valid_file,
+            allow_empty=allow_empty,
+        )
+        self.imgs, self.targets = self.samples, [sample[1] for sample in self.samples]
 
     def find_classes(self, directory: _Root) -> tuple[list[str], dict[str, int]]:
         """The names of the classes, and the index of each. Override it to choose among them."""
-        classes = sorted(entry.name for entry in Path(directory).iterdir() if entry.is_dir())
+        classes = class_names(directory)
         if not classes:
             raise FileNotFoundError(f"{directory}: ImageFolder needs a folder in it for each class")
         return classes, _numbered(classes)
+
+    @staticmethod
+    def make_dataset(
+        directory: _Root,
+        class_to_idx: dict[str, int],
+        extensions: str | tuple[str, ...] | None = None,
+        is_valid_file: Callable[[str], bool] | None = None,
+        allow_empty: bool = False,
+    ) -> list[tuple[str, int]]:
+        """The (path, class index) pairs. Override it to take them from elsewhere."""
+        if (extensions is None) == (is_valid_file is None):
+            raise ValueError("make_dataset: takes either extensions or is_valid_file")
+        endings = (extensions,) if isinstance(extensions, str) else tuple(extensions or ())
+        samples = []
+        for name, index in sorted(class_to_idx.items()):
+            top = os.path.join(os.path.expanduser(directory), name)
+            if is_valid_file is None:
+                paths, wanted = files_ending_in(top, endings), f"ends in {endings}"
+            else:
+                paths, wanted = files_below(top, is_valid_file), "passes is_valid_file"
+            if not paths and not allow_empty:
+                raise FileNotFoundError(f"{top}: no file {wanted}; allow_empty=True accepts that")
+            samples += [(path, index) for path in paths]
+        return samples
 
     def __len__(self) -> int:
         return len(self.samples)

@@ -12,7 +12,7 @@ import numpy as np
 import minifw
 from minifw import Tensor, devices, nn
 from minifw.random import stream_for
-from minifw.vision._geometry import crop, pad, size_of
+from minifw.vision._geometry import crop, pad, resize_pil, size_of
 from minifw.vision._pillow import pillow
 
 __all__ = [
@@ -36,6 +36,7 @@ class InterpolationMode(enum.Enum):
 
 
 _PILLOW_FILTERS = ("nearest", "lanczos", "bilinear", "bicubic", "box", "hamming")  # by number
+_WIDER: dict[str, Any] = {"uint16": np.int32, "uint32": np.int64}  # for those that no tensor has
 
 
 def _ints(op: str, name: str, given: Any, counts: tuple[int, ...], least: int) -> tuple[int, ...]:
@@ -91,7 +92,7 @@ class Lambda:
 class ToTensor:
     """Make a tensor [channels, height, width] of a PIL image or an array [height, width, channels].
 
-    Bytes become floats in [0, 1]. Other types keep their values.
+    Bytes become floats in [0, 1]. Other types keep their values, with 16 unsigned bits as int32.
     """
 
     def __call__(self, pic: Any) -> Tensor:
@@ -99,15 +100,15 @@ class ToTensor:
             pixels = pic
         elif not isinstance(pic, Tensor) and isinstance(pic, pillow().Image):
             pixels = np.asarray(pic.convert("L") if pic.mode == "1" else pic)
-            if pixels.dtype == np.uint16:  # which no tensor can hold
-                pixels = pixels.astype(np.int32)
         else:
             raise TypeError(f"ToTensor: expected a PIL image or ndarray, not {type(pic).__name__}")
         if pixels.ndim not in (2, 3):
             raise ValueError(f"ToTensor: needs 2 or 3 axes, but got {list(pixels.shape)}")
         planes = pixels[None] if pixels.ndim == 2 else pixels.transpose(2, 0, 1)
         if planes.dtype != np.uint8:
-            return minifw.from_numpy(planes.copy())
+            kept = planes.dtype.newbyteorder("=")  # a TIFF's may be the other one
+            kept = _WIDER.get(kept.name, kept)
+            return minifw.from_numpy(planes.astype(kept, order="C"))
         if (dtype := minifw.get_default_dtype()) is not minifw.float32:
             return minifw.from_numpy(planes.copy()).to(dtype) / 255
         return minifw.from_numpy(planes.astype(np.float32, order="C") / 255)
@@ -126,7 +127,10 @@ class Normalize(_Transform):
     def forward(self, tensor: Tensor) -> Tensor:
         if not isinstance(tensor, Tensor) or not tensor.is_floating_point():
             got = tensor.dtype if isinstance(tensor, Tensor) else type(tensor).__name__
-            raise TypeError(f"Normalize: needs a float Tensor, but got {got}; apply ToTensor first")
+            raise TypeError(
+                f"Normalize: needs a float Tensor, but got {got}; apply ToTensor first, and "
+                "divide what it leaves as integers by their white, such as 65535"
+            )
         if tensor.ndim < 3:
             raise ValueError(f"Normalize: needs [..., C, H, W], but got {list(tensor.shape)}")
         # This runs once a sample, where an op's bookkeeping would cost more than its arithmetic.
@@ -194,13 +198,16 @@ class Resize(_Transform):
         if not isinstance(img, Tensor):
             if self.antialias is False:
                 warnings.warn("Resize: Pillow antialiases despite antialias=False", stacklevel=3)
-            return img.resize(size[::-1], _PILLOW_FILTERS.index(mode.removesuffix("-exact")))
+            return resize_pil(
+                img, size[0], size[1], _PILLOW_FILTERS.index(mode.removesuffix("-exact"))
+            )
         # Bytes are rounded once, at the end; `interpolate` would round them after each axis.
         planes = (img if img.dtype is minifw.float64 else img.float()).reshape(1, -1, *old)
         antialias = bool(self.antialias) and not mode.startswith("nearest")
         result = nn.functional.interpolate(planes, size, mode=mode, antialias=antialias)
-        if img.dtype is minifw.uint8:
-            result = result.clamp(0, 255)  # a cubic overshoots
+        if img.dtype in (minifw.uint8, minifw.int8, minifw.int16):
+            limits = minifw.iinfo(img.dtype)
+            result = result.clamp(limits.min, limits.max)  # a cubic overshoots
         if not img.is_floating_point():
             result = result.round()
         return result.to(img.dtype).reshape(*img.shape[:-2], *size)
@@ -250,20 +257,25 @@ class RandomCrop(_Transform):
             sides = _ints("RandomCrop", "padding", self.padding, (1, 2, 4), 0)
             img = pad(img, sides, self.fill, self.padding_mode)
             height, width = size_of("RandomCrop", img)
-        if height < rows or width < columns:
-            if not self.pad_if_needed:
-                raise ValueError(
-                    f"RandomCrop: cannot cut {[rows, columns]} from an image of {[height, width]}; "
-                    "pad_if_needed=True would pad it"
-                )
+        if self.pad_if_needed and (height < rows or width < columns):
             down, across = max(rows - height, 0), max(columns - width, 0)
             img = pad(img, (across, down, across, down), self.fill, self.padding_mode)
-            height, width = size_of("RandomCrop", img)
+        return crop(img, *self.get_params(img, self.size))
+
+    @staticmethod
+    def get_params(img: Any, output_size: Sequence[int]) -> tuple[int, int, int, int]:
+        """The (top, left, height, width) of a random part of that size."""
+        (height, width), (rows, columns) = size_of("RandomCrop", img), output_size
+        if height < rows or width < columns:
+            raise ValueError(
+                f"RandomCrop: cannot cut {[rows, columns]} from an image of {[height, width]}; "
+                "pad_if_needed=True would pad it"
+            )
         if (height, width) == (rows, columns):  # torchvision draws nothing here, so nor may we
-            return img
+            return 0, 0, rows, columns
         spans = (height - rows + 1, width - columns + 1)
         top, left = (_stream("RandomCrop").integers(1, span, wide=False).item() for span in spans)
-        return crop(img, top, left, rows, columns)
+        return top, left, rows, columns
 
 
 class RandomHorizontalFlip(_Transform):

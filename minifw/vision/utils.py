@@ -68,6 +68,18 @@ def save_image(
 
     By default the extension gives the format.
     """
-    levels = (make_grid(tensor, **kwargs).detach() * 255 + 0.5).clamp(0, 255)
+    grid = make_grid(tensor, **kwargs).detach()
+    if len(grid) > 4:
+        raise ValueError(
+            f"save_image: takes [..., channels, height, width] with up to 4 channels, but got "
+            f"{len(grid)}; permute an image whose channels come last"
+        )
+    if not grid.is_floating_point() and (brightest := int(grid.max())) > 1:
+        raise TypeError(
+            f"save_image: takes 1 as white, but got {grid.dtype} up to {brightest}; divide by "
+            "the value that is white, or pass normalize=True"
+        )
+    # A half type has too few digits for the levels.
+    levels = ((grid if grid.dtype is minifw.float64 else grid.float()) * 255 + 0.5).clamp(0, 255)
     pixels = levels.permute(1, 2, 0).to("cpu", minifw.uint8).numpy()
     pillow().fromarray(pixels).save(fp, format)

@@ -10,7 +10,9 @@ import numpy as np
 import pytest
 
 import minifw
+from minifw import demo
 from minifw.cli import main
+from minifw_tests.comparing import assert_same
 
 
 def idx(array):
@@ -41,6 +43,15 @@ def test_the_demo_learns_the_digits(kernel_set, capsys):
     assert f"1437 images of 8x8 (cpu, {kernel_set} kernels)" in output
     assert "epoch 10/10" in progress
     assert reported_accuracy(output) >= 97
+
+
+def test_idx_files_as_downloads_leave_them(folder):
+    clean = demo.load_idx(folder)
+    (folder / PACKED).write_bytes(gzip.decompress((folder / PACKED).read_bytes()))
+    for path in list(folder.iterdir()):
+        path.rename(folder / path.name.upper())
+        (folder / f"._{path.name}").touch()
+    assert_same(demo.load_idx(folder), clean)
 
 
 def test_the_demo_reads_idx_files(folder, capsys):

@@ -133,6 +133,71 @@ def test_image_folder(pictures):
     assert [image.getpixel((0, 0)) for image, _ in dataset] == [(k, k, k) for k in range(4)]
 
 
+LITTER = [
+    ".ipynb_checkpoints/a.png", "__MACOSX/ant/._10.png", "$RECYCLE.BIN/a.png", "ant/._10.png",
+    "ant/.ipynb_checkpoints/10-checkpoint.png", "ant/@eaDir/10.png/thumb.png", "bee/.DS_Store",
+    "bee/deep/Thumbs.db", "lost+found/a.png",
+]  # fmt: skip
+
+
+@pytest.mark.parametrize("is_valid_file", [None, lambda path: not path.endswith(".txt")])
+def test_litter_is_no_class_and_no_sample(pictures, is_valid_file):
+    for name in LITTER:
+        (pictures / name).parent.mkdir(parents=True, exist_ok=True)
+        (pictures / name).touch()
+    dataset = datasets.ImageFolder(pictures, is_valid_file=is_valid_file)
+    assert dataset.class_to_idx == {"ant": 0, "bee": 1}
+    assert [path for path, _ in dataset.samples] == [str(pictures / name) for name in PICTURES]
+
+
+def test_hidden_files_and_folders_can_be_asked_for(pictures):
+    (pictures / "bee" / ".trashed-1.png").touch()
+    root = (pictures / "bee").rename(pictures / ".bee").parent
+
+    class WithHidden(datasets.ImageFolder):
+        def find_classes(self, directory):
+            return [".bee"], {".bee": 7}
+
+    assert WithHidden(root).targets == [7, 7]
+    assert WithHidden(root, is_valid_file=bool).targets == [7, 7, 7]
+
+
+def test_images_of_other_kinds_are_not_left_out_in_silence(pictures):
+    (pictures / "bee" / "IMG_1.HEIC").touch()
+    with pytest.warns(UserWarning, match=r"leaves out 1 images .*IMG_1\.HEIC"):
+        assert len(datasets.ImageFolder(pictures)) == 4
+
+
+def test_a_folder_that_cannot_be_read_is_not_passed_over(pictures, monkeypatch):
+    def scandir(path, real=os.scandir):
+        if str(path).endswith("deep"):
+            raise PermissionError(13, "Permission denied", path)
+        return real(path)
+
+    monkeypatch.setattr(os, "scandir", scandir)
+    with pytest.raises(PermissionError, match="deep"):
+        datasets.ImageFolder(pictures)
+
+
+def test_a_subclass_lists_the_samples(pictures):
+    class Last(datasets.ImageFolder):
+        def make_dataset(self, directory, class_to_idx, **options):
+            return super().make_dataset(directory, class_to_idx, **options)[-1:]
+
+    dataset = Last(pictures)
+    assert (dataset.imgs, dataset.targets) == ([(str(pictures / PICTURES[-1]), 1)], [1])
+
+
+def test_a_subclass_downloads(tmp_path, mnist_files):
+    class Local(datasets.MNIST):
+        mirrors = []
+
+        def download(self):
+            written(Path(self.raw_folder), mnist_files)
+
+    assert len(Local(tmp_path, download=True)) == 5
+
+
 def test_image_folder_with_other_files(pictures):
     options = {"loader": Path, "is_valid_file": lambda path: path.endswith(".txt")}
     with pytest.raises(FileNotFoundError, match="bee: no file passes is_valid_file"):

@@ -36,6 +36,8 @@ def apply(request):
         ("1", 1, minifw.float32, [1]),
         ("F", 2.5, minifw.float32, [2.5]),
         ("I;16", 40000, minifw.int32, [40000]),
+        ("I;16B", 40000, minifw.int32, [40000]),
+        ("I", 70000, minifw.int32, [70000]),
     ],
 )
 def test_to_tensor(mode, colour, dtype, values):
@@ -48,6 +50,40 @@ def test_to_tensor(mode, colour, dtype, values):
 def test_to_tensor_of_arrays():
     assert_allclose(T.ToTensor()(PIXELS), PIXELS[None] / 255, rtol=1e-6)
     assert T.ToTensor()(np.array([[[3.0, 4.0]]])).tolist() == [[[3]], [[4]]]
+    for kind in ("<u2", ">u2", "u4", ">f4"):
+        assert T.ToTensor()(np.array([[40000, 1]], kind)).tolist() == [[[40000, 1]]]
+
+
+@pytest.mark.parametrize("order", "<>")
+def test_16_bit_images_are_resized_and_padded(order):
+    image = Image.fromarray(np.array([[1000, 65535]], f"{order}u2"))
+    wider = T.ToTensor()(T.Resize((1, 4))(image))
+    assert wider.flatten().tolist() == [1000, 17134, 49401, 65535]
+    assert T.ToTensor()(T.Resize((1, 8), T.InterpolationMode.BICUBIC)(image))[0, 0, -1] == 65535
+    padded = T.RandomCrop((1, 4), (1, 0), padding_mode="edge")(image)
+    assert T.ToTensor()(padded).flatten().tolist() == [1000, 1000, 65535, 65535]
+
+
+def test_a_cubic_does_not_wrap_integers_round():
+    edge = minifw.tensor([[0, 32767]], dtype=minifw.int16)
+    assert T.Resize((1, 8), T.InterpolationMode.BICUBIC)(edge)[0, -1] == 32767
+
+
+@pytest.mark.parametrize("mode", ["1", "P", "LA", "CMYK", "YCbCr", "HSV"])
+def test_padding_keeps_the_mode(mode):
+    image = Image.new("RGB", (1, 1), (255, 0, 0)).convert(mode)
+    padded = T.RandomCrop(3, 1, padding_mode="edge")(image)
+    assert padded.mode == mode
+    assert padded.convert("RGB").getpixel((0, 0)) == image.convert("RGB").getpixel((0, 0))
+
+
+def test_a_subclass_chooses_where_to_crop(apply):
+    class Corner(T.RandomCrop):
+        @staticmethod
+        def get_params(img, output_size):
+            return 3, 3, *output_size
+
+    assert apply(Corner((1, 2))).tolist() == [[19, 20]]
 
 
 @pytest.mark.parametrize("dtype", [minifw.float32, minifw.float64])

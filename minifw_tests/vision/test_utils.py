@@ -41,7 +41,20 @@ def test_saving_rounds_and_clamps(tmp_path):
             assert np.asarray(saved).tolist() == [[[0] * 3, [128] * 3, [255] * 3]]
 
 
+@pytest.mark.parametrize("dtype", [minifw.float16, minifw.bfloat16, minifw.bool, minifw.int64])
+def test_any_dtype_is_saved_as_its_values_are(tmp_path, dtype):
+    image = minifw.linspace(0, 1, 200)[None].to(dtype)
+    save_image(image, tmp_path / "ramp.PNG")
+    with Image.open(tmp_path / "ramp.PNG") as saved:
+        levels = np.asarray(saved)[..., 0]
+    assert np.array_equal(levels, np.floor(image.double().numpy() * 255 + 0.5))
+
+
 def test_bad_input(tmp_path):
+    with pytest.raises(TypeError, match="uint8 up to 200; divide"):
+        save_image(minifw.full((2, 2), 200, dtype=minifw.uint8), tmp_path / "bytes.png")
+    with pytest.raises(ValueError, match="channels come last"):
+        save_image(minifw.zeros(8, 8, 3), tmp_path / "last.png")
     with pytest.raises(TypeError, match="expected a Tensor"):
         make_grid(np.zeros((2, 2)))
     with pytest.raises(ValueError, match=r"got \[5\]"):
