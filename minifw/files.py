@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import io
 import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 
 @contextmanager
@@ -35,3 +36,29 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         raise
     finally:
         partial.unlink(missing_ok=True)
+
+
+class WholeWriter:
+    """Writes all that it is given. An unbuffered file takes what fits, and tells by its count."""
+
+    def __init__(self, file: Any) -> None:
+        self._file, self._count = file, 0
+
+    def write(self, data: bytes) -> int:
+        rest = data
+        while rest:
+            taken = self._file.write(rest)
+            if type(taken) is not int and not isinstance(self._file, io.RawIOBase):
+                break  # a program's own class need not count
+            if not taken:
+                raise OSError("the file has stopped taking bytes, so what it holds is incomplete")
+            rest = rest[taken:]
+        self._count += len(data)
+        return len(data)
+
+    def tell(self) -> int:
+        return self._count
+
+    def flush(self) -> None:
+        if hasattr(self._file, "flush"):
+            self._file.flush()

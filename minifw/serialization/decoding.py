@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import functools
 import json
+from collections import OrderedDict
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -43,7 +45,8 @@ def decode(entries: dict[str, Array], metadata: dict[str, str], place: Placer) -
     if metadata[CHECKSUM] != checksum(entries, metadata):
         raise CheckpointError("is corrupt: its contents do not match the checksum saved with them")
     structure = json.loads(metadata[STRUCTURE])
-    return _value(structure["root"], _leaves(structure["leaves"], entries, place), 1)
+    leaves = _leaves(structure["leaves"], entries, place)
+    return _value(structure["root"], leaves, iter(structure.get("versions", ())), 1)
 
 
 def _for_tensor(name: str, array: Array) -> Array:
@@ -87,7 +90,7 @@ def _leaves(records: list[dict[str, Any]], entries: dict[str, Array], place: Pla
     return [leaf(number, record) for number, record in enumerate(records)]
 
 
-def _value(node: Any, leaves: list[Any], depth: int) -> Any:
+def _value(node: Any, leaves: list[Any], versions: Iterator[Any], depth: int) -> Any:
     if not isinstance(node, (dict, list)):
         return node
     ((kind, contents),) = node.items()  # type: ignore[union-attr]
@@ -96,9 +99,12 @@ def _value(node: Any, leaves: list[Any], depth: int) -> Any:
     if kind in _FROM_TEXT:
         return _FROM_TEXT[kind](contents)  # type: ignore[operator]
     if kind == "SelectedRows":
-        return SelectedRows(*_value(contents, leaves, depth))
+        return SelectedRows(*_value(contents, leaves, versions, depth))
     check_depth(depth)
-    inner = functools.partial(_value, leaves=leaves, depth=depth + 1)
+    inner = functools.partial(_value, leaves=leaves, versions=versions, depth=depth + 1)
     if kind in MAPPINGS:
-        return MAPPINGS[kind]({inner(key): inner(item) for key, item in contents})
+        mapping = MAPPINGS[kind]({inner(key): inner(item) for key, item in contents})
+        if kind == "OrderedDict" and (metadata := next(versions, None)):
+            vars(mapping)["_metadata"] = OrderedDict(metadata)
+        return mapping
     return COLLECTIONS[kind](map(inner, contents))

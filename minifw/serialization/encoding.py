@@ -1,15 +1,13 @@
-"""Taking an object apart into named arrays and a JSON description. See docs/checkpoints.md."""
+"""Format 1: an object as named arrays and a JSON description. See docs/checkpoints.md."""
 
 from __future__ import annotations
 
-import argparse
 import enum
 import json
 import math
-import os
-import types
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, is_dataclass
+from collections import OrderedDict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -17,15 +15,16 @@ import numpy as np
 from minifw import devices, dtypes
 from minifw._tensor import Tensor
 from minifw.backends import arrays
+from minifw.backends.allocations import reach
 from minifw.backends.arrays import Array
 from minifw.layout import axis_order, preserve_format
 from minifw.nn.parameter import Parameter
 from minifw.ops.sparse import SelectedRows
-from minifw.random import Generator
-from minifw.serialization.rebuilding import COLLECTIONS, MAPPINGS, MAX_DEPTH, reach
+from minifw.serialization.rebuilding import COLLECTIONS, MAPPINGS, MAX_DEPTH
 from minifw.serialization.safetensors_file import CODES, METADATA, STRUCTURE, VERSION
 
 FORMAT = 1
+_WAY_OUT = "a file whose name does not end in .safetensors can"
 
 _Path = tuple[Any, ...]
 
@@ -42,10 +41,18 @@ class _Leaf:
     keys: list[str] = field(default_factory=list)  # all that it has in the outermost dict
 
 
+@dataclass
+class _Found:
+    """What is stored beside the tree of containers."""
+
+    leaves: dict[int, _Leaf] = field(default_factory=dict)  # by the value's id
+    versions: list[Any] = field(default_factory=list)  # each OrderedDict's `_metadata`, or None
+
+
 def encode(obj: Any) -> tuple[dict[str, Array], dict[str, str]]:
     """The entries and the metadata of the safetensors file for `obj`."""
-    found: dict[int, _Leaf] = {}
-    root, leaves = _node(obj, (), found), found.values()
+    found = _Found()
+    root, leaves = _node(obj, (), found), found.leaves.values()
     _mark_views(leaves)
     # Other tools look for every key of a state_dict, so tied weights are stored under each.
     entries = {key: leaf.array for leaf in leaves for key in leaf.keys}
@@ -56,6 +63,8 @@ def encode(obj: Any) -> tuple[dict[str, Array], dict[str, str]]:
             if not leaf.array.flags.c_contiguous:
                 leaf.record["order"] = axis_order(leaf.array)
     structure = {"root": root, "leaves": [leaf.record for leaf in leaves]}
+    if any(found.versions):
+        structure["versions"] = found.versions
     metadata = {
         "format": "pt",  # Hugging Face's loaders ask whose layouts the weights have
         VERSION: str(FORMAT),
@@ -64,9 +73,9 @@ def encode(obj: Any) -> tuple[dict[str, Array], dict[str, str]]:
     return {name: arrays.to_host(array) for name, array in entries.items()}, metadata
 
 
-def _node(value: Any, path: _Path, leaves: dict[int, _Leaf]) -> Any:
+def _node(value: Any, path: _Path, found: _Found) -> Any:
     """The description of a value: JSON's own scalars as they are, and else {kind: contents}."""
-    kind = type(value)
+    kind, leaves = type(value), found.leaves
     if value is None or kind in (bool, int) or (kind is float and math.isfinite(value)):
         return value
     if isinstance(value, str) and not isinstance(value, enum.Enum):
@@ -76,7 +85,7 @@ def _node(value: Any, path: _Path, leaves: dict[int, _Leaf]) -> Any:
     if kind is dtypes.dtype:
         return {"dtype": value._name}
     if kind is SelectedRows:
-        return {"SelectedRows": _node([value.rows, value.values, value.height], path, leaves)}
+        return {"SelectedRows": _node([value.rows, value.values, value.height], path, found)}
     if kind not in (*COLLECTIONS.values(), *MAPPINGS.values()):
         return {"leaf": _leaf(value, path, leaves).number}
     if len(path) >= MAX_DEPTH:
@@ -84,12 +93,14 @@ def _node(value: Any, path: _Path, leaves: dict[int, _Leaf]) -> Any:
             f"save: {_spelled(path[:4])}... contains itself, or is nested over {MAX_DEPTH} deep"
         )
     if isinstance(value, dict):
-        pairs = [[_node(part, (*path, pair[0]), leaves) for part in pair] for pair in value.items()]
+        pairs = [[_node(part, (*path, pair[0]), found) for part in pair] for pair in value.items()]
         for key, item in value.items() if not path else ():
             if id(item) in leaves and isinstance(key, str) and key == _as_name(key):
                 leaves[id(item)].keys.append(key)
+        if isinstance(value, OrderedDict):
+            found.versions.append(getattr(value, "_metadata", None))
         return {kind.__name__: pairs}
-    return {kind.__name__: [_node(item, (*path, k), leaves) for k, item in enumerate(value)]}
+    return {kind.__name__: [_node(item, (*path, k), found) for k, item in enumerate(value)]}
 
 
 def _leaf(value: Any, path: _Path, leaves: dict[int, _Leaf]) -> _Leaf:
@@ -106,33 +117,15 @@ def _leaf(value: Any, path: _Path, leaves: dict[int, _Leaf]) -> _Leaf:
         record = {"kind": "scalar" if isinstance(value, np.generic) else "ndarray"}
         if array.dtype.name not in CODES or not array.dtype.isnative:
             raise TypeError(
-                f"save: cannot store {_spelled(path)}, whose NumPy dtype is {array.dtype}; save "
-                "its .tolist(), or its .astype() of a plain numeric dtype, instead"
+                f"save: safetensors cannot hold {_spelled(path)}, whose NumPy dtype is "
+                f"{array.dtype}; {_WAY_OUT}"
             )
     else:
         raise TypeError(
-            f"save: cannot store {_spelled(path)}, of type {type(value).__name__}; save "
-            f"{_advice(value)} instead"
+            f"save: safetensors cannot hold {_spelled(path)}, of type {type(value).__name__}; "
+            f"{_WAY_OUT}"
         )
     return leaves.setdefault(id(value), _Leaf(value, array, len(leaves), path, record))
-
-
-def _advice(value: Any) -> str:
-    for applies, advice in (
-        (hasattr(value, "state_dict") and not isinstance(value, type), "its .state_dict()"),
-        (isinstance(value, Generator), "its .get_state()"),
-        (isinstance(value, (argparse.Namespace, types.SimpleNamespace)), "vars() of it"),
-        (is_dataclass(value), "dataclasses.asdict() of it"),
-        (hasattr(value, "_asdict"), "its ._asdict()"),
-        (isinstance(value, enum.Enum), "its .name"),
-        (isinstance(value, os.PathLike), "str() of it"),
-        (isinstance(value, Mapping), "dict() of it"),
-        (callable(value), "its name"),
-        (isinstance(value, Iterable), "list() of it"),
-    ):
-        if applies:
-            return advice
-    return "a dict of its tensors, numbers and strings"
 
 
 def _spelled(path: _Path) -> str:

@@ -6,12 +6,16 @@ from collections import Counter, OrderedDict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from minifw._tensor import Tensor
 from minifw.autograd.graph import wrap
 from minifw.backends import arrays
+from minifw.backends.allocations import reach
 from minifw.backends.arrays import Array
 from minifw.layout import Size
 
+_CHUNK = 1 << 22
 MAX_DEPTH = 100  # of containers within containers
 
 COLLECTIONS = {kind.__name__: kind for kind in (list, tuple, set, frozenset, Size)}
@@ -28,10 +32,14 @@ def check_depth(depth: int) -> None:
         raise CheckpointError(f"has containers nested more than {MAX_DEPTH} deep")
 
 
-def reach(shape: Sequence[int], strides: Sequence[int]) -> tuple[int, int]:
-    """How far below and above its first element a view, which is not empty, goes."""
-    spans = [(size - 1) * stride for size, stride in zip(shape, strides, strict=True)]
-    return sum(min(span, 0) for span in spans), sum(max(span, 0) for span in spans)
+def fill(array: Array, file: Any) -> Array:
+    """A new, dense array, with the file's next bytes in it."""
+    data, done = array.reshape(-1).view(np.uint8), 0
+    while done < data.size:  # a zip's member is read through a buffer of the size asked for
+        if not (count := file.readinto(data[done : done + _CHUNK])):
+            raise CheckpointError("is truncated: it ends within a tensor")
+        done += count
+    return array
 
 
 def view_of(memory: Tensor, offset: int, shape: Sequence[int], strides: Sequence[int]) -> Tensor:

@@ -16,7 +16,7 @@ import numpy as np
 
 from minifw import dtypes
 from minifw.backends.arrays import Array
-from minifw.serialization.rebuilding import CheckpointError
+from minifw.serialization.rebuilding import CheckpointError, fill
 
 CODES = {
     "float64": "F64", "float32": "F32", "float16": "F16", "bfloat16": "BF16", "complex64": "C64",
@@ -122,8 +122,7 @@ def read(file: Any, size: int) -> tuple[dict[str, Array], dict[str, str]]:
 
     entries = {name: np.empty(f["shape"], _dtype_of(name, f)) for name, f in fields.items()}
     for name in in_order:
-        if file.readinto(_bytes_of(entries[name])) != entries[name].nbytes:
-            raise CheckpointError(f"is truncated: it ends within {name!r}")
+        fill(entries[name], file)
     return entries, metadata
 
 

@@ -51,10 +51,21 @@ def assert_identical(found, expected, path="obj"):
         assert repr(found) == repr(expected), path
 
 
-def saved(obj, fw=minifw, **options):
-    fw.save(obj, file := io.BytesIO(), **options)
+def doubled(module, args, kwargs, output):
+    """A hook that `fixtures/release-0.1.pickle.gz` refers to."""
+    return 2 * output
+
+
+def saved(obj, fw=minifw, name="", **options):
+    file = io.BytesIO()
+    file.name = name
+    fw.save(obj, file, **options)
     return file.getvalue()
 
 
-def loaded(data, **options):
-    return minifw.load(io.BytesIO(data), **options)
+def as_safetensors(obj):
+    return saved(obj, name="model.safetensors")
+
+
+def loaded(data, fw=minifw, **options):
+    return fw.load(io.BytesIO(data), **options)

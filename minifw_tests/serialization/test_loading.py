@@ -48,10 +48,13 @@ def test_pytorchs_file_loads_without_pytorch():
     assert not found["model"]["part"].any()
 
 
-@pytest.mark.parametrize("protocol", [2, 3, 4])
-def test_each_pickle_protocol_loads(torch, protocol):
-    data = saved(pytorch_sample(torch), torch, pickle_protocol=protocol)
-    assert_identical(loaded(data), pytorch_sample(minifw))
+@pytest.mark.parametrize("protocol", [2, 3, 4, 5])
+@pytest.mark.parametrize("is_zip", [True, False])
+def test_each_protocol_and_container_loads(torch, protocol, is_zip):
+    options = {"pickle_protocol": protocol, "_use_new_zipfile_serialization": is_zip}
+    data = saved(pytorch_sample(torch), torch, **options)
+    for weights_only in (None, False):
+        assert_identical(loaded(data, weights_only=weights_only), pytorch_sample(minifw))
 
 
 def test_a_run_that_pytorch_saved_goes_on_here(torch):
@@ -82,24 +85,71 @@ def test_a_run_that_pytorch_saved_goes_on_here(torch):
 
 def test_what_minifw_lacks_is_refused_by_name(torch):
     for obj, name in [
-        (torch.nn.Linear(1, 1), r"torch\.nn\.modules\.linear\.Linear"),
-        (torch.ones(1, dtype=torch.complex64), "ComplexFloatStorage"),
-        (torch.ones(1).to_sparse(), "sparse"),
+        (torch.nn.Linear(1, 1), r"torch\.nn\.modules\.linear\.Linear.*weights_only=False"),
+        (torch.ones(1, dtype=torch.complex64), "ComplexFloat.*dtype that minifw lacks"),
+        (torch.ones(1).to(torch.float8_e5m2), "float8_e5m2, a dtype that minifw lacks"),
+        (torch.ones(1, 1).to_sparse(), "sparse"),
         (torch.ones(1)._neg_view(), "negated"),
-        (np.array([None]), "not numbers"),
+        (np.zeros(1, "f4,f4"), "records.*weights_only=False"),
     ]:
         with pytest.raises(CheckpointError, match=name):
             loaded(saved(obj, torch))
-    with pytest.raises(CheckpointError, match=r"before 1\.6"):
-        loaded(saved(1, torch, _use_new_zipfile_serialization=False))
+    old = saved(torch.ones(1, dtype=torch.complex64), torch, _use_new_zipfile_serialization=False)
+    with pytest.raises(CheckpointError, match=r"ComplexFloat.*dtype that minifw lacks"):
+        loaded(old)
 
 
-def rezipped(change=lambda data: data, member="data.pkl", compression=zipfile.ZIP_STORED):
+def test_a_file_without_checksums_loads(torch):
+    torch.serialization.set_crc32_options(False)
+    try:
+        data = saved(pytorch_sample(torch), torch)
+    finally:
+        torch.serialization.set_crc32_options(True)
+    assert_identical(loaded(data), pytorch_sample(minifw))
+
+
+@pytest.mark.parametrize("folder", ["", "model/", "runs/model/", "model\\"])
+def test_a_file_that_was_unzipped_and_zipped_again_loads(folder):
     source = zipfile.ZipFile(io.BytesIO(THEIRS))
-    with zipfile.ZipFile(file := io.BytesIO(), "w", compression) as target:
+    with zipfile.ZipFile(file := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as target:
+        target.mkdir("__MACOSX")
+        target.writestr(f"__MACOSX/{folder}._data.pkl", "litter")
+        for name in sorted(source.namelist()):
+            target.writestr(folder + name.partition("/")[2], source.read(name))
+    assert_identical(loaded(file.getvalue()), pytorch_sample(minifw))
+
+
+def test_the_older_format_can_be_followed_by_more_and_tells_when_it_is_cut():
+    data = saved(minifw.arange(50), _use_new_zipfile_serialization=False)
+    file = io.BytesIO(data + saved("next", _use_new_zipfile_serialization=False))
+    assert (minifw.load(file).sum(), minifw.load(file)) == (1225, "next")
+    for length in range(20, len(data), 7):
+        with pytest.raises(CheckpointError, match="truncated"):
+            loaded(data[:length])
+
+
+@pytest.mark.parametrize("weights_only", [None, False])
+def test_python_2s_strings_follow_the_encoding(weights_only):
+    data = with_pickle(b"U\x04caf\xe9")
+    assert loaded(data, encoding="latin1", weights_only=weights_only) == "café"
+    assert loaded(data, encoding="bytes", weights_only=weights_only) == b"caf\xe9"
+    with pytest.raises(CheckpointError, match="encoding='latin1'"):
+        loaded(data, weights_only=weights_only)
+
+
+def rezipped(change=lambda data: data, member="data.pkl"):
+    source = zipfile.ZipFile(io.BytesIO(THEIRS))
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as target:
         for name in source.namelist():
             data = source.read(name)
             target.writestr(name, change(data) if name.endswith(f"/{member}") else data)
+    return file.getvalue()
+
+
+def zipped(name, data):
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as target:
+        target.writestr(name, data)
+        target.writestr("minifw.format", "3")
     return file.getvalue()
 
 
@@ -136,15 +186,19 @@ def with_structure(change):
     return file.getvalue()
 
 
-def test_no_code_is_run_whatever_weights_only_says(tmp_path):
+def test_code_is_run_only_on_request(tmp_path):
     class Call:
         def __reduce__(self):
             return os.mkdir, (str(tmp_path / "made"),)
 
     for protocol in (2, 4):
-        with pytest.raises(CheckpointError, match=r"holds posix\.mkdir, which is not among"):
-            loaded(rezipped(lambda _, p=protocol: pickle.dumps(Call(), p)), weights_only=False)
+        with pytest.raises(CheckpointError, match=r"holds posix\.mkdir, .*weights_only=False"):
+            loaded(data := rezipped(lambda _, p=protocol: pickle.dumps(Call(), p)))
+    with pytest.raises(RuntimeError, match="pickle_module runs code"):
+        loaded(data, pickle_module=pickle, weights_only=True)
     assert os.listdir(tmp_path) == []
+    loaded(data, weights_only=False)
+    assert os.listdir(tmp_path) == ["made"]
 
 
 BAD_FILES = {
@@ -168,7 +222,8 @@ BAD_FILES = {
     "more than 100 deep": with_structure(
         lambda s: '{"leaves":[],"root":' + '{"list":[' * 101 + "]}" * 101 + "}"
     ),
-    "or was compressed": rezipped(compression=zipfile.ZIP_DEFLATED),
+    "unzip it first": zipped("model.pt", THEIRS),
+    "format 3, but": zipped("data.pkl", b""),
     "big-endian": rezipped(lambda _: b"big", "byteorder"),
     "storage '0' has 48 bytes": with_pickle(tensor_at(0, (1,), (1,), count=2**40)),
     r"shape \[13\].*not lie within": with_pickle(tensor_at(0, (13,), (1,))),
@@ -180,7 +235,8 @@ BAD_FILES = {
         b"c__builtin__\nset\n" + tensor_at(0, (2**50,), (0,)) + b"\x85R"
     ),
     "nested more than 100": with_pickle(b")" + b"\x85" * 20_000),
-    "has containers nested": with_pickle(b"]q\0h\0a"),  # a list that holds itself
+    "calls <class 'list'>": with_pickle(b"c__builtin__\nlist\n)R"),
+    "is corrupt: TypeError": with_pickle(b"c__builtin__\nbytearray\n" + value((2**33,)) + b"R"),
     "key of more than": with_pickle(b"})" + b"q\0h\0\x86" * 60 + b"Ns"),
     "sets the state of a dtype": with_pickle(b"ctorch\nfloat32\n" + value({"itemsize": 1}) + b"b"),
     "expected 1099511627776 bytes": with_pickle(b"\x8e" + (2**40).to_bytes(8, "little")),

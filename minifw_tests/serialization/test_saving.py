@@ -6,7 +6,10 @@ import errno
 import io
 import os
 import pathlib
+import pickle
 import signal
+import threading
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -16,17 +19,29 @@ import safetensors.numpy
 import minifw
 from minifw import nn
 from minifw_tests.processes import output_of, python, script
-from minifw_tests.serialization.samples import assert_identical, everything, loaded, saved
+from minifw_tests.serialization.samples import (
+    as_safetensors,
+    assert_identical,
+    everything,
+    loaded,
+    saved,
+)
 
 FIXTURES = pathlib.Path(__file__).with_name("fixtures")
+SOURCES = {
+    "zip": lambda: saved(everything()),
+    "zip with protocol 5": lambda: saved(everything(), pickle_protocol=5),
+    "stream": lambda: saved(everything(), _use_new_zipfile_serialization=False),
+    "safetensors": lambda: as_safetensors(everything()),
+    "stored in format 1": (FIXTURES / "format-1.safetensors").read_bytes,
+    "stored in format 2": (FIXTURES / "format-2.pt").read_bytes,
+}
+both_formats = pytest.mark.parametrize("name", ["model.pt", "model.safetensors"])
 
 
-@pytest.mark.parametrize("source", ["now", "format-1"])
+@pytest.mark.parametrize("source", SOURCES)
 def test_everything_comes_back_as_it_was(source):
-    fresh = source == "now"
-    found = loaded(
-        saved(everything()) if fresh else (FIXTURES / "format-1.safetensors").read_bytes()
-    )
+    found = loaded(SOURCES[source]())
     assert_identical(found, everything())
     assert found["shapes"][2].is_contiguous(memory_format=minifw.channels_last)
     assert not found["numpy"][0].flags.c_contiguous
@@ -55,19 +70,20 @@ def test_other_tools_read_a_flat_dict_whatever_its_strides(make, with_base):
     base = minifw.arange(12.0).reshape(3, 4)
     state = {"a.weight": make(base), "b": minifw.tensor([True])}
     state |= {"base": base, "again": base} if with_base else {}
-    theirs = safetensors.numpy.load(saved(state))
+    theirs = safetensors.numpy.load(as_safetensors(state))
     assert {key: value.tolist() for key, value in theirs.items()} == {
         key: value.tolist() for key, value in state.items()
     }
-    assert_identical(loaded(saved(state)), state)
+    for data in (saved(state), as_safetensors(state)):
+        assert_identical(loaded(data), state)
 
 
 def test_every_file_is_valid_safetensors():
     awkward = {"a.b": minifw.ones(1), "a": {"b": minifw.zeros(1)}, "__metadata__": minifw.ones(2)}
     awkward |= {"\ud800": minifw.ones(3), "?": minifw.ones(4), "": minifw.ones(5)}
     for obj, count in ((awkward, 6), (minifw.ones(2), 1), (None, 0), (everything(), 23)):
-        assert len(safetensors.deserialize(saved(obj))) == count
-        assert_identical(loaded(saved(obj)), obj)
+        assert len(safetensors.deserialize(as_safetensors(obj))) == count
+        assert_identical(loaded(as_safetensors(obj)), obj)
 
 
 def test_another_tools_file_gives_a_dict_of_tensors():
@@ -78,14 +94,15 @@ def test_another_tools_file_gives_a_dict_of_tensors():
         loaded(safetensors.numpy.save({"u": np.ones(1, np.uint32)}))
 
 
-def test_tied_weights_stay_tied_and_are_stored_once_where_keys_are_not_plain():
+@both_formats
+def test_tied_weights_stay_tied_and_are_stored_once_where_keys_are_not_plain(name):
     net = nn.Sequential(nn.Embedding(300, 20), nn.Linear(20, 300, bias=False))
     net[1].weight = net[0].weight
-    for data in (saved(net.state_dict()), saved([net.state_dict()])):
+    for data in (saved(net.state_dict(), name=name), saved([net.state_dict()], name=name)):
         first, second = (state[0] if isinstance(state := loaded(data), list) else state).values()
         assert first.data_ptr() == second.data_ptr()
     assert len(data) < 1.1 * net[0].weight.nbytes
-    first, second = loaded(saved([net[0].weight, net[1].weight]))
+    first, second = loaded(saved([net[0].weight, net[1].weight], name=name))
     assert first is second
 
 
@@ -94,41 +111,89 @@ def nested(depth):
 
 
 @pytest.mark.parametrize(
-    ("value", "advice"),
-    [
-        (nn.ReLU(), r"ReLU; save its \.state_dict\(\)"),
-        (minifw.Generator(), r"get_state\(\)"),
-        (argparse.Namespace(), r"vars\(\)"),
-        (pathlib.Path("a"), r"str\(\)"),
-        (collections.defaultdict(list), r"dict\(\)"),
-        (collections.namedtuple("Pair", "a")(1), r"_asdict\(\)"),
-        (np.array([None]), r"tolist\(\)"),
-        (np.ma.array([1], mask=[True]), "MaskedArray"),
-        (len, "its name"),
-        (object(), "a dict of its tensors"),
-    ],
+    "value", [nn.ReLU(), argparse.Namespace(), np.array([None]), np.ma.array([1], mask=[True]), len]
 )
-def test_anything_else_is_refused_before_a_byte_is_written(tmp_path, value, advice):
+def test_what_safetensors_cannot_hold_is_refused_before_a_byte_is_written(tmp_path, value):
+    with pytest.raises(TypeError, match=r"obj\['run'\]\[1\].*does not end in \.safetensors"):
+        minifw.save({"weights": minifw.ones(2), "run": [0, value]}, tmp_path / "new.safetensors")
+    assert os.listdir(tmp_path) == []
+
+
+@pytest.mark.parametrize("value", [lambda: 0, threading.Lock()])
+def test_what_cannot_be_pickled_is_refused_before_a_byte_is_written(tmp_path, value):
     for target in (file := io.BytesIO(), tmp_path / "new.pt"):
-        with pytest.raises(TypeError, match=rf"obj\['run'\]\[1\].*{advice}"):
-            minifw.save({"weights": minifw.ones(2), "run": [0, value]}, target)
+        with pytest.raises((TypeError, pickle.PicklingError), match=r"obj\['run'\]\[1\]\.part, "):
+            minifw.save({"w": minifw.ones(2), "run": [0, argparse.Namespace(part=value)]}, target)
     assert (file.getvalue(), os.listdir(tmp_path)) == (b"", [])
 
 
-def test_nesting_has_a_limit():
-    assert loaded(saved(nested(100))) == nested(100)
+def test_a_view_is_stored_without_the_rest_of_its_base():
+    base = minifw.full((1000, 100), 7.0)
+    for view in (base[3], base[:, 3], base[::-1, 3], base[3].expand(1000, 100)):
+        data = saved([view, view.detach()])
+        assert len(data) < 6000
+        assert_identical(loaded(data), [view, view])
+
+
+def test_views_that_overlap_in_part_go_on_doing_so():
+    base = minifw.arange(10.0)
+    first, second = loaded(saved([base[:6], base[4:]]))
+    first.zero_()
+    assert second.tolist() == [0, 0, 6, 7, 8, 9]
+
+
+@both_formats
+def test_a_state_dict_keeps_its_versions(name):
+    state = nn.Sequential(nn.BatchNorm1d(2)).state_dict()
+    found = loaded(saved([collections.OrderedDict(), {"model": state}], name=name))
+    assert found[1]["model"]._metadata == {"": {"version": 1}, "0": {"version": 2}}
+
+
+@both_formats
+def test_a_file_that_takes_a_little_at_a_time_gets_it_all_or_is_an_error(name):
+    class Narrow(io.RawIOBase):
+        data, room = b"", 10_000
+
+        def write(self, data):
+            self.data += (part := bytes(data[: min(100, self.room - len(self.data))]))
+            return len(part)
+
+    Narrow.name = name
+    minifw.save(minifw.arange(500), file := Narrow())
+    assert loaded(file.data).tolist() == list(range(500))
+    with pytest.raises(OSError, match="stopped taking bytes"):
+        minifw.save(minifw.arange(5000), Narrow())
+
+
+@pytest.mark.parametrize("make", [lambda x: x, lambda x: x.T, lambda x: x[:, ::2]])
+def test_saving_needs_no_copy_of_a_tensor(tmp_path, make):
+    tensor = make(minifw.ones(4000, 4000))
+    tracemalloc.start()
+    try:
+        minifw.save(tensor, tmp_path / "large.pt")
+        assert tracemalloc.get_traced_memory()[1] < tensor.nbytes / 2
+    finally:
+        tracemalloc.stop()
+    assert minifw.load(tmp_path / "large.pt").equal(tensor)
+
+
+def test_nesting_in_safetensors_has_a_limit():
+    assert loaded(as_safetensors(nested(100))) == nested(100)
     (cycle := []).append(cycle)
     for obj in (nested(101), cycle):
         with pytest.raises(ValueError, match="contains itself, or is nested over 100 deep"):
-            saved(obj)
+            as_safetensors(obj)
 
 
-def test_a_tensor_that_changes_while_it_is_saved_is_noticed():
+@both_formats
+def test_a_tensor_that_changes_while_it_is_saved_is_noticed(name):
     tensor = minifw.zeros(3)
 
     class Meddling(io.BytesIO):
         def write(self, data):
             tensor.add_(1)
+
+    Meddling.name = name
 
     with pytest.raises(RuntimeError, match="changed a tensor meanwhile"):
         minifw.save(tensor, Meddling())

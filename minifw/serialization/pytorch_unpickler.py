@@ -1,0 +1,178 @@
+"""Turning the pickle in a PyTorch file into minifw's objects: as data, or running its code."""
+
+from __future__ import annotations
+
+import importlib
+import pickle
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from minifw import devices, dtypes
+from minifw._tensor import Tensor
+from minifw.layout import Size, strided
+from minifw.nn.parameter import Parameter
+from minifw.ops.sparse import SelectedRows
+from minifw.serialization import pytorch_names, trust
+from minifw.serialization.pytorch_pickler import REVERSED
+from minifw.serialization.rebuilding import CheckpointError, view_of
+from minifw.serialization.safe_unpickler import Rules, modern, unpickle
+
+# Gives the flat tensor for a storage's dtype, key, device when it was saved, and element count.
+Fetch = Callable[[dtypes.dtype, str, str, int], Tensor]
+
+
+@dataclass
+class Options:
+    """What `load` has been asked."""
+
+    runs_code: bool
+    pickle_module: Any
+    arguments: dict[str, Any]  # for the unpickler
+    in_foreign_code: bool = False  # it stays set if unpickling fails
+
+
+class _Storage:
+    """Flat memory. A tensor will not do here, as the file could give one any strides."""
+
+    def __init__(self, memory: Tensor) -> None:
+        self.memory = memory
+
+
+def _tuple(sizes: Any) -> Any:
+    if not isinstance(sizes, tuple):
+        raise CheckpointError(f"is corrupt: it has a {type(sizes).__name__} in place of sizes")
+    return sizes
+
+
+def _tensor(
+    storage: _Storage,
+    offset: int,
+    shape: tuple[int, ...],
+    strides: tuple[int, ...],
+    requires_grad: bool = False,
+    hooks: Any = None,
+    lazy_operations: Any = None,
+) -> Tensor:
+    storage, offset, shape, strides = getattr(hooks, REVERSED, (storage, offset, shape, strides))
+    if lazy_operations:
+        raise CheckpointError("holds a lazily negated tensor; save its .resolve_neg() instead")
+    tensor = view_of(storage.memory, offset, _tuple(shape), _tuple(strides))
+    return tensor.requires_grad_(requires_grad is True)
+
+
+def _with_state(tensor: Tensor, state: Any) -> Tensor:
+    if state is not None:
+        tensor.__setstate__(state)
+    return tensor
+
+
+def _parameter(data: Tensor, requires_grad: bool, hooks: Any = None, state: Any = None) -> Tensor:
+    return _with_state(Parameter(data, requires_grad is True), state)
+
+
+def _of_type(make: Any, kind: Any, parts: Any, state: Any) -> Tensor:
+    """A tensor that has attributes, or is of a subclass."""
+    if make is not _tensor or not issubclass(kind, Tensor):
+        raise CheckpointError("holds a subclass of Tensor that is not a plain, dense one")
+    return _with_state(kind._adopt(_tensor(*_tuple(parts))), state)
+
+
+def _layout(name: str) -> Any:
+    return strided if name == "torch.strided" else name
+
+
+def _sparse(layout: Any, parts: Any) -> SelectedRows:
+    if layout != "torch.sparse_coo" or len(_tuple(parts)[0]) != 1:
+        raise CheckpointError("holds a sparse tensor other than rows; save its .to_dense() instead")
+    if not (isinstance(parts[0], Tensor) and parts[0].is_contiguous()):
+        raise CheckpointError("is corrupt: a sparse tensor's indices are not a dense tensor")
+    return SelectedRows(parts[0][0], parts[1], parts[2][0])
+
+
+_FUNCTIONS: dict[str, Callable[..., Any]] = {
+    "torch._utils._rebuild_tensor": _tensor,
+    "torch._utils._rebuild_tensor_v2": _tensor,
+    # PyTorch uses this one for dtypes that minifw lacks. The file names the dtype before the call.
+    "torch._utils._rebuild_tensor_v3": _tensor,
+    "torch._utils._rebuild_parameter": _parameter,
+    "torch._utils._rebuild_parameter_with_state": _parameter,
+    "torch._utils._rebuild_sparse_tensor": _sparse,
+    "torch._tensor._rebuild_from_type_v2": _of_type,
+    "torch.serialization._get_layout": _layout,
+    "torch.torch_version.TorchVersion": str.__str__,
+}
+_CLASSES: dict[Any, Callable[..., Any] | None] = {
+    Tensor: None,
+    Size: lambda sizes: Size(_tuple(sizes)),
+    Parameter: lambda data, requires_grad=True: _parameter(data, requires_grad),
+    devices.device: devices.device,
+}
+_STORAGE_TYPES = {
+    f"{module}.{name}": dtype
+    for dtype, name in pytorch_names.STORAGE_TYPES.items()
+    for module in ("torch", "torch.cuda")
+} | {"torch.storage.UntypedStorage": dtypes.uint8}
+
+
+def _counterpart(module: str, name: str) -> Any:
+    """What minifw has for one of PyTorch's names, or None for any other name."""
+    path = f"{module}.{name}"
+    if path == "torch._C._VariableFunctionsClass":  # its attributes are the ops
+        return importlib.import_module("minifw")
+    found = _FUNCTIONS.get(path) or _STORAGE_TYPES.get(path) or pytorch_names.find(module, name)
+    if found is None and module.partition(".")[0] == "torch":
+        raise CheckpointError(f"holds {path}, which minifw lacks")
+    return found
+
+
+class _Rules(Rules):
+    functions = {**Rules.functions, **_FUNCTIONS}
+    classes = {**Rules.classes, **_CLASSES}
+
+    def __init__(self, fetch: Fetch, encoding: str) -> None:
+        self._fetch, self.encoding = fetch, encoding
+        self._trusted = trust.by_name(trust.allowed)
+
+    def is_trusted(self, value: Any) -> bool:
+        return any(value is known for known in self._trusted.values())
+
+    def find(self, module: str, name: str) -> Any:
+        if (found := self._trusted.get(f"{module}.{name}")) is not None:
+            return found
+        found = _counterpart(module, name)
+        is_plain = isinstance(found, dtypes.dtype) or found in _CLASSES
+        return found if is_plain or self.is_trusted(found) else super().find(module, name)
+
+    def persistent_load(self, reference: Any) -> Any:
+        if _tuple(reference)[0] in ("module", b"module"):  # a class, along with its source
+            return reference[1]
+        fields: list[Any] = [part.decode() if type(part) is bytes else part for part in reference]
+        _, dtype, key, saved_on, count, *view = fields
+        if type(count) is not int or not isinstance(dtype, dtypes.dtype):
+            raise CheckpointError(f"is corrupt: storage {key!r} has no valid dtype and size")
+        memory = self._fetch(dtype, key, saved_on, count)
+        if view and view[0]:  # in the oldest files, a storage can be a part of another
+            memory = view_of(memory, view[0][1], (view[0][2],), (1,))
+        return _Storage(memory)
+
+
+def read(file: Any, fetch: Fetch, options: Options) -> Any:
+    """The object in the pickle that starts at the file's position."""
+    arguments = {"encoding": "utf-8"} | options.arguments
+    rules = _Rules(fetch, arguments["encoding"])
+    if not options.runs_code:
+        return unpickle(file, rules)
+
+    class Unpickler((options.pickle_module or pickle).Unpickler):  # type: ignore[misc]
+        def find_class(self, module: str, name: str) -> Any:
+            found = _counterpart(*modern(module, name))
+            return super().find_class(module, name) if found is None else found
+
+        def persistent_load(self, reference: Any) -> Any:
+            return rules.persistent_load(reference)
+
+    options.in_foreign_code = True
+    result = Unpickler(file, **arguments).load()
+    options.in_foreign_code = False
+    return result
