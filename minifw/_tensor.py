@@ -50,10 +50,10 @@ from minifw.ops.elementwise import operator_methods
 from minifw.ops.promotion import as_operand, is_operand
 from minifw.ops.writing import in_place
 from minifw.printing import format_tensor
-from minifw.tensor_state import TensorState
+from minifw.tensor_copying import CopyableTensor
 
 
-class Tensor(TensorState):
+class Tensor(CopyableTensor):
     """An array on a device, which records the ops applied to it if it requires grad.
 
     Make one with `minifw.tensor`, `minifw.zeros` and the like. `Tensor(data)` and `Tensor(*sizes)`
@@ -70,8 +70,7 @@ class Tensor(TensorState):
         else:
             (data,) = args or ([],)
             tensor = creation.as_tensor(data, dtypes.get_default_dtype(), device)
-        tensor.__class__ = cls
-        return tensor
+        return cls._adopt(tensor)
 
     abs = absolute = unary.abs
     abs_ = absolute_ = in_place(unary.abs)
@@ -434,8 +433,8 @@ class Tensor(TensorState):
 
     T = property(shape_ops.reverse_axes)
     mT = property(shape_ops.transpose_matrices)
-    nelement = TensorState.numel
-    ndimension = TensorState.dim
+    nelement = CopyableTensor.numel
+    ndimension = CopyableTensor.dim
     _add_at = writing.add_at
 
     def where(self, condition: Tensor, other: Operand) -> Tensor:

@@ -1,6 +1,7 @@
-"""Public names that load on first use, so that a program pays only for what it touches."""
+"""Names and modules that load on first use, so that a program pays only for what it touches."""
 
 import importlib
+import sys
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -20,3 +21,32 @@ def loader(package: str, submodules: str = "", homes: Mapping[str, str] = {}) ->
         raise AttributeError(f"module {package!r} has no attribute {name!r}")
 
     return load
+
+
+def when_imported(name: str, callback: Callable[[Any], None]) -> None:
+    """Pass a module to `callback` as soon as it is there, without importing it for that."""
+    if name in sys.modules:
+        callback(importlib.import_module(name))
+    else:
+        sys.meta_path.insert(0, _ImportWatcher(name, callback))
+
+
+class _ImportWatcher:
+    def __init__(self, name: str, callback: Callable[[Any], None]) -> None:
+        self.name, self.callback = name, callback
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
+        if name != self.name:
+            return None
+        others = sys.meta_path[sys.meta_path.index(self) + 1 :]
+        spec: Any = next(filter(None, (finder.find_spec(name, path, target) for finder in others)))
+        self.spec, self.loader, spec.loader = spec, spec.loader, self
+        return spec
+
+    def create_module(self, spec: Any) -> Any:
+        return self.loader.create_module(spec)
+
+    def exec_module(self, module: Any) -> None:
+        module.__loader__ = self.spec.loader = self.loader
+        self.loader.exec_module(module)
+        self.callback(module)

@@ -31,6 +31,12 @@ class Generator:
         self.device = arrays.resolve_device(device)
         self.manual_seed(_UNSEEDED)
 
+    def __setstate__(self, state: Any) -> None:
+        if isinstance(state, tuple):  # as in PyTorch's files: the seed, an offset, and the state
+            self.set_state(state[2])
+        else:
+            vars(self).update(state)
+
     def manual_seed(self, seed: int) -> Self:
         """Start the stream again from a seed."""
         if not -(1 << 63) <= operator.index(seed) < 1 << 64:

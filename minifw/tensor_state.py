@@ -18,18 +18,16 @@ from minifw.autograd.views import history
 from minifw.backends import arrays
 from minifw.layout import Size
 from minifw.ops.arguments import array_of, axis_of
+from minifw.slips import warn
 
 if TYPE_CHECKING:
     from minifw._tensor import Tensor
 
 
 class TensorState(TensorBase):
-    """The attributes of a Tensor, and its methods that deal with autograd and copying."""
+    """The attributes of a Tensor, and its methods that deal with autograd."""
 
     __slots__ = ()
-
-    # A leaf keeps its node while `requires_grad` is off, for its hooks and for tapes that hold it.
-    _leaf_node: AccumulateGrad | None = None
 
     @property
     def shape(self) -> Size:
@@ -152,7 +150,8 @@ class TensorState(TensorBase):
                 )
             if self._counter[0] < 0 and not mode.inference:
                 raise RuntimeError("an inference tensor cannot require grad; clone it first")
-            self._node = self._leaf_node = self._leaf_node or AccumulateGrad(cast("Tensor", self))
+            earlier = getattr(self, "_leaf_node", None)
+            self._node = self._leaf_node = earlier or AccumulateGrad(cast("Tensor", self))
             self._view = None  # its history starts here, whatever memory it shares
         return self
 
@@ -170,6 +169,11 @@ class TensorState(TensorBase):
     @property
     def grad(self) -> Tensor | None:
         """The gradients that `backward` has added up, for a leaf or after `retain_grad`."""
+        if self._grad is None and not self.is_leaf and not self.retains_grad:
+            warn(
+                "the .grad of a Tensor that is not a leaf stays None, unless you call its "
+                "retain_grad() before backward; did you mean the leaf that it was computed from?"
+            )
         return self._grad
 
     @grad.setter
@@ -211,12 +215,12 @@ class TensorState(TensorBase):
             self._array, self._view, self._counter = array, None, value._new_counter()
 
     def _new_counter(self) -> Counter:
-        """A counter that has seen no writes. An inference tensor's memory stays marked as such."""
-        return [min(self._counter[0], 0), None]
+        """A counter that has seen no writes. What may not be written to stays marked as such."""
+        return [min(self._counter[0], 0), None, *self._counter[2:]]
 
     def _replace_leaf_node(self, array: arrays.Array) -> None:
         """Tapes that hold the old node go on expecting the old shape and dtype."""
-        old = self._leaf_node
+        old = getattr(self, "_leaf_node", None)
         if old is not None:
             new = self._leaf_node = copy.copy(old)
             Node.__init__(new, (), array)
@@ -273,47 +277,3 @@ class TensorState(TensorBase):
         """Whether `retain_grad` is in effect."""
         node = history(self)
         return bool(node and node.hooks and node.hooks.retainer)
-
-    def _attributes(self) -> dict[str, Any]:
-        """What users have set on the tensor."""
-        return {name: value for name, value in vars(self).items() if name != "_leaf_node"}
-
-    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        if not self.is_leaf:
-            raise RuntimeError("only leaf tensors support deepcopy; use detach().clone()")
-        # Tensors on one array, such as tied weights in a `state_dict`, get one copy between them.
-        if id(self._array) not in memo:
-            with arrays.making_on(self.device):
-                memo[id(self._array)] = arrays.copy(self._array)
-        duplicate = memo[id(self)] = self._around(memo[id(self._array)], self.requires_grad)
-        duplicate._counter = memo.setdefault(id(self._counter), duplicate._counter)
-        duplicate._grad = copy.deepcopy(self._grad, memo)
-        vars(duplicate).update(copy.deepcopy(self._attributes(), memo))
-        return duplicate
-
-    def __copy__(self) -> Self:
-        alias = self._around(self._array, self.requires_grad)
-        alias._counter = self._counter
-        vars(alias).update(self._attributes())
-        return alias
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        values = arrays.to_host(self._array)
-        # Raw bytes, since a bfloat16 array would not load before `ml_dtypes` has been imported.
-        raw = arrays.copy(values).view(f"u{values.itemsize}")
-        arguments = (raw, self.dtype, str(self.device), self.requires_grad)
-        return type(self)._unpickle, arguments, self._attributes() or None
-
-    @classmethod
-    def _unpickle(
-        cls, raw: arrays.Array, dtype: dtypes.dtype, device: str, requires_grad: bool
-    ) -> Self:
-        array = arrays.copy(raw).view(dtype._numpy)
-        return cls._around(arrays.to_device(array, arrays.resolve_device(device)), requires_grad)
-
-    @classmethod
-    def _around(cls, array: arrays.Array, requires_grad: bool) -> Self:
-        """A leaf of this class."""
-        tensor: Any = wrap(array)
-        tensor.__class__ = cls
-        return tensor.requires_grad_(requires_grad)

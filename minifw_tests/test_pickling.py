@@ -5,10 +5,12 @@ import pickle
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
 import minifw
 from minifw import nn
+from minifw.backends import allocations
 from minifw_tests.comparing import DTYPES, assert_same
 
 pickled_or_copied = pytest.mark.parametrize(
@@ -56,3 +58,22 @@ def test_a_fresh_process_loads_a_bfloat16_parameter():
     script = "import pickle, sys; print(pickle.load(sys.stdin.buffer))"
     shown = subprocess.check_output([sys.executable, "-c", script], input=pickle.dumps(original))
     assert shown.decode().splitlines() == repr(original).splitlines()
+
+
+def test_a_copied_parameter_starts_without_a_gradient_but_a_tensor_keeps_its_own():
+    parameter, tensor = nn.Parameter(minifw.ones(1)), minifw.ones(1, requires_grad=True)
+    (parameter * tensor).backward()
+    assert [t.grad for t in copy.deepcopy([parameter, tensor])] == [None, 1]
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
+def test_a_deep_copy_keeps_views_on_their_base(device):
+    base = minifw.zeros(2, 3, device=device)
+    row, whole, turned = copy.deepcopy([base[1], base, base.data.T[::-1]])
+    row += minifw.arange(3, device=device)
+    assert (whole[1].tolist(), turned[:, 1].tolist(), base.sum()) == ([0, 1, 2], [2, 1, 0], 0)
+
+
+def test_a_deep_copy_of_a_part_of_a_numpy_array_leaves_the_rest_alone():
+    sample = minifw.from_numpy(np.zeros((1000, 1000))[3])
+    assert allocations.block_of(copy.deepcopy(sample)._array).size == sample.nbytes

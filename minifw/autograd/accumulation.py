@@ -72,7 +72,8 @@ def add_to_grad(tensor: Tensor | None, grad: Value, private: bool) -> None:
         kernels.assign(tensor._grad._array, grad)
     if _any_watched and isinstance(tensor._node, AccumulateGrad):
         for watcher in sorted(tensor._node.watchers.values(), key=lambda w: type(w) is RunsLast):
-            watcher(tensor)
+            if watcher(tensor) is not None:
+                raise RuntimeError("a post-accumulate hook must return None; it may change .grad")
 
 
 class RunsLast(functools.partial[None]):

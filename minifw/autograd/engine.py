@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from heapq import heappop, heappush
@@ -41,6 +42,15 @@ _ndarray = np.ndarray
 
 # Backward passes in several threads may add to one `.grad`.
 _grad_lock = threading.RLock()
+
+
+def _free_lock_in_child() -> None:
+    """The thread that held the lock at a fork is not in the new process, to release it."""
+    global _grad_lock
+    _grad_lock = threading.RLock()
+
+
+os.register_at_fork(after_in_child=_free_lock_in_child)
 
 
 def backward(

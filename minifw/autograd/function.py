@@ -46,6 +46,9 @@ class FunctionCtx:
         node = self._function_node()
         return self._to_save if node is None else node.unpack()
 
+    def save_for_forward(self, *tensors: Tensor | None) -> None:
+        """Keep tensors for `jvp`, which nothing calls, as minifw has no forward mode."""
+
     def mark_dirty(self, *args: Tensor) -> None:
         """Declare the inputs that `forward` changed in place. It must return each of them."""
         self._dirty = args
@@ -66,6 +69,16 @@ class Function:
     returns a gradient or None for each input. Alternatively, `forward(*inputs)` leaves out `ctx`,
     and `setup_context(ctx, inputs, output)` saves what is needed.
     """
+
+    boxed_grads_call = False  # whether `backward` takes the gradients as one list, to empty
+    clear_saved_tensors_on_access = False  # whether reading `saved_tensors` frees them
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if "vjp" in vars(cls):
+            if "backward" in vars(cls):
+                raise RuntimeError(f"{cls.__name__}: define backward or vjp, which are the same")
+            cls.backward = vars(cls)["vjp"]  # type: ignore[method-assign]
 
     @staticmethod
     def forward(*args: Any, **kwargs: Any) -> Any:

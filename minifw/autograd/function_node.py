@@ -18,6 +18,7 @@ from minifw.autograd.graph import (
     Value,
     Walk,
     is_tensor,
+    unwrap,
     wrap,
 )
 from minifw.backends import arrays
@@ -38,11 +39,10 @@ def off_tape(result: Any) -> Any:
     return result.detach() if is_tensor(result) and result._node is not None else result
 
 
-class _Saved(NamedTuple):
-    array: Array
-    counter: Counter
-    version: int
-    origin: Node | int | None  # its node; for an output of the Function itself, the index
+class _Origin(NamedTuple):
+    """Where a saved tensor stands on the tape."""
+
+    node: Node | int | None  # for an output of the Function itself, its index
     # Keeps alive a leaf that `forward` made. An input is not held: its `.grad` may lead back here.
     own_leaf: Tensor | None
 
@@ -58,7 +58,10 @@ class _Spec(NamedTuple):
 class FunctionNode(Node):
     """One call of a user's Function. Each of its outputs has an `OutputNode` that leads here."""
 
-    __slots__ = ("__weakref__", "ctx", "devices", "function", "output_nodes", "saved", "specs")
+    __slots__ = (
+        "__weakref__", "ctx", "devices", "function", "origins", "output_nodes", "saved", "specs",
+        "versions",
+    )  # fmt: skip
 
     def __init__(
         self,
@@ -72,7 +75,10 @@ class FunctionNode(Node):
         self.devices = [arg.device if is_tensor(arg) else None for arg in args]
         self.output_nodes: dict[int, weakref.ref[OutputNode]] = {}
         self.specs: list[_Spec | None] = []
-        self.saved: list[_Saved | None] | None = []
+        # As in an `OpNode`: the arrays, None once freed; and each one's slot, counter and version.
+        self.saved: list[Array | None] | None = []
+        self.versions: list[tuple[int, Counter, int]] = []
+        self.origins: dict[int, _Origin] = {}
         ctx._function_node = weakref.ref(self)
 
     def name(self) -> str:
@@ -90,19 +96,25 @@ class FunctionNode(Node):
         ]
         outputs: list[Any] = []
         for index, result in enumerate(results):
+            others = [y for y, r in zip(outputs, results, strict=False) if r is not result]
             outputs.append(
-                self._connect(index, result, args, outputs) if is_tensor(result) else result
+                self._connect(index, result, args, others) if is_tensor(result) else result
             )
+        # A new tensor that is returned twice stays one, and has its gradient in the last place.
+        last = {id(r): y for r, y in zip(results, outputs, strict=True) if not among(r, args)}
+        outputs = [last.get(id(r), y) for r, y in zip(results, outputs, strict=True)]
         own = {
             id(result): index
             for index, result in enumerate(results)
             if index in self.output_nodes and (among(result, ctx._dirty) or not among(result, args))
         }
-        self.saved = [
-            None if tensor is None else self._pack(tensor, own.get(id(tensor)), args)
-            for tensor in ctx._to_save
-        ]
+        self.saved = [unwrap(tensor) for tensor in ctx._to_save]
+        for slot, tensor in enumerate(ctx._to_save):
+            if tensor is not None:
+                self._note_saved(slot, tensor, own.get(id(tensor)), args)
         ctx._to_save = ctx._dirty = ctx._non_differentiable = ()
+        if self.versions and mode.on_save:
+            mode.on_save(self)
         return tuple(outputs)
 
     def _connect(
@@ -131,23 +143,30 @@ class FunctionNode(Node):
             self.output_nodes[index] = weakref.ref(node)
         return node
 
-    def _pack(self, tensor: Tensor, output_index: int | None, args: tuple[Any, ...]) -> _Saved:
+    def _note_saved(
+        self, slot: int, tensor: Tensor, output_index: int | None, args: tuple[Any, ...]
+    ) -> None:
         if tensor.is_inference():
             raise inference_error(self.function.__name__)
-        origin = views.history(tensor) if output_index is None else output_index
-        leaf = tensor if isinstance(origin, AccumulateGrad) and not among(tensor, args) else None
-        return _Saved(tensor._array, tensor._counter, tensor._version, origin, leaf)
+        node = views.history(tensor) if output_index is None else output_index
+        leaf = tensor if isinstance(node, AccumulateGrad) and not among(tensor, args) else None
+        self.origins[slot] = _Origin(node, leaf)
+        self.versions.append((slot, tensor._counter, tensor._version))
 
     def unpack(self) -> tuple[Tensor | None, ...]:
         """The saved tensors, each in its place on the tape."""
         if self.saved is None:
             raise freed_error(self.function.__name__)
-        return tuple(None if saved is None else self._unpack(saved) for saved in self.saved)
+        tensors = self.saved.copy()
+        for slot, counter, version in self.versions:
+            if counter[0] != version:
+                raise overwritten_error(self.function.__name__, tensors[slot], counter, version)
+            tensors[slot] = self._on_tape(tensors[slot], counter, self.origins[slot].node)
+        if self.function.clear_saved_tensors_on_access:
+            self.saved = None
+        return tuple(tensors)
 
-    def _unpack(self, saved: _Saved) -> Tensor:
-        array, counter, version, origin, _ = saved
-        if counter[0] != version:
-            raise overwritten_error(self.function.__name__, array, counter, version)
+    def _on_tape(self, array: Array, counter: Counter, origin: Node | int | None) -> Tensor:
         # A leaf comes back as itself, so that its `.grad` and its attributes can be read.
         leaf = origin.tensor() if isinstance(origin, AccumulateGrad) else None
         if leaf is not None and leaf._array is array and leaf._node is origin:
@@ -160,11 +179,12 @@ class FunctionNode(Node):
         grads = [self._output_grad(grad.get(k), spec, walk) for k, spec in enumerate(self.specs)]
         outer = mode.switch(walk.create_graph, mode.inference)
         try:
-            result = self.function.backward(self.ctx, *grads)
+            boxed = self.function.boxed_grads_call
+            result = self.function.backward(self.ctx, *([grads] if boxed else grads))
         finally:
             mode.switch(*outer)
         if self.saved and not walk.retain_graph:
-            self.saved = None
+            self.saved, self.origins = None, {}
         shares = self._checked(list(result) if isinstance(result, (tuple, list)) else [result])
         return [
             (parent, share if walk.create_graph else share._array)

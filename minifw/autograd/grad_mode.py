@@ -25,6 +25,8 @@ class _Mode(threading.local):
     # Whether the interceptor casts floats itself, so that an op may be given several dtypes.
     mixes_floats = False
     observers: tuple[Any, ...] = ()  # see `observing.py`
+    # If set, it gets each node that has just saved tensors, in `saved` and `versions`.
+    on_save: Callable[[Any], None] | None = None
     casting: Any = None  # within `autocast`, its settings
     # Within `backward`, once some leaf is watched: what is to be called at its end, by any keys.
     epilogues: dict[Any, Any] | None = None

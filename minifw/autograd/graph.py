@@ -24,7 +24,8 @@ if TYPE_CHECKING:
 # What a backward rule computes with: arrays, or Tensors when the backward pass is itself recorded.
 Value: TypeAlias = Any
 
-# [number of writes, name of the last op that wrote]. A base and its views share one.
+# [number of writes, name of the last op that wrote]. A base and its views share one. For the
+# copy of another process's tensor, a third item says why the two do not share memory.
 Counter: TypeAlias = list[Any]
 
 # Counts down, so that a min-heap of ranks gives the newest node first.
@@ -34,10 +35,15 @@ next_rank = itertools.count(0, -1).__next__
 class TensorBase:
     """The fields of a Tensor. The layers below `Tensor` recognise one by this class."""
 
-    __slots__ = ("__dict__", "__weakref__", "_array", "_counter", "_grad", "_node", "_view")
+    __slots__ = (
+        "__dict__", "__weakref__", "_array", "_counter", "_grad", "_leaf_node", "_node", "_view",
+    )  # fmt: skip
     _array: Array
     _counter: Counter
     _grad: Tensor | None
+    # Unset until it first requires grad. A leaf keeps its node while `requires_grad` is off, for
+    # its hooks and for tapes that hold it.
+    _leaf_node: AccumulateGrad | None
     _node: Node | None  # None unless it requires grad. A view's may be stale: see `history`.
     _view: View | None
 
@@ -164,7 +170,7 @@ class AccumulateGrad(Node):
     def __init__(self, tensor: Tensor) -> None:
         super().__init__((), tensor._array)
         self.tensor = weakref.ref(tensor)
-        self.watchers: dict[int, Callable[[Tensor], None]] = {}
+        self.watchers: dict[int, Callable[[Tensor], Any]] = {}
 
     @property
     def variable(self) -> Tensor | None:

@@ -174,6 +174,8 @@ class OpNode(Node):
             saved.append(values[position]._array.shape)
         self.saved = saved
         self.versions = versions
+        if versions and mode.on_save:
+            mode.on_save(self)
 
     def backward(self, grad: Value, walk: Walk) -> Iterable[tuple[Any, Value]]:
         plan, saved = self.plan, self.saved

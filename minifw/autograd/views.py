@@ -59,12 +59,14 @@ def history(tensor: Any) -> Node | None:
     if view is None or view.base._node is view.base_node or _live_view(tensor) is None:
         return tensor._node
     base, node = view.base, view.base._node
-    if node is None or isinstance(node, AccumulateGrad) or view.cut_off is _UNDER_NO_GRAD:
-        return tensor._node  # only `requires_grad` was changed, or the view is as good as detached
+    if node is None or isinstance(node, AccumulateGrad):
+        return tensor._node  # only `requires_grad` was changed
+    if view.cut_off is _UNDER_NO_GRAD and not mode.recording:
+        return tensor._node
     if view.cut_off is not None:
         raise RuntimeError(
             f"this view was made {view.cut_off}, and its base has since been modified in place, "
-            "which would bypass that backward; clone the view first"
+            "so its gradient would be wrong; clone or detach the view first"
         )
     _replace_node(tensor, ViewOfBase([node], tensor._array, base._array))
     tensor._view = View(base, node, None)
@@ -75,6 +77,11 @@ def check_writable(op: str, tensor: Tensor, source_requires_grad: bool) -> None:
     """Refuse a write that would corrupt memory or lose a gradient."""
     if type(tensor._array) is np.ndarray and not tensor._array.flags.writeable:
         raise RuntimeError(f"{op}: the tensor wraps a read-only array; clone it first")
+    if len(tensor._counter) > 2:
+        raise RuntimeError(
+            f"{op}: the tensor is a copy of one in another process, which would not see this "
+            f"write, as {tensor._counter[2]}; clone it first"
+        )
     if tensor._counter[0] < 0 and not mode.inference:
         raise RuntimeError(
             f"{op}: an inference tensor cannot be changed outside inference_mode; clone it first"

@@ -79,7 +79,6 @@ def install() -> None:
     vars(minifw).update(compile=eager.compile, compiler=eager.compiler, jit=eager.jit)
     vars(minifw).update(multiprocessing=multiprocessing, __version__=version.REPORTED)
     vars(minifw).update(set_num_interop_threads=hint)
-    vars(minifw.serialization).update(add_safe_globals=hint, safe_globals=hint)
     minifw.nn.Module.compile = eager.compile_in_place  # type: ignore[attr-defined]
     _alias("torch", minifw)
     missing.explain_in_classes()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import operator
 from collections import OrderedDict
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Self
@@ -79,13 +80,30 @@ class Sequential(_ModuleSequence):
         return self._modules[self._name_at(index)]
 
     def __add__(self, other: Sequential) -> Sequential:
+        if not isinstance(other, Sequential):
+            raise ValueError(f"only a Sequential adds to a Sequential, not {type(other).__name__}")
         return Sequential(*self, *other)
 
+    def _repeated(self, count: int) -> list[Module]:
+        if operator.index(count) < 1:
+            raise ValueError(f"a Sequential repeats a positive number of times, not {count}")
+        return list(self) * count
+
     def __mul__(self, count: int) -> Sequential:
-        return Sequential(*list(self) * count)
+        return Sequential(*self._repeated(count))
+
+    __rmul__ = __mul__
+
+    def __imul__(self, count: int) -> Self:
+        return self.extend(self._repeated(count)[len(self) :])
+
+    def insert(self, index: int, module: Module) -> Self:
+        if abs(index) > len(self):
+            raise IndexError(f"index {index} is out of range for {len(self)} modules")
+        return super().insert(index, module)
 
     def forward(self, input: Any) -> Any:
-        for module in self._modules.values():
+        for module in self:
             input = module(input)
         return input
 

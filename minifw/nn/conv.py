@@ -65,12 +65,15 @@ class _ConvNd(Affine):
             dtype,
         )
 
+    def _padding_amounts(self) -> list[int]:
+        """The padding, as `F.pad` takes it."""
+        sides = padding_of("conv", self.padding, self.kernel_size, self.stride, self.dilation)
+        return [side[axis] for axis in reversed(range(self._rank)) for side in sides]
+
     def _conv_forward(self, input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         padding = self.padding
         if self.padding_mode != "zeros":
-            sides = padding_of("conv", padding, self.kernel_size, self.stride, self.dilation)
-            amounts = [side[axis] for axis in reversed(range(self._rank)) for side in sides]
-            input, padding = F.pad(input, amounts, self.padding_mode), 0
+            input, padding = F.pad(input, self._padding_amounts(), self.padding_mode), 0
         return self._function(input, weight, bias, self.stride, padding, self.dilation, self.groups)
 
     def forward(self, input: Tensor) -> Tensor:
@@ -135,9 +138,8 @@ class _ConvTransposeNd(_ConvNd):
         )
 
     def forward(self, input: Tensor, output_size: Sequence[int] | None = None) -> Tensor:
-        extra = (
-            self.output_padding if output_size is None else self._padding_for(input, output_size)
-        )
+        geometry = self.stride, self.padding, self.kernel_size, self._rank, self.dilation
+        extra = self._output_padding(input, output_size, *geometry)
         return self._function(
             input,
             self.weight,
@@ -149,25 +151,29 @@ class _ConvTransposeNd(_ConvNd):
             self.dilation,
         )
 
-    def _padding_for(self, input: Tensor, output_size: Sequence[int]) -> tuple[int, ...]:
+    def _output_padding(
+        self,
+        input: Tensor,
+        output_size: Sequence[int] | None,
+        stride: Sequence[int],
+        padding: Any,
+        kernel_size: Sequence[int],
+        num_spatial_dims: int,
+        dilation: Any = None,
+    ) -> tuple[int, ...]:
         """The output padding that gives a size. A stride leaves several to choose from."""
-        wanted = list(output_size)[-self._rank :]
-        axes = zip(
-            input.shape[-self._rank :],
-            self.kernel_size,
-            self.stride,
-            self.padding,
-            self.dilation,
-            strict=True,
-        )
+        if output_size is None:
+            return self.output_padding
+        wanted, sizes = (list(shape)[-num_spatial_dims:] for shape in (output_size, input.shape))
+        axes = zip(sizes, kernel_size, stride, padding, dilation or self.dilation, strict=True)
         least = [
             (n - 1) * step - 2 * pad + gap * (taps - 1) + 1 for n, taps, step, pad, gap in axes
         ]
         extra = tuple(size - smallest for size, smallest in zip(wanted, least, strict=True))
-        if not all(0 <= amount < step for amount, step in zip(extra, self.stride, strict=True)):
+        if not all(0 <= amount < step for amount, step in zip(extra, stride, strict=True)):
             raise ValueError(
                 f"{type(self).__name__}: cannot give size {wanted}: the least is {least}, and each "
-                f"may be less than a stride of {list(self.stride)} above that"
+                f"may be less than a stride of {list(stride)} above that"
             )
         return extra
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from minifw._tensor import Tensor
 from minifw.nn import functional as F
 from minifw.nn.stateless import Stateless
@@ -23,6 +25,9 @@ class PairwiseDistance(Stateless):
     p: float = 2.0
     eps: float = 1e-6
     keepdim: bool = False
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__({"p": state.get("norm")} | state)  # its name in PyTorch's files
 
     def forward(self, x1: Tensor, x2: Tensor) -> Tensor:
         return F.pairwise_distance(x1, x2, self.p, self.eps, self.keepdim)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from minifw import trees
 from minifw._tensor import Tensor
 from minifw.autograd.function import Function
 from minifw.autograd.grad_mode import is_grad_enabled
@@ -14,11 +15,28 @@ if TYPE_CHECKING:
 
 _Grads = tuple[Tensor | None, ...]
 
+TABLES = ("_forward_pre_hooks", "_forward_hooks", "_backward_pre_hooks", "_backward_hooks")
+_ONLY_IN_PYTORCH = (
+    "_forward_hooks_always_called", "_load_state_dict_post_hooks", "_load_state_dict_pre_hooks",
+    "_state_dict_hooks", "_state_dict_pre_hooks",
+)  # fmt: skip
+
 
 class WithKeywords(NamedTuple):
     """A forward hook that is also given the call's keyword arguments."""
 
     hook: Callable[..., Any]
+
+
+def adopt(module: Module) -> None:
+    """Put the hooks of an unpickled module into effect. PyTorch records them in more tables."""
+    state = vars(module)
+    for table in ("_forward_pre_hooks", "_forward_hooks"):
+        for key in state.pop(f"{table}_with_kwargs", ()):
+            state[table][key] = WithKeywords(state[table][key])
+    if lacking := [table for table in _ONLY_IN_PYTORCH if state.get(table)]:
+        raise NotImplementedError(f"{type(module).__name__} has {lacking}, which minifw never runs")
+    state["_hooked"] = any(map(state.get, TABLES))
 
 
 def call_with_hooks(module: Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -99,10 +117,15 @@ class _BackwardWatch:
         self.args, self._on_output_grads = tapped or args, on_output_grads
 
     def outputs(self, output: Any) -> Any:
-        tapped = _tapped(output if isinstance(output, tuple) else (output,), self._on_output_grads)
-        if tapped is None:
-            return output
-        return getattr(output, "_make", tuple)(tapped) if isinstance(output, tuple) else tapped[0]
+        """The output, with a gradient reported for each item if it is a tuple, else each tensor."""
+        items = output if isinstance(output, tuple) else (output,)
+        if tapped := _tapped(items, self._on_output_grads):
+            return (
+                trees.with_parts(output, dict(enumerate(tapped))) if items is output else tapped[0]
+            )
+        found = tuple(trees.leaves(output, Tensor))
+        others = iter(_tapped(found, self._on_output_grads) or found)
+        return trees.replaced(output, Tensor, lambda tensor: next(others))
 
 
 def _run(hooks: dict[int, Any], module: Module, grads: _Grads, *more: _Grads) -> _Grads:

@@ -6,34 +6,22 @@ import builtins
 import textwrap
 from collections import OrderedDict
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 from minifw import devices, dtypes, layout
 from minifw._tensor import Tensor
 from minifw.autograd.grad_mode import no_grad
 from minifw.autograd.hooks import RemovableHandle
-from minifw.nn import hooks
+from minifw.backends.arrays import resolve_device
+from minifw.nn import hooks, state_dicts
 from minifw.nn.error_path import name_the_module
 from minifw.nn.parameter import Buffer, Parameter
+from minifw.nn.state_dicts import IncompatibleKeys
 from minifw.ops.conversion import read_destination
 from minifw.ops.creation import empty
 
 _REGISTRIES = ("_parameters", "_buffers", "_modules")
-_HOOKS = ("_forward_pre_hooks", "_forward_hooks", "_backward_pre_hooks", "_backward_hooks")
-_EXTRA_STATE = "_extra_state"  # the key of what a subclass's `get_extra_state` returns
 _Hook = Callable[..., Any]
-
-
-class IncompatibleKeys(NamedTuple):
-    """What `load_state_dict` did not find, and what it had no use for."""
-
-    missing_keys: list[str]
-    unexpected_keys: list[str]
-
-    def __repr__(self) -> str:
-        if self.missing_keys or self.unexpected_keys:
-            return f"IncompatibleKeys(missing_keys={self[0]}, unexpected_keys={self[1]})"
-        return "<All keys matched successfully>"
 
 
 def _joined(prefix: str, name: str) -> str:
@@ -42,6 +30,9 @@ def _joined(prefix: str, name: str) -> str:
 
 class Module:
     """The base of all layers and models. Assign its parts in `__init__`, and define `forward`."""
+
+    call_super_init = False  # whether `__init__` goes on to the bases that come after Module
+    _version = 1  # stored in a `state_dict`, so that `_load_from_state_dict` can upgrade older ones
 
     training: bool
     _parameters: dict[str, Parameter | None]
@@ -53,18 +44,32 @@ class Module:
     _backward_pre_hooks: dict[int, _Hook]
     _backward_hooks: dict[int, _Hook]
 
-    def __init__(self) -> None:
-        vars(self).update({name: {} for name in (*_REGISTRIES, *_HOOKS)})
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        vars(self).update({name: {} for name in (*_REGISTRIES, *hooks.TABLES)})
         vars(self).update(training=True, _non_persistent_buffers_set=set(), _hooked=False)
+        if self.call_super_init:
+            super().__init__(*args, **kwargs)
+        elif args or kwargs:
+            raise TypeError(
+                f"{type(self).__name__}: Module.__init__ takes no arguments, unless "
+                "call_super_init is set to pass them on"
+            )
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
+        hooks.adopt(self)
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
         """The computation. Call the module itself, so that its hooks run too."""
         raise NotImplementedError(
             f'Module [{type(self).__name__}] is missing the required "forward" function'
         )
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        # `__call__` is `_call_impl` itself, which saves each layer a call, until that is replaced.
+        if "_call_impl" in vars(cls) and cls.__call__ is Module.__call__:
+            cls.__call__ = lambda self, *args, **kwargs: self._call_impl(*args, **kwargs)  # type: ignore[method-assign]
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         try:
@@ -74,6 +79,8 @@ class Module:
         except Exception as error:
             name_the_module(error, self)
             raise
+
+    _call_impl = __call__
 
     def _add_hook(self, table: dict[int, Any], hook: Any, prepend: bool) -> RemovableHandle:
         self._hooked = True
@@ -140,6 +147,8 @@ class Module:
 
     def register_parameter(self, name: str, param: Parameter | None) -> None:
         """Add a parameter, or with None a place for one."""
+        if isinstance(param, Parameter) and not param.is_leaf:
+            raise ValueError(f"parameter {name!r} is the result of an op, so it cannot be trained")
         self._register("_parameters", name, param, Parameter)
 
     def register_buffer(self, name: str, tensor: Tensor | None, persistent: bool = True) -> None:
@@ -154,16 +163,17 @@ class Module:
 
     register_module = add_module
 
-    def _get(self, target: str, kind: builtins.type, registry: str) -> Any:
+    def _get(self, target: str, kind: builtins.type) -> Any:
         path, _, name = target.rpartition(".")
-        found = vars(self.get_submodule(path))[registry].get(name)
-        if found is None:
+        owner = self.get_submodule(path)
+        found = getattr(owner, name, None)
+        if not isinstance(found, kind) or (kind is Tensor and name not in owner._buffers):
             raise AttributeError(f"{type(self).__name__} has no {kind.__name__} {target!r}")
         return found
 
     def get_submodule(self, target: str) -> Module:
         """The module at a dotted path."""
-        return self._get(target, Module, "_modules") if target else self
+        return self._get(target, Module) if target else self
 
     def set_submodule(self, target: str, module: Module, strict: bool = False) -> None:
         """Put a module at a dotted path. With `strict`, there must be one to replace."""
@@ -174,11 +184,11 @@ class Module:
 
     def get_parameter(self, target: str) -> Parameter:
         """The parameter at a dotted path."""
-        return self._get(target, Parameter, "_parameters")
+        return self._get(target, Parameter)
 
     def get_buffer(self, target: str) -> Tensor:
         """The buffer at a dotted path."""
-        return self._get(target, Tensor, "_buffers")
+        return self._get(target, Tensor)
 
     def _registry_of(self, name: str) -> str | None:
         return next((r for r in _REGISTRIES if name in vars(self).get(r, ())), None)
@@ -206,8 +216,14 @@ class Module:
             return
         if wanted != current and (current or name in vars(self)):
             delattr(self, name)
-        kind = {"_parameters": Parameter, "_buffers": Tensor, "_modules": Module}[wanted]
-        self._register(wanted, name, value, kind)
+        if wanted == "_parameters":
+            self.register_parameter(name, value)
+        elif wanted == "_modules":
+            self._register(wanted, name, value, Module)
+        else:
+            # An override need not take `persistent`, so it is left out where it is the default.
+            fleeting = name in self._non_persistent_buffers_set
+            self.register_buffer(name, value, *[False] * fleeting)
 
     def __delattr__(self, name: str) -> None:
         registry = self._registry_of(name)
@@ -255,8 +271,8 @@ class Module:
         self, registry: str, prefix: str, recurse: bool, remove_duplicate: bool
     ) -> Iterator[tuple[str, Any]]:
         seen = set()
-        owners = self.named_modules(None, prefix, remove_duplicate) if recurse else [(prefix, self)]
-        for path, module in owners:
+        below = self.named_modules(prefix=prefix, remove_duplicate=remove_duplicate)
+        for path, module in below if recurse else [(prefix, self)]:
             for name, tensor in vars(module)[registry].items():
                 if tensor is not None and not (remove_duplicate and id(tensor) in seen):
                     seen.add(id(tensor))
@@ -322,7 +338,15 @@ class Module:
         memory_format: layout.memory_format = layout.preserve_format,
     ) -> Self:
         """Move the parameters and buffers to a device, and cast the floating-point ones."""
-        target, dtype = read_destination(args, device, dtype)
+        return self._convert(*read_destination(args, device, dtype), memory_format)
+
+    def _convert(
+        self,
+        target: devices.device | None = None,
+        dtype: dtypes.dtype | None = None,
+        memory_format: layout.memory_format = layout.preserve_format,
+    ) -> Self:
+        """What `to` and its kin do. They do not call each other, as an override of one may."""
         if dtype is not None and not dtype.is_floating_point:
             raise TypeError(f"Module.to: takes only floating-point dtypes, but got {dtype}")
 
@@ -351,17 +375,41 @@ class Module:
 
     def cpu(self) -> Self:
         """Move to the CPU."""
-        return self.to("cpu")
+        return self._convert(devices.CPU)
 
     def cuda(self, device: devices.DeviceLike | None = None) -> Self:
         """Move to a GPU: by default, the current one."""
-        return self.to("cuda" if device is None else device)
+        return self._convert(resolve_device("cuda" if device is None else device))
+
+    def share_memory(self) -> Self:
+        """Move the parameters and buffers to shared memory, for other processes to train too."""
+        return self._apply(Tensor.share_memory_)
 
     def _persistent(self) -> Iterator[tuple[str, Tensor]]:
         """This module's own entries in a `state_dict`."""
         for name, tensor in (*self._parameters.items(), *self._buffers.items()):
             if tensor is not None and name not in self._non_persistent_buffers_set:
                 yield name, tensor
+
+    def get_extra_state(self) -> Any:
+        """Override this, and `set_extra_state`, to keep any picklable value in the `state_dict`."""
+        raise RuntimeError(f"{type(self).__name__} does not define get_extra_state")
+
+    def set_extra_state(self, state: Any) -> None:
+        """Override this to take back what `get_extra_state` returned."""
+        raise RuntimeError(f"{type(self).__name__} does not define set_extra_state")
+
+    def _overrides(self, method: str) -> bool:
+        return getattr(type(self), method) is not getattr(Module, method)
+
+    def _save_to_state_dict(
+        self, destination: dict[str, Any], prefix: str, keep_vars: bool
+    ) -> None:
+        """Enter this module's own state, not its children's. Subclasses extend this."""
+        for name, tensor in self._persistent():
+            destination[prefix + name] = tensor if keep_vars else tensor.detach()
+        if self._overrides("get_extra_state"):
+            destination[prefix + state_dicts.EXTRA_STATE] = self.get_extra_state()
 
     def state_dict(
         self,
@@ -370,16 +418,19 @@ class Module:
         keep_vars: bool = False,
     ) -> dict[str, Any]:
         """The parameters and persistent buffers by dotted path. They share the module's memory."""
-        state = OrderedDict() if destination is None else destination
-        for name, tensor in self._persistent():
-            state[prefix + name] = tensor if keep_vars else tensor.detach()
-        if hasattr(type(self), "get_extra_state"):
-            state[prefix + _EXTRA_STATE] = self.get_extra_state()
+        if destination is None:
+            destination = OrderedDict()
+            vars(destination)["_metadata"] = OrderedDict()
+        if hasattr(destination, "_metadata"):
+            destination._metadata[prefix[:-1]] = {"version": self._version}
+        self._save_to_state_dict(destination, prefix, keep_vars)
         for name, child in self._modules.items():
             if child is not None:
-                child.state_dict(destination=state, prefix=f"{prefix}{name}.", keep_vars=keep_vars)
-        return state
+                path = f"{prefix}{name}."
+                child.state_dict(destination=destination, prefix=path, keep_vars=keep_vars)
+        return destination
 
+    @state_dicts.rehearsable
     def _load_from_state_dict(
         self,
         state_dict: dict[str, Any],
@@ -390,12 +441,16 @@ class Module:
         unexpected_keys: list[str],
         error_msgs: list[str],
     ) -> None:
-        """A subclass's chance to adapt its entries, before any is checked or copied."""
+        """Take this module's own entries, not its children's. Subclasses extend this."""
+        keys = (
+            IncompatibleKeys(missing_keys, unexpected_keys) if strict else IncompatibleKeys([], [])
+        )
+        state_dicts.load_own(self, state_dict, prefix, local_metadata, keys, error_msgs)
 
     def load_state_dict(
         self, state_dict: Mapping[str, Any], strict: bool = True, assign: bool = False
     ) -> IncompatibleKeys:
-        """Copy in a `state_dict`. If it does not fit, all faults are named and nothing changes.
+        """Copy in a `state_dict`. If it does not fit, all faults are named and no tensor changes.
 
         With `assign`, the tensors take over the memory, dtype and device of the given ones.
         """
@@ -403,45 +458,7 @@ class Module:
             raise TypeError(
                 f"load_state_dict: expected a dict, but got {type(state_dict).__name__}"
             )
-        state_dict, keys = dict(state_dict), IncompatibleKeys([], [])
-        own: dict[str, Tensor] = {}
-        extras: dict[str, Module] = {}
-        faults: list[str] = []
-        for path, module in self.named_modules(remove_duplicate=False):
-            prefix = _joined(path, "")
-            module._load_from_state_dict(state_dict, prefix, {}, True, *keys, faults)
-            own.update((prefix + name, tensor) for name, tensor in module._persistent())
-            if hasattr(type(module), "set_extra_state"):
-                extras[prefix + _EXTRA_STATE] = module
-        keys.missing_keys.extend(k for k in (*own, *extras) if k not in state_dict)
-        keys.unexpected_keys.extend(k for k in state_dict if k not in own and k not in extras)
-        faults += [
-            f"{kind} key(s) in state_dict: {', '.join(map(repr, names))}"
-            for kind, names in zip(("Missing", "Unexpected"), keys, strict=True)
-            if names and strict
-        ]
-        pairs = [(key, own[key], value) for key, value in state_dict.items() if key in own]
-        for key, tensor, value in pairs:
-            if not isinstance(value, Tensor):
-                faults.append(f"{key} is {type(value).__name__}, not a Tensor")
-            elif value.shape != tensor.shape:
-                faults.append(
-                    f"size mismatch for {key}: got {list(value.shape)}, "
-                    f"but the model has {list(tensor.shape)}"
-                )
-        if faults:
-            heading = f"Error(s) in loading state_dict for {type(self).__name__}:"
-            raise RuntimeError("\n  ".join([heading, *faults]))
-        with no_grad():
-            for _, tensor, value in pairs:
-                if assign:
-                    tensor.data = value
-                else:
-                    tensor.copy_(value)
-        for key, module in extras.items():
-            if key in state_dict:
-                module.set_extra_state(state_dict[key])
-        return keys
+        return state_dicts.load(self, state_dict, strict, assign)
 
     def extra_repr(self) -> str:
         """The settings that printing the module shows."""
@@ -455,31 +472,34 @@ class Module:
     def _children_repr(self) -> Iterator[str]:
         return (f"({name}): {child!r}" for name, child in self._modules.items())
 
+    def _get_name(self) -> str:
+        return type(self).__name__
+
     def __repr__(self) -> str:
         lines = [*self.extra_repr().splitlines(), *self._children_repr()]
         if len(lines) <= 1 and not self._modules:
-            return f"{type(self).__name__}({''.join(lines)})"
+            return f"{self._get_name()}({''.join(lines)})"
         body = textwrap.indent("\n".join(lines), "  ")
-        return f"{type(self).__name__}(\n{body}\n)"
+        return f"{self._get_name()}(\n{body}\n)"
 
     # These come last, since they hide the built-in types from the rest of the class.
 
     def type(self, dst_type: Any) -> Self:
         """Cast to a floating-point dtype, or to a legacy type such as `minifw.FloatTensor`."""
-        return self.to(empty(0).type(dst_type))
+        return self._convert(*read_destination((empty(0).type(dst_type),), None, None))
 
     def double(self) -> Self:
         """Cast to float64."""
-        return self.to(dtypes.float64)
+        return self._convert(dtype=dtypes.float64)
 
     def float(self) -> Self:
         """Cast to float32."""
-        return self.to(dtypes.float32)
+        return self._convert(dtype=dtypes.float32)
 
     def half(self) -> Self:
         """Cast to float16."""
-        return self.to(dtypes.float16)
+        return self._convert(dtype=dtypes.float16)
 
     def bfloat16(self) -> Self:
         """Cast to bfloat16."""
-        return self.to(dtypes.bfloat16)
+        return self._convert(dtype=dtypes.bfloat16)

@@ -11,8 +11,10 @@ from minifw.nn import functional as F
 from minifw.nn import init
 from minifw.nn.module import Module
 from minifw.nn.parameter import Parameter
+from minifw.nn.state_dicts import rehearsable
 from minifw.ops.arguments import Ints
 from minifw.ops.creation import ones, zeros
+from minifw.slips import warn
 
 _Device = devices.DeviceLike | None
 
@@ -42,6 +44,7 @@ class _RunningNorm(_Norm):
     """Normalises each channel, and may keep running averages of the moments for evaluation."""
 
     _input_ranks: ClassVar[tuple[int, ...]]
+    _version = 2
 
     def __init__(
         self,
@@ -72,11 +75,19 @@ class _RunningNorm(_Norm):
             self.register_buffer(name, start if track_running_stats else None)
         self._add_parameters(num_features, device, dtype, weight=affine, bias=affine and bias)
 
+    @rehearsable
     def _load_from_state_dict(
-        self, state_dict: dict[str, Any], prefix: str, *args: Any, **kwargs: Any
+        self,
+        state_dict: dict[str, Any],
+        prefix: str,
+        local_metadata: dict[str, Any],
+        *args: Any,
+        **kwargs: Any,
     ) -> None:
-        if self.num_batches_tracked is not None:  # older and converted checkpoints have no count
+        # Older and converted checkpoints have no count.
+        if local_metadata.get("version", 1) < 2 and self.num_batches_tracked is not None:
             state_dict.setdefault(f"{prefix}num_batches_tracked", self.num_batches_tracked)
+        super()._load_from_state_dict(state_dict, prefix, local_metadata, *args, **kwargs)
 
     def reset_running_stats(self) -> None:
         """Forget the batches seen so far."""
@@ -163,6 +174,8 @@ class _InstanceNorm(_RunningNorm):
         self._check_input_dim(input)
         if input.ndim == self._input_ranks[0]:
             return _InstanceNorm.forward(self, input[None])[0]
+        if input.shape[1] != self.num_features and not self.affine:
+            warn(f"{type(self).__name__}: got {input.shape[1]} channels, not {self.num_features}")
         from_input = self.training or not self.track_running_stats
         state = (self.running_mean, self.running_var, self.weight, self.bias)
         return F.instance_norm(input, *state, from_input, self.momentum or 0.0, self.eps)

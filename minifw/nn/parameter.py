@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any
+import copy
+from typing import Any, Self
 
 from minifw._tensor import Tensor
 from minifw.ops.arguments import array_of
@@ -21,6 +22,12 @@ class Parameter(Tensor):
         parameter = cls._around(array_of("Parameter", source), requires_grad)
         parameter._counter = source._counter
         return parameter
+
+    def __deepcopy__(self, memo: dict[Any, Any]) -> Self:
+        # A copy of a model in training starts without gradients, and on memory of its own.
+        duplicate = memo[id(self)] = self._around(self.detach().clone()._array, self.requires_grad)
+        duplicate.__setstate__(copy.deepcopy(self.__getstate__(), memo))
+        return duplicate
 
     def __repr__(self) -> str:
         return f"Parameter containing:\n{super().__repr__()}"

@@ -14,6 +14,7 @@ from minifw.nn.utils.rnn import PackedSequence
 from minifw.ops.creation import empty
 from minifw.ops.joining import cat, stack
 from minifw.ops.recurrence import GATES, State, scan
+from minifw.slips import warn
 
 _Device = devices.DeviceLike | None
 
@@ -76,7 +77,7 @@ class _Recurrent(Module):
         shapes = [(*leading, width) for width in widths]
         if hx is None:
             return tuple(input.new_zeros(shape) for shape in shapes)
-        state = (hx,) if isinstance(hx, Tensor) else tuple(hx)
+        state = _parts(hx)
         if (found := [tuple(part.shape) for part in state]) != shapes:
             raise RuntimeError(
                 f"{layer}: expected a hidden state of sizes {shapes}, but got {found}"
@@ -127,6 +128,8 @@ class RNNBase(_Recurrent):
                 f"{type(self).__name__}: needs num_layers >= 1, dropout in [0, 1], and proj_size "
                 f"below an LSTM's hidden_size, but got {num_layers}, {dropout} and {proj_size}"
             )
+        if dropout and num_layers == 1:
+            warn(f"{type(self).__name__}: dropout comes between layers, so one layer gets none")
         self.num_layers, self.batch_first, self.dropout = num_layers, batch_first, float(dropout)
         self.bidirectional, self.proj_size = bidirectional, proj_size
         for layer in range(num_layers):
@@ -155,8 +158,11 @@ class RNNBase(_Recurrent):
         if isinstance(input, PackedSequence):
             sizes = input.batch_sizes.tolist()
             state = self._start(input.data, hx, (count, sizes[0]), self.proj_size)
-            data, state = self._run(input.data, sizes, _reordered(state, input.sorted_indices))
-            output, state = input._replace(data=data), _reordered(state, input.unsorted_indices)
+            self.check_forward_args(input.data, self._as_given(state), input.batch_sizes)
+            if hx is not None:
+                state = _parts(self.permute_hidden(hx, input.sorted_indices))
+            data, state = self._run(input.data, sizes, state)
+            output, order = input._replace(data=data), input.unsorted_indices
         else:
             flipped = self.batch_first and input.ndim == 3
             steps = input.transpose(0, 1) if flipped else input
@@ -168,11 +174,24 @@ class RNNBase(_Recurrent):
             batch = steps.shape[1:-1]
             state = self._start(input, hx, (count, *batch), self.proj_size)
             state = state if batch else tuple(part[:, None] for part in state)
+            self.check_forward_args(input, self._as_given(state), None)
             data, state = self._run(steps.flatten(0, -2), [batch.numel()] * len(steps), state)
             state = state if batch else tuple(part[:, 0] for part in state)
             output = data.view(len(steps), *batch, data.shape[1])
-            output = output.transpose(0, 1) if flipped else output
-        return output, state if self.mode == "LSTM" else state[0]
+            output, order = output.transpose(0, 1) if flipped else output, None
+        return output, self.permute_hidden(self._as_given(state), order)
+
+    def _as_given(self, state: State) -> Any:
+        return state if self.mode == "LSTM" else state[0]
+
+    def check_forward_args(self, input: Tensor, hidden: Any, batch_sizes: Tensor | None) -> None:
+        """A subclass's own checks. The sizes have been checked by now."""
+
+    def permute_hidden(self, hx: Any, permutation: Tensor | None) -> Any:
+        """The state, with its batch in another order."""
+        if permutation is None:
+            return hx
+        return self._as_given(tuple(part.index_select(1, permutation) for part in _parts(hx)))
 
     def _run(self, data: Tensor, sizes: list[int], state: State) -> tuple[Tensor, State]:
         """All layers, on packed steps."""
@@ -189,8 +208,8 @@ class RNNBase(_Recurrent):
         return data, tuple(stack(parts) for parts in zip(*finals, strict=True))
 
 
-def _reordered(state: State, order: Tensor | None) -> State:
-    return state if order is None else tuple(part.index_select(1, order) for part in state)
+def _parts(hx: Any) -> State:
+    return (hx,) if isinstance(hx, Tensor) else tuple(hx)
 
 
 class RNN(RNNBase):
@@ -270,9 +289,14 @@ class RNNCell(_Cell):
         )
         self.nonlinearity = nonlinearity
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__({"mode": _mode_of(state["nonlinearity"])} | state)
+
 
 class GRUCell(_Cell):
     """One step of a `GRU`: (input, h) to the next h."""
+
+    mode = "GRU"  # a cell from PyTorch's file has none of its own
 
     def __init__(
         self,
@@ -287,6 +311,8 @@ class GRUCell(_Cell):
 
 class LSTMCell(_Cell):
     """One step of an `LSTM`: (input, (h, c)) to the next (h, c)."""
+
+    mode = "LSTM"
 
     def __init__(
         self,

@@ -119,25 +119,31 @@ class TransformerDecoderLayer(_Layer):
         tgt_is_causal: bool = False,
         memory_is_causal: bool = False,
     ) -> Tensor:
-        def recall(x: Tensor) -> Tensor:
-            masks = {
-                "attn_mask": memory_mask,
-                "key_padding_mask": memory_key_padding_mask,
-                "is_causal": memory_is_causal,
-            }
-            return self.dropout2(
-                self.multihead_attn(x, memory, memory, need_weights=False, **masks)[0]
-            )
-
+        recall = memory, memory_mask, memory_key_padding_mask, memory_is_causal
         return self._through(
             tgt,
             (
                 self.norm1,
                 lambda x: self._sa_block(x, tgt_mask, tgt_key_padding_mask, tgt_is_causal),
             ),
-            (self.norm2, recall),
+            (self.norm2, lambda x: self._mha_block(x, *recall)),
             (self.norm3, self._ff_block),
         )
+
+    def _mha_block(
+        self,
+        x: Tensor,
+        mem: Tensor,
+        attn_mask: _Mask,
+        key_padding_mask: _Mask,
+        is_causal: bool = False,
+    ) -> Tensor:
+        masks = {
+            "attn_mask": attn_mask,
+            "key_padding_mask": key_padding_mask,
+            "is_causal": is_causal,
+        }
+        return self.dropout2(self.multihead_attn(x, mem, mem, need_weights=False, **masks)[0])
 
 
 class _Stack(Module):

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from minifw import dtypes
+from minifw.autograd.grad_mode import mode
 from minifw.backends import kernels
 from minifw.backends.arrays import Array, is_half
 from minifw.backends.dispatch import widens_halves
@@ -70,6 +71,12 @@ def _check_mask(mask: Tensor, query: Tensor, key: Tensor) -> None:
         )
 
 
+def _private(mask: Tensor) -> Tensor:
+    """A copy to save for backward, so that a decoder can go on updating its one mask."""
+    once = tuple(slice(None if stride else 1) for stride in mask.stride())
+    return mask[once].clone()
+
+
 def _masked(scores: Tensor, mask: Tensor) -> Tensor:
     if mask.dtype is dtypes.bool:  # added rather than selected, which costs backward nothing
         mask = scores.new_zeros(mask.shape).masked_fill(~mask, -math.inf)
@@ -129,6 +136,8 @@ def scaled_dot_product_attention(
     if attn_mask is not None:
         _check_mask(attn_mask, q, k)
     factor = max(q.shape[-1], 1) ** -0.5 if scale is None else number_of(_OP, "scale", scale)
+    if attn_mask is not None and attn_mask.dtype is dtypes.bool and mode.recording:
+        attn_mask = _private(attn_mask)
     settings = attn_mask, bool(is_causal), factor
     if not dropout_p:
         return Attention.run(q, k, v, *settings)

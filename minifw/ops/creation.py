@@ -11,14 +11,15 @@ import numpy as np
 
 from minifw import devices, dtypes, layout
 from minifw.autograd.graph import is_tensor, wrap
-from minifw.backends import arrays
+from minifw.backends import allocations, arrays
 from minifw.backends.arrays import Array, Shape
 from minifw.backends.cuda import runtime
 from minifw.backends.dispatch import quietly
 from minifw.layout import layout as Layout
 from minifw.ops.arguments import Operand, array_of, ints_of, number_of
 from minifw.ops.conversion import to
-from minifw.ops.writing import deliver, scalar_for
+from minifw.ops.writing import deliver, filler_for, scalar_for
+from minifw.slips import warn
 
 if TYPE_CHECKING:
     from minifw._tensor import Tensor
@@ -107,7 +108,9 @@ def _is_on_a_gpu(data: Any) -> bool:
 
 def tensor(data: Any, **options: Unpack[Options]) -> Tensor:
     """A new tensor with a copy of the data: numbers, nested lists, an array or a tensor."""
-    if _is_on_a_gpu(data):
+    if is_tensor(data):
+        warn("tensor: a copy of a tensor made this way has no history; write .detach().clone()")
+    elif _is_on_a_gpu(data):
         data = as_tensor(data)
     if is_tensor(data):
         source = data._array
@@ -139,7 +142,7 @@ def from_numpy(ndarray: np.ndarray[Any, Any]) -> Tensor:
     dtypes.of_array(ndarray)
     if not ndarray.flags.aligned or any(stride % ndarray.itemsize for stride in ndarray.strides):
         raise ValueError("from_numpy: the array is not aligned to its element size; copy it first")
-    return wrap(ndarray.view(np.ndarray))  # a view, so that setting the array's shape does no harm
+    return wrap(allocations.borrowed(ndarray))
 
 
 def as_tensor(
@@ -168,7 +171,7 @@ def _filled(
     def build(xp: Any, dtype: dtypes.dtype) -> Array:
         array = arrays.empty(xp.empty(0, dtype._numpy), shape, order or range(len(shape)))
         if value is not None:
-            array[...] = scalar_for(op, value, dtype)
+            array[...] = filler_for(op, value, dtype, array.size)
         return array
 
     return create(op, build, options, dtype, like)

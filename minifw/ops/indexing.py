@@ -18,7 +18,7 @@ from minifw.ops.conversion import cast, move
 from minifw.ops.elementwise import Where
 from minifw.ops.promotion import as_operand, convert
 from minifw.ops.value_checks import in_range
-from minifw.ops.writing import Assign, deliver, scalar_for, write
+from minifw.ops.writing import Assign, deliver, filler_for, write
 
 if TYPE_CHECKING:
     from minifw._tensor import Tensor
@@ -163,7 +163,7 @@ def setitem(input: Tensor, key: Any, value: Any) -> None:
     """input[key] = value."""
     value = as_operand("__setitem__", value)
     if not is_tensor(value):
-        (value,) = convert([scalar_for("__setitem__", value, input.dtype)], input.dtype)
+        (value,) = convert([filler_for("__setitem__", value, input.dtype, 1)], input.dtype)
         if is_tensor(key) and key.dtype is dtypes.bool and key.device == input.device:
             # Finding the mask's positions would make the host wait for the GPU.
             _check_mask_fits(key, input._array.shape, 0)

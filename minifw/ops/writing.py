@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec
 
@@ -16,9 +17,11 @@ from minifw.autograd.op import Op, protect_saved
 from minifw.backends import arrays, kernels
 from minifw.backends.arrays import Array
 from minifw.backends.dispatch import quietly
-from minifw.layout import preserve_format
+from minifw.layout import Size, preserve_format
+from minifw.limits import finfo
 from minifw.ops.arguments import Operand, array_of, number_of
 from minifw.ops.conversion import Clone, cast, detach, move
+from minifw.slips import warn
 
 if TYPE_CHECKING:
     from minifw._tensor import Tensor
@@ -104,15 +107,25 @@ def _check_no_repeats(name: str, target: Tensor) -> None:
 def scalar_for(name: str, value: Any, dtype: dtypes.dtype) -> float:
     """A number that can be stored in that dtype."""
     number = number_of(name, "the value", value)
+    if dtype.is_floating_point and abs(number) > 6e4 and finfo(dtype).max < abs(number) < math.inf:
+        raise _overflow_error(name, number, dtype)
     if dtype._category is not dtypes.Category.INTEGER:
         return number
     limits = np.iinfo(dtype._numpy)
     # As in PyTorch, a negative number wraps round in uint8.
     if not (limits.min or -limits.max) <= number <= limits.max:
-        raise RuntimeError(
-            f"{name}: {number} cannot be converted to {dtype._name} without overflow"
-        )
+        raise _overflow_error(name, number, dtype)
     return int(number) if dtype.is_signed else int(number) & limits.max
+
+
+def _overflow_error(name: str, number: float, dtype: dtypes.dtype) -> RuntimeError:
+    return RuntimeError(f"{name}: {number} cannot be converted to {dtype._name} without overflow")
+
+
+def filler_for(name: str, value: Any, dtype: dtypes.dtype, count: int) -> float:
+    """`scalar_for`, for that many elements. As in PyTorch, a single half may become infinite."""
+    lenient = count == 1 and dtype.is_floating_point and dtype.itemsize == 2
+    return scalar_for(name, value, dtypes.float64 if lenient else dtype)
 
 
 def add_at(input: Tensor, index: tuple[Any, ...], values: Operand) -> Tensor:
@@ -132,7 +145,7 @@ def copy_(input: Tensor, src: Operand, non_blocking: bool = False) -> Tensor:
 def fill_(input: Tensor, value: Operand) -> Tensor:
     """Set every element to a number, or to a 0-d tensor."""
     if not is_tensor(value):
-        value = scalar_for("fill_", value, input.dtype)
+        value = filler_for("fill_", value, input.dtype, input._array.size)
     elif value._array.ndim:
         raise RuntimeError(f"fill_: the value must be 0-d, but has shape {list(value.shape)}")
     return write("fill_", Assign, input, value, ...)
@@ -189,7 +202,7 @@ def in_place(
 
 
 def deliver(name: str, result: Tensor, out: Tensor | None) -> Tensor:
-    """The result itself, or `out` with the result written into it. An empty `out` is resized."""
+    """The result itself, or `out` with the result written into it. It is resized to fit."""
     if out is None:
         return result
     empty = array_of(name, out).size == 0
@@ -198,7 +211,17 @@ def deliver(name: str, result: Tensor, out: Tensor | None) -> Tensor:
             f"{name}: functions with out=... arguments don't support automatic differentiation, "
             "but one of the arguments requires grad"
         )
-    if empty and out.shape != result.shape:
-        out.data = out.new_empty(result.shape)
+    if out.shape != result.shape and dtypes.can_cast(result.dtype, out.dtype):
+        if not empty:
+            warn(f"{name}: out has shape {list(out.shape)}, and is resized to {list(result.shape)}")
+        _resize(out, result.shape)
     _check_fits(name, result, out)
     return write(name, Assign, out, detach(result), ...)
+
+
+def _resize(tensor: Tensor, shape: Size) -> None:
+    """It stays on its memory if that has room, as the tensors that share it expect."""
+    if tensor.is_contiguous() and shape.numel() <= tensor.numel():
+        tensor._array = tensor._array.reshape(-1)[: shape.numel()].reshape(shape)
+    else:
+        tensor.data = tensor.new_empty(shape)

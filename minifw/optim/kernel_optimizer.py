@@ -52,13 +52,15 @@ class KernelOptimizer(Optimizer):
                         views.check_writable(name, param, False)
                         self._check_like(param, "grad", grad)
                         runtime.follow(param._array)
-                        grad = -grad if group["maximize"] else grad
+                        grad, state = -grad if group["maximize"] else grad, self.state[param]
                         if isinstance(grad, SelectedRows):
-                            call = self._update_rows(param, grad, self.state[param], group)
+                            call = self._update_rows(param, grad, state, group)
                         else:
-                            call = self._update(param, grad._array, self.state[param], group)
+                            call = self._update(param, grad._array, state, group)
                         calls += [call] if call else ()
-                        views.mark_written(name, param)
+                        for written in (param, *state.values()):
+                            if isinstance(written, Tensor):
+                                views.mark_written(name, written)
         finally:  # those whose steps have been counted must take them
             if calls:
                 self._kernel(calls)

@@ -10,7 +10,9 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
+from minifw.autograd.graph import is_tensor
 from minifw.optim.optimizer import Optimizer
+from minifw.slips import warn
 
 __all__ = [
     "CosineAnnealingLR", "ExponentialLR", "LRScheduler", "LambdaLR", "LinearLR", "MultiStepLR",
@@ -27,6 +29,11 @@ def _per_group(optimizer: Optimizer, name: str, value: Any) -> list[Any]:
     return list(value) if isinstance(value, (list, tuple)) else [value] * count
 
 
+def _own(rate: Any) -> Any:
+    """A rate that later steps leave alone: they write into one that is a tensor."""
+    return rate.detach().clone() if is_tensor(rate) else rate
+
+
 def _require(holds: bool, scheduler: object, needs: str) -> None:
     if not holds:
         raise ValueError(f"{type(scheduler).__name__}: needs {needs}")
@@ -38,7 +45,7 @@ class LRScheduler:
     To resume, load a `state_dict`, or pass the `last_epoch` at which the optimizer was saved.
     """
 
-    _get_lr_called_within_step = True  # programs' own schedulers read it, to warn of a direct call
+    _get_lr_called_within_step = False  # programs' own schedulers read it too
 
     def __init__(self, optimizer: Optimizer, last_epoch: int = -1) -> None:
         if not isinstance(optimizer, Optimizer):
@@ -47,8 +54,8 @@ class LRScheduler:
         for group in optimizer.param_groups:
             if last_epoch != -1 and "initial_lr" not in group:
                 raise KeyError("resuming at last_epoch needs 'initial_lr' in each parameter group")
-            group.setdefault("initial_lr", group["lr"])
-        self.base_lrs = [group["initial_lr"] for group in optimizer.param_groups]
+            group.setdefault("initial_lr", _own(group["lr"]))
+        self.base_lrs = [_own(group["initial_lr"]) for group in optimizer.param_groups]
         self.step()
 
     def get_lr(self) -> list[float]:
@@ -63,18 +70,37 @@ class LRScheduler:
         return self._last_lr
 
     def _rates(self) -> list[float]:
-        return [group["lr"] for group in self.optimizer.param_groups]
+        return [_own(group["lr"]) for group in self.optimizer.param_groups]
 
     def _set(self, rates: list[float]) -> None:
         for group, rate in zip(self.optimizer.param_groups, rates, strict=True):
-            group["lr"] = rate
-        self._last_lr = list(rates)
+            if is_tensor(group["lr"]):  # whoever passed it may still hold it
+                group["lr"].detach().fill_(float(rate))
+            else:
+                group["lr"] = rate
+        self._last_lr = self._rates()
 
     def step(self, epoch: int | None = None) -> None:
         """Go on to the next epoch, or to the given one."""
+        if self._step_count == 1 and not self.optimizer._has_stepped:
+            warn(
+                "lr_scheduler.step() was called before optimizer.step(), so the first rate of the "
+                "schedule is skipped; call them in the opposite order"
+            )
+        self._go_to(epoch)
+
+    def _go_to(self, epoch: int | None) -> None:
         self._step_count += 1
         self.last_epoch = self.last_epoch + 1 if epoch is None else epoch
-        self._set(self.get_lr() if epoch is None else self._get_closed_form_lr())
+        self._get_lr_called_within_step = True
+        try:
+            self._set(self.get_lr() if epoch is None else self._get_closed_form_lr())
+        finally:
+            self._get_lr_called_within_step = False
+
+    def _warn_of_direct_call(self) -> None:
+        if not self._get_lr_called_within_step:
+            warn("get_lr() works out a further step; for the present rates, use get_last_lr()")
 
     def state_dict(self) -> dict[str, Any]:
         """The scheduler's attributes, without the optimizer."""
@@ -100,11 +126,9 @@ class _Scaling(LRScheduler):
         raise NotImplementedError
 
     def get_lr(self) -> list[float]:
-        change = self._change(self.last_epoch) if self.last_epoch else self._factor(0)
-        resumed = self._step_count == 1 and self.last_epoch and self._resumes_as_it_is
-        return [rate if resumed else rate * change for rate in self._rates()]
-
-    _resumes_as_it_is = False
+        self._warn_of_direct_call()
+        change = self._change(self.last_epoch)
+        return [rate * change for rate in self._rates()]
 
     def _get_closed_form_lr(self) -> list[float]:
         return [rate * self._factor(self.last_epoch) for rate in self.base_lrs]
@@ -124,7 +148,7 @@ class StepLR(_Scaling):
         return self.gamma ** (epoch // self.step_size)
 
     def _change(self, epoch: int) -> float:
-        return 1 if epoch % self.step_size else self.gamma
+        return 1 if epoch % self.step_size or not epoch else self.gamma
 
 
 class MultiStepLR(_Scaling):
@@ -150,8 +174,6 @@ class MultiStepLR(_Scaling):
 class ExponentialLR(_Scaling):
     """Multiplies the rate by `gamma` every epoch."""
 
-    _resumes_as_it_is = True
-
     def __init__(self, optimizer: Optimizer, gamma: float, last_epoch: int = -1) -> None:
         self.gamma = gamma
         super().__init__(optimizer, last_epoch)
@@ -160,13 +182,11 @@ class ExponentialLR(_Scaling):
         return self.gamma**epoch
 
     def _change(self, epoch: int) -> float:
-        return self.gamma
+        return 1 if self._step_count == 1 else self.gamma
 
 
 class LinearLR(_Scaling):
     """Scales the rate by a factor that goes evenly from start to end in `total_iters` epochs."""
-
-    _resumes_as_it_is = True
 
     def __init__(
         self,
@@ -189,7 +209,10 @@ class LinearLR(_Scaling):
         return self.start_factor + (self.end_factor - self.start_factor) * progress
 
     def _change(self, epoch: int) -> float:
-        return 1 if epoch > self.total_iters else self._factor(epoch) / self._factor(epoch - 1)
+        if not epoch:
+            return self.start_factor
+        is_kept = self._step_count == 1 or epoch > self.total_iters
+        return 1 if is_kept else self._factor(epoch) / self._factor(epoch - 1)
 
 
 class LambdaLR(LRScheduler):
@@ -245,6 +268,7 @@ class CosineAnnealingLR(LRScheduler):
         ]
 
     def get_lr(self) -> list[float]:
+        self._warn_of_direct_call()
         epoch, floor = self.last_epoch, self.eta_min
         if self._step_count == 1:
             return self._rates()
@@ -353,9 +377,16 @@ class SequentialLR(LRScheduler):
         _require(all(usable), self, "schedulers of the same optimizer, whose step takes no metric")
         self.optimizer, self.last_epoch = optimizer, last_epoch + 1
         self._schedulers, self._milestones = schedulers, milestones
-        # Each scheduler took its first step when it was made; only the first one's may count.
+        # Each scheduler took its first step when it was made. Only one of those may count.
         self._set([group["initial_lr"] for group in optimizer.param_groups])
-        schedulers[0].step(0)
+        for scheduler in schedulers:
+            scheduler.last_epoch -= 1
+        first = schedulers[bisect.bisect_right(milestones, 0)]  # a phase of no epochs is skipped
+        first._step_count = 0
+        if isinstance(first, SequentialLR):
+            first.step(0)
+        else:
+            first.step()
         self._last_lr = self._rates()
 
     def step(self, epoch: int | None = None) -> None:

@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import copy
+import functools
+import inspect
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import Any, TypeAlias
 
+from minifw import trees
 from minifw._tensor import Tensor
 from minifw.ops.sparse import SelectedRows
+from minifw.slips import warn
 
 Params: TypeAlias = Iterable[Tensor] | Iterable[dict[str, Any]] | Iterable[tuple[str, Tensor]]
 Group: TypeAlias = dict[str, Any]
@@ -31,6 +35,19 @@ class Optimizer:
     `params` holds tensors, (name, tensor) pairs, or dicts that each have `"params"` and settings of
     their own. `defaults` gives the settings that a group leaves out.
     """
+
+    _has_stepped = False  # schedulers ask, to point out a `step` that comes too early
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if inspect.isfunction(step := vars(cls).get("step")):
+
+            @functools.wraps(step)
+            def noted(self: Optimizer, *args: Any, **kwargs: Any) -> Any:
+                self._has_stepped = True
+                return step(self, *args, **kwargs)
+
+            cls.step = noted  # type: ignore[method-assign]
 
     def __init__(self, params: Params, defaults: dict[str, Any]) -> None:
         if isinstance(params, Tensor):
@@ -56,6 +73,11 @@ class Optimizer:
         params = [given] if isinstance(given, Tensor) else list(given)
         if params and all(isinstance(item, tuple) for item in params):
             param_group["param_names"], params = map(list, zip(*params, strict=True))
+        named = {"param_names" in group for group in (*self.param_groups, param_group)}
+        if len(named) > 1:
+            raise ValueError("either all parameter groups have names, or none has")
+        if len(set(map(id, params))) < len(params):
+            warn("a parameter is listed twice in one group, so it will be stepped twice")
         taken = {id(param) for group in self.param_groups for param in group["params"]}
         for param in params:
             if not isinstance(param, Tensor):
@@ -119,7 +141,7 @@ class Optimizer:
                 values = {name: _placed(name, value, params[key]) for name, value in values.items()}
             state[params.get(key, key)] = values
         groups = [
-            self.defaults | group | {"params": own["params"]}
+            self.defaults | _names(own) | group | {"params": own["params"]}
             for group, own in zip(groups, self.param_groups, strict=True)
         ]
         self.__setstate__({"state": state, "param_groups": groups})
@@ -132,12 +154,16 @@ class Optimizer:
         return "\n".join([*lines, ")"])
 
 
+def _names(group: Group) -> Group:
+    return {"param_names": group["param_names"]} if "param_names" in group else {}
+
+
 def _placed(name: str, value: Any, param: Tensor) -> Any:
     """Loaded state, beside its parameter. The step count stays on the CPU, where it is read."""
     if isinstance(value, SelectedRows):
         return value.to(param)
     if not isinstance(value, Tensor):
-        return value
+        return trees.replaced(value, Tensor, lambda tensor: _placed(name, tensor, param))
     if name == "step":
         return value.cpu()
     return value.to(param) if value.is_floating_point() else value.to(param.device)

@@ -96,7 +96,8 @@ def gradcheck(
 
     The inputs may be nested, of any floating-point dtype, and on any device; a dict gives keyword
     arguments. If `func` or an input is a Module, its parameters are checked too. Steps and
-    tolerances are chosen for each element, unless `eps`, `atol` or `rtol` is given.
+    tolerances are chosen for each element, unless `atol` or `rtol` is given. `eps` alone adds a
+    central difference with that step.
 
     Returns True. If the gradient is wrong, or the check cannot decide, it raises `GradcheckError`,
     or returns False with `raise_exception=False`.
@@ -141,6 +142,11 @@ def _check(
     describe: bool = True,
 ) -> GradcheckReport:
     report = examine(_subject(call, tensors, order, seeds), settings, describe)
+    if report and settings.eps and settings.atol is settings.rtol is None:
+        # One fixed step sees only coarse faults. Choosing it is no request to let the others pass.
+        settings = dataclasses.replace(settings, eps=None)
+        strict = examine(_subject(call, tensors, order, seeds), settings, describe)
+        report = strict if strict.status == "failed" else report
     if describe and report.status == "failed" and report.culprit is None:
         return _with_culprit(report, Subject(call, tensors), settings, order)
     return report

@@ -17,6 +17,7 @@ from minifw.testing.slopes import Slopes
 from minifw.testing.subject import Subject
 
 RELATIVE_TOLERANCE = 1e-6  # a hundredth of the smallest error that must be caught
+_AT_THE_POINT = 1e-12  # as a share of each element's size
 _FEW_OUTPUTS = 256  # up to here, a caller's tolerances are applied to each entry of the Jacobian
 
 # The rows of `Prober.upstreams`.
@@ -131,7 +132,9 @@ class Prober:
                 values = self.subject.values(self.subject.point + distance * direction)
             except (ArithmeticError, AssertionError, IndexError, RuntimeError, ValueError):
                 return np.full_like(self.center, np.nan)  # the step has left the domain
-            if values.shape != self.center.shape:
+            except Fault:  # other shapes, which count only if no step is short enough to avoid them
+                if self.settings.eps is not None or abs(distance) < _AT_THE_POINT:
+                    raise
                 return np.full_like(self.center, np.nan)
             return np.where(self.live, values, 0)
 

@@ -76,7 +76,7 @@ class Sandbox:
 
     def _remember(self, tensor: Tensor) -> None:
         for field in _FIELDS:
-            self._undo.callback(setattr, tensor, field, getattr(tensor, field))
+            self._undo.callback(setattr, tensor, field, getattr(tensor, field, None))
 
     def protect(self, array: Array) -> None:
         """Put the array's present values back at the end."""
@@ -183,7 +183,7 @@ def _watched(
         before = [
             (role, t._array, t._array.copy()) for role, ts in given.items() for t in tensors_in(ts)
         ]
-        result = function.backward(ctx, *grads)
+        result = function.backward(ctx, *([list(grads)] if function.boxed_grads_call else grads))
         for role, array, copy in before:
             if not same_values(copy, array):
                 raise Fault(f"{name}.backward changes {role} in place", culprit=name)

@@ -98,6 +98,7 @@ class Subject:
         self._call = call
         self._constants = [tensor for _, tensor in ordered if not tensor.requires_grad]
         self._draws: list[Array] = []
+        self._shapes: list[list[int]] | None = None
 
     def owner(self, position: int) -> Input:
         """The input that an element of the flat vector belongs to."""
@@ -131,6 +132,13 @@ class Subject:
     def values(self, point: Array) -> Array:
         """The outputs at a point, computed in float64."""
         with self.running(point) as run:
+            shapes = [list(output.shape) for output in run.outputs]
+            if self._shapes not in (None, shapes):
+                raise Fault.undecided(
+                    f"the shapes of the outputs change at this point, from {self._shapes} to "
+                    f"{shapes}, so the function has no derivative here"
+                )
+            self._shapes = shapes
             return run.values()
 
     def gradient(self, point: Array, upstream: Array) -> Array:

@@ -3,67 +3,134 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterable
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from typing import Any, NamedTuple
 
 from minifw import random
-from minifw._tensor import Tensor
 from minifw.autograd.errors import overwritten_error
 from minifw.autograd.grad_mode import enable_grad, mode
-from minifw.autograd.graph import Value, Walk, ancestry, next_rank, tensors_in
+from minifw.autograd.graph import Counter, Value, Walk, tensors_in
 from minifw.autograd.hooks import Hooks
-from minifw.autograd.op import OpNode
-from minifw.autograd.views import history
 
-__all__ = ["checkpoint", "checkpoint_sequential"]
+__all__ = [
+    "CheckpointError", "checkpoint", "checkpoint_sequential", "noop_context_fn",
+    "set_checkpoint_early_stop",
+]  # fmt: skip
+
+_Context = AbstractContextManager[Any]
+
+_early_stop: bool | None = None  # what `set_checkpoint_early_stop` has chosen
 
 
-def _savers(run: Callable[[], Any]) -> tuple[Any, list[OpNode]]:
-    """The result of `run`, and the nodes behind it that it made and that hold arrays, in order."""
-    start = next_rank()
-    result = run()
-    nodes = ancestry(map(history, tensors_in(result)), start)
-    return result, [
-        node for node in nodes if isinstance(node, OpNode) and node.versions and node.saved
-    ]
+class CheckpointError(RuntimeError):
+    """The second run of a function did not save what its first run had."""
+
+
+class _HasEnough(BaseException):
+    """Ends the second run. The function's own `except Exception` is not to catch it."""
+
+
+class _Kept(NamedTuple):
+    """What one node has saved. The two lists are the node's own."""
+
+    name: str
+    saved: list[Any]
+    versions: list[tuple[int, Counter, int]]
+
+    def describe(self) -> str:
+        arrays = (self.saved[slot] for slot, _, _ in self.versions)
+        return f"{self.name} saved {', '.join(f'{a.dtype} {list(a.shape)}' for a in arrays)}"
+
+
+@contextmanager
+def _noting_saves(note: Callable[[Any], None]) -> Iterator[None]:
+    outer, mode.on_save = mode.on_save, note
+    try:
+        yield
+    finally:
+        mode.on_save = outer
 
 
 class _Segment:
-    """Runs the function again when its first node needs what it had saved."""
+    """Runs the function again when the first of its nodes needs what it had saved."""
 
-    def __init__(
-        self, run: Callable[[], Any], states: dict[random.Generator, Tensor], nodes: list[OpNode]
-    ) -> None:
-        self._run, self._states = run, states
-        self._expected = [(node.plan.op.name, node.shape) for node in nodes]
-        self._saved: dict[int, list[Any]] | None = None
+    def __init__(self, run: Callable[[], None], stops_early: bool, compares: bool) -> None:
+        self._run: Callable[[], None] | None = run
+        self._stops_early, self._compares = stops_early, compares
+        self._expected: list[str] = []
+        self._again: dict[int, _Kept] = {}
+        self._changed: dict[int, int] = {}
+        self._versions: dict[int, tuple[Counter, int]] = {}  # as the first run left them
 
-    def take(self, position: int) -> list[Any]:
-        if self._saved is None:
-            with random.rewound(self._states), enable_grad():
-                _, nodes = _savers(self._run)
-            if [(node.plan.op.name, node.shape) for node in nodes] != self._expected:
-                raise RuntimeError("checkpoint: the function ran other ops when it was run again")
-            self._saved = {k: node.saved for k, node in enumerate(nodes)}
-            del self._run
-        return self._saved.pop(position)
+    def empty(self, nodes: list[tuple[Any, _Kept]]) -> None:
+        """Take the saved arrays from the nodes of the first run."""
+        for position, (node, kept) in enumerate(nodes):
+            self._expected.append(kept.describe())
+            self._versions |= {id(c): (c, c[0]) for _, c, _ in kept.versions}
+            node.hooks = _Refill(node.hooks, functools.partial(self._refill, position, kept))
+        for _, kept in nodes:
+            kept.saved.clear()
+
+    def _refill(self, position: int, kept: _Kept) -> None:
+        if self._run is not None:
+            self._rerun(self._run)
+        again = self._again.pop(position)
+        kept.saved[:] = again.saved
+        # A weight that was written to between the runs is reported by the node, as ever.
+        kept.versions[:] = [(k, c, self._changed.get(id(c), v)) for k, c, v in again.versions]
+
+    def _rerun(self, run: Callable[[], None]) -> None:
+        found: list[_Kept] = []
+        expected = self._expected
+
+        def note(node: Any) -> None:
+            found.append(_Kept(node.name(), node.saved, node.versions))
+            if self._stops_early and len(found) == len(expected):
+                raise _HasEnough
+
+        self._changed = {key: v for key, (counter, v) in self._versions.items() if counter[0] != v}
+        with _noting_saves(note), suppress(_HasEnough):
+            run()
+        for was, kept in zip(expected, found, strict=False):
+            if not was.startswith(kept.describe() if self._compares else f"{kept.name} "):
+                raise CheckpointError(f"checkpoint: {was}, but in the second run {kept.describe()}")
+        if len(found) != len(expected):
+            raise CheckpointError(
+                f"checkpoint: {len(expected)} ops saved tensors, but {len(found)} in the second run"
+            )
+        self._again, self._run = dict(enumerate(found)), None
 
 
 class _Refill(Hooks):
     """Fills a node's emptied list of saved values, just before its turn in the backward pass."""
 
-    def __init__(self, node: OpNode, segment: _Segment, position: int) -> None:
+    def __init__(self, own: Hooks | None, refill: Callable[[], None]) -> None:
         super().__init__()
-        if node.hooks is not None:
-            self.functions, self.retainer = node.hooks.functions, node.hooks.retainer
-        node.saved.clear()
-        self._job: tuple[list[Any], _Segment, int] | None = node.saved, segment, position
+        vars(self).update(vars(own or self))
+        self._refill: Callable[[], None] | None = refill
 
     def run(self, grad: Value, walk: Walk) -> Value:
-        if self._job is not None:
-            saved, segment, position = self._job
-            saved[:], self._job = segment.take(position), None
+        if self._refill is not None:
+            self._refill()
+            self._refill = None
         return super().run(grad, walk)
+
+
+def noop_context_fn() -> tuple[_Context, _Context]:
+    """The default `context_fn`: neither run is in a context."""
+    return nullcontext(), nullcontext()
+
+
+@contextmanager
+def set_checkpoint_early_stop(enable: bool) -> Iterator[None]:
+    """Overrule `early_stop` for the checkpoints whose first run is in this block."""
+    global _early_stop
+    outer, _early_stop = _early_stop, enable
+    try:
+        yield
+    finally:
+        _early_stop = outer
 
 
 def checkpoint(
@@ -71,34 +138,47 @@ def checkpoint(
     *args: Any,
     use_reentrant: bool | None = None,
     preserve_rng_state: bool = True,
+    context_fn: Callable[[], tuple[_Context, _Context]] = noop_context_fn,
+    determinism_check: str = "default",
+    debug: bool = False,
+    early_stop: bool = True,
     **kwargs: Any,
 ) -> Any:
     """`function(*args, **kwargs)`, which keeps no activations, and runs again during backward.
 
-    It draws the same random numbers the second time. Derivatives of any order, `autograd.grad` and
-    captured parameters all work, so `use_reentrant` makes no difference.
+    It draws the same random numbers the second time, and may return anything. `context_fn` gives a
+    context for each run. With `use_reentrant=False` and `early_stop`, the second run ends once it
+    has made the last value that is needed; otherwise `use_reentrant` makes no difference. The
+    runs must save tensors of the same shapes and dtypes, unless `determinism_check` is `"none"`.
+    The error always names the op at which they part, so `debug` adds nothing.
     """
-    if not mode.recording:
-        return function(*args, **kwargs)
+    if determinism_check not in ("default", "none"):
+        raise ValueError(f"determinism_check is 'default' or 'none', not {determinism_check!r}")
+    first_context, second_context = context_fn()
     inputs = tensors_in([args, kwargs])
-    versions = [tensor._version for tensor in inputs]
-    casting = mode.casting
+    versions, casting = [tensor._version for tensor in inputs], mode.casting
+    states = random.states_for(inputs) if preserve_rng_state and mode.recording else {}
 
-    def run() -> Any:
+    def run_again() -> None:
         for tensor, version in zip(inputs, versions, strict=True):
             if tensor._version != version:
                 raise overwritten_error("checkpoint", tensor._array, tensor._counter, version)
-        outer, mode.casting = mode.casting, casting  # the second run is outside `autocast`
+        outer, mode.casting = mode.casting, casting  # the backward pass is outside `autocast`
         try:
-            return function(*args, **kwargs)
+            with random.rewound(states), enable_grad(), second_context:
+                function(*args, **kwargs)
         finally:
             mode.casting = outer
 
-    states = random.states_for(inputs) if preserve_rng_state else {}
-    result, nodes = _savers(run)
-    segment = _Segment(run, states, nodes)
-    for position, node in enumerate(nodes):
-        node.hooks = _Refill(node, segment, position)
+    nodes: list[tuple[Any, _Kept]] = []
+
+    def note(node: Any) -> None:
+        nodes.append((node, _Kept(node.name(), node.saved, node.versions)))
+
+    with _noting_saves(note), first_context:
+        result = function(*args, **kwargs)
+    stops_early = use_reentrant is False and (early_stop if _early_stop is None else _early_stop)
+    _Segment(run_again, stops_early, determinism_check == "default").empty(nodes)
     return result
 
 
@@ -107,7 +187,8 @@ def checkpoint_sequential(
     segments: int,
     input: Any,
     use_reentrant: bool | None = None,
-    **options: Any,
+    *,
+    preserve_rng_state: bool = True,
 ) -> Any:
     """Call the functions in turn, in that many segments. All but the last are checkpoints."""
     steps = list(functions)
@@ -119,6 +200,7 @@ def checkpoint_sequential(
     def run(part: list[Callable[[Any], Any]], value: Any) -> Any:
         return functools.reduce(lambda x, step: step(x), part, value)
 
+    options: Any = {"use_reentrant": use_reentrant, "preserve_rng_state": preserve_rng_state}
     size = len(steps) // segments
     for start in range(0, size * (segments - 1), size):
         input = checkpoint(run, steps[start : start + size], input, **options)

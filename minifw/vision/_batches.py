@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from minifw.serialization.pickles import unpickle
+from minifw.serialization.safe_unpickler import unpickle
 
 
 def read_fields(path: Path, *keys: str) -> list[Any]:

@@ -164,10 +164,15 @@ class CIFAR10(_Published):
     url = "https://www.cs.toronto.edu/~kriz/cifar-10-python.tar.gz"
     filename = "cifar-10-python.tar.gz"
     tgz_md5 = "c58f30108f718f92721af3b95e74349a"
+    # Each file's name. torchvision has its checksum beside it; here the archive's is checked.
+    train_list = [[f"data_batch_{k}", None] for k in range(1, 6)]
+    test_list = [["test_batch", None]]
+    meta = {"filename": "batches.meta", "key": "label_names"}
 
     def _files(self, train: bool) -> list[Path]:
-        batches = [f"data_batch_{k}" for k in range(1, 6)] if train else ["test_batch"]
-        return [Path(self.root, self.base_folder, name) for name in ("batches.meta", *batches)]
+        batches = [str(name) for name, _ in (self.train_list if train else self.test_list)]
+        names = self.meta["filename"], *batches
+        return [Path(self.root, self.base_folder, name) for name in names]
 
     def _download(self) -> None:
         download([self.url], Path(self.root, self.filename), self.tgz_md5)
@@ -175,10 +180,10 @@ class CIFAR10(_Published):
 
     def _load(self, files: list[Path]) -> None:
         meta, *batches = files
-        (self.classes,) = read_fields(meta, "label_names")
+        (self.classes,) = read_fields(meta, self.meta["key"])
         parts, self.targets = [], []
         for path in batches:
-            rows, labels = read_fields(path, "data", "labels")
+            rows, labels = read_fields(path, "data", self.meta["key"].replace("_names", "s"))
             if np.shape(rows) != (len(labels), 3 * 32 * 32):
                 raise RuntimeError(
                     f"{path}: has {len(labels)} labels, but pixels of shape {list(np.shape(rows))}"

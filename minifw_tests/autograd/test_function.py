@@ -249,3 +249,32 @@ def test_wrong_results_of_backward(leaf, backward, error, text):
     y = function(lambda ctx, x, number: x * number, backward)(leaf([1, 2]), 2)
     with pytest.raises(error, match=text):
         y.sum().backward()
+
+
+def test_a_tensor_that_is_returned_twice_stays_one():
+    x = leaf([1, 2])
+    left, right = function(lambda ctx, x: (x + 1,) * 2, lambda ctx, g, h: g + h)(x)
+    (left.mul_(3) + right).sum().backward()
+    assert (left is right, x.grad.tolist()) == (True, [6, 6])
+
+
+def test_vjp_and_the_class_options_are_obeyed():
+    class Triple(Function):
+        boxed_grads_call = clear_saved_tensors_on_access = True
+
+        @staticmethod
+        def forward(ctx, x):
+            ctx.save_for_backward(x + 2)
+            return 3 * x
+
+        @staticmethod
+        def vjp(ctx, grads):
+            (factor,) = ctx.saved_tensors
+            with pytest.raises(RuntimeError, match="freed"):
+                _ = ctx.saved_tensors
+            return grads.pop() * factor
+
+    Triple.apply(x := leaf(1)).backward()
+    assert x.grad == 3
+    with pytest.raises(RuntimeError, match="backward or vjp"):
+        type("Both", (Function,), {"vjp": print, "backward": print})

@@ -88,5 +88,23 @@ def test_schedulers_chain_and_users_can_write_their_own():
 
     optimizer = minifw.optim.SGD([minifw.zeros(1)], 8)
     for scheduler in (Halving(optimizer), lr_scheduler.ExponentialLR(optimizer, 0.25)):
+        optimizer.step()
         scheduler.step()
     assert optimizer.param_groups[0]["lr"] == 0.5
+
+
+def test_a_warm_up_of_no_epochs_is_skipped():
+    optimizer, rates = minifw.optim.SGD([minifw.zeros(1)], 1), []
+    phases = [lr_scheduler.LinearLR(optimizer, 0.01, 1, 0), lr_scheduler.StepLR(optimizer, 2, 0.5)]
+    schedule = lr_scheduler.SequentialLR(optimizer, phases, [0])
+    for _ in range(4):
+        rates += schedule.get_last_lr()
+        optimizer.step(), schedule.step()
+    assert rates == [1, 1, 0.5, 0.5]
+
+
+def test_a_rate_that_is_a_tensor_is_written_to():
+    optimizer = minifw.optim.SGD([minifw.zeros(1)], rate := minifw.tensor(1.0))
+    schedule = lr_scheduler.ExponentialLR(optimizer, 0.5)
+    optimizer.step(), schedule.step()
+    assert (rate, schedule.base_lrs) == (0.5, [1])

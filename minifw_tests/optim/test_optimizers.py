@@ -127,3 +127,23 @@ def test_a_gradient_that_no_longer_fits_is_refused(kernel_set):
 def test_bad_arguments(use, error):
     with pytest.raises(error):
         use(minifw.ones(1, requires_grad=True))
+
+
+@pytest.mark.parametrize("name", ["Adam", "RMSprop", "Adagrad", "Adadelta", "RAdam"])
+def test_a_step_counts_as_a_write_to_the_state(name):
+    param = minifw.ones(1, requires_grad=True)
+    optimizer, param.grad = getattr(optim, name)([param]), minifw.ones(1)
+    optimizer.step()
+    losses = [minifw.ones(1, requires_grad=True) * t for t in optimizer.state[param].values()]
+    optimizer.step()
+    for loss in losses:
+        with pytest.raises(RuntimeError, match=f"{name}.step left it"):
+            loss.backward()
+
+
+def test_loading_keeps_the_names_and_places_nested_state():
+    param = minifw.ones(1, dtype=minifw.float64)
+    state = optim.SGD([param]).state_dict() | {"state": {0: {"history": [minifw.ones(1)]}}}
+    (optimizer := optim.SGD([("weight", param)])).load_state_dict(state)
+    assert optimizer.param_groups[0]["param_names"] == ["weight"]
+    assert optimizer.state[param]["history"][0].dtype is minifw.float64

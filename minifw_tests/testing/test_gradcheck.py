@@ -266,3 +266,23 @@ def test_on_cuda():
     assert gradcheck(lambda x: x.relu() * minifw.rand_like(x), x)
     assert gradcheck_report(sine_off_by(1.0001), x).culprit == "Planted"
     assert (x.device.type, x.dtype, x.grad) == ("cuda", minifw.float32, None)
+
+
+def test_a_step_alone_loosens_nothing():
+    def slightly_off(x):
+        return x.sin() + 1e-4 * (x - x.detach())
+
+    x = minifw.tensor([0.3, 0.7], dtype=minifw.float64, requires_grad=True)
+    assert not gradcheck(slightly_off, x, eps=1e-6, raise_exception=False)
+    assert gradcheck(slightly_off, x, eps=1e-6, rtol=1e-3)
+
+
+@pytest.mark.parametrize("options", [{}, {"eps": 1e-6}, {"atol": 1e-3}])
+def test_outputs_that_change_their_shape_at_the_point_are_no_pass(options):
+    def positives(x):
+        return x[x > 0]
+
+    x = minifw.tensor([0.0, 1.0, 2.0], dtype=minifw.float64, requires_grad=True)
+    with pytest.raises(GradcheckError, match="shapes of the outputs change"):
+        gradcheck(positives, x, **options)
+    assert gradcheck(positives, (x.detach() - 0.5).requires_grad_(), **options)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from minifw._tensor import Tensor
@@ -10,6 +10,7 @@ from minifw.autograd.grad_mode import no_grad
 from minifw.ops.creation import tensor
 from minifw.ops.joining import stack
 from minifw.ops.sparse import SelectedRows
+from minifw.slips import warn
 
 
 def gradient_values(parameters: Tensor | Iterable[Tensor]) -> list[Tensor]:
@@ -25,6 +26,12 @@ def gradient_values(parameters: Tensor | Iterable[Tensor]) -> list[Tensor]:
     return values
 
 
+def _gradients_to_clip(parameters: Tensor | Iterable[Tensor]) -> list[Tensor]:
+    if isinstance(parameters, Iterator) and not (parameters := list(parameters)):
+        warn("the generator of parameters is empty or used up, so no gradient is clipped")
+    return gradient_values(parameters)
+
+
 @no_grad()
 def clip_grad_norm_(
     parameters: Tensor | Iterable[Tensor],
@@ -34,7 +41,7 @@ def clip_grad_norm_(
     foreach: bool | None = None,
 ) -> Tensor:
     """Scale the gradients down to a joint norm of at most `max_norm`, and return the old norm."""
-    grads = gradient_values(parameters)
+    grads = _gradients_to_clip(parameters)
     if not grads:
         return tensor(0.0)
     degree, device = float(norm_type), grads[0].device
@@ -55,5 +62,5 @@ def clip_grad_value_(
     parameters: Tensor | Iterable[Tensor], clip_value: float, foreach: bool | None = None
 ) -> None:
     """Clamp every element of the gradients to [-clip_value, clip_value]."""
-    for grad in gradient_values(parameters):
+    for grad in _gradients_to_clip(parameters):
         grad.clamp_(-float(clip_value), float(clip_value))

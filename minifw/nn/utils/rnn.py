@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -17,17 +17,38 @@ __all__ = [
 ]  # fmt: skip
 
 
-class PackedSequence(NamedTuple):
+class _Fields(NamedTuple):
+    data: Tensor
+    batch_sizes: Tensor
+    sorted_indices: Tensor | None
+    unsorted_indices: Tensor | None
+
+
+class PackedSequence(_Fields):
     """The sequences' first steps, longest sequence first, then their second steps, and so on.
 
     `batch_sizes`, on the CPU, says how many sequences reach each step. The indices, if any, lead
     from the caller's order of the sequences to this one, and back.
     """
 
-    data: Tensor
-    batch_sizes: Tensor
-    sorted_indices: Tensor | None = None
-    unsorted_indices: Tensor | None = None
+    __slots__ = ()
+
+    def __new__(
+        cls,
+        data: Any,
+        batch_sizes: Tensor | None = None,
+        sorted_indices: Tensor | None = None,
+        unsorted_indices: Tensor | None = None,
+    ) -> Self:
+        if batch_sizes is None:  # code that rebuilds any tuple passes the fields as one
+            if isinstance(data, Tensor):
+                raise TypeError("PackedSequence: batch_sizes is missing")
+            return cls(*data)
+        if batch_sizes.is_cuda:
+            raise ValueError("PackedSequence: batch_sizes must be on the CPU")
+        if unsorted_indices is None and sorted_indices is not None:
+            unsorted_indices = sorted_indices.argsort()
+        return super().__new__(cls, data, batch_sizes, sorted_indices, unsorted_indices)
 
     def to(self, *args: Any, **kwargs: Any) -> PackedSequence:
         """The same on another device or in another dtype."""

@@ -1,0 +1,134 @@
+"""Loading a `state_dict` into a tree of modules: wholly, or not at all."""
+
+from __future__ import annotations
+
+from collections import OrderedDict
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+
+from minifw._tensor import Tensor
+from minifw.autograd.grad_mode import no_grad
+
+if TYPE_CHECKING:
+    from minifw.nn.module import Module
+
+_Method = TypeVar("_Method", bound=Callable[..., None])
+
+EXTRA_STATE = "_extra_state"  # the key of what a subclass's `get_extra_state` returns
+ASSIGN = "assign_to_params_buffers"  # in a module's metadata, under PyTorch's name
+_REHEARSAL = "minifw.rehearsal"  # there too: check the entries, but take none
+
+_rehearsable: set[Callable[..., None]] = set()
+
+
+class IncompatibleKeys(NamedTuple):
+    """What `load_state_dict` did not find, and what it had no use for."""
+
+    missing_keys: list[str]
+    unexpected_keys: list[str]
+
+    def __repr__(self) -> str:
+        if self.missing_keys or self.unexpected_keys:
+            return f"IncompatibleKeys(missing_keys={self[0]}, unexpected_keys={self[1]})"
+        return "<All keys matched successfully>"
+
+
+def rehearsable(method: _Method) -> _Method:
+    """Mark a `_load_from_state_dict` that changes its module only through `load_own`."""
+    _rehearsable.add(method)
+    return method
+
+
+def load(model: Module, state: Mapping[str, Any], strict: bool, assign: bool) -> IncompatibleKeys:
+    """`model.load_state_dict`."""
+    versions = getattr(state, "_metadata", {})
+
+    def attempt(options: dict[str, bool]) -> IncompatibleKeys:
+        keys, faults = IncompatibleKeys([], []), list[str]()
+
+        def visit(module: Module, entries: dict[str, Any], prefix: str) -> None:
+            metadata = versions.get(prefix[:-1], {}) | options
+            module._load_from_state_dict(entries, prefix, metadata, True, *keys, faults)
+            for name, child in module._modules.items():
+                if child is not None:
+                    path = f"{prefix}{name}."
+                    visit(child, {k: v for k, v in entries.items() if k.startswith(path)}, path)
+
+        visit(model, OrderedDict(state), "")
+        complaints = [
+            f"{kind} key(s) in state_dict: {', '.join(map(repr, names))}"
+            for kind, names in zip(("Missing", "Unexpected"), keys, strict=True)
+            if names and strict
+        ]
+        if complaints or faults:
+            heading = f"Error(s) in loading state_dict for {type(model).__name__}:"
+            raise RuntimeError("\n  ".join([heading, *complaints, *faults]))
+        return keys
+
+    # An override has to run just once, and to see the new values. Only then are backups needed.
+    plain = all(
+        getattr(module._load_from_state_dict, "__func__", None) in _rehearsable
+        for module in model.modules()
+    )
+    if plain:
+        attempt({_REHEARSAL: True})
+    with nullcontext() if plain else _undone_on_error(model):
+        return attempt({ASSIGN: True} if assign else {})
+
+
+@contextmanager
+def _undone_on_error(model: Module) -> Iterator[None]:
+    backups = [(t, t.data, t.detach().clone()) for t in (*model.parameters(), *model.buffers())]
+    try:
+        yield
+    except Exception:
+        for tensor, memory, values in backups:
+            if not memory.equal(values):
+                memory.copy_(values)
+            tensor.data = memory
+        raise
+
+
+def load_own(
+    module: Module,
+    state: Mapping[str, Any],
+    prefix: str,
+    metadata: Mapping[str, Any],
+    keys: IncompatibleKeys,
+    faults: list[str],
+) -> None:
+    """Take a module's own entries, not its children's, and note what does not fit."""
+    own: dict[str, Tensor | None] = dict(module._persistent())
+    if module._overrides("set_extra_state"):
+        own[EXTRA_STATE] = None
+    for name, tensor in own.items():
+        key = prefix + name
+        if key not in state:
+            keys.missing_keys.append(key)
+        elif tensor is not None and (fault := _misfit(key, state[key], tensor)):
+            faults.append(fault)
+        elif metadata.get(_REHEARSAL):
+            continue
+        elif tensor is None:
+            module.set_extra_state(state[key])
+        elif metadata.get(ASSIGN):
+            tensor.data = state[key].reshape(tensor.shape)
+        else:
+            with no_grad():
+                tensor.copy_(state[key].reshape(tensor.shape))
+    for key in state:
+        child, dot, _ = (name := key.removeprefix(prefix)).partition(".")
+        is_known = module._modules.get(child) is not None if dot else name in own
+        if key.startswith(prefix) and not is_known:
+            keys.unexpected_keys.append(key)
+
+
+def _misfit(key: str, value: Any, tensor: Tensor) -> str | None:
+    if not isinstance(value, Tensor):
+        return f"{key} is {type(value).__name__}, not a Tensor"
+    # The oldest checkpoints have one element in place of a 0-d tensor.
+    if value.shape != tensor.shape and (value.shape, tensor.shape) != ((1,), ()):
+        sizes = f"got {list(value.shape)}, but the model has {list(tensor.shape)}"
+        return f"size mismatch for {key}: {sizes}"
+    return None
