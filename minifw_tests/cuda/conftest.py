@@ -1,6 +1,9 @@
+import textwrap
+
 import pytest
 
 import minifw
+from minifw_tests.processes import output_of
 
 
 @pytest.fixture
@@ -12,6 +15,24 @@ def cupy():
 def two_gpus():
     if minifw.cuda.device_count() < 2:
         pytest.skip("needs two GPUs")
+
+
+@pytest.fixture
+def in_new_process(pytestconfig, watch):
+    """Runs a program where CUDA has not started yet, and gives what it prints."""
+
+    def run(source):
+        start = f"""
+        import pathlib
+        from minifw_tests import cuda_on_host
+        from minifw_tests.cuda_on_host.rules import contexts
+        cuda_on_host.install(pathlib.Path({str(pytestconfig.cache.mkdir("cuda-on-host"))!r}))
+        import minifw as fw
+        """
+        program = textwrap.dedent(start) + textwrap.dedent(source)
+        return output_of("-c", program, cwd=pytestconfig.rootpath)
+
+    return run
 
 
 @pytest.fixture

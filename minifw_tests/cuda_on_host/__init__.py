@@ -2,8 +2,8 @@
 
 CuPy's Python and Cython run unchanged, and so does the text of every kernel, CuPy's or ours: g++
 compiles it, and fibers stand in for CUDA's threads. NumPy stands in for cuBLAS, cuSOLVER and
-sorting. This shows nothing about races, speed, or the real libraries. It hooks into private parts
-of CuPy, so the `cuda-host` extra pins its version.
+sorting. `rules.py` holds it to what CUDA allows. This shows nothing about speed or the real
+libraries. It hooks into private parts of CuPy, so the `cuda-host` extra pins its version.
 """
 
 import os

@@ -14,13 +14,14 @@ from minifw.backends import kernels
 from minifw.backends.window import Window
 from minifw.layout import contiguous_format
 from minifw_tests.cuda_on_host import compiler
-from minifw_tests.cuda_on_host.driver import note_launch
+from minifw_tests.cuda_on_host.driver import new_handle, note_launch, require_own
 from minifw_tests.cuda_on_host.libraries import _array_at, as_tf32
 
 _DTYPES = {"FLOAT": np.float32, "HALF": np.float16, "BFLOAT16": ml_dtypes.bfloat16}
 WIDEST_HEAD = 128  # it has no plan for attention beyond that
 
 plans_built = []
+plans_run = []  # for each: the names of the numerical notes that it avoids, and its options
 
 
 def _memory(tensor, pointers):
@@ -85,7 +86,7 @@ class Graph:
             setattr(self, function.__name__[1:], functools.partial(self._add, function))
 
     def _add(self, function, *inputs, **options):
-        self.name = function.__name__[1:]
+        self.name, self.options = function.__name__[1:], options
         made = getattr(self.real, self.name)(*inputs, **options)
         self.function, self.inputs = functools.partial(function, **options), inputs
         self.outputs = made if isinstance(made, list) else [made]
@@ -104,7 +105,7 @@ class Graph:
 
     def deselect_numeric_notes(self, notes):
         self.real.deselect_numeric_notes(notes)
-        self.uses_tf32 = self.frontend.numerical_note.TENSOR_CORE not in notes
+        self.avoided = {note.name for note in notes}
 
     def deselect_workspace_greater_than(self, size):
         self.real.deselect_workspace_greater_than(size)
@@ -116,8 +117,10 @@ class Graph:
         assert tuple(self.done) == self.STAGES
         assert all(type(value) is int for value in (*pointers, *pointers.values(), workspace))
         note_launch(f"cudnn_{self.name}")
+        require_own(self.name, [handle], workspace, *pointers.values())
+        plans_run.append((self.avoided, self.options))
         values = [_memory(tensor, pointers).astype(np.float32) for tensor in self.inputs]
-        if self.uses_tf32:
+        if "TENSOR_CORE" not in self.avoided:
             values = map(as_tf32, values)
         results = self.function(
             tuple(self.outputs[0].get_dim()), *(x.astype(float) for x in values)
@@ -136,4 +139,4 @@ def install():
     library = ctypes.CDLL(compiler.build("cudnn.so", source, "-shared", "-xc++"))
     cudnn._pybind_module._set_dlhandle_cudnn(library._handle)
     cudnn.pygraph = functools.partial(Graph, cudnn, cudnn.pygraph)
-    cudnn.create_handle, cudnn.set_stream = lambda: 1, lambda handle, stream: None
+    cudnn.create_handle, cudnn.set_stream = new_handle, lambda handle, stream: None

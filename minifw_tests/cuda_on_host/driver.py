@@ -8,10 +8,13 @@ from contextlib import contextmanager
 
 from cupy_backends.cuda.api import driver, runtime
 
+from minifw_tests.cuda_on_host import rules
+
 DEVICE_COUNT = 2
 TOTAL_MEMORY = 8 << 30
 # By `cudaDeviceAttr`: the most threads in a block, a warp's size, the major compute capability.
 ATTRIBUTES = {1: 1024, 10: 32, 75: 9}
+PROPERTIES = {"name": b"Simulated GPU", "warpSize": 32, "major": 9, "minor": 0}
 
 
 @dataclasses.dataclass
@@ -25,7 +28,7 @@ class Activity:
 
 _watchers = []
 # Each launch takes a millisecond by the clock that events read.
-_clock, _marks, _event_handles = [0], {}, itertools.count(1)
+_clock, _marks = [0], {}
 
 
 @contextmanager
@@ -48,70 +51,120 @@ _libc = ctypes.CDLL(None)
 _libc.aligned_alloc.restype = ctypes.c_void_p
 _libc.aligned_alloc.argtypes = [ctypes.c_size_t, ctypes.c_size_t]
 _libc.free.argtypes = [ctypes.c_void_p]
-_current = threading.local()
-_allocations = {}  # address: (size, device)
 
 libraries = [None]  # the compiled modules; CuPy's handle for one is its position
 _kernels = [None]
 _launching = threading.Lock()  # there is one set of fibers
+_handles = {0: None}  # the GPU of each stream and event; 0 is the current GPU's default stream
 
 
-def _allocate(size, *_):
+@contextmanager
+def threads_reversed():
+    """A block in which a kernel's blocks and threads run last to first, as they are free to."""
+    flag = ctypes.c_bool.in_dll(_libc, "runs_backward")
+    flag.value = True
+    try:
+        yield
+    finally:
+        flag.value = False
+
+
+def _allocate(size, device):
     address = _libc.aligned_alloc(512, (size // 512 + 1) * 512)
     ctypes.memset(address, 0xFF, size)  # NaN, so that reading uninitialised memory shows
-    _allocations[address] = size, _get_device()
+    rules.note_allocation(address, size, device)
     return address
 
 
-def _free(address, *_, allocations=_allocations, free=_libc.free):
+def _free(address, *_, note_release=rules.note_release, free=_libc.free):
     # It is also called while the interpreter shuts down, when this module's globals are gone.
-    allocations.pop(address, None)
+    note_release(address)
     free(address)
 
 
+def new_handle(*_):
+    """A stream, an event or a library's handle, which belongs to the current GPU."""
+    rules.bind_context()
+    _handles[handle := len(_handles)] = rules.thread.device
+    return handle
+
+
+def require_own(call, handles, *addresses):
+    """The handles and the memory have to be the current GPU's."""
+    rules.require_current(f"{call}: a stream, event or handle", *map(_handles.get, handles))
+    rules.require_own_memory(call, *addresses)
+
+
 def _copy(target, source, size, kind, *_):
+    """A copy between two GPUs on the default stream waits for both."""
+    owners = {rules.owner(target), rules.owner(source)}
+    if None in owners or rules.thread.device not in owners:
+        rules.require_own_memory("memcpy", target, source)
+    rules.require(abs(target - source) >= size, "memcpy: the source and the target overlap")
     for activity in _watchers:
         activity.copies_to_host += kind == runtime.memcpyDeviceToHost
         activity.copies_to_device += kind == runtime.memcpyHostToDevice
     ctypes.memmove(target, source, size)
 
 
+def _copy_async(target, source, size, kind, stream, *_):
+    require_own("memcpyAsync", [stream], target, source)
+    _copy(target, source, size, kind)
+
+
 def _copy_between(target, _target_device, source, _source_device, size, *_):
-    ctypes.memmove(target, source, size)
+    _copy(target, source, size, runtime.memcpyDeviceToDevice)
+
+
+def _copy_between_async(target, _target_device, source, _source_device, size, stream, *_):
+    _copy_async(target, source, size, runtime.memcpyDeviceToDevice, stream)
 
 
 def _fill(address, value, size, *_):
+    rules.require_own_memory("memset", address)
     ctypes.memset(address, value, size)
 
 
-def _get_device(*_):
-    return getattr(_current, "device", 0)
-
-
 def _set_device(device, *_):
-    _current.device = device
+    rules.thread.device = device
+    rules.bind_context()
+
+
+def _record_event(event, stream, *_):
+    require_own("eventRecord", [event, stream])
+    _marks[event] = _clock[0]
 
 
 def _pointer_attributes(address, *_):
-    owners = (d for start, (size, d) in _allocations.items() if start <= address <= start + size)
-    return runtime.PointerAttributes(next(owners, -1), address, 0, runtime.memoryTypeDevice)
+    device = rules.owner(address)
+    return runtime.PointerAttributes(
+        -1 if device is None else device, address, 0, runtime.memoryTypeDevice
+    )
 
 
 def _memory_info(*_):
-    used = sum(size for size, device in _allocations.values() if device == _get_device())
-    return TOTAL_MEMORY - used, TOTAL_MEMORY
+    own = (size for size, device in rules.allocations.values() if device == rules.thread.device)
+    return TOTAL_MEMORY - sum(own), TOTAL_MEMORY
 
 
 def _get_function(module, name, *_):
-    _kernels.append((name, getattr(libraries[module], f"launch_{name}")))
+    launch, sizes = (getattr(libraries[module], f"{part}_{name}") for part in ("launch", "sizes"))
+    sizes.restype = ctypes.POINTER(ctypes.c_size_t)
+    # A pointer is an argument of its own, or the first field of one.
+    wide = [k for k, size in enumerate(itertools.takewhile(bool, sizes())) if size >= 8]
+    _kernels.append((name, launch, wide, rules.thread.device))
     return len(_kernels) - 1
 
 
 def _launch(kernel, *arguments):
-    name, function = _kernels[kernel]
+    name, function, wide, device = _kernels[kernel]
+    *_, stream, parameters = arguments[:9]
+    words = ctypes.cast(parameters, ctypes.POINTER(ctypes.POINTER(ctypes.c_size_t)))
+    rules.require_current(f"the kernel {name}", device)
+    require_own(name, [stream], *(words[k][0] for k in wide))
     note_launch(name)
     with _launching:
-        function((ctypes.c_uint * 6)(*arguments[:6]), ctypes.c_void_p(arguments[8]))
+        function((ctypes.c_uint * 6)(*arguments[:6]), ctypes.c_void_p(parameters))
 
 
 def _returning(value):
@@ -125,39 +178,55 @@ _RUNTIME = dict.fromkeys(_WITHOUT_EFFECT, _returning(None)) | {
     "deviceGetPCIBusId": lambda device, *_: f"0000:0{device}:00.0",
     "deviceGetAttribute": lambda attribute, *_: ATTRIBUTES.get(attribute, 0),
     "driverGetVersion": _returning(13000),
-    "eventCreateWithFlags": lambda *_: next(_event_handles),
+    "eventCreateWithFlags": new_handle,
     "eventElapsedTime": lambda start, end, *_: float(_marks[end] - _marks[start]),
-    "eventRecord": lambda event, *_: _marks.update({event: _clock[0]}),
+    "eventRecord": _record_event,
     "eventQuery": _returning(0),
     "free": _free,
     "freeHost": _free,
-    "getDevice": _get_device,
+    "getDevice": lambda *_: rules.thread.device,
     "getDeviceCount": _returning(DEVICE_COUNT),
-    "getDeviceProperties": _returning({"name": b"Simulated GPU", "warpSize": 32}),
-    "hostAlloc": _allocate,
-    "malloc": _allocate,
+    "getDeviceProperties": _returning(PROPERTIES),
+    "hostAlloc": lambda size, *_: _allocate(size, None),
+    "malloc": lambda size, *_: _allocate(size, rules.thread.device),
     "memGetInfo": _memory_info,
     "memcpy": _copy,
-    "memcpyAsync": _copy,
+    "memcpyAsync": _copy_async,
     "memcpyPeer": _copy_between,
-    "memcpyPeerAsync": _copy_between,
+    "memcpyPeerAsync": _copy_between_async,
     "memset": _fill,
     "memsetAsync": _fill,
     "pointerGetAttributes": _pointer_attributes,
     "pointerGetMemoryType": _returning(0),
     "runtimeGetVersion": _returning(13000),
     "setDevice": _set_device,
-    "streamCreateWithFlags": _returning(1),
-    "streamCreateWithPriority": _returning(1),
+    "streamCreateWithFlags": new_handle,
+    "streamCreateWithPriority": new_handle,
     "streamIsCapturing": _returning(0),
 }
 _DRIVER = {
-    "ctxGetCurrent": _returning(1),
+    "ctxGetCurrent": lambda *_: int(rules.thread.has_context),
     "launchKernel": _launch,
     "moduleGetFunction": _get_function,
     "moduleLoadData": lambda handle, *_: int(handle),
     "moduleUnload": _returning(None),
 }
+# The calls that make no context on the current GPU, and those that CuPy's destructors make.
+_WITHOUT_CONTEXT = """ctxGetCurrent deviceCanAccessPeer deviceGetAttribute deviceGetPCIBusId
+    driverGetVersion getDevice getDeviceCount getDeviceProperties pointerGetAttributes
+    pointerGetMemoryType runtimeGetVersion setDevice""".split()  # noqa: SIM905
+_OF_DESTRUCTORS = ("eventDestroy", "free", "freeHost", "moduleUnload", "streamDestroy")
+
+
+def _by_the_rules(name, function):
+    def call(*arguments):
+        if not name.endswith("GetVersion"):
+            rules.initialise(name)
+        if name not in _WITHOUT_CONTEXT:
+            rules.bind_context()
+        return function(*arguments)
+
+    return function if name in _OF_DESTRUCTORS else call
 
 
 def _c_type(declaration):
@@ -186,4 +255,4 @@ def _replace(module, name, function):
 def install():
     for module, functions in ((runtime, _RUNTIME), (driver, _DRIVER)):
         for name, function in functions.items():
-            _replace(module, name, function)
+            _replace(module, name, _by_the_rules(name, function))

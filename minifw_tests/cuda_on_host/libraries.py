@@ -11,7 +11,7 @@ import numpy as np
 from cupy_backends.cuda import libs
 from cupy_backends.cuda.api import runtime
 
-from minifw_tests.cuda_on_host.driver import note_launch
+from minifw_tests.cuda_on_host.driver import new_handle, note_launch, require_own
 
 CONSTANTS = {
     "CUBLAS_OP_N": 0,
@@ -29,6 +29,8 @@ PRECISIONS = {
     (runtime.CUDA_R_32F, 77): (np.float32, np.float32),
     (runtime.CUDA_R_64F, 70): (np.float64, np.float64),
 }
+DISALLOW_REDUCED_PRECISION_REDUCTION = 16
+_math_modes = {}  # by handle
 
 
 def _array_at(address, dtype, count):
@@ -60,6 +62,7 @@ def gemm_strided_batched(
 ):  # fmt: skip
     """C = alpha * op(A) @ op(B) + beta * C for each matrix, with cuBLAS's own arguments."""
     note_launch("gemm")
+    require_own("gemm", [handle], a, b, c)
     assert a_type == b_type
     assert c_type == a_type or (c_type, compute_type) == (runtime.CUDA_R_32F, 68)
     assert count == 1 or c_stride >= ldc * n, "the results overlap"
@@ -71,19 +74,26 @@ def gemm_strided_batched(
     result = _matrices(c, dtype if c_type == a_type else wide, count, c_stride, m, n, ldc)
     (alpha,), (beta,) = _array_at(alpha, wide, 1), _array_at(beta, wide, 1)
     with np.errstate(all="ignore"):
-        result[...] = alpha * (left @ right) + (beta * result.astype(wide) if beta else 0)
+        if result.itemsize > 2 or _math_modes.get(handle, 0) & DISALLOW_REDUCED_PRECISION_REDUCTION:
+            sums = left @ right
+        else:  # cuBLAS may split the sums, and keep the parts in the type of the result
+            halves = slice(k // 2), slice(k // 2, k)
+            sums = sum((left[..., h] @ right[:, h]).astype(dtype).astype(wide) for h in halves)
+        result[...] = alpha * sums + (beta * result.astype(wide) if beta else 0)
 
 
 def install_cublas():
     """Only the one routine that minifw's wrapper calls exists, so no product can bypass it."""
     module = types.ModuleType(f"{libs.__name__}.cublas")
     vars(module).update(CONSTANTS, gemmStridedBatchedEx=gemm_strided_batched)
-    vars(module).update(create=lambda: 1, destroy=lambda handle: None)
+    vars(module).update(create=new_handle, destroy=lambda handle: None)
+    vars(module).update(setMathMode=_math_modes.__setitem__)
     libs.cublas = sys.modules[module.__name__] = module
 
 
 def _argsort(dtype, indices, data, _keys, shape):
     note_launch("argsort")
+    require_own("argsort", [], indices, data)
     assert np.dtype(dtype).kind != "V", "Thrust does not sort bfloat16"
     values = _array_at(data, dtype, math.prod(shape)).reshape(shape)
     _array_at(indices, np.int64, values.size)[:] = np.argsort(values, kind="stable").reshape(-1)
@@ -110,6 +120,7 @@ def _on_device(function):
 
     def stand_in(*matrices, **options):
         note_launch(function.__name__)
+        require_own(function.__name__, [], *(matrix.data.ptr for matrix in matrices))
         dense = [matrix.copy(order="C") for matrix in matrices]
         assert all(x.dtype.char in "fd" and x.ndim >= 2 for x in dense)
         assert len({x.shape[:-1] for x in dense}) == 1, "CuPy's solvers do not broadcast"

@@ -6,13 +6,16 @@ import types
 import ml_dtypes
 import numpy as np
 
+from minifw_tests.cuda_on_host import rules
+
 _DTYPES = ("INT8", "UINT8", "INT32", "INT64", "FLOAT16", "FLOAT32", "FLOAT64", "BFLOAT16")
-_OPS = {"SUM": np.add, "PROD": np.multiply, "MAX": np.maximum, "MIN": np.minimum}
+_OPS = {"SUM": np.add, "PROD": np.multiply, "MAX": np.fmax, "MIN": np.fmin}  # these drop a NaN
 
 
 def _memory(address, name, count):
     from minifw_tests.cuda_on_host.libraries import _array_at
 
+    rules.require_own_memory("NCCL", address)
     return _array_at(address, getattr(ml_dtypes, name.lower(), name.lower()), count)
 
 
@@ -26,6 +29,10 @@ class NcclCommunicator:
     def _all(self, address, datatype, count):
         return np.stack(self.comm.allgather(_memory(address, datatype, count).copy()))
 
+    def _reduced(self, address, datatype, count, op):
+        assert datatype not in ("FLOAT16", "BFLOAT16"), "NCCL would round at every rank"
+        return _OPS[op].reduce(self._all(address, datatype, count))
+
     def allGather(self, send, receive, count, datatype, stream):
         _memory(receive, datatype, count * self.size)[:] = self._all(send, datatype, count).ravel()
 
@@ -33,15 +40,15 @@ class NcclCommunicator:
         _memory(receive, datatype, count)[:] = self._all(send, datatype, count)[root]
 
     def allReduce(self, send, receive, count, datatype, op, stream):
-        _memory(receive, datatype, count)[:] = _OPS[op].reduce(self._all(send, datatype, count))
+        _memory(receive, datatype, count)[:] = self._reduced(send, datatype, count, op)
 
     def reduce(self, send, receive, count, datatype, op, root, stream):
-        total = _OPS[op].reduce(self._all(send, datatype, count))
+        total = self._reduced(send, datatype, count, op)
         if self.rank == root:
             _memory(receive, datatype, count)[:] = total
 
     def reduceScatter(self, send, receive, count, datatype, op, stream):
-        total = _OPS[op].reduce(self._all(send, datatype, count * self.size))
+        total = self._reduced(send, datatype, count * self.size, op)
         _memory(receive, datatype, count)[:] = total.reshape(self.size, count)[self.rank]
 
 

@@ -90,7 +90,14 @@ template <class... Types> void call_with(void (*kernel)(Types...), void** argume
   call_with(kernel, arguments, std::index_sequence_for<Types...>{});
 }
 
+// The sizes of a kernel's parameters, and then 0.
+template <class... Types> const size_t* sizes_of(void (*)(Types...)) {
+  static const size_t sizes[] = {sizeof(Types)..., 0};
+  return sizes;
+}
+
 #define LAUNCHER(name, ...)                                                          \
+  extern "C" const size_t* sizes_##name() { return sizes_of(&__VA_ARGS__); }         \
   extern "C" void launch_##name(const unsigned* sizes, void** arguments) {           \
     run_grid([](void** given) { call_with(&__VA_ARGS__, given); }, sizes, arguments); \
   }

@@ -9,6 +9,7 @@
 #include <ucontext.h>
 
 dim3 threadIdx, blockIdx, blockDim, gridDim;
+bool runs_backward;  // tests set it, to find results that depend on the order of threads
 
 namespace {
 
@@ -60,10 +61,13 @@ bool release(State barrier) {
   return any;
 }
 
+unsigned in_turn(unsigned turn, unsigned count) { return runs_backward ? count - 1 - turn : turn; }
+
 void run_block() {
   for (int thread = 0; thread < thread_count; ++thread) fibers[thread].state = kReady;
   do {
-    for (current = 0; current < thread_count; ++current) {
+    for (int turn = 0; turn < thread_count; ++turn) {
+      current = in_turn(turn, thread_count);
       unsigned row = current / blockDim.x;
       threadIdx = {current % blockDim.x, row % blockDim.y, row / blockDim.y};
       if (fibers[current].state == kReady) resume(fibers[current]);
@@ -81,7 +85,10 @@ void run_grid(void (*body)(void**), const unsigned* sizes, void** arguments) {
   kernel_arguments = arguments;
   for (blockIdx.z = 0; blockIdx.z < gridDim.z; ++blockIdx.z) {
     for (blockIdx.y = 0; blockIdx.y < gridDim.y; ++blockIdx.y) {
-      for (blockIdx.x = 0; blockIdx.x < gridDim.x; ++blockIdx.x) run_block();
+      for (unsigned turn = 0; turn < gridDim.x; ++turn) {
+        blockIdx.x = in_turn(turn, gridDim.x);
+        run_block();
+      }
     }
   }
 }
