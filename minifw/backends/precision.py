@@ -45,9 +45,10 @@ class Switch:
 
 everything = Switch()
 matmul, layers = Switch(everything), Switch(everything)
-# Sums of half types are always in float32, so these change nothing.
+# These permit a loss of precision for speed. Sums of half types stay in float32 all the same.
 vars(matmul).update(
-    {f"allow_{half}_reduced_precision_reduction": True for half in ("bf16", "fp16")}
+    {f"allow_{half}_reduced_precision_reduction": True for half in ("bf16", "fp16")},
+    allow_fp16_accumulation=False,
 )
 conv, rnn = Switch(layers, "tf32"), Switch(layers, "tf32")
 

@@ -51,3 +51,9 @@ def test_half_types_accumulate_in_float32(dtype):
     ones = fw.from_numpy(np.ones((2, 1, 4096), np.float32)).to(dtype).cuda()
     assert (ones @ ones.mT).flatten().tolist() == [4096, 4096]
     assert ones.sum(2).flatten().tolist() == [4096, 4096]
+
+
+@pytest.mark.parametrize("dtype", [fw.float16, fw.bfloat16], ids=str)
+def test_no_partial_sum_is_rounded_to_a_half_type(dtype):
+    terms = fw.tensor([[4096, 1, -4096, 0]], dtype=dtype, device="cuda")
+    assert (terms @ fw.ones_like(terms).T).item() == 1

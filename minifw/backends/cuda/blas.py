@@ -23,6 +23,8 @@ _PRECISIONS = {
     "e": (runtime.CUDA_R_16F, cublas.CUBLAS_COMPUTE_32F, np.float32),
     "E": (runtime.CUDA_R_16BF, cublas.CUBLAS_COMPUTE_32F, np.float32),
 }
+# cuBLAS's math mode in which the parts of a sum that it splits are not rounded to a half type.
+_NO_REDUCED_PRECISION_REDUCTION = 16
 
 
 class _Operand(NamedTuple):
@@ -85,9 +87,12 @@ def product(
         return result
     left, right = _operand(a, batch), _operand(b, batch)
     alpha, beta = np.array(1, scalar), np.array(adds or bias is not None, scalar)
+    handle = cupy.cuda.device.get_cublas_handle()
+    if result.itemsize == 2:  # each time, since the handle is CuPy's too
+        cublas.setMathMode(handle, _NO_REDUCED_PRECISION_REDUCTION)
     # In cuBLAS's column-major terms this is result.T = b.T @ a.T.
     cublas.gemmStridedBatchedEx(
-        *(cupy.cuda.device.get_cublas_handle(), right.operation, left.operation),
+        *(handle, right.operation, left.operation),
         *(columns, rows, depth, alpha.ctypes.data),
         *(right.array.data.ptr, element, right.leading, right.batch_stride),
         *(left.array.data.ptr, element, left.leading, left.batch_stride),

@@ -9,7 +9,7 @@ from typing import Any
 
 import cupy
 
-from minifw.backends.arrays import Array
+from minifw.backends.arrays import FLOAT32, Array, is_float, is_half
 from minifw.backends.cuda import runtime
 
 with warnings.catch_warnings(action="ignore"):  # CuPy warns if the library is not there
@@ -22,7 +22,7 @@ _METHODS = {
     "reduce": "reduce",
     "reduce_scatter": "reduceScatter",
 }
-_REDUCED_TYPES = ("bfloat16", "float16", "float32", "float64", "int8", "int32", "int64", "uint8")
+_REDUCED_TYPES = ("float32", "float64", "int8", "int32", "int64", "uint8")
 
 
 def connect(index: int, rank: int, gather: Callable[[bytes], list[bytes]]) -> Line | None:
@@ -31,8 +31,8 @@ def connect(index: int, rank: int, gather: Callable[[bytes], list[bytes]]) -> Li
     places = gather(place.encode())
     if not all(places) or len(set(places)) < len(places):
         return None
-    key = gather(b"" if rank else nccl.get_unique_id())[0]
     with runtime.using(index):
+        key = gather(b"" if rank else nccl.get_unique_id())[0]
         return Line(nccl.NcclCommunicator(len(places), key, rank), index)
 
 
@@ -47,16 +47,20 @@ class Line:
         self, kind: str, values: Array, length: int, op: str | None, root: int | None
     ) -> Callable[[], Array] | None:
         """As `Channel.start`, for a result of that length; or None for what NCCL cannot reduce."""
+        # In a half type, NCCL would round and might overflow at each rank that it passes.
+        dtype = FLOAT32 if op and is_half(values) else values.dtype
         if op is None:
             settings = [values.nbytes, nccl.NCCL_UINT8]
-        elif values.dtype.name in _REDUCED_TYPES and hasattr(nccl, f"NCCL_{op}"):
-            names = values.dtype.name.upper(), op
+        elif op in ("MAX", "MIN") and is_float(values):  # NCCL's pass over a NaN
+            return None
+        elif dtype.name in _REDUCED_TYPES and hasattr(nccl, f"NCCL_{op}"):
+            names = dtype.name.upper(), op
             settings = [length, *(getattr(nccl, f"NCCL_{name}") for name in names)]
         else:
             return None
         settings += [] if root is None else [root]
         with runtime.using(self._index):
-            buffers = cupy.ascontiguousarray(values), cupy.empty(length, values.dtype)
+            buffers = cupy.ascontiguousarray(values, dtype), cupy.empty(length, dtype)
             self._stream.wait_event(cupy.cuda.get_current_stream().record())
             call = getattr(self._communicator, _METHODS[kind])
             call(*(buffer.data.ptr for buffer in buffers), *settings, self._stream.ptr)
@@ -65,6 +69,6 @@ class Line:
         def result() -> Array:  # until then it keeps both buffers from going back to the pool
             with runtime.using(self._index):
                 cupy.cuda.get_current_stream().wait_event(done)
-            return buffers[1]
+                return buffers[1].astype(values.dtype, copy=False)
 
         return result
