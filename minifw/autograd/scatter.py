@@ -7,6 +7,7 @@ from typing import Any
 from minifw.autograd.graph import Deferred, Node, Value, is_tensor, unwrap, wrap
 from minifw.autograd.observing import marked
 from minifw.backends import arrays, kernels
+from minifw.backends.cuda import runtime
 from minifw.backends.dispatch import widen
 
 
@@ -29,8 +30,9 @@ class Scatter(Deferred):
     @staticmethod
     def _add_up(node: Node, dense: Value | None, parts: list[Scatter]) -> Value:
         like = unwrap(parts[0].values)
-        with arrays.making_on(arrays.device_of(like)) as xp:
-            total = xp.zeros(node.shape, arrays.FLOAT32 if arrays.is_half(like) else node.dtype)
+        runtime.follow(like)  # the last node to run may have been on another GPU
+        dtype = arrays.FLOAT32 if arrays.is_half(like) else node.dtype
+        total = arrays.namespace(like).zeros(node.shape, dtype)
         if is_tensor(parts[0].values):
             result = wrap(total)
             for part in parts:

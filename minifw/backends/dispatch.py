@@ -15,7 +15,7 @@ import numpy as np
 
 from minifw.backends import native
 from minifw.backends.arrays import FLOAT32, Array, is_half
-from minifw.backends.cuda.runtime import follow, holds, kernel_for
+from minifw.backends.cuda.runtime import follow, holds, kernel_for, using
 
 Kernel = TypeVar("Kernel", bound=Callable[..., Any])
 
@@ -107,5 +107,8 @@ fresh_kernel_context = kernel_context().copy
 
 
 def quietly(function: Callable[..., Any], *args: Any) -> Any:
-    """Call a function of arrays in the kernel context."""
+    """Call a function of arrays in the kernel context, and on the GPU of the first, if any."""
+    if args and holds(args[0]):
+        with using(args[0].device.id):
+            return fresh_kernel_context().run(function, *args)
     return fresh_kernel_context().run(function, *args)

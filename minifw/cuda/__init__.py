@@ -35,15 +35,24 @@ _Which = devices.DeviceLike | None
 __getattr__ = _loader(__name__, "amp")
 
 
-def _gpu(device: _Which) -> devices.device:
+def _index(device: _Which) -> int:
     resolved = arrays.resolve_device("cuda" if device is None else device)
-    if resolved.type != "cuda":
+    if resolved.index is None:
         raise ValueError(f"expected a cuda device, but got {resolved}")
-    return resolved
+    return resolved.index
+
+
+def _gpu(device: _Which) -> devices.device:
+    return runtime.device(_index(device))
 
 
 def _on(device: _Which) -> AbstractContextManager[Any]:
-    return arrays.making_on(_gpu(device))
+    return runtime.using(_index(device))
+
+
+def _has_started(device: _Which) -> bool:
+    """A GPU that has not holds no memory, and asking its pool would start it."""
+    return runtime.is_usable() and _index(device) in runtime.started()
 
 
 def is_available() -> bool:
@@ -53,27 +62,29 @@ def is_available() -> bool:
 
 def current_device() -> int:
     """The index of the GPU that `"cuda"` stands for in this thread."""
-    return runtime.cupy().cuda.runtime.getDevice()
+    return runtime.current_index()
 
 
 def set_device(device: devices.DeviceLike) -> None:
     """Choose the GPU that `"cuda"` stands for in this thread."""
-    runtime.cupy().cuda.Device(_gpu(device).index).use()
+    runtime.make_current(_index(device))
 
 
 def device(device: _Which) -> AbstractContextManager[Any]:
     """`set_device`, for the length of a `with` block."""
-    return runtime.cupy().cuda.Device(_gpu(device).index)
+    return runtime.Selection(_index(device))
 
 
 def get_device_name(device: _Which = None) -> str:
     """The GPU's product name."""
-    return runtime.cupy().cuda.runtime.getDeviceProperties(_gpu(device).index)["name"].decode()
+    return runtime.cupy().cuda.runtime.getDeviceProperties(_index(device))["name"].decode()
 
 
 def get_device_capability(device: _Which = None) -> tuple[int, int]:
     """The GPU's compute capability, as (major, minor)."""
-    return divmod(int(runtime.cupy().cuda.Device(_gpu(device).index).compute_capability), 10)
+    # CuPy's `Device.compute_capability` would start a context.
+    properties = runtime.cupy().cuda.runtime.getDeviceProperties(_index(device))
+    return properties["major"], properties["minor"]
 
 
 def is_bf16_supported(including_emulation: bool = True) -> bool:
@@ -82,10 +93,9 @@ def is_bf16_supported(including_emulation: bool = True) -> bool:
 
 
 def synchronize(device: _Which = None) -> None:
-    """Wait until the GPU has done all its work, and raise any fault that it has found."""
-    with _on(device) as xp:
-        xp.cuda.runtime.deviceSynchronize()
-        runtime.part("faults").raise_pending()
+    """Wait until the GPU has done all its work, and raise any fault that a GPU has found."""
+    runtime.wait_for(_index(device))
+    runtime.part("faults").raise_pending()
 
 
 class Event:
@@ -98,20 +108,25 @@ class Event:
 
     def record(self) -> None:
         """Put the mark behind the work that the current GPU has been given so far."""
-        if self._event is None:
-            self._event, self.device = runtime.cupy().cuda.Event(**self._options), _gpu(None)
-        if self.device != _gpu(None):
+        if self.device not in (None, _gpu(None)):
             raise RuntimeError(f"Event.record: it belongs to {self.device}, not to {_gpu(None)}")
-        self._event.record()
+        with _on(None) as xp:
+            if self._event is None:
+                self._event, self.device = xp.cuda.Event(**self._options), _gpu(None)
+            self._event.record()
 
     def query(self) -> bool:
         """Whether the work before the mark is done."""
-        return self._event is None or self._event.done
+        if self._event is None:
+            return True
+        with _on(self.device):
+            return self._event.done
 
     def synchronize(self) -> None:
         """Wait until the work before the mark is done."""
         if self._event is not None:
-            self._event.synchronize()
+            with _on(self.device):
+                self._event.synchronize()
 
     def elapsed_time(self, end_event: Event) -> float:
         """The milliseconds from this mark to a later one."""
@@ -122,12 +137,13 @@ class Event:
                 )
             if not event.query():
                 raise RuntimeError("elapsed_time: the GPU is not there yet; call synchronize()")
-        return runtime.cupy().cuda.get_elapsed_time(self._event, end_event._event)
+        with _on(self.device) as xp:
+            return xp.cuda.get_elapsed_time(self._event, end_event._event)
 
 
 def manual_seed(seed: int) -> None:
     """Seed the current GPU's default generator. Without a GPU, this does nothing."""
-    if is_available():
+    if runtime.is_usable():
         random.default_for(_gpu(None)).manual_seed(int(seed))
 
 
@@ -158,7 +174,7 @@ def set_rng_state_all(new_states: Iterable[Tensor]) -> None:
 
 
 def _pool_figure(name: str, device: _Which) -> int:
-    if not is_available():
+    if not _has_started(device):
         return 0
     with _on(device):
         return getattr(runtime.part("memory").pool, name)()
@@ -176,14 +192,15 @@ def memory_reserved(device: _Which = None) -> int:
 
 def max_memory_allocated(device: _Which = None) -> int:
     """The peak of `memory_allocated`, since the start or `reset_peak_memory_stats`."""
-    peak = runtime.part("memory").peaks[_gpu(device).index] if is_available() else 0
+    peak = runtime.part("memory").peaks[_index(device)] if _has_started(device) else 0
     return max(peak, memory_allocated(device))
 
 
 def reset_peak_memory_stats(device: _Which = None) -> None:
     """Start `max_memory_allocated` again from what is in use now."""
-    with _on(device):
-        runtime.part("memory").reset_peak()
+    if _index(device) in runtime.started():
+        with _on(device):
+            runtime.part("memory").reset_peak()
 
 
 def mem_get_info(device: _Which = None) -> tuple[int, int]:
@@ -194,6 +211,5 @@ def mem_get_info(device: _Which = None) -> tuple[int, int]:
 
 def empty_cache() -> None:
     """Give the memory that is kept for reuse back to the GPUs."""
-    for index in range(device_count()):
-        if memory_reserved(index):
-            _pool_figure("free_all_blocks", index)
+    for index in sorted(runtime.started()):
+        _pool_figure("free_all_blocks", index)

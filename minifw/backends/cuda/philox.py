@@ -12,6 +12,7 @@ from typing import Any
 import cupy
 import numpy as np
 
+from minifw.backends import arrays
 from minifw.backends.arrays import FLOAT32, FLOAT64, Array
 from minifw.backends.cuda import runtime
 
@@ -60,11 +61,12 @@ class PhiloxStream:
     """A stream of random numbers on one GPU, with the methods of `MersenneStream`."""
 
     def __init__(self, seed: int, index: int) -> None:
-        self.seed = seed
-        with runtime.using(index):
-            self._draws = cupy.zeros(1, np.uint64)
+        self.seed, self._device = seed, runtime.device(index)
+        self._draws = np.zeros(1, np.uint64)  # on the host until a draw, so as to start no GPU
 
     def _draw(self, sampler: Any, count: int, dtype: Any, *parameters: Any) -> Array:
+        if arrays.is_host(self._draws):
+            self._draws = arrays.to_device(self._draws, self._device)
         values = cupy.empty(count, dtype)
         sampler(np.uint64(self.seed), self._draws, *parameters, values)
         self._draws += 1
@@ -87,8 +89,8 @@ class PhiloxStream:
         return self._draw(_normal, count, FLOAT64 if dtype == FLOAT64 else FLOAT32)
 
     def get_state(self) -> bytes:
-        return _STATE.pack(self.seed, runtime.download(self._draws).item())
+        return _STATE.pack(self.seed, arrays.to_host(self._draws).item())
 
     def set_state(self, state: bytes) -> None:
         self.seed, draws = _STATE.unpack(state)
-        self._draws = runtime.upload(np.array([draws], np.uint64), self._draws.device.id)
+        self._draws = np.array([draws], np.uint64)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 import os
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
@@ -13,7 +14,9 @@ import numpy as np
 
 from minifw import devices
 
-_in_use = False  # until it is, nothing here may cost a CPU program any time
+_array_types: tuple[type, ...] = ()  # empty until CuPy is in use, so a CPU program pays nothing
+_started: set[int] = set()  # the GPUs that are known to have a context
+_is_forked = False  # from a process that had initialised CUDA
 
 
 class Choices(NamedTuple):
@@ -26,23 +29,48 @@ class Choices(NamedTuple):
 choices = Choices(True, os.environ.get("MINIFW_CUDNN") == "1")
 
 
+class Determinism(NamedTuple):
+    """What `use_deterministic_algorithms` was last given."""
+
+    required: bool
+    warn_only: bool
+
+
+determinism = Determinism(False, False)
+
+
 class OutOfMemoryError(RuntimeError):
     """A GPU has no room for a tensor."""
+
+
+@cache
+def _count_devices() -> int:
+    """The first call into CUDA, which initialises it for this process alone."""
+    if os.name == "posix":
+        os.register_at_fork(after_in_child=_note_fork)
+    return importlib.import_module("cupy").cuda.runtime.getDeviceCount()
+
+
+def _note_fork() -> None:
+    global _is_forked
+    _is_forked = True
+    _started.clear()
+    cupy.cache_clear()
 
 
 @cache
 def why_unavailable() -> str | None:
     """What is missing for CUDA and what to install, or None if there is a GPU to use."""
     try:
-        module = importlib.import_module("cupy")
+        importlib.import_module("cupy")
     except ImportError as error:
         state = "is not installed" if error.name == "cupy" else f"fails to import ({error})"
         return (
             f"CuPy {state}; install minifw's extra `cuda12` or `cuda13`, whichever matches your "
-            "driver, or run `pip install cupy-cuda12x` or `pip install cupy-cuda13x`"
+            "driver, or run `pip install 'cupy-cuda12x[ctk]'` or `pip install 'cupy-cuda13x[ctk]'`"
         )
     try:
-        if module.cuda.runtime.getDeviceCount() > 0:
+        if _count_devices() > 0:
             return None
         cause = "no device is visible"
     except RuntimeError as error:
@@ -53,11 +81,18 @@ def why_unavailable() -> str | None:
 @cache
 def cupy() -> Any:
     """The `cupy` module, once it is known to have a GPU."""
-    global _in_use
+    global _array_types
     if reason := why_unavailable():
         raise RuntimeError(f"cannot use device 'cuda': {reason}")
-    _in_use = True
-    return importlib.import_module("cupy")
+    if _is_forked:
+        raise RuntimeError(
+            "cannot use device 'cuda' in a process that was forked after its parent had used CUDA "
+            "or asked whether it is available; start it with the 'spawn' method, or keep its "
+            "tensors on the CPU"
+        )
+    module = importlib.import_module("cupy")
+    _array_types = (module.ndarray,)
+    return module
 
 
 @cache
@@ -73,50 +108,123 @@ def kernel_for(name: str, first: Any) -> Callable[..., Any] | None:
 
 
 def is_in_use() -> bool:
-    """Whether the program has used a GPU."""
-    return _in_use
+    """Whether this process has called on CuPy."""
+    return bool(_array_types) and not _is_forked
+
+
+def is_usable() -> bool:
+    """Whether there is a GPU, and this process may use it."""
+    return not _is_forked and why_unavailable() is None
 
 
 def holds(value: Any) -> bool:
     """Whether the value is a CuPy array."""
-    return _in_use and isinstance(value, cupy().ndarray)
+    return isinstance(value, _array_types)
 
 
 def device_count() -> int:
     """The number of GPUs that can be used."""
-    return 0 if why_unavailable() else cupy().cuda.runtime.getDeviceCount()
+    return 0 if why_unavailable() else _count_devices()
 
 
 def device(index: int | None) -> devices.device:
     """The one `device` object for a GPU, or for the current one."""
-    return _device(cupy().cuda.runtime.getDevice() if index is None else index)
+    return _device(current_index() if index is None else index)
 
 
 @cache
 def _device(index: int) -> devices.device:
-    count = cupy().cuda.runtime.getDeviceCount()
-    if index >= count:
+    cupy()
+    if index >= (count := device_count()):
         raise RuntimeError(f"cannot use device 'cuda:{index}': the last GPU is 'cuda:{count - 1}'")
     return devices.device("cuda", index)
 
 
+class _Thread(threading.local):
+    # Choosing a GPU starts a context on it, which takes hundreds of MB, and a thread begins on
+    # cuda:0. So after work on another GPU, that one stays CUDA's choice until cuda:0 has started.
+    standing_in: int | None = None
+
+
+_thread = _Thread()
+
+
+def current_index() -> int:
+    """The GPU that `"cuda"` stands for in this thread."""
+    index = cupy().cuda.runtime.getDevice()
+    return 0 if index == _thread.standing_in else index
+
+
+def make_current(index: int) -> None:
+    """Send this thread's work to that GPU."""
+    cupy().cuda.runtime.setDevice(index)
+    _started.add(index)
+    _thread.standing_in = None
+
+
+def started() -> set[int]:
+    """The GPUs that minifw has used, and the current one if another library has."""
+    if is_in_use() and cupy().cuda.driver.ctxGetCurrent():
+        _started.add(cupy().cuda.runtime.getDevice())
+    return _started
+
+
+class Selection:
+    """A block with a GPU as the current one. With None, it only undoes choices made within it."""
+
+    def __init__(self, index: int | None) -> None:
+        self._index = index
+        self._outer: list[int] = []
+
+    def __enter__(self) -> None:
+        self._outer.append(outer := current_index())
+        if outer not in _started:
+            started()  # the last chance to see a context that another library has made
+        if self._index is not None:
+            make_current(self._index)
+
+    def __exit__(self, *error: object) -> None:
+        if (outer := self._outer.pop()) in _started:
+            make_current(outer)
+        else:
+            _thread.standing_in = cupy().cuda.runtime.getDevice()
+
+
 @contextmanager
 def using(index: int | None) -> Iterator[Any]:
-    """Work on a GPU (None for the current one) with minifw's allocator. Gives the `cupy` module."""
+    """A `Selection` with minifw's allocator. It gives the `cupy` module."""
     xp = cupy()
-    with xp.cuda.Device(index), xp.cuda.using_allocator(part("memory").allocate):
+    with Selection(index), xp.cuda.using_allocator(part("memory").allocate):
         yield xp
 
 
 def keeping_current_device() -> AbstractContextManager[Any]:
     """A block for work on any devices. At its end, what `follow` did in it is undone."""
-    return using(None) if _in_use else nullcontext()
+    return using(None) if is_in_use() else nullcontext()
 
 
 def follow(value: Any) -> None:
     """If the value is a CuPy array, make its GPU the current one."""
     if holds(value):
-        cupy().cuda.runtime.setDevice(value.device.id)
+        make_current(value.data.device_id)
+
+
+def wait_for(*indices: int) -> None:
+    """Wait until those GPUs have done all their work. One that has not started has none."""
+    for index in started().intersection(indices):
+        with using(index) as xp:
+            xp.cuda.runtime.deviceSynchronize()
+
+
+def borrow(other: Any) -> Any:
+    """An array on the memory of an object that has a `__cuda_array_interface__`, on its own GPU."""
+    xp = cupy()
+    if holds(other):
+        return other
+    address = other.__cuda_array_interface__["data"][0]  # 0 if it is empty
+    index = xp.cuda.runtime.pointerGetAttributes(address).device if address else current_index()
+    with using(index):  # CuPy would copy it to the current GPU
+        return xp.asarray(other)
 
 
 def upload(array: Any, index: int) -> Any:
