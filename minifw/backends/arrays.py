@@ -153,6 +153,14 @@ def shares_memory(view: Array, array: Array) -> bool:
     return view.size > 0 and view.data.mem is array.data.mem
 
 
+def overlap(first: Array, second: Array) -> bool:
+    """Whether two arrays of one device span some of the same memory, however they were made."""
+    if is_host(first):
+        return np.may_share_memory(first, second)
+    (start, end), (other_start, other_end) = map(runtime.cupy().byte_bounds, (first, second))
+    return start < other_end and other_start < end
+
+
 def has_repeats(array: Array) -> bool:
     """Whether several elements are one place in memory, as after `expand`."""
     return (

@@ -46,7 +46,9 @@ def flags(
     given = {"enabled": enabled, "benchmark": benchmark, "deterministic": deterministic}
     before = {name: globals()[name] for name in given}
     with precision.restored():
-        conv.allow_tf32 = rnn.allow_tf32 = allow_tf32 and fp32_precision != "ieee"
+        precision.layers.fp32_precision = fp32_precision
+        allows = allow_tf32 if fp32_precision == "none" else precision.layers.allow_tf32
+        conv.allow_tf32 = rnn.allow_tf32 = allows
         globals().update(given)
         try:
             yield

@@ -11,6 +11,7 @@ from minifw.backends.reference.convolution import (
 )
 from minifw.backends.reference.copying import add, add_into, assign, concatenate, copy, reshape
 from minifw.backends.reference.indexing import (
+    assign_at,
     checked_index,
     group_extremes,
     require,
@@ -39,10 +40,11 @@ from minifw.backends.reference.special import erf, erfc, erfinv, lgamma, polygam
 
 __all__ = [
     "Resizing", "accumulate", "adam_rows_step", "adam_steps", "add", "add_into", "assign",
-    "batch_norm", "blend", "channel_moments", "checked_index", "cholesky", "concatenate",
-    "convolve", "convolve_input_gradient", "convolve_integers", "convolve_weight_gradient", "copy",
-    "eigh", "erf", "erfc", "erfinv", "fold", "fused", "group_extremes", "lgamma", "matmul",
-    "max_pool", "mean", "over_spread", "polygamma", "recurrence", "require", "resample", "reshape",
-    "scatter_add", "sgd_steps", "softmax", "solve", "solve_triangular", "spread", "sum_pool", "svd",
-    "take_rows", "total", "unfold", "unpool", "unscale_gradients",
+    "assign_at", "batch_norm", "blend", "channel_moments", "checked_index", "cholesky",
+    "concatenate", "convolve", "convolve_input_gradient", "convolve_integers",
+    "convolve_weight_gradient", "copy", "eigh", "erf", "erfc", "erfinv", "fold", "fused",
+    "group_extremes", "lgamma", "matmul", "max_pool", "mean", "over_spread", "polygamma",
+    "recurrence", "require", "resample", "reshape", "scatter_add", "sgd_steps", "softmax", "solve",
+    "solve_triangular", "spread", "sum_pool", "svd", "take_rows", "total", "unfold", "unpool",
+    "unscale_gradients",
 ]  # fmt: skip

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import importlib
 from types import ModuleType, SimpleNamespace
 from typing import Any
 
@@ -40,7 +41,7 @@ def _version_fact(name: str) -> str | None:
         raise AttributeError(f"module 'minifw.version' has no attribute {name!r}")
     if name == "hip" or not gpus.is_available():
         return None
-    major, rest = divmod(runtime.cupy().cuda.runtime.runtimeGetVersion(), 1000)
+    major, rest = divmod(importlib.import_module("cupy").cuda.runtime.runtimeGetVersion(), 1000)
     return f"{major}.{rest // 10}"
 
 
@@ -63,7 +64,7 @@ mkldnn = _absent("backends.mkldnn", enabled=False)
 is_built = gpus.is_available
 sdp_kernel = enable_flash_sdp = enable_math_sdp = enable_mem_efficient_sdp = hint
 
-_chosen = SimpleNamespace(precision="high", deterministic=False)
+_chosen = SimpleNamespace(precision="high")
 
 
 def set_float32_matmul_precision(precision: str) -> None:
@@ -80,10 +81,22 @@ def get_float32_matmul_precision() -> str:
 
 
 def use_deterministic_algorithms(mode: bool, *, warn_only: bool = False) -> None:
-    """Ask for repeatable results. They always are on the CPU; on a GPU, scattered sums are not."""
-    _chosen.deterministic = mode
+    """Make a GPU's results the same from run to run, at some cost. The CPU's always are.
+
+    Every op has such a form, so none raises, and `warn_only` has nothing to turn into a warning.
+    """
+    if not isinstance(mode, bool) or not isinstance(warn_only, bool):
+        raise TypeError(
+            f"use_deterministic_algorithms: takes bools, but got {mode!r} and {warn_only!r}"
+        )
+    runtime.determinism = runtime.Determinism(mode, warn_only)
 
 
 def are_deterministic_algorithms_enabled() -> bool:
-    """What `use_deterministic_algorithms` was last given."""
-    return _chosen.deterministic
+    """The `mode` that `use_deterministic_algorithms` was last given."""
+    return runtime.determinism.required
+
+
+def is_deterministic_algorithms_warn_only_enabled() -> bool:
+    """The `warn_only` that `use_deterministic_algorithms` was last given."""
+    return runtime.determinism.warn_only

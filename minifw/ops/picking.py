@@ -90,7 +90,9 @@ def masked_scatter(input: Tensor, mask: Tensor, source: Tensor) -> Tensor:
     with arrays.making_on(input.device) as xp:
         used = xp.cumsum(mask._array.reshape(-1), dtype=np.int64)
         complaint = f"{op}: the mask has more true elements than the {size} of the source"
-        kernels.require(used[-1:] <= size, complaint)
+        kernels.require(suffices := used[-1:] <= size, complaint)
+        if input.is_cuda and used.size:  # the error comes later, and nothing may be written
+            mask = wrap(mask._array & suffices[0])
         positions = wrap(xp.maximum(used - 1, 0))
     # An empty source is still part of the history, with an empty gradient.
     values = (

@@ -37,7 +37,8 @@ def _source(op: str, input: Tensor, source: Tensor) -> Tensor:
     check_same_dtype(op, input=input, source=source)
     if source.device != input.device:
         raise RuntimeError(f"{op}: the source is on {source.device}, the input on {input.device}")
-    return clone(source) if source._counter is input._counter else source
+    shared = source._counter is input._counter or arrays.overlap(source._array, input._array)
+    return clone(source) if shared else source
 
 
 def _on_copy(
@@ -61,7 +62,7 @@ def _groups(like: Tensor, shape: Shape, index: Sequence[Any], count: int) -> tup
     places = tuple(map(unwrap, index))
     with arrays.making_on(like.device) as xp:
         numbers, table = xp.arange(count), xp.empty(shape, np.int64)
-        table[places] = numbers.reshape(table[places].shape)
+        kernels.assign_at(table, places, numbers.reshape(table[places].shape))
         leaders = table[places].reshape(-1)
         return wrap(leaders), wrap(leaders == numbers)
 

@@ -67,6 +67,20 @@ def test_cudnn_plans_each_layout_once_and_can_be_turned_off(watch, cudnn):
     assert fw.backends.cudnn.version() == 91900
 
 
+def test_cudnn_keeps_to_the_terms_of_the_definition(watch, cudnn):
+    from minifw_tests.cuda_on_host.cudnn import plans_run
+
+    F.conv2d(*fw.ones(2, 1, 1, 3, 3, device="cuda"))
+    assert plans_run[-1][0] >= {"FFT", "REDUCED_PRECISION_REDUCTION", "WINOGRAD"}
+
+
+def test_the_block_of_cudnn_switches_obeys_fp32_precision():
+    with fw.backends.cudnn.flags(allow_tf32=False, fp32_precision="tf32"):
+        assert fw.backends.cudnn.fp32_precision == fw.backends.cudnn.conv.fp32_precision == "tf32"
+    with pytest.raises(RuntimeError, match="'fp8'"), fw.backends.cudnn.flags(fp32_precision="fp8"):
+        pass
+
+
 def test_cudnn_gets_aligned_memory(cudnn):
     check(lambda x, w: F.conv2d(x[1:].view(1, 2, 3, 3), w), fw.randn(19), fw.randn(2, 2, 2, 2))
 

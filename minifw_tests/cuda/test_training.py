@@ -109,6 +109,9 @@ def test_each_of_our_cuda_sources_compiles_for_sm_90(watch, cupy):
     x = fw.randn(4, device="cuda") + fw.rand(4, device="cuda")
     F.dropout(x)
     x[fw.randint(1, 4, (4,), device="cuda") // fw.ones(4, dtype=fw.int64, device="cuda")]
+    for repeatable in (True, False):
+        fw.use_deterministic_algorithms(repeatable)
+        x[x.argsort()] = x.index_add(0, x.argsort(), x)
     names = [module.name for module in pkgutil.iter_modules(fw.backends.cuda.__path__)]
     kinds = (cupy.ElementwiseKernel, cupy.ReductionKernel, cupy.RawKernel)
     ours = {

@@ -143,7 +143,7 @@ def attention_gradients(
 ) -> Sequence[Array]:
     if not isinstance(memo, dict):  # the fused kernel gave the value
         return NotImplemented
-    tensors, settings = list(map(_rows, operands[:3])), (*operands[4:], switches.deterministic)
+    tensors, settings = list(map(_rows, operands[:3])), (*operands[4:], graphs.must_repeat())
     inputs = *tensors, memo["output"], _rows(grad), memo["log_sums"]
     grads = [rows_like(x) for x in tensors]
     return grads if graphs.run(_attend_backward, settings, inputs, grads) else NotImplemented

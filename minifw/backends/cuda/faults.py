@@ -11,6 +11,7 @@ import cupy
 import numpy as np
 
 from minifw.backends.arrays import Array
+from minifw.backends.cuda import runtime
 
 _complaints: dict[tuple[type[Exception], str], int] = {}  # each with its number, from 1 on
 _unread: set[int] = set()  # the GPUs that have run a check since their record was read
@@ -28,7 +29,7 @@ _check_index = cupy.ElementwiseKernel(
     "T safe",
     """
     bool fits = low <= index && index < size;
-    safe = fits ? index : 0;
+    safe = fits ? index : size;
     if (!fits) report(&record[0], complaint, index);
     """,
     "minifw_check_index",
@@ -57,8 +58,8 @@ def prepare(error: type[Exception], complaint: str) -> tuple[Array, int]:
 
 
 def checked_index(index: Array, low: int, size: int, complaint: str) -> Array:
-    """The index, with 0 in place of any bad element, so that using it stays within memory."""
-    if not size:  # nothing is in range, not even 0
+    """The index, with `size` for any bad element: a read wraps that round, and a write refuses."""
+    if not size:  # a read would have nothing to wrap round to
         return NotImplemented
     return _check_index(index, low, size, *prepare(IndexError, complaint))
 
@@ -69,14 +70,14 @@ def require(condition: Array, complaint: str, error: type[Exception] = RuntimeEr
 
 
 def raise_pending() -> None:
-    """Raise the current GPU's first fault since the last call, if it has had one."""
-    index = cupy.cuda.runtime.getDevice()
-    if index not in _unread:
-        return
-    _unread.discard(index)
-    number, value = _record(index).tolist()
-    if number:
-        _record(index).fill(0)
+    """Raise a GPU's first fault since the last call. What is being read may come from any GPU."""
+    for index in sorted(_unread):
+        _unread.discard(index)
+        with runtime.using(index):
+            number, value = _record(index).tolist()
+            if not number:
+                continue
+            _record(index).fill(0)
         error, complaint = list(_complaints)[number - 1]
         raise error(
             f"{complaint.format(value)}. This happened earlier, on cuda:{index}, and results "

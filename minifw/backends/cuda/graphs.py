@@ -11,6 +11,7 @@ import cupy
 
 from minifw.backends import cudnn as switches
 from minifw.backends.arrays import FLOAT32, Array
+from minifw.backends.cuda import runtime
 
 try:
     import cudnn as frontend
@@ -71,12 +72,21 @@ def _plan(
     return graph
 
 
+def must_repeat() -> bool:
+    """Whether either of the two switches asks for the same result from run to run."""
+    return switches.deterministic or runtime.determinism.required
+
+
 def run(build: Builder, settings: Any, inputs: Sequence[Array], outputs: Sequence[Array]) -> bool:
     """Fill the outputs, by a plan that is made once for these layouts. False if there is none."""
     notes = frontend.numerical_note
     unwanted = {
         notes.DOWN_CONVERT_INPUTS: True,
-        notes.NONDETERMINISTIC: switches.deterministic,
+        notes.REDUCED_PRECISION_REDUCTION: True,
+        # These two let a value reach windows that do not hold it.
+        notes.FFT: True,
+        notes.WINOGRAD: True,
+        notes.NONDETERMINISTIC: must_repeat(),
         notes.TENSOR_CORE: inputs[0].dtype == FLOAT32 and not switches.conv.allow_tf32,
     }
     avoided = tuple(note for note, avoid in unwanted.items() if avoid)

@@ -11,6 +11,7 @@ from minifw.backends.cuda import (
     normalization,
     recurrence,
     runtime,
+    scattering,
     softmax,
     updates,
     windows,
@@ -37,7 +38,7 @@ def _first_to_serve(first: Callable[..., Any], second: Callable[..., Any], *args
 @functools.cache
 def kernels(fused: bool, cudnn: bool) -> Kernels:
     """The table, for these choices of `backends.cuda.flags`."""
-    table: Kernels = {kernel.__name__: kernel for kernel in _NECESSARY}
+    table: Kernels = {kernel.__name__: kernel for kernel in _NECESSARY} | _of(scattering)
     if fused:
         table |= elementwise.KERNELS
         for family in (normalization, recurrence, softmax, updates, windows):

@@ -1,10 +1,9 @@
-"""Optimizer steps and the other writes of a training step, on the kernels of `src/updates.cu`."""
+"""Optimizer steps and the unscaling of gradients, on the kernels of `src/updates.cu`."""
 
 from __future__ import annotations
 
 import functools
 import itertools
-import math
 import struct
 from collections import defaultdict
 from typing import Any
@@ -12,12 +11,12 @@ from typing import Any
 import cupy
 import numpy as np
 
-from minifw.backends.arrays import FLOAT32, Array
+from minifw.backends.arrays import Array
 from minifw.backends.cuda import launching, runtime
 from minifw.backends.cuda.launching import THREADS, per_element, serves
 from minifw.layout import axis_order
 
-__all__ = ["adam_rows_step", "adam_steps", "scatter_add", "sgd_steps", "unscale_gradients"]
+__all__ = ["adam_rows_step", "adam_steps", "sgd_steps", "unscale_gradients"]
 
 _launch = functools.partial(launching.launch, "updates.cu")
 
@@ -75,19 +74,5 @@ def adam_rows_step(rows: Array, parameter: Array, grad: Array, *rest: Any) -> An
     tables, settings = (parameter, *rest[:2]), rest[2:]
     if not serves(grad) or not all(table.flags.c_contiguous for table in tables):
         return NotImplemented
-    operands = *tables, grad, rows, len(rows), grad.size // len(rows), *settings
+    operands = *tables, grad, rows, len(rows), len(parameter), grad.size // len(rows), *settings
     return _launch("adam_rows", grad.dtype, per_element(grad.size), *operands)
-
-
-def scatter_add(target: Array, index: tuple[Any, ...], values: Array) -> Any:
-    """It serves whole rows of a float32 table, as an embedding's gradient has."""
-    if len(index) != 1 or not all(map(runtime.holds, (*index, values))):
-        return NotImplemented
-    (rows,), width = index, math.prod(target.shape[1:])
-    fits = target.dtype == FLOAT32 and target.flags.c_contiguous and rows.dtype.kind == "i"
-    if not fits or not serves(target, values) or values.shape != rows.shape + target.shape[1:]:
-        return NotImplemented
-    if values.data.mem is target.data.mem:
-        return NotImplemented
-    operands = target, values, rows, rows.size, len(target), width
-    return _launch("add_rows", values.dtype, per_element(values.size), *operands)

@@ -17,7 +17,7 @@ import numpy as np
 
 from minifw.backends import arrays, precision
 from minifw.backends.arrays import FLOAT32, Array, Shape
-from minifw.backends.cuda import launching
+from minifw.backends.cuda import launching, runtime
 from minifw.backends.cuda.blas import product
 from minifw.backends.cuda.launching import per_element, serves
 from minifw.backends.window import Window
@@ -146,7 +146,7 @@ def max_pool(x: Array, window: Window) -> tuple[Array, Array]:
 
 
 def unpool(values: Array, positions: Array, shape: Shape) -> Array:
-    if not serves(values):
+    if not serves(values) or runtime.determinism.required:  # it adds by atomics
         return NotImplemented
     sums, area = cupy.zeros(shape, FLOAT32), math.prod(shape[2:])
     _launch("unpool", values.dtype, per_element(values.size), sums, values, positions, area)

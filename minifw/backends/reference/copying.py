@@ -18,6 +18,10 @@ _SMALL = 1 << 14  # elements, which NumPy has copied before another kernel has b
 @kernel
 def assign(target: Array, value: Array) -> None:
     """Overwrite the target with an array that broadcasts to it, or with a number."""
+    # Between vectors with unlike steps, NumPy overwrites elements that it has yet to read.
+    unlike = type(value) is np.ndarray and value.strides != target.strides
+    if unlike and np.may_share_memory(target, value):
+        value = value.copy()
     target[...] = value
 
 

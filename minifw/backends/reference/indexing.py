@@ -38,6 +38,12 @@ def take_rows(table: Array, rows: Array) -> Array:
     return table.take(rows, 0) if table.flags.c_contiguous else table[rows].copy(order="C")
 
 
+@kernel
+def assign_at(target: Array, index: tuple[Any, ...], values: Array) -> None:
+    """target[index] = values, where each item of the index is a whole axis, or positions."""
+    target[index] = values
+
+
 def _accumulator(array: Array) -> Any:
     """The dtype to reduce in. Halves would round at each step, and GPUs lack narrow atomics."""
     if is_half(array):
@@ -52,11 +58,13 @@ def scatter_add(target: Array, index: tuple[Any, ...], values: Array) -> None:
     if not any(hasattr(item, "shape") for item in index):
         add_into(target[index], values)
     elif dtype == target.dtype:
-        xp.add.at(target, index, values)
+        # For a vector, NumPy reads past the end of values that it ought to broadcast.
+        values = np.broadcast_to(values, index[0].shape) if target.ndim == 1 else values
+        np.add.at(target, index, values)
     else:
         sums = xp.empty(target.shape, dtype)  # only the elements concerned are ever touched
         sums[index] = target[index].astype(dtype)
-        xp.add.at(sums, index, xp.asarray(values).astype(dtype))
+        scatter_add(sums, index, xp.asarray(values).astype(dtype))
         target[index] = sums[index].astype(target.dtype)
 
 

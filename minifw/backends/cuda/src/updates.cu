@@ -60,23 +60,15 @@ extern "C" __global__ void minifw_unscale(const char* table, Index count, Index 
 // Adam for some distinct rows, which are all that `grad` has.
 extern "C" __global__ void minifw_adam_rows(T* parameter, T* average, T* square_average,
                                             const T* grad, const long long* rows, Index count,
-                                            Index width, double step_size, double beta1,
-                                            double beta2, double eps) {
+                                            Index height, Index width, double step_size,
+                                            double beta1, double beta2, double eps) {
   const double settings[] = {step_size, beta1, beta2, 1, eps, 0, 1};
   const formulas::Adam rule(settings);
   FOR_EACH_THREAD(i, count * width) {
+    if (rows[i / width] >= height) continue;  // it has failed its check
     const Index at = rows[i / width] * width + i % width;
     float values[] = {parameter[at], grad[i], average[at], square_average[at], 0};
     rule.update(values, false);
     parameter[at] = T(values[0]), average[at] = T(values[2]), square_average[at] = T(values[3]);
-  }
-}
-
-// table[rows] += values, which is an embedding's gradient. Negative rows count from the end.
-extern "C" __global__ void minifw_add_rows(float* table, const T* values, const long long* rows,
-                                           Index count, Index height, Index width) {
-  FOR_EACH_THREAD(i, count * width) {
-    const Index row = rows[i / width];
-    atomicAdd(table + (row < 0 ? row + height : row) * width + i % width, float(values[i]));
   }
 }
