@@ -256,6 +256,12 @@ def check_models_that_differ_are_refused(rank, size):
             DistributedDataParallel(model)
 
 
+def check_a_device_that_the_module_is_not_on_is_refused(rank, size):
+    for options in ({"device_ids": [0]}, {"output_device": 1}):
+        with pytest.raises(ValueError, match=r"names cuda:\d, but the module is on cpu"):
+            DistributedDataParallel(nn.Linear(1, 1), **options)
+
+
 def check_a_summary_leaves_the_averaging_intact(rank, size):
     model = DistributedDataParallel(nn.Linear(2, 1))
     for _ in range(2):  # before the first step, and after it

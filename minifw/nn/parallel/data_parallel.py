@@ -7,6 +7,7 @@ from typing import Any
 
 from minifw import devices
 from minifw._tensor import Tensor
+from minifw.backends.cuda import runtime
 from minifw.nn.module import Module
 
 
@@ -18,17 +19,25 @@ def _moved(value: Any, device: devices.DeviceLike) -> Any:
     return value.to(device) if isinstance(value, Tensor) else value
 
 
-def call_on_own_device(module: Module, output_device: Any, inputs: Any, kwargs: Any) -> Any:
-    """Call a module with the inputs moved to its GPU, if it is on one."""
-    first = next(module.parameters(), None)
-    if first is None or not first.is_cuda:
-        return module(*inputs, **kwargs)
-    output = module(*_moved(inputs, first.device), **_moved(kwargs, first.device))
-    return output if output_device is None else _moved(output, output_device)
+def call_on_own_device(wrapper: Any, inputs: Any, kwargs: Any) -> Any:
+    """Call a wrapper's module with the inputs moved to its GPU, if it has one."""
+    first = next(wrapper.module.parameters(), None)
+    if first is not None and first.is_cuda:
+        inputs, kwargs = _moved((inputs, kwargs), first.device)
+    elif first is None and wrapper.device_ids and runtime.device_count():
+        inputs, kwargs = _moved((inputs, kwargs), wrapper.device_ids[0])
+    output = wrapper.module(*inputs, **kwargs)
+    if wrapper.output_device is None or not runtime.device_count():
+        return output
+    return _moved(output, wrapper.output_device)
 
 
 class DataParallel(Module):
-    """Calls `module` on the whole batch, moved to the module's GPU if it is on one."""
+    """Calls `module` on the whole batch, so there is nothing to split along `dim`.
+
+    It moves the module to the GPU in `device_ids`, the inputs to the module's GPU, and the result
+    to `output_device`. On a machine without a GPU all stays where it is, as in PyTorch.
+    """
 
     def __init__(
         self,
@@ -42,6 +51,8 @@ class DataParallel(Module):
         self.output_device, self.dim = output_device, dim
         if len(self.device_ids) > 1:
             raise ValueError(f"DataParallel: runs on one device, but got {self.device_ids}")
+        if self.device_ids and runtime.device_count():
+            module.to(self.device_ids[0])
 
     def forward(self, *inputs: Any, **kwargs: Any) -> Any:
-        return call_on_own_device(self.module, self.output_device, inputs, kwargs)
+        return call_on_own_device(self, inputs, kwargs)

@@ -14,6 +14,7 @@ from minifw._tensor import Tensor
 from minifw.autograd.accumulation import RunsLast
 from minifw.autograd.grad_mode import mode
 from minifw.autograd.graph import tensors_in, wrap
+from minifw.backends.arrays import resolve_device
 from minifw.distributed.collectives import gather_objects
 from minifw.distributed.membership import ProcessGroup, world
 from minifw.distributed.packing import packed, unpack
@@ -34,7 +35,8 @@ class DistributedDataParallel(Module):
     All ranks start from rank 0's parameters and buffers. With `broadcast_buffers`, a forward pass
     that follows a training step gets its buffers again, so a rank by itself should call `module`.
     Parameters may be tied, frozen, sparse, or unused on some ranks, so `find_unused_parameters` is
-    only a hint, as are the two settings after it.
+    only a hint, as are the two settings after it. `device_ids` names the GPU that the module is on.
+    It gets the rank's whole input, so there is nothing to split along `dim`.
     """
 
     def __init__(
@@ -54,13 +56,12 @@ class DistributedDataParallel(Module):
         super().__init__()
         world(_NAME, process_group)
         self.module, self.device_ids = module, list(device_ids or ())
-        self.output_device, self.broadcast_buffers = output_device, broadcast_buffers
+        self.output_device, self.dim, self.broadcast_buffers = output_device, dim, broadcast_buffers
         self.bucket_bytes_cap = (25 if bucket_cap_mb is None else bucket_cap_mb) * 2**20
         self.require_backward_grad_sync = True
         self._watched: set[int] = set()
         self._expects_backward, self._buffers_may_differ = False, True
-        if len(self.device_ids) > 1:
-            raise ValueError(f"{_NAME}: a rank has one device, but got {self.device_ids}")
+        self._check_devices()
         params, buffers = self._shared("parameter"), self._shared("buffer")
         _check_same_on_all_ranks({"parameter": params, "buffer": buffers})
         self._averager: Averager | None = self._make_averager()
@@ -98,12 +99,29 @@ class DistributedDataParallel(Module):
             self._expects_backward = averages
         if averages:
             self._watch_parameters()
-        output = call_on_own_device(self.module, self.output_device, inputs, kwargs)
+        output = call_on_own_device(self, inputs, kwargs)
         # This serves a second backward pass, and a rank that has used no parameter at all.
         for tensor in tensors_in(output) if averages else ():
             if tensor.grad_fn is not None:
                 tensor.register_hook(functools.partial(_note, weakref.ref(self), None))
         return output
+
+    def _check_devices(self) -> None:
+        if len(self.device_ids) > 1:
+            raise ValueError(f"{_NAME}: a rank has one device, but got {self.device_ids}")
+        places = {param.device for param in self.module.parameters()}
+        named = {"device_ids": self.device_ids[0]} if self.device_ids else {}
+        if places == {devices.CPU}:
+            self.output_device = self.output_device or None  # PyTorch lets a 0 pass
+            named |= {"output_device": self.output_device} if self.output_device else {}
+        for name, given in named.items():
+            # Without a GPU, "cuda" cannot be resolved.
+            device = devices.device(given) if devices.CPU in places else resolve_device(given)
+            if places - {device}:
+                raise ValueError(
+                    f"{_NAME}: {name} names {device}, but the module is on "
+                    f"{' and '.join(sorted(map(str, places)))}; move it there, or pass None"
+                )
 
     def _shared(self, kind: str) -> dict[str, Tensor]:
         """The parameters or the buffers, by name, but for those that the module keeps to itself."""
