@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import weakref
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,8 @@ _MPI_CALLS = {
 }
 _FOR_BOOLEANS = {"SUM": "LOR", "MAX": "LOR", "BOR": "LOR", "BXOR": "LXOR"}  # the others are LAND
 
+_LARGEST_MESSAGE = 1 << 30  # bytes; Open MPI counts in 32 bits
+
 # MPI writes into a request's arrays until it is done, even if an error has ended the wait for it.
 _in_flight: dict[int, Any] = {}
 
@@ -39,16 +42,16 @@ class Channel:
     def __init__(self, timeout: float, may_use_nccl: bool) -> None:
         self.timeout, self.may_use_nccl = timeout, may_use_nccl
         self._comm, request = job.everyone.Idup()
-        self._finisher("joining the other ranks", request)()
+        self._finisher("joining the other ranks", [request])()
         self._nccl = functools.cache(functools.partial(_connect_gpus, weakref.proxy(self)))
         weakref.finalize(self, self._comm.free).atexit = False
 
-    def _finisher(self, what: str, request: Any, *held: Array) -> Callable[[], None]:
-        _in_flight[id(request)] = request, held
+    def _finisher(self, what: str, requests: list[Any], *held: Array) -> Callable[[], None]:
+        _in_flight[id(requests)] = requests, held
 
         def finish() -> None:
-            job.wait(request, self.timeout, what)
-            del _in_flight[id(request)]
+            job.wait(requests, self.timeout, what, sum(array.nbytes for array in held))
+            del _in_flight[id(requests)]
 
         return finish
 
@@ -69,13 +72,8 @@ class Channel:
             sent, op = widen(sent), _FOR_BOOLEANS.get(op, "LAND") if sent.dtype == np.bool_ else op
         # A recycled buffer: the page faults of a new one take longer than the call itself.
         received = sent.copy() if kind == "broadcast" else quietly(np.empty, length, sent.dtype)
-        settings = [getattr(MPI, op)] if op else []
-        settings += [] if root is None else [root]
-        if kind == "broadcast":
-            request = self._comm.Ibcast(received, *settings)
-        else:
-            request = _MPI_CALLS[kind](self._comm, sent, received, *settings)
-        wait = self._finisher(kind, request, sent, received)
+        requests, *buffers = zip(*self._send(kind, sent, received, op, root), strict=True)
+        wait = self._finisher(kind, list(requests), *itertools.chain(*buffers))
 
         def result() -> Array:
             wait()
@@ -84,12 +82,37 @@ class Channel:
 
         return result
 
+    def _send(
+        self, kind: str, sent: Array, received: Array, op: str | None, root: int | None
+    ) -> Iterator[tuple[Any, Array, Array]]:
+        """Start a collective, in pieces if it is large. Gives each request with its two arrays."""
+        too_large = max(sent.nbytes, received.nbytes) > _LARGEST_MESSAGE
+        settings = [getattr(MPI, op)] if op else []
+        settings += [] if root is None else [root]
+        if too_large and kind == "all_gather":
+            rows = received.reshape(job.size, -1)
+            rows[job.rank] = sent
+            for rank, row in enumerate(rows):
+                yield from self._send("broadcast", row, row, None, rank)
+        elif too_large:
+            if kind == "reduce":  # Open MPI's own is very slow at such sizes
+                kind, root = "all_reduce", None
+            rows = sent.reshape(job.size if kind == "reduce_scatter" else 1, -1)
+            step = _LARGEST_MESSAGE // (len(rows) * sent.itemsize)
+            for piece in (slice(start, start + step) for start in range(0, received.size, step)):
+                yield from self._send(kind, rows[:, piece].ravel(), received[piece], op, root)
+        elif kind == "broadcast":
+            yield self._comm.Ibcast(received, *settings), sent, received
+        else:
+            yield _MPI_CALLS[kind](self._comm, sent, received, *settings), sent, received
+
     def gather_bytes(self, own: bytes) -> list[bytes]:
         """What each rank passes, of any length."""
         lengths = self.start("all_gather", np.array([len(own)]))().tolist()
-        padded = np.frombuffer(own.ljust(max(lengths), b"\0"), np.uint8)
-        rows = self.start("all_gather", padded)().reshape(job.size, len(padded))
-        return [row[:length].tobytes() for row, length in zip(rows, lengths, strict=True)]
+        parts = [np.empty(length, np.uint8) for length in lengths]
+        parts[job.rank] = np.frombuffer(own, np.uint8)
+        results = [self.start("broadcast", part, root=rank) for rank, part in enumerate(parts)]
+        return [result().tobytes() for result in results]
 
     def announce(self, step: str) -> Callable[[], None]:
         """Begin a collective step. The function that this gives raises unless all began the same.
@@ -100,7 +123,7 @@ class Channel:
         digest = zlib.crc32(step.encode())
         extremes = np.array([digest, -digest])
         request = self._comm.Iallreduce(MPI.IN_PLACE, extremes, MPI.MAX)
-        wait = self._finisher(step, request, extremes)
+        wait = self._finisher(step, [request], extremes)
 
         def check() -> None:
             wait()
@@ -117,8 +140,8 @@ class Channel:
 
 def make_progress() -> None:
     """Let MPI work on what has been started, which it does only within its own calls."""
-    for request, _ in list(_in_flight.values()):
-        request.Test()
+    for requests, _ in list(_in_flight.values()):
+        MPI.Request.Testall(requests)
 
 
 def _connect_gpus(channel: Channel, index: int) -> Any:

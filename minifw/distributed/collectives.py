@@ -7,9 +7,12 @@ import pickle
 from collections.abc import Sequence
 from typing import Any
 
+from minifw import devices
 from minifw._tensor import Tensor
 from minifw.autograd.graph import wrap
+from minifw.backends.cuda import runtime
 from minifw.distributed.membership import ProcessGroup, world
+from minifw.distributed.ordering import from_keys, to_keys
 from minifw.ops.arguments import array_of
 from minifw.ops.conversion import wide
 from minifw.ops.joining import cat
@@ -19,7 +22,10 @@ _Group = ProcessGroup | None
 
 
 class ReduceOp(enum.Enum):
-    """How the ranks' values are combined. For booleans, a sum is `or` and a product is `and`."""
+    """How the ranks' values are combined. For booleans, a sum is `or` and a product is `and`.
+
+    A NaN on any rank is the result of `MIN` and of `MAX`.
+    """
 
     SUM, AVG, PRODUCT, MIN, MAX, BAND, BOR, BXOR = range(8)
 
@@ -71,7 +77,11 @@ def _collective(
     if op is ReduceOp.AVG:
         values = wide(values)  # the sum may overflow where the mean does not
     name = op and {"AVG": "SUM", "PRODUCT": "PROD"}.get(op.name, op.name)
-    result = wrap(ranks._channel.start(kind, values._array, name, root)())
+    if name in ("MAX", "MIN") and values.is_floating_point():
+        keys = to_keys(wide(values).contiguous()._array, largest_wins=name == "MAX")
+        result = wrap(from_keys(ranks._channel.start(kind, keys, name, root)()))
+    else:
+        result = wrap(ranks._channel.start(kind, values._array, name, root)())
     if op is ReduceOp.AVG:
         result = result.div(many, rounding_mode=None if result.is_floating_point() else "trunc")
     if receives:
@@ -108,9 +118,29 @@ def _one_for_each_rank(kind: str, tensors: Sequence[Tensor], like: Tensor, group
         raise ValueError(f"{kind}: needs a list of {count} tensors {needed}, but got {shapes}")
 
 
-def barrier(group: _Group = None, async_op: bool = False, device_ids: Any = None) -> Work | None:
-    """Wait until every rank has come here."""
-    world("barrier", group)._channel.announce("barrier")()
+def _check_list_is_roots(kind: str, given: Any, root: int, group: _Group) -> None:
+    if _is_root(kind, root, group):
+        if given is None:
+            raise ValueError(f"{kind}: rank {root} needs a list to fill")
+    elif given:
+        raise ValueError(f"{kind}: only the list of rank {root} is filled; pass None on the others")
+
+
+def barrier(
+    group: _Group = None, async_op: bool = False, device_ids: Sequence[int] | None = None
+) -> Work | None:
+    """Wait until every rank has come here.
+
+    Except with `"gloo"`, each first lets the GPUs in `device_ids`, or else the `device_id` that it
+    gave to `init_process_group`, finish their work.
+    """
+    ranks = world("barrier", group)
+    bound = [ranks.bound_device_id] if ranks.bound_device_id else []
+    gpus = [devices.device(index) for index in device_ids or ()] or bound
+    for gpu in gpus if gpus and ranks._channel.may_use_nccl and runtime.device_count() else ():
+        with runtime.using(runtime.device(gpu.index).index) as xp:
+            xp.cuda.runtime.deviceSynchronize()
+    ranks._channel.announce("barrier")()
     return Work() if async_op else None
 
 
@@ -165,7 +195,8 @@ def gather(
     group: _Group = None,
     async_op: bool = False,
 ) -> Work | None:
-    """`all_gather` for rank `dst` alone. The others need no list."""
+    """`all_gather` for rank `dst` alone. The others pass no list."""
+    _check_list_is_roots("gather", gather_list, dst, group)
     if not _is_root("gather", dst, group):
         gather_list = [tensor.new_empty(tensor.shape)] * world("gather", group).size()
     return all_gather(gather_list or [], tensor, group, async_op)
@@ -216,18 +247,22 @@ def all_gather_object(object_list: list[Any], obj: Any, group: _Group = None) ->
 def gather_object(
     obj: Any, object_gather_list: list[Any] | None = None, dst: int = 0, group: _Group = None
 ) -> None:
-    """`all_gather_object` for rank `dst` alone. The others need no list."""
+    """`all_gather_object` for rank `dst` alone. The others pass no list."""
+    _check_list_is_roots("gather_object", object_gather_list, dst, group)
     objects = gather_objects(f"gather_object to rank {dst}", obj, group)
-    if _is_root("gather_object", dst, group):
-        if object_gather_list is None:
-            raise ValueError(f"gather_object: rank {dst} needs a list to fill")
+    if object_gather_list is not None and _is_root("gather_object", dst, group):
         object_gather_list[:] = objects
 
 
 def broadcast_object_list(
     object_list: list[Any], src: int = 0, group: _Group = None, device: Any = None
 ) -> None:
-    """Give every rank's list the objects of rank `src`'s, which have to be picklable."""
+    """Give every rank's list the objects of rank `src`'s, which have to be picklable.
+
+    `device` is a hint at the way that their bytes take, which is always through the host.
+    """
+    if device is not None:
+        devices.device(device)
     own = object_list if _is_root("broadcast_object_list", src, group) else None
     objects = gather_objects(f"broadcast_object_list from rank {src}", own, group)[src]
     if own is None:

@@ -8,6 +8,7 @@ from __future__ import annotations
 import atexit
 import functools
 import os
+import signal
 import time
 from collections import Counter
 from typing import Any
@@ -15,13 +16,15 @@ from typing import Any
 from minifw.backends import native
 from minifw.backends.native.cores import allowed_cores
 from minifw.distributed import launch
+from minifw.distributed.watchman import watchman
 
 try:
     import mpi4py
 
-    mpi4py.rc.finalize = False  # `_leave` does it
+    mpi4py.rc.finalize = False  # `_end_mpi` does it
     from mpi4py import MPI
 except (ImportError, RuntimeError) as error:
+    watchman.dismiss()
     raise RuntimeError(
         f"minifw.distributed needs mpi4py and MPI ({error}); install minifw's extra `mpi`"
     ) from error
@@ -35,18 +38,20 @@ steps_begun = 0  # the collective steps of all groups, which every rank counts a
 _farewells = everyone.Dup()
 _departed: dict[int, int] = {}  # the ranks whose programs have ended, with their `steps_begun`
 _PATIENCE = 0.05  # seconds, after which a waiting rank naps between its polls
+_SLOW_LINK = 1e7  # bytes a second
 _process = os.getpid()
 
 
-def wait(request: Any, timeout: float, what: str) -> None:
-    """Wait for a request of the current step. MPI's own wait would spin, and might never end."""
+def wait(requests: list[Any], timeout: float, what: str, nbytes: int) -> None:
+    """Wait for requests of the current step. MPI's own wait would spin, and might never end."""
     start = time.monotonic()
-    while not request.Test():
+    while not MPI.Request.Testall(requests):
         waited = time.monotonic() - start
         if waited < _PATIENCE:
             os.sched_yield()
             continue
-        time.sleep(min(waited * 1e-4, 0.005))
+        if waited > nbytes / _SLOW_LINK:  # until then data may be moving, a little at each poll
+            time.sleep(min(waited * 1e-4, 0.005))
         _read_farewells()
         if missing := [other for other, steps in _departed.items() if steps < steps_begun]:
             raise RuntimeError(f"{what}: rank {missing[0]} has ended without taking part")
@@ -60,16 +65,20 @@ def _read_farewells() -> None:
         _departed[other] = steps
 
 
-def _leave() -> None:
-    """Tell the others, so that none waits for this rank in vain; then end MPI along with them."""
-    if os.getpid() != _process or MPI.Is_finalized():
-        return
+def _take_leave(*_: Any) -> None:
+    """Tell the others, so that none waits for this rank in vain; then wait until all have."""
     sent = [_farewells.isend((rank, steps_begun), other) for other in range(size)]
     while len(_departed) < size:
         time.sleep(0.002)
         _read_farewells()
     MPI.Request.waitall(sent)
-    MPI.Finalize()
+    watchman.dismiss()
+
+
+def _end_mpi() -> None:
+    if os.getpid() == _process and not MPI.Is_finalized():
+        signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the ranks that still work
+        MPI.Finalize()
 
 
 def _share_cores() -> None:
@@ -79,8 +88,11 @@ def _share_cores() -> None:
     native.limit_default_threads(sum(1 / users[core] for core in own), neighbours.Get_size())
 
 
-atexit.register(_leave)
+# MPI deletes this attribute as it begins to end, even if it is the program that ends it.
+MPI.COMM_SELF.Set_attr(MPI.Comm.Create_keyval(delete_fn=_take_leave), None)
+atexit.register(_end_mpi)
 launch.stop_job = functools.partial(everyone.Abort, 1)
 if size > 1:
     launch.end_job_on_exception(rank)
 _share_cores()
+watchman.report_start()

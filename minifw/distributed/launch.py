@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import importlib
 import io
 import os
 import shutil
@@ -16,18 +15,7 @@ from collections.abc import Callable
 from typing import Any
 
 from minifw.backends import native
-
-# What each launcher calls the rank and the number of ranks, in all and on this machine.
-_NAMES = ("RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE")
-_LAUNCHERS = (
-    [f"OMPI_COMM_WORLD_{name}" for name in ("RANK", "SIZE", "LOCAL_RANK", "LOCAL_SIZE")],
-    ["PMI_RANK", "PMI_SIZE", "MPI_LOCALRANKID", "MPI_LOCALNRANKS"],  # MPICH and its kin
-    ["SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_LOCALID"],
-)
-
-# A rank that ends before it has started MPI goes unnoticed, and the others wait for ever. So the
-# ranks that minifw starts are told by this variable to start MPI before their program.
-_JOINS_AT_ONCE = "MINIFW_JOINS_AT_ONCE"
+from minifw.distributed import environment
 
 _process = os.getpid()
 # Stops all ranks, in place of which `job.py` puts MPI's own way. A launcher does notice a signal.
@@ -36,14 +24,11 @@ stop_job: Callable[[], Any] = functools.partial(os.kill, _process, signal.SIGTER
 
 def adopt_launcher() -> None:
     """If this process is a rank, set `torchrun`'s variables, and have an exception end the job."""
-    names = next((names for names in _LAUNCHERS if set(names) <= set(os.environ)), [])
-    os.environ.update(zip(_NAMES, [os.environ[name] for name in names], strict=False))
-    if names and isinstance(sys.stdout, io.TextIOWrapper):
+    environment.fill_in()
+    if environment.launched() and isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(line_buffering=True, write_through=False)  # so lines stay whole
-    if names and os.environ["WORLD_SIZE"] != "1":
-        end_job_on_exception(int(os.environ["RANK"]))
-    if os.environ.pop(_JOINS_AT_ONCE, None):
-        importlib.import_module(f"{__package__}.job")
+    if environment.launched_size() > 1:
+        end_job_on_exception(int(environment.launched()["RANK"]))
 
 
 @functools.cache
@@ -69,6 +54,8 @@ def end_job_on_exception(rank: int) -> None:
 
 def command(ranks: int, arguments: list[str]) -> tuple[list[str], dict[str, str]]:
     """The command line and the environment that run Python with those arguments on this machine."""
+    from minifw.distributed import watchman  # which would slow the import of `nn`
+
     # The `mpich` wheel's is beside Python, and is the one that goes with what mpi4py will load.
     mpiexec = shutil.which("mpiexec", path=os.path.dirname(sys.executable)) or shutil.which(
         "mpiexec"
@@ -79,6 +66,9 @@ def command(ranks: int, arguments: list[str]) -> tuple[list[str], dict[str, str]
         "OMP_NUM_THREADS": str(max(1, native.get_num_threads() // ranks)),  # for NumPy's BLAS too
         "MASTER_ADDR": "localhost",  # MPI has no use for these two, but programs read them
         "MASTER_PORT": "29500",
-        _JOINS_AT_ONCE: "1",
+        "HYDRA_RMK": "user",  # or MPICH would spread the ranks over the machines of a Slurm job
+        "HYDRA_LAUNCHER": "fork",
     }
-    return [mpiexec, "-n", str(ranks), sys.executable, *arguments], defaults | dict(os.environ)
+    supervisor = [*watchman.COMMAND, "supervise"] if ranks > 1 else []
+    line = [mpiexec, "-n", str(ranks), *supervisor, sys.executable, *arguments]
+    return line, defaults | environment.for_new_job()

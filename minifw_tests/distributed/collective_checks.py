@@ -1,8 +1,12 @@
 """What each rank does to test the collective calls."""
 
 import functools
+import math
 import operator
+import weakref
+from unittest import mock
 
+import numpy as np
 import pytest
 
 import minifw as fw
@@ -58,6 +62,58 @@ def check_reductions_in_every_dtype(rank, size):
 def check_copies_in_every_dtype(rank, size):
     for dtype in EVERY_DTYPE:
         copies(rank, size, dtype, "cpu")
+
+
+def extremes(rank, size, dtype, device):
+    """Each rank has a NaN, of either sign, at a place of its own. The last has the only -0."""
+    own = [math.copysign(math.nan, -rank) if k == rank else k - 1.0 for k in range(size)]
+    own += [-0.0 if rank == size - 1 else 0.0, -rank - 0.5, math.inf if rank else -math.inf]
+    for op, rest in (Op.MAX, [0.0, -0.5, math.inf]), (Op.MIN, [-0.0, 0.5 - size, -math.inf]):
+        want, x = str([math.nan] * size + rest), fw.tensor(own).to(device, dtype)
+        dist.all_reduce(everywhere := x.clone(), op)
+        dist.reduce(at_root := x.clone(), 1, op)
+        dist.reduce_scatter(part := fw.zeros_like(x), [x] * size, op)
+        assert str(everywhere.tolist()) == str(part.tolist()) == want
+        assert str(at_root.tolist()) == (want if rank == 1 else str(own))
+
+
+def check_a_nan_on_any_rank_is_the_maximum_and_the_minimum(rank, size):
+    for dtype in (fw.float16, fw.bfloat16, fw.float32, fw.float64):
+        extremes(rank, size, dtype, "cpu")
+
+
+def check_large_messages_go_in_pieces(rank, size):
+    sizes, in_use, wait = [], [], dist.job.wait
+
+    def wait_with_buffers_alive(*arguments):
+        assert all(reference() is not None for reference in in_use)
+        in_use.clear()
+        wait(*arguments)
+
+    def noting(call):
+        def noted(*arguments):
+            buffers = [x for x in arguments if isinstance(x, np.ndarray)]
+            sizes.extend(x.nbytes for x in buffers)
+            in_use.extend(map(weakref.ref, buffers))
+            return call(*arguments)
+
+        return noted
+
+    line = dist.group.WORLD._channel
+    comm, calls = line._comm, dist.channel._MPI_CALLS
+    in_its_place = mock.Mock(Ibcast=noting(comm.Ibcast), Iallreduce=comm.Iallreduce)
+    noted = {kind: noting(lambda _, *a, f=call: f(comm, *a)) for kind, call in calls.items()}
+    with (
+        mock.patch.object(dist.channel, "_LARGEST_MESSAGE", 24),
+        mock.patch.object(line, "_comm", in_its_place),
+        mock.patch.dict(calls, noted),
+        mock.patch.object(dist.job, "wait", wait_with_buffers_alive),
+    ):
+        for dtype in (fw.bool, fw.bfloat16, fw.float32, fw.int64):
+            reductions(rank, size, dtype, "cpu")
+            copies(rank, size, dtype, "cpu")
+        check_objects_and_sparse_rows(rank, size)
+    assert max(sizes) == 24
 
 
 def check_averages_round_once_and_do_not_overflow(rank, size):
@@ -126,6 +182,9 @@ def check_bad_arguments(rank, size):
         (lambda: dist.all_reduce(x, Op.BOR), "not defined for float32"),
         (lambda: dist.all_reduce(x, group="other"), "only group"),
         (dist.init_process_group, "already"),
+        (lambda: dist.gather(x, [x] * size, (rank + 1) % size), "pass None on the others"),
+        (lambda: dist.gather_object(x, [x] * size, (rank + 1) % size), "pass None on the others"),
+        (lambda: dist.gather_object(x, None, rank), "needs a list"),
     ):
         with pytest.raises(ValueError, match=text):
             call()
@@ -141,6 +200,18 @@ def check_leaving_and_joining_again(rank, size):
         dist.barrier()
     with pytest.raises(RuntimeError, match=f"should be 7, but MPI says {size}"):
         dist.init_process_group(world_size=7)
+    with pytest.raises(RuntimeError, match="rank should be 7"):
+        dist.init_process_group(init_method=f"file:///unused?rank=7&world_size={size}")
+    with pytest.raises(ValueError, match="init_method begins with"):
+        dist.init_process_group(init_method="localhost:29500")
+    with pytest.raises(TypeError, match="timedelta"):
+        dist.init_process_group(timeout=0)
+    with pytest.raises(RuntimeError, match="cannot use device"):
+        dist.init_process_group(device_id=1000)
+    for backend, by_nccl in ("cpu:gloo,cuda:gloo", False), ("cpu:gloo,cuda:nccl", True):
+        dist.init_process_group(backend)
+        assert dist.group.WORLD._channel.may_use_nccl == by_nccl
+        dist.destroy_process_group()
     dist.init_process_group("gloo", "env://", rank=rank, world_size=size)
     assert dist.get_backend() == "gloo"
     dist.barrier()

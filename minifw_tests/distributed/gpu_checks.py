@@ -1,6 +1,9 @@
 """What each of two ranks does to test tensors on GPUs."""
 
 import sys
+from unittest import mock
+
+import pytest
 
 import minifw as fw
 from minifw import distributed as dist
@@ -17,6 +20,32 @@ def check_collectives(rank, size):
     for dtype in (fw.float32, fw.int16):
         plain.reductions(rank, size, dtype, own_gpu(rank), [dist.ReduceOp.SUM])
         plain.copies(rank, size, dtype, own_gpu(rank))
+
+
+def check_extremes(rank, size):
+    plain.extremes(rank, size, fw.float32, own_gpu(rank))
+
+
+def check_wrappers_use_the_devices_that_they_are_given(rank, size):
+    gpu, x = fw.device(own_gpu(rank)), fw.ones(1)
+    assert fw.nn.DataParallel(fw.nn.Linear(1, 1), [gpu])(x).device == gpu
+    assert fw.nn.DataParallel(fw.nn.Identity(), [gpu])(x).device == gpu
+    assert not fw.nn.DataParallel(fw.nn.Linear(1, 1), [gpu], "cpu")(x).is_cuda
+    with pytest.raises(ValueError, match="device_ids names cpu, but the module is on cuda"):
+        fw.nn.parallel.DistributedDataParallel(fw.nn.Linear(1, 1).to(gpu), ["cpu"])
+
+
+def check_a_barrier_waits_for_the_gpu(rank, size):
+    from cupy.cuda import runtime
+
+    gpu, waited = fw.device(own_gpu(rank)), []
+    dist.destroy_process_group()
+    dist.init_process_group("nccl", device_id=gpu)
+    with mock.patch.object(runtime, "deviceSynchronize") as synchronize:
+        synchronize.side_effect = lambda: waited.append(runtime.getDevice())
+        dist.barrier()
+        dist.barrier(device_ids=[0])
+    assert waited == [gpu.index, 0]
 
 
 def check_training(rank, size):

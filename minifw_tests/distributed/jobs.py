@@ -17,7 +17,8 @@ needs_mpi = pytest.mark.skipif(not dist.is_available(), reason="needs the extra 
 
 def mpiexec(ranks, *arguments):
     """A bare `mpiexec -n RANKS python ARGUMENTS`, in the environment as it is."""
-    command, _ = launch.command(ranks, list(map(str, arguments)))
+    launcher = launch.command(ranks, [])[0][0]
+    command = [launcher, "-n", str(ranks), sys.executable, *map(str, arguments)]
     options = {"capture_output": True, "text": True, "stdin": subprocess.DEVNULL}
     return subprocess.run(command, cwd=ROOT, timeout=120, **options)
 

@@ -1,5 +1,10 @@
 """Starting a job, and how it ends when a rank fails."""
 
+import signal
+import subprocess
+import sys
+import time
+
 import pytest
 
 from minifw_tests.distributed.jobs import mpiexec, needs_mpi
@@ -171,11 +176,15 @@ FAILING = """
         ({"before": "1 / 0"}, "[rank1]: ZeroDivisionError"),
         ({"during": "os.kill(os.getpid(), signal.SIGKILL)"}, ""),
         ({"during": "sys.exit(3)"}, "rank 1 has ended without taking part"),
+        ({"during": "os._exit(0)"}, "rank 1 has ended abruptly"),
+        ({"during": "from mpi4py import MPI; MPI.Finalize()"}, "rank 1 has ended without"),
+        ({"before": "sys.exit(0)"}, "a rank has ended without taking part"),
+        ({"before": "time.sleep(1000)", "timeout": 2}, "have not answered in 2 seconds"),
         ({"during": "break"}, "rank 1 has ended without taking part"),
         ({"during": "dist.barrier()"}, "but rank 1 at barrier"),
         ({"during": "time.sleep(1000)", "timeout": 5}, "have not answered in 5 seconds"),
     ],
-    ids=["exception", "before joining", "killed", "exit", "fewer batches", "other call", "stuck"],
+    ids=lambda value: " ".join(map(str, value.items())) if isinstance(value, dict) else "",
 )
 def test_one_ranks_failure_ends_the_whole_job(tmp_path, fault, message):
     source = FAILING.format(**{"before": "pass", "during": "pass", "timeout": 1000} | fault)
@@ -188,5 +197,117 @@ def test_one_ranks_failure_ends_the_whole_job(tmp_path, fault, message):
 def test_so_does_a_rank_that_minifw_started_and_that_exits_before_joining(tmp_path):
     source = FAILING.format(before="sys.exit(3)", during="pass", timeout=1000)
     done = python("-m", "minifw", "run", "--nproc", 2, script(tmp_path, source), tmp_path)
-    assert done.returncode != 0
+    assert done.returncode == 3
     assert "rank 1 has ended without taking part" in done.stderr
+
+
+def test_so_does_a_rank_that_fails_before_it_has_imported_minifw():
+    code = """if True:
+        import os
+        assert os.environ["PMI_RANK"] == "0"
+        import minifw
+        minifw.distributed.init_process_group()
+    """
+    done = mpiexec(2, "-c", code)
+    assert done.returncode != 0
+    assert "a rank has ended without taking part" in done.stderr
+
+
+JOB = """
+    import os, sys, time
+    from minifw import distributed as dist
+
+    def work(rank):
+        {}
+
+    if __name__ == "__main__" and "RANK" in os.environ:
+        work(int(os.environ["RANK"]))
+    elif __name__ == "__main__":
+        import torch.multiprocessing
+        torch.multiprocessing.spawn(work, nprocs=2)
+"""
+RUN = ("-m", "minifw", "run")
+LAUNCHERS = {
+    "mpiexec": lambda path: mpiexec(2, path),
+    "nproc": lambda path: python(*RUN, "--nproc", 2, path),
+    "spawn": lambda path: python(*RUN, path),
+}
+
+
+@pytest.mark.parametrize("launcher", LAUNCHERS)
+@pytest.mark.parametrize(
+    "work",
+    [
+        "rank and os._exit(0); dist.init_process_group()",
+        "dist.init_process_group(); rank and os._exit(0); time.sleep(1000)",
+        "dist.init_process_group(); rank and os.execlp('true', 'true'); dist.barrier()",
+        "dist.init_process_group(); dist.barrier(); time.sleep(rank / 2); os._exit(3 * rank)",
+    ],
+)
+def test_leaving_without_a_word_fails_the_job(tmp_path, launcher, work):
+    assert LAUNCHERS[launcher](script(tmp_path, JOB.format(work))).returncode != 0
+
+
+@pytest.mark.parametrize("launcher", ["nproc", "spawn"])
+def test_a_failure_stops_ranks_that_form_no_group(tmp_path, launcher):
+    done = LAUNCHERS[launcher](
+        script(tmp_path, JOB.format("rank and sys.exit(3); time.sleep(999)"))
+    )
+    assert done.returncode != 0
+    assert "(exit status 3)" in done.stderr
+
+
+@pytest.mark.parametrize("launcher", LAUNCHERS)
+@pytest.mark.parametrize(
+    "work",
+    [
+        "rank and os._exit(0); time.sleep(1); print('done')",
+        "time.sleep(3 * rank); dist.init_process_group(); rank and sys.exit(); print('done')",
+        "dist.init_process_group(); rank or print('done'); dist.barrier(); os._exit(0)",
+    ],
+    ids=["no group", "one joins late", "all end abruptly"],
+)
+def test_a_job_succeeds_if_no_rank_is_cut_short(tmp_path, launcher, work):
+    done = LAUNCHERS[launcher](script(tmp_path, JOB.format(work)))
+    assert (done.returncode, done.stdout, done.stderr) == (0, "done\n", "")
+
+
+@pytest.mark.parametrize("joins", [False, True])
+def test_ctrl_c_lets_a_rank_save_although_the_other_has_ended(tmp_path, joins):
+    source = f"""
+        import os, time, torch
+
+        {joins} and torch.distributed.init_process_group()
+        try:
+            print("ready")
+            os.environ["RANK"] == "1" and {joins} or time.sleep(1000)
+        except KeyboardInterrupt:
+            if os.environ["RANK"] == "0":
+                time.sleep(4)
+                print("saved")
+            raise
+    """
+    command = [sys.executable, *RUN, "--nproc", "2", script(tmp_path, source)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as job:
+        assert [job.stdout.readline() for _ in range(2)] == ["ready\n"] * 2
+        time.sleep(0.5)
+        job.send_signal(signal.SIGINT)
+        assert "saved" in job.communicate(timeout=120)[0]
+    assert job.returncode != 0
+
+
+def test_spawn_hands_each_rank_its_own_copy_of_a_descriptor(tmp_path):
+    source = """
+        import torch.multiprocessing as mp
+
+        def work(rank, pipe):
+            pipe.send((rank, mp.current_process().daemon))
+
+        if __name__ == "__main__":
+            here, there = mp.Pipe()
+            mp.spawn(work, (there,), nprocs=2, daemon=True, start_method="fork")
+            print(sorted([here.recv(), here.recv()]))
+    """
+    done = python(*RUN, script(tmp_path, source))
+    assert done.stdout == "[(0, True), (1, True)]\n"
+    assert "start afresh, not by fork" in done.stderr
