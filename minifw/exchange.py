@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from minifw import dtypes
+from minifw import devices, dtypes
 from minifw.autograd.grad_mode import mode
 from minifw.autograd.graph import wrap
 from minifw.backends import arrays
 from minifw.backends.cuda import runtime
+from minifw.backends.dispatch import quietly
 from minifw.ops.creation import from_numpy
 
 if TYPE_CHECKING:
@@ -80,15 +81,17 @@ def to_dlpack(tensor: Tensor, **options: Any) -> Any:
     if min(array.strides, default=0) < 0:  # importing one aborts PyTorch
         if options.get("copy") is False:
             raise BufferError("a tensor with negative strides can't be exported without a copy")
-        array = arrays.copy(array)
-    return array.__dlpack__(**options)
+        array = quietly(arrays.copy, array)
+    with arrays.making_on(tensor.device):
+        return array.__dlpack__(**options)
 
 
 def from_dlpack(ext_tensor: Any) -> Tensor:
     """A tensor on the memory of an array from any library that speaks DLPack."""
     if not hasattr(ext_tensor, "__dlpack__"):
         raise TypeError(f"from_dlpack: {type(ext_tensor).__name__} has no __dlpack__ method")
-    on_gpu = ext_tensor.__dlpack_device__()[0] == _DLPACK_CUDA
-    array = (runtime.cupy() if on_gpu else np).from_dlpack(ext_tensor)
+    kind, index = ext_tensor.__dlpack_device__()
+    with arrays.making_on(runtime.device(index) if kind == _DLPACK_CUDA else devices.CPU) as xp:
+        array = xp.from_dlpack(ext_tensor)
     dtypes.of_array(array)
     return wrap(array, None, getattr(ext_tensor, "_counter", None))

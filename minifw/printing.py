@@ -10,6 +10,7 @@ import numpy as np
 
 from minifw import dtypes
 from minifw.backends import arrays
+from minifw.backends.dispatch import quietly
 
 if TYPE_CHECKING:
     from minifw._tensor import Tensor
@@ -57,7 +58,7 @@ def format_tensor(tensor: Tensor) -> str:
     if tensor.requires_grad:
         notes.append("requires_grad=True" if tensor.is_leaf else f"grad_fn={tensor.grad_fn}")
 
-    text = _PREFIX + (_format_values(array) if array.size else "[]")
+    text = _PREFIX + (quietly(_format_values, array) if array.size else "[]")
     column = len(text) - text.rfind("\n") + 1
     for note in notes:
         width = len(note.replace("minifw.", "torch."))  # so that lines break where PyTorch's do

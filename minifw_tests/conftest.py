@@ -6,6 +6,7 @@ import pytest
 import minifw
 from minifw.backends import native, precision
 from minifw.backends.cuda import runtime
+from minifw_tests.cuda_on_host import rules
 
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=100
@@ -69,6 +70,14 @@ def watch(pytestconfig):
     from minifw_tests.cuda_on_host import driver
 
     return driver.watch
+
+
+@pytest.fixture(autouse=True)
+def _cuda_rules():
+    """A test fails if it has the simulated GPUs do what real ones would get wrong."""
+    yield
+    breaches, rules.breaches[:] = rules.breaches[:], []
+    assert not breaches, breaches[0]
 
 
 @pytest.fixture(scope="session")

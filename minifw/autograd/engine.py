@@ -29,7 +29,7 @@ from minifw.autograd.observing import Shares, observed, observed_call
 from minifw.autograd.views import history
 from minifw.backends import arrays, kernels
 from minifw.backends.cuda import runtime
-from minifw.backends.dispatch import kernel_context
+from minifw.backends.dispatch import kernel_context, quietly
 from minifw.backends.kernels import add, add_into
 
 if TYPE_CHECKING:
@@ -112,7 +112,8 @@ def grad(
     grads = [found.get(tensor._node) for tensor in tensors]
     for position, tensor in enumerate(tensors):
         if grads[position] is None and materialize_grads:
-            grads[position] = wrap(np.zeros_like(tensor._array)).requires_grad_(create_graph)
+            zeros = quietly(np.zeros_like, tensor._array)
+            grads[position] = wrap(zeros).requires_grad_(create_graph)
         elif grads[position] is None and not allow_unused:
             raise RuntimeError(
                 f"grad: input {position} appears to not have been used in the graph; pass "
@@ -178,6 +179,7 @@ def _finished_gradients(
                     entry[3] = entry[3] or []
                     entry[3].append(share)
                     continue
+                runtime.follow(unwrap(share))
                 share = _conform(share, parent, node)
             if entry[1] is None:
                 entry[1] = share
@@ -195,6 +197,8 @@ def _finished_gradients(
         node, grad, private, deferred = waiting.pop(heappop(heap))
         if deferred:
             grad, private = deferred[0].combine(node, grad, deferred), on_arrays
+        if type(grad) is not _ndarray:
+            runtime.follow(unwrap(grad))
         if node.hooks is not None:
             grad = node.hooks.run(grad, walk)
             yield node, grad, False
@@ -205,8 +209,6 @@ def _finished_gradients(
         if wanted is not None and wanted.isdisjoint(node.parents):
             shares = ()
             continue
-        if type(grad) is not _ndarray:
-            runtime.follow(grad)
         makes_private = on_arrays and node.makes_private_gradients
         shares = watched(node, grad, walk) if watched else node.backward(grad, walk)
 

@@ -35,7 +35,7 @@ class Event:
 
 def _now() -> float:
     if runtime.is_in_use():  # a GPU works behind the host's back
-        runtime.cupy().cuda.runtime.deviceSynchronize()
+        runtime.wait_for(*runtime.started())
     return time.perf_counter_ns() / 1000
 
 

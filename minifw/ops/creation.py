@@ -152,7 +152,7 @@ def as_tensor(
     if isinstance(data, np.ndarray) and data.dtype.name in dtypes.BY_NAME:
         data = from_numpy(data)
     elif _is_on_a_gpu(data):
-        data = wrap(runtime.cupy().asarray(data))
+        data = wrap(runtime.borrow(data))
         dtypes.of_array(data._array)
     if is_tensor(data):
         return to(data, dtype=dtype, device=device)

@@ -36,7 +36,7 @@ class Assign(Op):
         if index[-1] is ...:  # which only the index of a view has
             kernels.assign(target[index], value)
         else:
-            target[index] = value
+            kernels.assign_at(target, index, value)
         return target
 
     def backward_target(self, grad: Value, *index: Any) -> Value:

@@ -119,8 +119,8 @@ class Adagrad(KernelOptimizer):
             raise RuntimeError("Adagrad: weight_decay is not compatible with sparse gradients")
         (sums, lr), merged = self._advance(param, state, group), grad.coalesce()
         rows, values = merged.rows._array, merged.values._array
-        sums[rows] = touched = sums[rows] + values * values
-        param._array[rows] -= lr * values / _spread(touched, group)
+        kernels.assign_at(sums, (rows,), touched := sums[rows] + values * values)
+        kernels.scatter_add(param._array, (rows,), -lr * values / _spread(touched, group))
 
 
 class Adadelta(KernelOptimizer):

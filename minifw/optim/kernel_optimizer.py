@@ -87,9 +87,8 @@ class KernelOptimizer(Optimizer):
             fits = describe(companion) == describe(param)
         else:
             array = companion._array
-            fits = (
-                array.shape == own.shape and array.dtype == own.dtype and type(array) is type(own)
-            )
+            fits = array.shape == own.shape and array.dtype == own.dtype
+            fits = fits and type(array) is type(own) and array.device == own.device
         if not fits:
             raise RuntimeError(
                 f"{type(self).__name__}.step: a parameter is {describe(param)}, but its {name} is "

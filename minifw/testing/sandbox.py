@@ -15,8 +15,9 @@ from minifw.autograd.function_node import FunctionNode
 from minifw.autograd.grad_mode import enable_grad, inference_mode, mode
 from minifw.autograd.graph import is_tensor, tensors_in, wrap
 from minifw.autograd.op import Op
-from minifw.backends import arrays
+from minifw.backends import arrays, kernels
 from minifw.backends.arrays import FLOAT64, Array
+from minifw.backends.dispatch import quietly
 from minifw.backends.precision import without_tf32
 from minifw.ops.conversion import ToCopy
 from minifw.ops.sampling import RandomDraw
@@ -35,7 +36,8 @@ class Call(NamedTuple):
 
 def same_values(first: Array, second: Array) -> bool:
     """Whether two arrays are equal, counting NaN as equal to itself."""
-    return first.shape == second.shape and bool(((first == second) | (first != first)).all())
+    with arrays.making_on(arrays.device_of(first)):
+        return first.shape == second.shape and bool(((first == second) | (first != first)).all())
 
 
 class Sandbox:
@@ -83,7 +85,7 @@ class Sandbox:
         writable = not arrays.is_host(array) or array.flags.writeable
         if writable and id(array) not in self._protected:
             self._protected.add(id(array))
-            self._undo.callback(array.__setitem__, ..., array.copy())
+            self._undo.callback(quietly, kernels.assign, array, quietly(arrays.copy, array))
 
     def lend(self, tensor: Tensor, array: Array, requires_grad: bool) -> None:
         """Make the tensor a new leaf on `array`. Whatever refers to it sees the change."""
@@ -127,7 +129,7 @@ class Sandbox:
             for output in outputs:
                 aliased = any(arrays.shares_memory(output._array, t._array) for t in tensors)
                 if output.is_floating_point() and not aliased:
-                    self._disturb(output._array)
+                    quietly(self._disturb, output._array)
                     if output.requires_grad:
                         output.register_hook(self._disturbed)
         return result
@@ -181,7 +183,9 @@ def _watched(
     def backward(ctx: FunctionCtx, *grads: Tensor | None) -> Any:
         given = {"its incoming gradient": grads, "a tensor that it saved": ctx.saved_tensors}
         before = [
-            (role, t._array, t._array.copy()) for role, ts in given.items() for t in tensors_in(ts)
+            (role, t._array, quietly(arrays.copy, t._array))
+            for role, ts in given.items()
+            for t in tensors_in(ts)
         ]
         result = function.backward(ctx, *([list(grads)] if function.boxed_grads_call else grads))
         for role, array, copy in before:

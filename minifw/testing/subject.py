@@ -15,6 +15,7 @@ from minifw._tensor import Tensor
 from minifw.autograd.graph import is_tensor, tensors_in, wrap
 from minifw.backends import arrays
 from minifw.backends.arrays import FLOAT64, Array
+from minifw.backends.dispatch import quietly
 from minifw.nn.module import Module
 from minifw.testing.report import Fault
 from minifw.testing.sandbox import Sandbox, same_values
@@ -183,7 +184,7 @@ class Run(NamedTuple):
     def guarded_gradient(self, upstream: Array) -> Array:
         """`gradient`, which must leave the function's inputs as they are."""
         watched = [*(item.tensor for item in self.inputs), *self.constants]
-        before = [tensor._array.copy() for tensor in watched]
+        before = [quietly(arrays.copy, tensor._array) for tensor in watched]
         result = self.gradient(upstream)
         if not all(same_values(old, new._array) for old, new in zip(before, watched, strict=True)):
             raise Fault("the backward pass changes one of the function's inputs in place")

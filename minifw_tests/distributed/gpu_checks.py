@@ -48,6 +48,13 @@ def check_a_barrier_waits_for_the_gpu(rank, size):
     assert waited == [gpu.index, 0]
 
 
+def check_half_types_are_summed_in_float32(rank, size):
+    for dtype in (fw.float16, fw.bfloat16):  # the simulated NCCL refuses these
+        x = fw.tensor([1, rank], dtype=dtype, device=own_gpu(rank))
+        dist.all_reduce(x)
+        assert (x.dtype, x.tolist()) == (dtype, [2, 1])
+
+
 def check_training(rank, size):
     device = own_gpu(rank)
     training.agree(

@@ -6,6 +6,7 @@ import numpy as np
 
 from minifw.backends.arrays import Array
 from minifw.backends.dispatch import kernel, list_kernel, widen
+from minifw.backends.reference.indexing import assign_at
 
 
 def _sgd_step(
@@ -72,7 +73,7 @@ def adam_rows_step(
     parts = [table[rows] for table in tables]
     _adam_step(parts[0], grad, parts[1], parts[2], None, step_size, beta1, beta2, 1, eps, 0, 1)
     for table, part in zip(tables, parts, strict=True):
-        table[rows] = part
+        assign_at(table, (rows,), part)
 
 
 def _unscale(grad: Array, overflowed: Array, factor: float) -> None:
