@@ -20,7 +20,7 @@ from minifw.dtypes import (
     bfloat16, bool, can_cast, dtype, float16, float32, float64, get_default_dtype, int16, int32,
     int64, int8, promote_types, set_default_dtype, uint8,
 )
-from minifw.exchange import from_dlpack
+from minifw.dlpack import from_dlpack, to_dlpack
 from minifw.layout import (
     Size, channels_last, contiguous_format, memory_format, preserve_format, strided,
 )
@@ -125,7 +125,8 @@ if _typing.TYPE_CHECKING:
         get_autocast_gpu_dtype, is_autocast_cpu_enabled, is_autocast_enabled,
     )
     from minifw.compat.settings import (
-        accelerator, are_deterministic_algorithms_enabled, get_float32_matmul_precision, mps,
+        accelerator, are_deterministic_algorithms_enabled, get_float32_matmul_precision,
+        is_deterministic_algorithms_warn_only_enabled, mps,
         set_float32_matmul_precision, use_deterministic_algorithms, version, xpu,
     )
     from minifw.inspection.anomaly import is_anomaly_enabled
@@ -172,6 +173,7 @@ __all__ = [
     "index_fill", "index_put", "index_put_", "index_select", "inf", "inference_mode",
     "initial_seed", "inner", "int", "int8", "int16", "int32", "int64", "inverse",
     "is_anomaly_enabled", "is_autocast_cpu_enabled", "is_autocast_enabled", "is_complex",
+    "is_deterministic_algorithms_warn_only_enabled",
     "is_floating_point", "is_grad_enabled", "is_inference_mode_enabled", "is_tensor", "isclose",
     "isfinite", "isin", "isinf", "isnan", "isneginf", "isposinf", "kron", "kthvalue", "le", "lerp",
     "less", "less_equal", "lgamma", "linalg", "linspace", "load", "log", "log1p", "log1p_", "log2",
@@ -195,7 +197,7 @@ __all__ = [
     "sort", "special", "split", "spmm", "sqrt", "sqrt_", "square", "square_", "squeeze", "stack",
     "std", "std_mean", "strided", "sub", "subtract", "sum", "summary", "swapaxes", "swapdims", "t",
     "take", "take_along_dim", "tan", "tan_", "tanh", "tanh_", "tensor", "tensor_split", "tensordot",
-    "testing", "threshold", "threshold_", "tile", "topk", "trace", "transpose", "tril", "triu",
+    "testing", "threshold", "threshold_", "tile", "to_dlpack", "topk", "trace", "transpose", "tril", "triu",
     "true_divide", "trunc", "trunc_", "uint8", "unbind", "unflatten", "unique",
     "unique_consecutive", "unsqueeze", "use_deterministic_algorithms", "utils", "var", "var_mean",
     "vdot", "version", "vision", "vstack", "where", "xlogy", "xlogy_", "xpu", "zero_", "zeros",
@@ -214,6 +216,7 @@ __getattr__ = _loader(
         "amp.autocast_mode": "autocast clear_autocast_cache get_autocast_cpu_dtype "
         "get_autocast_dtype get_autocast_gpu_dtype is_autocast_cpu_enabled is_autocast_enabled",
         "compat.settings": "accelerator are_deterministic_algorithms_enabled mps version xpu "
+        "is_deterministic_algorithms_warn_only_enabled "
         "get_float32_matmul_precision set_float32_matmul_precision use_deterministic_algorithms",
         "inspection.anomaly": "is_anomaly_enabled",
         "inspection.layers": "summary",

@@ -6,7 +6,7 @@ import builtins
 from collections.abc import Iterator
 from typing import Any
 
-from minifw import devices, dtypes, exchange
+from minifw import devices, dlpack, dtypes, exchange
 from minifw.autograd.graph import is_tensor, register_tensor_class
 from minifw.layout import Size
 from minifw.ops import (
@@ -487,7 +487,7 @@ class Tensor(CopyableTensor):
     __array__ = exchange.to_array
     __array_wrap__ = exchange.from_ufunc
     __cuda_array_interface__ = property(exchange.cuda_array_interface)
-    __dlpack__ = exchange.to_dlpack
+    __dlpack__ = dlpack.export
 
     def __dlpack_device__(self) -> tuple[builtins.int, builtins.int]:
         return self._array.__dlpack_device__()

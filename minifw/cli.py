@@ -20,7 +20,7 @@ def _describe_kernels() -> str:
         return f"native ({native.instruction_set()})"
     if native.instruction_set() is not None:
         return "reference (MINIFW_NATIVE=0 turns the native ones off)"
-    return "reference (the native ones were not built: install a C++17 compiler, then reinstall)"
+    return "reference (the native ones are missing or broken: reinstall, with a C++17 compiler)"
 
 
 def _describe_gpus() -> dict[str, str]:

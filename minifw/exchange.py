@@ -6,18 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from minifw import devices, dtypes
 from minifw.autograd.grad_mode import mode
-from minifw.autograd.graph import wrap
 from minifw.backends import arrays
-from minifw.backends.cuda import runtime
-from minifw.backends.dispatch import quietly
 from minifw.ops.creation import from_numpy
 
 if TYPE_CHECKING:
     from minifw._tensor import Tensor
-
-_DLPACK_CUDA = 2
 
 
 def item(tensor: Tensor) -> Any:
@@ -69,29 +63,3 @@ def cuda_array_interface(tensor: Tensor) -> dict[str, Any]:
         raise AttributeError("a tensor on the CPU has no __cuda_array_interface__")
     _refuse_to_lose_gradient("__cuda_array_interface__", tensor)
     return tensor._array.__cuda_array_interface__
-
-
-def to_dlpack(tensor: Tensor, **options: Any) -> Any:
-    """A DLPack capsule on the tensor's memory, or on a copy if it has negative strides."""
-    array = tensor._array
-    if tensor.requires_grad:
-        raise BufferError("can't export a tensor that requires grad; detach() it first")
-    if tensor.dtype is dtypes.bfloat16 and not tensor.is_cuda:
-        raise BufferError("NumPy can't export bfloat16 through DLPack; use .float() first")
-    if min(array.strides, default=0) < 0:  # importing one aborts PyTorch
-        if options.get("copy") is False:
-            raise BufferError("a tensor with negative strides can't be exported without a copy")
-        array = quietly(arrays.copy, array)
-    with arrays.making_on(tensor.device):
-        return array.__dlpack__(**options)
-
-
-def from_dlpack(ext_tensor: Any) -> Tensor:
-    """A tensor on the memory of an array from any library that speaks DLPack."""
-    if not hasattr(ext_tensor, "__dlpack__"):
-        raise TypeError(f"from_dlpack: {type(ext_tensor).__name__} has no __dlpack__ method")
-    kind, index = ext_tensor.__dlpack_device__()
-    with arrays.making_on(runtime.device(index) if kind == _DLPACK_CUDA else devices.CPU) as xp:
-        array = xp.from_dlpack(ext_tensor)
-    dtypes.of_array(array)
-    return wrap(array, None, getattr(ext_tensor, "_counter", None))

@@ -59,13 +59,18 @@ def test_what_from_numpy_refuses(array, error):
         minifw.from_numpy(array)
 
 
-@pytest.mark.parametrize("name", [name for name in DTYPES if name != "bfloat16"])
+@pytest.mark.parametrize("name", DTYPES)
 def test_dlpack_with_pytorch(torch, name):
     theirs = torch.zeros(2, 3, dtype=getattr(torch, name)).T
     ours = minifw.from_dlpack(theirs)
     ours[0, 1] = 1
     assert theirs[0, 1] == 1
-    assert torch.from_dlpack(ours).data_ptr() == theirs.data_ptr()
+    for offered in (ours, minifw.to_dlpack(ours)):
+        back = torch.from_dlpack(offered)
+        assert (back.data_ptr(), back.dtype) == (theirs.data_ptr(), theirs.dtype)
+    minifw.from_dlpack(torch.to_dlpack(theirs)).zero_()
+    assert not theirs.any()
+    ours[0, 1] = 1
     assert torch.from_dlpack(ours[::-1]).tolist() == theirs.flip(0).tolist()
 
 
@@ -104,3 +109,23 @@ def test_a_tensor_that_requires_grad_is_handed_over_on_request():
     with pytest.raises(RuntimeError, match="detach"):
         x.numpy()
     assert x.numpy(force=True).tolist() == np.abs(x.detach()).tolist() == [1, 1]
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
+@pytest.mark.parametrize("dtype", [minifw.float32, minifw.bfloat16])
+def test_dlpack_takes_a_capsule_once_and_copies_on_request(dtype, device):
+    x = minifw.zeros(2, dtype=dtype, device=device)
+    capsule = minifw.utils.dlpack.to_dlpack(x)
+    minifw.from_dlpack(capsule, device=device, copy=False).add_(1.5)
+    minifw.from_dlpack(x, copy=True).add_(1)
+    minifw.from_dlpack(x.__dlpack__(copy=True)).add_(1)
+    assert x.tolist() == minifw.from_dlpack(x, device="cpu").tolist() == [1.5, 1.5]
+    with pytest.raises(RuntimeError, match="used already"):
+        minifw.from_dlpack(capsule)
+
+
+@pytest.mark.cuda
+def test_dlpack_changes_device_only_by_a_copy():
+    assert np.from_dlpack(minifw.ones(1, device="cuda"), device="cpu") == [1]
+    with pytest.raises(ValueError, match="needs a copy"):
+        minifw.from_dlpack(np.ones(1), device="cuda", copy=False)

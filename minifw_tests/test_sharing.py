@@ -28,7 +28,8 @@ HOGWILD = """
     if __name__ == "__main__":
         model = minifw.nn.Linear(2, 1, bias=False).share_memory()
         for feature in range(2):  # in turn, as two steps at once may overwrite each other
-            worker = multiprocessing.get_context(sys.argv[1]).Process(None, train, args=[model, feature])
+            context = multiprocessing.get_context(sys.argv[1])
+            worker = context.Process(target=train, args=[model, feature])
             worker.start(), worker.join()
         print(model.weight.round(decimals=3).tolist())
 """
@@ -114,7 +115,8 @@ MANY = """
         assert sum(tensors)[0] == 179700
 
     if __name__ == "__main__":
-        resource.setrlimit(resource.RLIMIT_NOFILE, (256, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
+        _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (256, most))
         context = multiprocessing.get_context("forkserver")
         with context.Pool(1) as pool:
             tensors = pool.map(make, range(600))

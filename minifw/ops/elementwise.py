@@ -116,10 +116,12 @@ def promoted(
         if not op.takes_numbers_alone:
             raise TypeError(f"{op.name}: one of the operands must be a Tensor")
         operands[0] = scalar_tensor(operands[0], dtype, devices.CPU)
-    if dtype.itemsize != 2 or not dtype.is_floating_point or _stays_half(op, operands, dtype):
+    if dtype.itemsize != 2 or not dtype.is_floating_point:
         return op.apply(*convert(operands, dtype), *static)
     # Half types also cannot hold every number that they may be multiplied by.
-    result = op.apply(*convert(operands, dtypes.float32), *static)
+    working = dtype if _stays_half(op, operands, dtype) else dtypes.float32
+    result = op.apply(*convert(operands, working), *static)
+    # Before ml_dtypes 0.7, a Python float widens bfloat16 in any case.
     return cast(result, dtype) if result.dtype.is_floating_point else result
 
 

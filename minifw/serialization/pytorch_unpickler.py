@@ -14,6 +14,7 @@ from minifw.layout import Size, strided
 from minifw.nn.parameter import Parameter
 from minifw.ops.sparse import SelectedRows
 from minifw.serialization import pytorch_names, trust
+from minifw.serialization.plain_values import TRUST
 from minifw.serialization.pytorch_pickler import REVERSED
 from minifw.serialization.rebuilding import CheckpointError, view_of
 from minifw.serialization.safe_unpickler import Rules, modern, unpickle
@@ -127,6 +128,7 @@ def _counterpart(module: str, name: str) -> Any:
 
 
 class _Rules(Rules):
+    way_out = ". Allow it with minifw.serialization.add_safe_globals([{}]); or, " + TRUST
     functions = {**Rules.functions, **_FUNCTIONS}
     classes = {**Rules.classes, **_CLASSES}
 

@@ -27,6 +27,7 @@ class Rules:
     """What a pickle may name, and what becomes of its calls. These allow the plain values."""
 
     encoding = "latin-1"  # of Python 2's strings
+    way_out = ""  # for a name that is refused, which goes in place of {}
     functions: Mapping[str, Callable[..., Any]] = plain_values.FUNCTIONS
     classes: Mapping[Any, Callable[..., Any] | None] = plain_values.CLASSES
 
@@ -43,8 +44,8 @@ class Rules:
         path = f"{module.replace('numpy.core', 'numpy._core').removesuffix('._local')}.{name}"
         if (found := self.functions.get(path) or plain_values.VALUES.get(path)) is None:
             raise CheckpointError(
-                f"holds {module}.{name}, which is not rebuilt by default, as it could run code. "
-                f"Allow it with minifw.serialization.add_safe_globals([{name}]); or, {TRUST}"
+                f"holds {module}.{name}, which is not rebuilt, as it could run code"
+                + self.way_out.format(name)
             )
         return found
 

@@ -1,5 +1,5 @@
 """Tools around models."""
 
-from minifw.utils import checkpoint, data
+from minifw.utils import checkpoint, data, dlpack
 
-__all__ = ["checkpoint", "data"]
+__all__ = ["checkpoint", "data", "dlpack"]

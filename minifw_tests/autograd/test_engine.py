@@ -45,7 +45,8 @@ def test_grad_returns_gradients_and_leaves_dot_grad_alone(leaf):
     x, w = leaf(2), leaf(3)
     y = x * w
     assert [g.item() for g in autograd.grad(y * y, [x, y, w, x])] == [36, 12, 24, 36]
-    assert x.grad is w.grad is y.grad is None
+    with pytest.warns(UserWarning, match="not a leaf"):
+        assert x.grad is w.grad is y.grad is None
 
 
 def test_grad_takes_and_gives_a_dict(leaf):

@@ -194,7 +194,7 @@ def test_a_write_cannot_go_round_the_rule(leaf, forward):
 
 
 def test_a_write_to_one_output_does_not_silently_change_another(leaf):
-    first, second = function(lambda ctx, x: (x * 2,) * 2)(leaf(1))
+    first, second = function(lambda ctx, x: (y := x * 2, y[...]))(leaf(1))
     first.mul_(5)
     with pytest.raises(RuntimeError, match="its base has since been modified"):
         second.backward()
@@ -251,14 +251,14 @@ def test_wrong_results_of_backward(leaf, backward, error, text):
         y.sum().backward()
 
 
-def test_a_tensor_that_is_returned_twice_stays_one():
+def test_a_tensor_that_is_returned_twice_stays_one(leaf):
     x = leaf([1, 2])
     left, right = function(lambda ctx, x: (x + 1,) * 2, lambda ctx, g, h: g + h)(x)
     (left.mul_(3) + right).sum().backward()
     assert (left is right, x.grad.tolist()) == (True, [6, 6])
 
 
-def test_vjp_and_the_class_options_are_obeyed():
+def test_vjp_and_the_class_options_are_obeyed(leaf):
     class Triple(Function):
         boxed_grads_call = clear_saved_tensors_on_access = True
 

@@ -112,3 +112,23 @@ def test_without_winograd_a_gradient_stays_within_the_receptive_field():
     with native.flags(winograd=False):
         fw.nn.functional.conv2d(x, weight)[0, 0, 5, 5].backward()
     assert x.grad.count_nonzero() == 32 * 9
+
+
+@pytest.mark.parametrize("broken", ["baseline", "avx"])
+def test_a_build_that_cannot_load_is_passed_over_with_its_cause(broken):
+    source = f"""
+import sys
+class Broken:
+    def find_spec(name, path=None, target=None):
+        if name.startswith("minifw.backends.native._{broken}"):
+            raise ImportError("GLIBCXX_9 not found")
+sys.meta_path.insert(0, Broken)
+import minifw
+print(minifw.backends.native.instruction_set(), (minifw.ones(2) @ minifw.ones(2)).item())
+"""
+    if broken == "avx" and native.instruction_set() in (None, "baseline"):
+        pytest.skip("there is no better build to break")
+    done = run_python(source)
+    assert done.stdout == f"{'baseline' if broken == 'avx' else None} 2.0\n"
+    assert "kernels cannot be loaded" in done.stderr
+    assert "GLIBCXX_9 not found" in done.stderr

@@ -201,7 +201,7 @@ def test_a_missing_name_is_reported_with_the_nearest_one(tmp_path):
         "torch.nn.EmbeddingBag": "AttributeError torch.nn.EmbeddingBag torch.nn.Embedding",
         "torch.jit.save": "AttributeError torch.jit.save torch.save",
         "torch.ones(1).sinc_()": "AttributeError torch.Tensor.sinc_ torch.Tensor.sin_",
-        "torch.nn.ReLU().share_memory()": "AttributeError torch.nn.Module.share_memory",
+        "torch.nn.ReLU().xpu()": "AttributeError torch.nn.Module.xpu",
         "from torch.optim import NAdam": "ImportError torch.optim.NAdam torch.optim.Adam",
         "from torch.nn.functional import ctc_loss": "ImportError torch.nn.functional.ctc_loss",
         "import torch.utils.tensorboard": "ModuleNotFoundError torch.utils.tensorboard",

@@ -92,7 +92,7 @@ def test_cifar_as_python_2_pickled_it(tmp_path, cifar_files):
     [
         (pickle.dumps({"data": np.zeros((1, 3072), np.uint8)}, 4)[:999], "truncated"),
         (b"", "is damaged"),
-        (pickle.dumps({"data": np.array([None]), "labels": [0]}, 4), "no CIFAR file"),
+        (pickle.dumps({"data": np.array([None]), "labels": [0]}, 4), r"shape \[1\]"),
         (pickle.dumps({"data": np.zeros((2, 9), np.uint8), "labels": [0]}, 4), r"shape \[2, 9\]"),
     ],
     ids=["cut", "empty", "objects", "shape"],
@@ -109,7 +109,7 @@ def test_a_cifar_batch_runs_no_code(tmp_path, cifar_files):
             return os.mkdir, (str(tmp_path / "made"),)
 
     written(tmp_path / "cifar-10-batches-py", cifar_files | {"test_batch": pickle.dumps(Call())})
-    with pytest.raises(RuntimeError, match="mkdir, which is not among"):
+    with pytest.raises(RuntimeError, match="mkdir, which is not rebuilt"):
         datasets.CIFAR10(tmp_path, train=False)
     assert not (tmp_path / "made").exists()
 

@@ -9,8 +9,9 @@ from __future__ import annotations
 import importlib
 import operator
 import os
+import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any
 
 from minifw.backends.native.bindings import kernels_of
@@ -19,12 +20,27 @@ from minifw.backends.native.cores import allowed_cores, default_threads
 __all__ = ["flags", "instruction_set", "is_available", "is_enabled"]
 
 
+def _build(name: str) -> Any:
+    """One build of the extension, or None if it is not there or does not load."""
+    try:
+        return importlib.import_module(f"{__name__}._{name}")
+    except ImportError as error:
+        if error.name != f"{__name__}._{name}" or not isinstance(error, ModuleNotFoundError):
+            warnings.warn(
+                f"minifw's {name} kernels cannot be loaded, so slower ones run; installing minifw "
+                f"again on this machine builds them anew. The cause: {error}",
+                RuntimeWarning,
+                stacklevel=2,
+            )
+        return None
+
+
 def _builds() -> Iterator[tuple[str, Any]]:
-    """Each build that is installed and that this processor runs, the best first."""
-    with suppress(ModuleNotFoundError):
-        for name in importlib.import_module(f"{__name__}._baseline").instruction_sets():
-            with suppress(ModuleNotFoundError):
-                yield name, importlib.import_module(f"{__name__}._{name}")
+    """Each build that loads and that this processor runs, the best first."""
+    baseline = _build("baseline")
+    for name in baseline.instruction_sets() if baseline else ():
+        if extension := _build(name):
+            yield name, extension
 
 
 def _choose_build(setting: str) -> tuple[str | None, Any]:
