@@ -17,7 +17,7 @@ from minifw.autograd.grad_mode import mode
 from minifw.autograd.graph import AccumulateGrad, Node, TensorBase, Value, Walk, unwrap, wrap
 from minifw.autograd.hooks import Hooks
 from minifw.autograd.scatter import Scatter
-from minifw.backends import arrays
+from minifw.backends import allocations, arrays
 from minifw.backends.arrays import Array
 
 if TYPE_CHECKING:
@@ -75,8 +75,13 @@ def history(tensor: Any) -> Node | None:
 
 def check_writable(op: str, tensor: Tensor, source_requires_grad: bool) -> None:
     """Refuse a write that would corrupt memory or lose a gradient."""
-    if type(tensor._array) is np.ndarray and not tensor._array.flags.writeable:
-        raise RuntimeError(f"{op}: the tensor wraps a read-only array; clone it first")
+    array = tensor._array
+    if type(array) is np.ndarray:
+        if not array.flags.writeable:
+            raise RuntimeError(f"{op}: the tensor wraps a read-only array; clone it first")
+    elif not array.flags.c_contiguous and allocations.has_overlapping_axes(array):
+        # On the CPU such windows are read-only, for which CuPy has no flag.
+        raise RuntimeError(f"{op}: elements of the tensor share memory; clone it first")
     if len(tensor._counter) > 2:
         raise RuntimeError(
             f"{op}: the tensor is a copy of one in another process, which would not see this "

@@ -67,3 +67,13 @@ def placement(array: Array, block: Array) -> tuple[Any, ...]:
 def placed(block: Array, dtype: Any, offset: int, shape: Any, strides: Any) -> Array:
     """A view of a block of bytes."""
     return arrays.restride(block[offset : offset + dtype.itemsize].view(dtype), shape, strides)
+
+
+def has_overlapping_axes(array: Array) -> bool:
+    """Whether a step along one axis lands within the run of another, as in sliding windows."""
+    covered = 0
+    for step, size in sorted(zip(map(abs, array.strides), array.shape, strict=True)):
+        if size > 1 and 0 < step <= covered:
+            return True
+        covered += step * (size - 1)
+    return False

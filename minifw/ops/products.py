@@ -132,8 +132,9 @@ def outer(input: Tensor, vec2: Tensor, *, out: Tensor | None = None) -> Tensor:
 def _add_product(
     op: str, input: Tensor, a: Tensor, b: Tensor, beta: float, alpha: float, out: Tensor | None
 ) -> Tensor:
-    product = _product(op, a, b, None)
-    check_same_dtype(op, input=input, product=product)
+    check_same_dtype(op, input=input, first=a, second=b)
+    # A product in half precision may overflow before it is scaled. Unscaled, a GPU keeps its speed.
+    product = _product(op, *((a, b) if a.is_cuda and alpha == 1 else (wide(a), wide(b))), None)
     if not stretches_to(input.shape, product.shape):
         raise RuntimeError(
             f"{op}: input {list(input.shape)} does not broadcast to the product's shape "
@@ -144,7 +145,7 @@ def _add_product(
         beta, alpha = int(beta), int(alpha)
     start = wide(input if beta else Zeros.apply(input))
     total = (start if beta == 1 else start * beta).add(product, alpha=alpha)
-    return deliver(op, cast(total, product.dtype), out)
+    return deliver(op, cast(total, input.dtype), out)
 
 
 @autocasts(cpu=low, cuda=low)

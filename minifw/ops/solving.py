@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -110,20 +111,64 @@ class Det(Op):
         return grad[..., None, None] * Cofactors.on(a)
 
 
+def _through_singular_values(a: Array, core: Callable[[Array, Array, Array], Array]) -> Array:
+    """det(u @ vh) * u @ core(u, values, vh) @ vh, which a singular matrix has too."""
+    finite = np.isfinite(a).all((-2, -1), keepdims=True)
+    u, values, vh = kernels.svd(np.where(finite, a, 0), True)
+    sign = np.linalg.slogdet(product(u, vh))[0][..., None, None]
+    return np.where(finite, sign * product(u, core(u, values, vh), vh), np.nan)
+
+
+def _products_of_others(values: Array) -> Array:
+    """For each value along the last axis, the product of all the rest. Nothing is divided."""
+    ones = np.ones_like(values[..., :1])
+    before, after = (
+        np.concatenate([ones, run[..., :-1]], -1).cumprod(-1) for run in (values, values[..., ::-1])
+    )
+    return before * after[..., ::-1]
+
+
 class Cofactors(Op):
-    """det(a) * inv(a).mT, by way of singular values, so that a singular matrix has them too."""
+    """det(a) * inv(a).mT"""
 
     def forward(self, a: Array) -> Array:
-        finite = np.isfinite(a).all((-2, -1), keepdims=True)
-        u, values, vh = kernels.svd(np.where(finite, a, 0), True)
-        others = np.where(_identity(a) == 1, 1, values[..., None]).prod(-2, keepdims=True)
-        sign = np.linalg.slogdet(product(u, vh))[0][..., None, None]
-        return np.where(finite, sign * product(u * others, vh), np.nan)
+        def core(u: Array, values: Array, vh: Array) -> Array:
+            return np.where(_identity(a) == 1, _products_of_others(values)[..., None], 0)
 
-    def backward(self, grad: Value, a: Value, output: Value) -> Value:
-        inverse = Inverse.on(a, None).mT
-        along = Sum.on(grad * inverse, (a.ndim - 2, a.ndim - 1), True)
-        return along * output - product(output, grad.mT, inverse)
+        return _through_singular_values(a, core)
+
+    def backward(self, grad: Value, a: Value) -> Value:
+        return CofactorSlopes.on(a, grad)
+
+
+class CofactorSlopes(Op):
+    """How the cofactors change as the matrix moves in a direction."""
+
+    def forward(self, a: Array, direction: Array) -> Array:
+        def core(u: Array, values: Array, vh: Array) -> Array:
+            on_diagonal, turned = _identity(a) == 1, product(u.mT, direction, vh.mT)
+            without_two = _products_of_others(np.where(on_diagonal, 1, values[..., None, :]))
+            weights = np.where(on_diagonal, 0, without_two)
+            diagonal = product(weights, turned.diagonal(0, -2, -1)[..., None])
+            return np.where(on_diagonal, diagonal, -weights * turned.mT)
+
+        return _through_singular_values(a, core)
+
+    def backward_direction(self, grad: Value, a: Value) -> Value:
+        return CofactorSlopes.on(a, grad)
+
+    def backward_a(self, grad: Value, a: Value, direction: Value) -> Value:
+        # The slopes are <b, direction> c - c direction.mT b, for cofactors c and b = inv(a).mT.
+        b, c, axes = Inverse.on(a, None).mT, Cofactors.on(a), (a.ndim - 2, a.ndim - 1)
+        other = CofactorSlopes.on(a, grad)
+        along = Sum.on(b * direction, axes, True)
+        bend = product(b, grad.mT, b)
+        return (
+            along * other
+            - Sum.on(bend * direction, axes, True) * c
+            - product(other, direction.mT, b)
+            + product(c, direction.mT, bend)
+        )
 
 
 def det(A: Tensor, *, out: Tensor | None = None) -> Tensor:

@@ -140,3 +140,20 @@ def test_lstsq_gives_the_least_norm_solution(rank):
     for found, wanted in zip(linalg.lstsq(a, b, driver="gelsd"), expected, strict=True):
         assert_close(found, fw.tensor(np.asarray(wanted)), check_dtype=False)
     assert [x.numel() for x in linalg.lstsq(a, b[:, 0])] == [3, 0, 1, 0]
+
+
+def test_the_determinant_has_second_derivatives_at_a_singular_matrix_and_third_ones_elsewhere():
+    def slopes(a):
+        (cofactors,) = fw.autograd.grad(fw.det(a), a, create_graph=True)
+        return cofactors
+
+    for values in (fw.zeros(2, 2), fw.ones(3, 3), fw.arange(9.0).view(3, 3)):
+        assert fw.autograd.gradgradcheck(fw.det, values.double().requires_grad_())
+    a = fw.randn(3, 3, dtype=fw.float64, requires_grad=True)
+    assert fw.autograd.gradgradcheck(slopes, a)
+
+
+def test_a_half_product_is_scaled_before_it_is_rounded():
+    large = fw.full((1, 1, 2), 256.0).half()
+    scores = fw.baddbmm(fw.zeros(1).half(), large, large.mT, alpha=0.125)
+    assert (scores.dtype, scores.item()) == (fw.float16, 16384)

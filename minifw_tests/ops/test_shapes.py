@@ -164,3 +164,11 @@ def test_image_ops_keep_channels_last():
     x = fw.ones(1, 8, 2, 2).contiguous(memory_format=fw.channels_last)
     for result in (F.pad(x, (1, 1)), F.pad(x, (1, 1, 1, 1), "reflect"), F.pixel_shuffle(x, 2)):
         assert result.is_contiguous(memory_format=fw.channels_last)
+
+
+@pytest.mark.cuda
+def test_overlapping_windows_refuse_writes_on_a_gpu_too():
+    x = fw.ones(2, 6, device="cuda")
+    with pytest.raises(RuntimeError, match="share memory"):
+        x.unfold(1, 3, 2).mul_(2)
+    assert x.unfold(1, 2, 3).mul_(2).sum() == 16
