@@ -29,5 +29,6 @@ nav: # the hook adds the API reference
   - Inside:
       - architecture.md
       - CONTRIBUTING.md
+      - CHANGELOG.md
   - Reference:
       - ops.md

@@ -17,7 +17,7 @@ def on_config(config):
 def on_files(files, config):
     pages = {uri: api_reference.render(module) for uri, module in API.items()}
     pages["index.md"] = (ROOT / "README.md").read_text()
-    pages["CONTRIBUTING.md"] = (ROOT / "CONTRIBUTING.md").read_text()
+    pages |= {name: (ROOT / name).read_text() for name in ("CHANGELOG.md", "CONTRIBUTING.md")}
     for uri, text in pages.items():
         files.append(File.generated(config, uri, content=text))
     for path in ROOT.glob("notebooks/*.ipynb"):

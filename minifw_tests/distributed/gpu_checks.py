@@ -39,6 +39,7 @@ def check_a_barrier_waits_for_the_gpu(rank, size):
     from cupy.cuda import runtime
 
     gpu, waited = fw.device(own_gpu(rank)), []
+    fw.ones(1, device=0)  # a GPU that has no work is not waited for
     dist.destroy_process_group()
     dist.init_process_group("nccl", device_id=gpu)
     with mock.patch.object(runtime, "deviceSynchronize") as synchronize:
