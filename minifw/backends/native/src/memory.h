@@ -1,5 +1,8 @@
 // Recycles large blocks, since the page faults of fresh memory cost more than most arithmetic.
 // The kernels' scratch space comes from here, and so do the arrays that minifw has NumPy make.
+//
+// Idle blocks go back to the system when an allocation fails, and after ten seconds. A thread sees
+// to the latter, and lives only as long as there are idle blocks.
 #pragma once
 
 #include <pthread.h>
@@ -11,6 +14,8 @@
 #include <deque>
 #include <mutex>
 #include <new>
+#include <system_error>
+#include <thread>
 
 #include "simd.h"
 
@@ -20,9 +25,9 @@ class BlockCache {
  public:
   static BlockCache& instance() {
     static BlockCache* cache = [] {
-      auto unlock = [] { cache->mutex_.unlock(); };
-      pthread_atfork([] { cache->mutex_.lock(); }, unlock, unlock);
-      return new BlockCache;  // never destroyed, as arrays may outlive this library's statics
+      pthread_atfork([] { cache->mutex_.lock(); }, [] { cache->mutex_.unlock(); },
+                     [] { cache->start_as_child(); });
+      return new BlockCache;  // never destroyed, as arrays and the thread outlive the statics
     }();
     return *cache;
   }
@@ -37,8 +42,13 @@ class BlockCache {
       return block;
     }
     std::size_t total = capacity + sizeof(Header) + kAlignment;
-    void* origin = zero ? std::calloc(total, 1) : std::malloc(total);
-    if (!origin) return nullptr;
+    auto fresh = [=] { return zero ? std::calloc(total, 1) : std::malloc(total); };
+    void* origin = fresh();
+    if (!origin) {
+      std::lock_guard<std::mutex> lock(mutex_);
+      while (!idle_.empty()) evict();
+      if (!(origin = fresh())) return nullptr;
+    }
     if (capacity >= kSmallest) make_room(capacity);
     auto start = reinterpret_cast<std::uintptr_t>(origin);
     void* block =
@@ -57,14 +67,11 @@ class BlockCache {
     std::size_t capacity = header(block).capacity;
     if (capacity < kSmallest) return std::free(header(block).origin);
     std::lock_guard<std::mutex> lock(mutex_);
-    Clock::time_point now = Clock::now();
-    idle_.push_front({block, capacity, now});
+    idle_.push_front({block, capacity, Clock::now()});
     idle_bytes_ += capacity;
     live_bytes_ -= capacity;
-    while (!idle_.empty() && (idle_bytes_ > most_idle_bytes_ || idle_.size() > kMostBlocks ||
-                              now - idle_.back().since > kLongestIdle)) {
-      evict();
-    }
+    while (idle_bytes_ > most_idle_bytes_ || idle_.size() > kMostBlocks) evict();
+    if (!watched_) start_watching();
   }
 
   void* resize(void* block, std::size_t size) {
@@ -130,7 +137,47 @@ class BlockCache {
     idle_.pop_back();
   }
 
+  void start_watching() {
+    try {
+      std::thread([this] { watch(); }).detach();
+      watched_ = true;
+    } catch (const std::system_error&) {  // at a limit on threads or on memory
+      while (!idle_.empty()) evict();
+    }
+  }
+
+  // Blocks only ever join at the front, so none is due before the one at the back.
+  void watch() {
+    std::unique_lock<std::mutex> lock(mutex_);
+    while (!idle_.empty()) {
+      Clock::time_point due = idle_.back().since + kLongestIdle;
+      if (due <= Clock::now()) {
+        drop_pages(idle_.back()), evict();
+        continue;
+      }
+      lock.unlock();
+      std::this_thread::sleep_until(due);
+      lock.lock();
+    }
+    watched_ = false;
+  }
+
+  // `free` alone would leave a block in the middle of the heap resident.
+  static void drop_pages(const Idle& idle) {
+    Index page = sysconf(_SC_PAGESIZE), start = reinterpret_cast<std::uintptr_t>(idle.block);
+    Index first = round_up(start, page), end = (start + idle.capacity) / page * page;
+    if (first < end) madvise(reinterpret_cast<void*>(first), end - first, MADV_DONTNEED);
+  }
+
+  // A child of fork has no watching thread, and would have to copy an idle block to use it.
+  void start_as_child() {
+    while (!idle_.empty()) evict();
+    watched_ = false;
+    mutex_.unlock();
+  }
+
   std::mutex mutex_;
+  bool watched_ = false;
   std::deque<Idle> idle_;  // the most recently used first
   std::size_t idle_bytes_ = 0, live_bytes_ = 0, peak_bytes_ = 0;
   const std::size_t most_idle_bytes_ = sysconf(_SC_PHYS_PAGES) / 8 * sysconf(_SC_PAGESIZE);
