@@ -9,12 +9,18 @@ template <class T> inline T constant(float value) { return value - T{}; }
 template <class T> inline T logistic(T x) { return 1.f / (1.f + exp(-x)); }
 template <class T> inline T larger(T x, T y) { return (x > y) | (x != x) ? x : y; }
 template <class T> inline T smaller(T x, T y) { return (x < y) | (x != x) ? x : y; }
+// 1 - y * y as factors, which keep their digits where y is near 1.
+template <class T> inline T tanh_slope(T y) { return (1.f - y) * (1.f + y); }
 template <class T> inline T gaussian(T z) { return exp(-z * z); }
 template <class T> inline T ramp(T x) {
   return (smaller(larger(x, constant<T>(-3)), constant<T>(3)) + 3.f) * (1.f / 6);
 }
-template <class T> inline T gelu_gate(T x) {
-  return logistic(x * (1.59576912f + 0.07135482f * x * x));
+template <class T> inline T gelu_logit(T x) { return x * (1.59576912f + 0.07135482f * x * x); }
+// The gate's distance from 1 comes from the exponential where a subtraction would cancel.
+template <class T> inline T gelu_tanh_slope(T x) {
+  T odds = exp(-gelu_logit(x)), gate = 1.f / (1.f + odds);
+  T shut = x > 0.f ? odds * gate : 1.f - gate;
+  return gate * (1.f + shut * x * (1.59576912f + 0.21406445f * x * x));
 }
 constexpr float kMinusRootHalf = -0.70710678f;
 
@@ -61,7 +67,7 @@ constexpr float kMinusRootHalf = -0.70710678f;
   F(erf,            (T x),                      erf(x)) \
   F(erf_x,          (T grad, T x),              grad * gaussian(x) * 1.12837917f) \
   F(tanh,           (T x),                      tanh(x)) \
-  F(tanh_x,         (T grad, T y),              grad * (1.f - y * y)) \
+  F(tanh_x,         (T grad, T y),              grad * tanh_slope(y)) \
   F(sigmoid,        (T x),                      logistic(x)) \
   F(sigmoid_x,      (T grad, T y),              grad * y * (1.f - y)) \
   F(relu,           (T x),                      x < 0.f ? T{} : x) \
@@ -75,10 +81,11 @@ constexpr float kMinusRootHalf = -0.70710678f;
   F(hardswish_x,    (T grad, T x),              x <= -3.f ? T{} : x >= 3.f ? grad : grad * (x * (1.f / 3) + 0.5f)) \
   F(elu,            (T x, T alpha),             x > 0.f ? x : alpha * expm1(x)) \
   F(elu_x,          (T grad, T x, T alpha),     x > 0.f ? grad : grad * alpha * exp(x)) \
+  F(normal_cdf,     (T x),                      0.5f * erfc(x * kMinusRootHalf)) \
   F(gelu,           (T x),                      0.5f * x * erfc(x * kMinusRootHalf)) \
   F(gelu_x,         (T grad, T x),              grad * (0.5f * erfc(x * kMinusRootHalf) + x * 0.39894228f * gaussian(x * kMinusRootHalf))) \
-  F(gelu_tanh,      (T x),                      x * gelu_gate(x)) \
-  F(gelu_tanh_x,    (T grad, T x),              grad * gelu_gate(x) * (1.f + (1.f - gelu_gate(x)) * x * (1.59576912f + 0.21406445f * x * x))) \
+  F(gelu_tanh,      (T x),                      x * logistic(gelu_logit(x))) \
+  F(gelu_tanh_x,    (T grad, T x),              grad * gelu_tanh_slope(x)) \
   F(silu,           (T x),                      x * logistic(x)) \
   F(silu_x,         (T grad, T x),              grad * logistic(x) * (1.f + x * (1.f - logistic(x)))) \
   F(softplus,       (T x, T beta, T threshold), x * beta > threshold ? x : ((x * beta > 0.f ? x * beta : T{}) + log1p_of_fraction(exp(-abs(x * beta)))) / beta) \
@@ -166,10 +173,10 @@ struct LstmCell {
   static void gradient(T (&gates)[4], T (&for_state)[4], T, T earlier_c, T& for_h, T& for_c) {
     const T admit = gates[0], keep = gates[1], candidate = gates[2], show = gates[3];
     T squashed = tanh(keep * earlier_c + admit * candidate);
-    for_c += for_h * show * (1.f - squashed * squashed);
+    for_c += for_h * show * tanh_slope(squashed);
     for_state[0] = gates[0] = for_c * candidate * admit * (1.f - admit);
     for_state[1] = gates[1] = for_c * earlier_c * keep * (1.f - keep);
-    for_state[2] = gates[2] = for_c * admit * (1.f - candidate * candidate);
+    for_state[2] = gates[2] = for_c * admit * tanh_slope(candidate);
     for_state[3] = gates[3] = for_h * squashed * show * (1.f - show);
     for_c *= keep;
     for_h = T{};
@@ -190,7 +197,7 @@ struct GruCell {
   template <class T>
   static void gradient(T (&gates)[3], T (&for_state)[3], T earlier_h, T remembered, T& for_h, T&) {
     const T reset = gates[0], keep = gates[1], candidate = gates[2];
-    gates[2] = for_h * (1.f - keep) * (1.f - candidate * candidate);
+    gates[2] = for_h * (1.f - keep) * tanh_slope(candidate);
     for_state[2] = gates[2] * reset;
     for_state[1] = gates[1] = for_h * (earlier_h - candidate) * keep * (1.f - keep);
     for_state[0] = gates[0] = gates[2] * remembered * reset * (1.f - reset);

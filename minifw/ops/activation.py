@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from minifw import dtypes
 from minifw.autograd.graph import Value
 from minifw.backends import kernels
-from minifw.backends.arrays import Array
+from minifw.backends.arrays import Array, is_half
 from minifw.ops.arguments import (
     array_of,
     axis_of,
@@ -22,7 +23,6 @@ from minifw.ops.arguments import (
 )
 from minifw.ops.autocasting import autocasts, full, low
 from minifw.ops.elementwise import FLOATS, NUMBERS, Elementwise, binary, select, unary
-from minifw.ops.special import Erf
 from minifw.ops.unary import Exp, Expm1, abs
 from minifw.ops.writing import in_place, scalar_for
 
@@ -72,6 +72,16 @@ def per_channel(op: str, name: str, values: Tensor, input: Tensor) -> Tensor:
     return values.reshape(() if values.numel() == 1 else (channels, *[1] * (input.ndim - 2)))
 
 
+class TanhSlope(Activation):
+    """1 - y², as factors that keep their digits where y is near 1."""
+
+    def forward(self, y: Array) -> Array:
+        return (1 - y) * (1 + y)
+
+    def backward(self, grad: Value, y: Value) -> Value:
+        return grad * (-2 * y)
+
+
 class Tanh(Activation):
     converts_to_float = True
 
@@ -79,7 +89,7 @@ class Tanh(Activation):
         return np.tanh(x)
 
     def backward(self, grad: Value, output: Value) -> Value:
-        return grad * (1 - output * output)
+        return grad * TanhSlope.on(output)
 
 
 def tanh(input: Tensor, *, out: Tensor | None = None) -> Tensor:
@@ -155,8 +165,9 @@ class Threshold(Elementwise):
 def threshold(input: Tensor, threshold: float, value: float, inplace: bool = False) -> Tensor:
     """x where it is above the threshold, else `value`."""
     check_tensors("threshold", input)
-    numbers = [scalar_for("threshold", number, input.dtype) for number in (threshold, value)]
-    return _activate(Threshold, input, inplace, *numbers)
+    compared_in = dtypes.float32 if is_half(input._array) else input.dtype
+    bound = scalar_for("threshold", threshold, compared_in)
+    return _activate(Threshold, input, inplace, bound, scalar_for("threshold", value, input.dtype))
 
 
 class Hardtanh(Activation):
@@ -250,14 +261,26 @@ def celu(input: Tensor, alpha: float = 1.0, inplace: bool = False) -> Tensor:
     return _activate(Celu, input, inplace, alpha, 1 / alpha)
 
 
-class Gelu(Activation):
+def _normal_density(x: Value) -> Value:
+    return Exp.on(-0.5 * x * x) / math.sqrt(2 * math.pi)
+
+
+class NormalCdf(Activation):
+    """By erfc, since 1 + erf would cancel in the lower tail."""
+
     def forward(self, x: Array) -> Array:
-        return 0.5 * x * kernels.erfc(x * -math.sqrt(0.5))
+        return 0.5 * kernels.erfc(x * -math.sqrt(0.5))
 
     def backward(self, grad: Value, x: Value) -> Value:
-        probability = 0.5 + 0.5 * Erf.on(x * math.sqrt(0.5))
-        density = Exp.on(-0.5 * x * x) / math.sqrt(2 * math.pi)
-        return grad * (probability + x * density)
+        return grad * _normal_density(x)
+
+
+class Gelu(Activation):
+    def forward(self, x: Array) -> Array:
+        return x * NormalCdf.on(x)
+
+    def backward(self, grad: Value, x: Value) -> Value:
+        return grad * (NormalCdf.on(x) + x * _normal_density(x))
 
 
 class GeluTanh(Activation):
@@ -270,8 +293,9 @@ class GeluTanh(Activation):
         return x * Sigmoid.on(x * (self._LINEAR + self._CUBIC * x * x))
 
     def backward(self, grad: Value, x: Value) -> Value:
-        gate = Sigmoid.on(x * (self._LINEAR + self._CUBIC * x * x))
-        return grad * gate * (1 + (1 - gate) * x * (self._LINEAR + 3 * self._CUBIC * x * x))
+        logit = x * (self._LINEAR + self._CUBIC * x * x)
+        gate, shut = Sigmoid.on(logit), Sigmoid.on(-logit)
+        return grad * gate * (1 + shut * x * (self._LINEAR + 3 * self._CUBIC * x * x))
 
 
 def gelu(input: Tensor, approximate: str = "none") -> Tensor:

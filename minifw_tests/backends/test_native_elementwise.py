@@ -38,7 +38,7 @@ FORMULAS = {
         *((op, 1) for op in (unary.Abs, activation.Relu, activation.Tanh, activation.Sigmoid)),
         *((op, 1) for op in (activation.Gelu, activation.GeluTanh, activation.Silu)),
         (activation.Hardswish, 1), (activation.Hardtanh, 1, -1.0, 2.0), (activation.Elu, 1, 0.75),
-        (activation.Softplus, 1, 2.0, 20.0),
+        (activation.Softplus, 1, 2.0, 20.0), (activation.NormalCdf, 1),
     ]
 }  # fmt: skip
 
@@ -67,7 +67,7 @@ def test_functions_have_a_small_relative_error(build, name):
     got = native.kernels[name](x, *parameters)
     want = quietly(op.on, x.astype(np.float64), *parameters)
     # In gelu's tail, the rounding of a power of x is magnified by exp.
-    power = {"gelu": 2, "gelu_tanh": 2.5}.get(name)
+    power = {"gelu": 2, "normal_cdf": 2, "gelu_tanh": 2.5}.get(name)
     tolerance = np.maximum(1, np.fmin(abs(x), 20) ** power / 3) * 6e-7 if power else 4e-7
     assert np.isclose(got, quietly(want.astype, np.float32), tolerance, 1e-36, True).all()
 
@@ -167,7 +167,7 @@ def test_total(build, seed, shapes, keepdim):
     kept = [1] * (x.ndim - len(shapes[1])) + shapes[1]
     axes = tuple(axis for axis, size in enumerate(kept) if size == 1)
     assume(any(x.shape[axis] > 1 for axis in axes))
-    for operand in (x, np.ascontiguousarray(x) + 1, np.broadcast_to(x[..., :1], x.shape)):
+    for operand in (x, np.ascontiguousarray(x) + 1, np.broadcast_to(x[..., :1] + 1, x.shape)):
         check("total", operand, axes, keepdim, tolerance=1e-5 if operand is x else 2e-6)
 
 

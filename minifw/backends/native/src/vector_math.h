@@ -74,9 +74,17 @@ MINIFW_INLINE Floats log1p_of_fraction(Floats x) {
   return s * polynomial(s * s, kSeries);
 }
 
+// Both forms add a small term to an exact one, so that little but the last rounding is left. Near
+// saturation the gradient, 1 - tanh², magnifies any more. (tanh(x) - x) / x³ is interpolated in x².
 MINIFW_INLINE Floats tanh(Floats x) {
-  Floats e = expm1(-2.f * abs(x));
-  return (Floats)((Ints)abs(e / (e + 2.f)) | ((Ints)x & INT32_MIN));
+  constexpr float kExcess[] = {-0.333333321f, 0.133331796f, -0.0539358536f,
+                               0.0216153189f, -0.00793380765f, 0.00190950247f};
+  Ints n;
+  Floats size = clamp(abs(x), 0, 10), square = size * size;
+  Floats fraction = reduced_expm1(size + size, n), scale = power_of_two(n);
+  Floats far = 1.f - 2.f / (fraction * scale + (scale + 1.f));
+  Floats near = size + size * square * polynomial(square, kExcess);
+  return (Floats)((Ints)(size < 0.75f ? near : far) | ((Ints)x & INT32_MIN));
 }
 
 // x is 2^n (1 + f), with 1 + f between the square roots of a half and of two.
