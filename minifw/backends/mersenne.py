@@ -17,8 +17,7 @@ from minifw.backends.reference.mersenne import (
     wide_words,
 )
 
-_BLOCK = 16  # normal numbers are made this many at a time, where that many are wanted
-_RUN = 1 << 15  # and this many at once, so that the temporary arrays stay in the cache
+BLOCK = 16  # normal numbers are made this many at a time, where that many are wanted
 _WORDS = 624  # in the key
 # As in PyTorch's checkpoints: the seed, one more than the words left, whether it is seeded, the
 # position, the key, the spare normal number, and whether there is one.
@@ -60,21 +59,19 @@ class MersenneStream:
 
     def normal(self, count: int, dtype: Any, contiguous: bool) -> Array:
         """Standard normal, for a tensor of that dtype, by the Box-Muller transform."""
-        if count < _BLOCK or not contiguous:
+        if count < BLOCK or not contiguous:
             return self._normal_in_pairs(count)
-        working, whole = FLOAT64 if dtype == FLOAT64 else FLOAT32, count - count % _BLOCK
+        working, whole = FLOAT64 if dtype == FLOAT64 else FLOAT32, count - count % BLOCK
         values = np.empty(count, working)
-        for start in range(0, whole, _RUN):
-            run = values[start : min(whole, start + _RUN)]
-            run[:] = self._normal_in_blocks(len(run), working)
+        values[:whole] = self._normal_in_blocks(whole, working)
         if whole < count:  # the last block is drawn afresh, and overlaps the one before it
             if dtype == working:
                 self.uniform(count - whole, working)
-            values[-_BLOCK:] = self._normal_in_blocks(_BLOCK, working)
+            values[-BLOCK:] = self._normal_in_blocks(BLOCK, working)
         return values
 
     def _normal_in_blocks(self, count: int, dtype: Any) -> Array:
-        first, second = self.uniform(count, dtype).reshape(-1, 2, _BLOCK // 2).swapaxes(0, 1)
+        first, second = self.uniform(count, dtype).reshape(-1, 2, BLOCK // 2).swapaxes(0, 1)
         return _box_muller(first, second).reshape(-1)
 
     def _normal_in_pairs(self, count: int) -> Array:

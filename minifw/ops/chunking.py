@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,14 +10,12 @@ import numpy as np
 from minifw.autograd.graph import is_tensor
 from minifw.backends import arrays
 from minifw.backends.arrays import Array
-from minifw.layout import axis_order
+from minifw.backends.pieces import is_large, pieces
 from minifw.ops.broadcasting import expand
 from minifw.ops.writing import deliver
 
 if TYPE_CHECKING:
     from minifw._tensor import Tensor
-
-_CHUNK = 1 << 15  # elements: a few such pieces fit in a core's cache
 
 
 def compute_into(
@@ -40,14 +37,14 @@ def compute_into(
         else operand
         for operand, has_axes in zip(operands, spread, strict=True)
     ]
-    for piece in _pieces(out._array):
+    for piece in pieces(out._array):
         parts = [x[piece] if has_axes else x for x, has_axes in zip(whole, spread, strict=True)]
         deliver(name, compute(parts), out[piece])
     return out
 
 
 def _can_go_by_pieces(inputs: list[Array], out: Array) -> bool:
-    if out.size <= _CHUNK or not inputs or not all(map(arrays.is_host, (out, *inputs))):
+    if not is_large(out) or not inputs or not all(map(arrays.is_host, inputs)):
         return False
     try:
         fits = np.broadcast_shapes(*(array.shape for array in inputs)) == out.shape
@@ -58,14 +55,3 @@ def _can_go_by_pieces(inputs: list[Array], out: Array) -> bool:
     overlapping = (array for array in inputs if np.may_share_memory(array, out))
     in_step = all((arrays.address(a), a.shape, a.strides) == place for a in overlapping)
     return fits and in_step and not arrays.has_repeats(out)
-
-
-def _pieces(out: Array) -> Iterator[tuple[slice, ...]]:
-    """Keys that cut the array into runs of its memory."""
-    steps, room = [1] * out.ndim, _CHUNK
-    for axis in reversed(axis_order(out)):
-        steps[axis] = max(1, min(out.shape[axis], room))
-        room //= out.shape[axis]
-    counts = [math.ceil(size / step) for size, step in zip(out.shape, steps, strict=True)]
-    for corner in np.ndindex(*counts):
-        yield tuple(slice(k * step, (k + 1) * step) for k, step in zip(corner, steps, strict=True))

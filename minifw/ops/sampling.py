@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
@@ -12,14 +13,16 @@ import numpy as np
 from minifw import dtypes
 from minifw.autograd.graph import is_tensor
 from minifw.autograd.op import Op
-from minifw.backends import arrays, kernels
+from minifw.backends import arrays
 from minifw.backends.arrays import FLOAT32, FLOAT64, Array
 from minifw.backends.dispatch import quietly
+from minifw.backends.mersenne import BLOCK
+from minifw.backends.pieces import by_lanes, is_large, pieces
 from minifw.layout import axis_order
 from minifw.ops.arguments import Operand, array_of, common_shape, floats_of, number_of
-from minifw.ops.conversion import cast, widened
+from minifw.ops.conversion import widened
 from minifw.ops.creation import Options, empty, empty_like, shape_of
-from minifw.ops.grouping import searchsorted
+from minifw.ops.grouping import Searchsorted
 from minifw.ops.unary import Zeros
 from minifw.ops.value_checks import require
 from minifw.ops.writing import Assign, deliver, write
@@ -38,12 +41,30 @@ class RandomDraw(Op):
         return arrays.restore_axes(values.reshape([blank.shape[axis] for axis in order]), order)
 
 
+def _fill_at_once(
+    op: str, tensor: Tensor, generator: Generator | None, draw: Callable[[Any, int], Array]
+) -> Tensor:
+    values = RandomDraw.apply(tensor, stream_for(op, tensor.device, generator), draw)
+    return write(op, Assign, tensor, values, ...)
+
+
+def _parts(op: str, tensor: Tensor) -> Iterator[tuple[Any, Tensor]]:
+    """The keys to the runs of a tensor's memory that are filled in turn, and their views."""
+    if not is_large(array := array_of(op, tensor)) or arrays.has_repeats(array):
+        yield ..., tensor
+        return
+    if tensor.requires_grad:  # one write for the tape, however many parts follow
+        tensor = write(op, Assign, tensor, 0, ...).detach()
+    for key in pieces(array):
+        yield key, tensor[key]
+
+
 def _fill(
     op: str, tensor: Tensor, generator: Generator | None, draw: Callable[[Any, int], Array]
 ) -> Tensor:
-    array_of(op, tensor)
-    values = RandomDraw.apply(tensor, stream_for(op, tensor.device, generator), draw)
-    return write(op, Assign, tensor, values, ...)
+    for _, part in _parts(op, tensor):
+        _fill_at_once(op, part, generator, draw)
+    return tensor
 
 
 def _working_dtype(op: str, tensor: Tensor) -> Any:
@@ -82,7 +103,13 @@ def normal_(
     def draw(stream: Any, count: int) -> Array:
         return stream.normal(count, array.dtype, array.flags.c_contiguous) * std + mean
 
-    return _fill("normal_", input, generator, draw)
+    if not (is_large(array) and array.flags.c_contiguous):
+        return _fill("normal_", input, generator, draw)
+    # The stream makes these in blocks, so every part but the last has to be whole ones.
+    flat, last = input.view(-1), BLOCK + array.size % BLOCK
+    for part in flat[:-last], flat[-last:]:
+        _fill("normal_", part, generator, draw)
+    return input
 
 
 def exponential_(input: Tensor, lambd: float = 1, *, generator: Generator | None = None) -> Tensor:
@@ -102,15 +129,17 @@ def bernoulli_(input: Tensor, p: Operand = 0.5, *, generator: Generator | None =
             raise RuntimeError(f"bernoulli_: expects p to be in [0, 1], but got {p}")
         return _fill("bernoulli_", input, generator, lambda stream, count: stream.coins(count, p))
     working = _working_dtype("bernoulli_", p)
-    chances = (
-        p.detach().to(input.device).expand(input.shape).permute(axis_order(input._array))._array
-    )
+    chances = (p.clone() if p._counter is input._counter else p).detach().to(input.device)
+    require((chances >= 0) & (chances <= 1), "bernoulli: expects all p to be in [0, 1]")
+    chances = chances.expand(input.shape)
 
-    def draw(stream: Any, count: int) -> Array:
-        kernels.require((chances >= 0) & (chances <= 1), "bernoulli: expects all p to be in [0, 1]")
-        return stream.uniform(count, working) < chances.reshape(-1)
+    def draw(own: Array, stream: Any, count: int) -> Array:
+        return stream.uniform(count, working) < own.reshape(-1)
 
-    return _fill("bernoulli_", input, generator, draw)
+    for key, part in _parts("bernoulli_", input):
+        own = chances._array[key].transpose(axis_order(part._array))
+        _fill_at_once("bernoulli_", part, generator, functools.partial(draw, own))
+    return input
 
 
 def random_(
@@ -247,7 +276,9 @@ def randperm(n: int, *, generator: Generator | None = None, **options: Unpack[Op
     def shuffle(tensor: Tensor) -> Tensor:
         if n - 1 > _whole_range(tensor.dtype)[1]:
             raise RuntimeError(f"randperm: {tensor.dtype._name} cannot hold all numbers below {n}")
-        return _fill("randperm", tensor, generator, lambda stream, count: stream.permutation(count))
+        stream = stream_for("randperm", tensor.device, generator)
+        order = RandomDraw.apply(tensor, stream, lambda stream, count: stream.permutation(count))
+        return deliver("randperm", order, options.get("out"))
 
     return _drawn(shuffle, empty, shape_of("randperm", (n,)), _whole_by_default(options))
 
@@ -261,9 +292,12 @@ def bernoulli(
 ) -> Tensor:
     """Ones with the input's probabilities (or with probability `p`), and zeros."""
     array_of("bernoulli", input)
-    result = bernoulli_(
-        input.new_empty(input.shape), input if p is None else p, generator=generator
-    )
+    # The coins take the dtype of `out`, and the order of its memory.
+    if out is not None and array_of("bernoulli", out).shape == input.shape:
+        blank = empty_like(out, device=input.device)
+    else:
+        blank = input.new_empty(input.shape, dtype=None if out is None else out.dtype)
+    result = bernoulli_(blank, input if p is None else p, generator=generator)
     return deliver("bernoulli", result, out)
 
 
@@ -302,6 +336,18 @@ def normal(
     return deliver("normal", result, options.get("out"))
 
 
+class Categories(Op):
+    """Where marks in [0, 1) fall, if each row's weights are laid end to end over that range."""
+
+    def forward(self, weights: Array, marks: Array) -> Array:
+        def locate(rows: Array, own_marks: Array) -> Array:
+            totals = rows.cumsum(-1, FLOAT64)
+            totals /= totals[..., -1:].copy()
+            return Searchsorted.on(totals, own_marks, True)
+
+        return by_lanes(locate, (weights.ndim - 1,), weights, marks)
+
+
 def multinomial(
     input: Tensor,
     num_samples: int,
@@ -327,9 +373,8 @@ def multinomial(
         "multinomial: a row of probabilities contains inf, nan or an element < 0, or sums to 0",
     )
     if replacement and num_samples > 1:
-        totals = cast(weights, dtypes.float64).cumsum(-1)
-        marks = uniform_(totals.new_empty(*peak.shape, num_samples), generator=generator)
-        drawn = searchsorted(totals / totals[..., -1:], marks, right=True)
+        marks = weights.new_empty(*peak.shape, num_samples, dtype=dtypes.float64)
+        drawn = Categories.apply(weights, uniform_(marks, generator=generator))
     else:
         # Each category waits an exponential time at its own rate, and the earliest are taken.
         speeds = weights / exponential_(empty_like(weights), generator=generator)

@@ -8,6 +8,7 @@ import numpy as np
 
 from minifw.backends.arrays import Array
 from minifw.backends.dispatch import kernel
+from minifw.backends.pieces import pieces
 
 _drawing = threading.Lock()
 
@@ -35,7 +36,11 @@ def wide_words(state: Array, count: int) -> Array:
 @kernel
 def mersenne_coins(state: Array, count: int, probability: float) -> Array:
     """Booleans, true with that probability, each from 53 bits."""
-    return (wide_words(state, count) & np.uint64((1 << 53) - 1)) < probability * 2.0**53
+    coins = np.empty(count, bool)
+    for key in pieces(coins):
+        bits = wide_words(state, coins[key].size) & np.uint64((1 << 53) - 1)
+        coins[key] = bits < probability * 2.0**53
+    return coins
 
 
 @kernel

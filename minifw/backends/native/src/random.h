@@ -11,6 +11,7 @@ namespace minifw {
 
 using Word = std::uint32_t;
 constexpr Index kStateWords = 624, kTwistOffset = 397;
+constexpr Index kAtOnce = 2048;  // numbers, whose words are drawn at once
 
 inline void twist(Word* key) {
   auto next = [](auto own, auto following, auto far) {
@@ -53,10 +54,9 @@ inline py::object mersenne_coins(py::handle state, Index count, double probabili
   require(0 <= probability && probability <= 1, "invalid probability");
   auto coins = Array<bool>::empty({count});
   auto limit = std::uint64_t(std::ceil(probability * 0x1p53));
-  constexpr Index kRun = 2048;
-  Word words[2 * kRun];
-  for (Index first = 0; first < count; first += kRun) {
-    Index run = std::min(kRun, count - first);
+  Word words[2 * kAtOnce];
+  for (Index first = 0; first < count; first += kAtOnce) {
+    Index run = std::min(kAtOnce, count - first);
     draw_words(state, words, 2 * run);
     bool* to = coins.data + first;
     MINIFW_UNROLL for (Index k = 0; k < run; ++k) {
@@ -68,11 +68,12 @@ inline py::object mersenne_coins(py::handle state, Index count, double probabili
 
 inline py::object mersenne_permutation(py::handle state, Index count) {
   auto order = Array<Index>::empty({count});
-  std::vector<Word> words(std::max<Index>(count - 1, 0));
-  draw_words(state, words.data(), words.size());
   std::iota(order.data, order.data + count, 0);
-  for (Index k = 0; k < count - 1; ++k)
-    std::swap(order.data[k], order.data[k + words[k] % (count - k)]);
+  Word words[kAtOnce];
+  for (Index k = 0; k < count - 1; ++k) {
+    if (k % kAtOnce == 0) draw_words(state, words, std::min(kAtOnce, count - 1 - k));
+    std::swap(order.data[k], order.data[k + words[k % kAtOnce] % (count - k)]);
+  }
   return order.object();
 }
 
