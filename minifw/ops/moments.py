@@ -2,51 +2,78 @@
 
 from __future__ import annotations
 
-import math
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from minifw.autograd.graph import Value
-from minifw.backends.arrays import Array
-from minifw.ops.arguments import Dims, accepts_numpy_names, axes_of
-from minifw.ops.conversion import cast, widened
-from minifw.ops.elementwise import Elementwise, select
-from minifw.ops.reduction import Mean, Sum
+from minifw.autograd.op import Op
+from minifw.backends.arrays import Array, Shape
+from minifw.backends.reference.reduction import moments
+from minifw.ops.arguments import Dims, accepts_numpy_names, axes_of, floats_of
+from minifw.ops.arithmetic import Mul, Sub
+from minifw.ops.conversion import wide
+from minifw.ops.elementwise import select
+from minifw.ops.reduction import Mean, count_over, kept
 from minifw.ops.writing import deliver
 
 if TYPE_CHECKING:
     from minifw._tensor import Tensor
 
 
-class NthRoot(Elementwise):
-    """x ** (1 / degree). Its slope at zero counts as zero, which is right for a norm."""
-
-    def forward(self, x: Array, degree: float) -> Array:
-        return x ** (1 / degree)
-
-    def backward(self, grad: Value, x: Value, degree: float, output: Value) -> Value:
-        return grad * output / (degree * select(x == 0, 1, x))
+def _result(values: Array, x: Array, axes: Shape, keepdim: bool) -> Array:
+    return (values if keepdim else values.squeeze(axes)).astype(x.dtype, copy=False)
 
 
-def _moments(
-    op: str,
+def _deviations_times(x: Value, axes: Shape, factor: Value) -> Value:
+    x = wide(x)
+    return Mul.on(Sub.on(x, Center.on(x, axes, True)), kept(factor, x.shape, axes))
+
+
+class Center(Mean):
+    """A mean that is finite even if the sum is not."""
+
+    def forward(self, x: Array, axes: Shape, keepdim: bool) -> Array:
+        return _result(moments(x, axes)[0], x, axes, keepdim)
+
+
+class Var(Op):
+    def forward(self, x: Array, axes: Shape, keepdim: bool, freedom: float) -> Array:
+        return _result(moments(x, axes)[1] / freedom, x, axes, keepdim)
+
+    def backward(self, grad: Value, x: Value, axes: Shape, freedom: float) -> Value:
+        return _deviations_times(x, axes, 2 * wide(grad) / freedom)
+
+
+class Std(Op):
+    """The variance is never rounded to the dtype of x, whose range it may leave."""
+
+    def forward(self, x: Array, axes: Shape, keepdim: bool, freedom: float) -> Array:
+        return _result(np.sqrt(moments(x, axes)[1] / freedom), x, axes, keepdim)
+
+    def backward(self, grad: Value, x: Value, axes: Shape, freedom: float, output: Value) -> Value:
+        flat = output == 0  # where the slope counts as zero
+        factor = select(flat, 0, wide(grad) / wide(select(flat, 1, output)) / freedom)
+        return _deviations_times(x, axes, factor)
+
+
+def _spread(
+    op: type[Op],
     input: Tensor,
     dim: Dims,
     unbiased: bool | None,
     keepdim: bool,
     correction: float | None,
-) -> tuple[Tensor, Tensor]:
-    """The variance and the mean, in float32 at least."""
+    suffix: str = "",
+) -> tuple[Tensor, Shape]:
+    """The op's result, and the axes that it is taken over."""
+    name = op.name + suffix
     if isinstance(dim, bool):  # the form var(input, unbiased)
         dim, unbiased = None, dim
     if correction is None:
         correction = 1 if unbiased is None else int(unbiased)
-    x = widened(op, input)
-    axes = axes_of(op, dim, x.ndim)
-    centre = Mean.apply(x, axes, True)
-    deviation = x - centre
-    freedom = max(math.prod(x.shape[axis] for axis in axes) - correction, 0)
-    variance = Sum.apply(deviation * deviation, axes, keepdim) / freedom
-    return variance, centre.reshape(variance.shape)
+    axes = axes_of(name, dim, floats_of(name, input).ndim)
+    return op.apply(input, axes, keepdim, max(count_over(input.shape, axes) - correction, 0)), axes
 
 
 @accepts_numpy_names
@@ -60,8 +87,7 @@ def var(
     out: Tensor | None = None,
 ) -> Tensor:
     """The variance over `dim`, dividing by the count less `correction` (1 by default)."""
-    variance, _ = _moments("var", input, dim, unbiased, keepdim, correction)
-    return deliver("var", cast(variance, input.dtype), out)
+    return deliver("var", _spread(Var, input, dim, unbiased, keepdim, correction)[0], out)
 
 
 @accepts_numpy_names
@@ -75,8 +101,7 @@ def std(
     out: Tensor | None = None,
 ) -> Tensor:
     """The square root of `var`."""
-    variance, _ = _moments("std", input, dim, unbiased, keepdim, correction)
-    return deliver("std", cast(NthRoot.apply(variance, 2), input.dtype), out)
+    return deliver("std", _spread(Std, input, dim, unbiased, keepdim, correction)[0], out)
 
 
 @accepts_numpy_names
@@ -89,8 +114,8 @@ def var_mean(
     correction: float | None = None,
 ) -> tuple[Tensor, Tensor]:
     """`var` and `mean` together."""
-    variance, centre = _moments("var_mean", input, dim, unbiased, keepdim, correction)
-    return cast(variance, input.dtype), cast(centre, input.dtype)
+    variance, axes = _spread(Var, input, dim, unbiased, keepdim, correction, "_mean")
+    return variance, Center.apply(input, axes, keepdim)
 
 
 @accepts_numpy_names
@@ -103,5 +128,5 @@ def std_mean(
     correction: float | None = None,
 ) -> tuple[Tensor, Tensor]:
     """`std` and `mean` together."""
-    variance, centre = _moments("std_mean", input, dim, unbiased, keepdim, correction)
-    return cast(NthRoot.apply(variance, 2), input.dtype), cast(centre, input.dtype)
+    deviation, axes = _spread(Std, input, dim, unbiased, keepdim, correction, "_mean")
+    return deviation, Center.apply(input, axes, keepdim)

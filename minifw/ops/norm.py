@@ -6,17 +6,55 @@ import math
 from typing import TYPE_CHECKING
 
 from minifw import dtypes
-from minifw.ops.arguments import Dims, accepts_numpy_names, array_of, axes_of
+from minifw.autograd.graph import Value
+from minifw.autograd.op import Op
+from minifw.backends import kernels
+from minifw.backends.arrays import FLOAT32, Array, Shape
+from minifw.backends.reference.reduction import total_of_powers
+from minifw.ops.arguments import Dims, accepts_numpy_names, array_of, axes_of, floats_of
+from minifw.ops.arithmetic import Mul, Pow
 from minifw.ops.autocasting import autocasts, full
-from minifw.ops.conversion import cast, widened
+from minifw.ops.conversion import cast, wide
+from minifw.ops.elementwise import Elementwise, select
 from minifw.ops.linalg import svdvals
-from minifw.ops.moments import NthRoot
-from minifw.ops.reduction import amax, amin, sum
-from minifw.ops.unary import Zeros
+from minifw.ops.reduction import amax, amin, count_over, kept, sum
+from minifw.ops.unary import Abs, Sign, Zeros
 from minifw.ops.writing import deliver
 
 if TYPE_CHECKING:
     from minifw._tensor import Tensor
+
+
+class NthRoot(Elementwise):
+    """x ** (1 / degree). Its slope at zero counts as zero, which is right for a norm."""
+
+    def forward(self, x: Array, degree: float) -> Array:
+        return x ** (1 / degree)
+
+    def backward(self, grad: Value, x: Value, degree: float, output: Value) -> Value:
+        return grad * output / (degree * select(x == 0, 1, x))
+
+
+class SumOfPowers(Op):
+    """The sum of |x| ** power, in float32 at least. A zero gets no gradient, however steep."""
+
+    def forward(self, x: Array, axes: Shape, keepdim: bool, power: float) -> Array:
+        sums = total_of_powers(x, axes, power)
+        return sums if keepdim else sums.squeeze(axes)
+
+    def fused_backward(self, grad: Array, x: Array, axes: Shape, power: float) -> Array:
+        if power < 1 or power == 2 or x.dtype != FLOAT32:
+            return NotImplemented
+        slope = kept(grad * power, x.shape, axes)
+        if power > 1:
+            slope = Mul.on(Pow.on(Abs.on(x), power - 1), slope)
+        return kernels.fused("abs_x", slope, x)
+
+    def backward(self, grad: Value, x: Value, axes: Shape, power: float) -> Value:
+        factor, x = kept(grad * power, x.shape, axes), wide(x)
+        if power in (1, 2):
+            return Mul.on(x if power == 2 else Sign.on(x), factor)
+        return Sign.on(x) * select(x == 0, 1, abs(x)) ** (power - 1) * factor
 
 
 def _nuclear(input: Tensor, dim: Dims, keepdim: bool) -> Tensor:
@@ -45,19 +83,15 @@ def norm(
     input = cast(input, dtypes.resolve(dtype, input.dtype))
     if p == "nuc":
         return deliver("norm", _nuclear(input, dim, keepdim), out)
-    x, degree = widened("norm", input), 2 if p in ("fro", None) else p
-    if not isinstance(degree, (int, float)):
+    axes = axes_of("norm", dim, floats_of("norm", input).ndim)
+    if not isinstance(degree := 2 if p in ("fro", None) else p, (int, float)):
         raise RuntimeError(f"norm: p must be a number, 'fro' or 'nuc', but is {p!r}")
     if math.isinf(degree):
-        result = (amax if degree > 0 else amin)(x.abs(), dim, keepdim)
+        result = (amax if degree > 0 else amin)(wide(input).abs(), dim, keepdim)
     elif degree == 0:
-        result = sum(Zeros.apply(x) + (x != 0), dim, keepdim)
-    elif degree == 1:
-        result = sum(x.abs(), dim, keepdim)
+        result = sum(Zeros.apply(wide(input)) + (input != 0), dim, keepdim)
+    elif degree == 1 or count_over(input.shape, axes) == 1:  # a power might overflow needlessly
+        result = SumOfPowers.apply(input, axes, keepdim, 1)
     else:
-        if degree < 1:  # a zero has an infinite slope, and gets no gradient
-            x = x.masked_fill(x == 0, 0)
-        result = NthRoot.apply(
-            sum(x * x if degree == 2 else x.abs() ** degree, dim, keepdim), degree
-        )
+        result = NthRoot.apply(SumOfPowers.apply(input, axes, keepdim, degree), degree)
     return deliver("norm", cast(result, input.dtype), out)

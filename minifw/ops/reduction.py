@@ -24,14 +24,15 @@ if TYPE_CHECKING:
     from minifw._tensor import Tensor
 
 
-def _kept(reduced: Value, shape: Shape, axes: Shape) -> Value:
+def kept(reduced: Value, shape: Shape, axes: Shape) -> Value:
     """A reduction's result or gradient, with the reduced axes put back at size 1."""
     if reduced.ndim in (0, len(shape)):
         return reduced
     return reduced.reshape(tuple(1 if k in axes else size for k, size in enumerate(shape)))
 
 
-def _count(shape: Shape, axes: Shape) -> int:
+def count_over(shape: Shape, axes: Shape) -> int:
+    """How many elements go into each result of a reduction."""
     return math.prod([shape[axis] for axis in axes])
 
 
@@ -45,7 +46,7 @@ class Sum(Op):
         return kernels.total(x, axes, keepdim)
 
     def backward(self, grad: Value, x_shape: Shape, axes: Shape) -> Value:
-        return Expand.on(_kept(grad, x_shape, axes), x_shape)
+        return Expand.on(kept(grad, x_shape, axes), x_shape)
 
 
 @autocasts(cuda=full)
@@ -69,8 +70,8 @@ class Mean(Op):
         return kernels.mean(x, axes, keepdim)
 
     def backward(self, grad: Value, x_shape: Shape, axes: Shape) -> Value:
-        share = _Divide.on(grad, _count(x_shape, axes))
-        return Expand.on(_kept(share, x_shape, axes), x_shape)
+        share = _Divide.on(grad, count_over(x_shape, axes))
+        return Expand.on(kept(share, x_shape, axes), x_shape)
 
 
 class _Divide(Op):
@@ -144,8 +145,8 @@ class Amax(Op):
         return x.max(axes, keepdims=keepdim)
 
     def backward(self, grad: Value, x: Value, axes: Shape, output: Value) -> Value:
-        wins = (x == _kept(output, x.shape, axes)) | (x != x)
-        return select(wins, _kept(grad, x.shape, axes) / Sum.on(wins, axes, True), 0)
+        wins = (x == kept(output, x.shape, axes)) | (x != x)
+        return select(wins, kept(grad, x.shape, axes) / Sum.on(wins, axes, True), 0)
 
 
 class Amin(Amax):
@@ -157,7 +158,7 @@ def nonempty_axes(op: str, input: Tensor, dim: Dims) -> Shape:
     """The axes of a reduction that has no answer for zero elements."""
     shape = array_of(op, input).shape
     axes = axes_of(op, dim, len(shape))
-    if not _count(shape, axes):
+    if not count_over(shape, axes):
         error = RuntimeError if dim is None else IndexError
         raise error(f"{op}: cannot reduce {list(shape)} over dims {list(axes)}, which hold nothing")
     return axes

@@ -17,6 +17,7 @@ from minifw.autograd.op import Op
 from minifw.backends import arrays, kernels
 from minifw.backends.arrays import Array
 from minifw.backends.dispatch import widen
+from minifw.backends.reference.reduction import running
 from minifw.ops.arguments import accepts_numpy_names, array_of, axis_of, floats_of
 from minifw.ops.autocasting import autocasts, full
 from minifw.ops.conversion import cast, wide
@@ -33,11 +34,6 @@ if TYPE_CHECKING:
 
 def _reversed(x: Value, axis: int) -> Value:
     return x[*[ALL] * axis, ::-1]
-
-
-def _accumulator(x: Array) -> Any:
-    """float32 runs in float64, so that a long scan does not drift."""
-    return np.float64 if arrays.is_float(x) else np.int64
 
 
 class Shift(Op):
@@ -71,7 +67,7 @@ def _carried_back(grad: Value, factors: Value, axis: int) -> Value:
 
 class Cumsum(Op):
     def forward(self, x: Array, axis: int) -> Array:
-        return widen(x).cumsum(axis, _accumulator(x)).astype(x.dtype, copy=False)
+        return running(widen(x), "cumsum", axis).astype(x.dtype, copy=False)
 
     def backward(self, grad: Value, axis: int) -> Value:
         return _reversed(Cumsum.on(_reversed(grad, axis), axis), axis)
@@ -79,7 +75,7 @@ class Cumsum(Op):
 
 class Cumprod(Op):
     def forward(self, x: Array, axis: int) -> Array:
-        return x.cumprod(axis, _accumulator(x)).astype(x.dtype, copy=False)
+        return running(x, "cumprod", axis)
 
     def backward(self, grad: Value, x: Value, axis: int, output: Value) -> Value:
         return _carried_back(grad, x, axis) * Shift.on(output, axis, 1)
@@ -89,7 +85,8 @@ class Prod(Op):
     """It keeps the axis. An element's slope is the product of those before and those after it."""
 
     def forward(self, x: Array, axis: int) -> Array:
-        return x.prod(axis, _accumulator(x), keepdims=True).astype(x.dtype, copy=False)
+        accumulator = np.float64 if arrays.is_float(x) else np.int64
+        return x.prod(axis, accumulator, keepdims=True).astype(x.dtype, copy=False)
 
     def backward(self, grad: Value, x: Value, axis: int) -> Value:
         before, after = (Shift.on(Cumprod.on(y, axis), axis, 1) for y in (x, _reversed(x, axis)))

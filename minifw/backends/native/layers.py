@@ -17,8 +17,8 @@ from minifw.layout import channels_last, suggested_format
 
 __all__ = [
     "attention", "attention_gradients", "batch_norm", "batch_norm_gradients", "channel_moments",
-    "layer_norm", "layer_norm_gradients", "recurrence_layer", "recurrence_layer_gradients",
-    "scatter_add", "softmax", "softmax_gradient",
+    "layer_norm", "layer_norm_gradients", "moments", "recurrence_layer",
+    "recurrence_layer_gradients", "scatter_add", "softmax", "softmax_gradient", "total_of_powers",
 ]  # fmt: skip
 
 
@@ -49,6 +49,27 @@ def softmax_gradient(extension: Any, grad: Array, y: Array, axis: int, logarithm
     return _along(extension, kernel, axis, grad, y)
 
 
+def _kept_shape(x: Array, axes: Shape) -> Shape:
+    return tuple(1 if axis in axes else size for axis, size in enumerate(x.shape))
+
+
+def total_of_powers(extension: Any, x: Array, axes: Shape, power: float) -> Array:
+    if power == 1:
+        return extension.abs(x, _kept_shape(x, axes))
+    return extension.mul(x, x, _kept_shape(x, axes)) if power == 2 else NotImplemented
+
+
+def moments(extension: Any, x: Array, axes: Shape) -> tuple[Array, Array]:
+    if (sums := extension.total(x, axes, True)) is NotImplemented:
+        return NotImplemented
+    count = x.size // sums.size
+    center = sums / count
+    squares = extension.squared_deviation(x, center, sums.shape)
+    # float32 will not do if the squares leave its range, or if the mean's rounding shows in them.
+    suffices = (squares > count * (1e-30 + 1e-6 * center * center)) & (squares < math.inf)
+    return (center, squares) if suffices.all() else NotImplemented
+
+
 # Batch norm has kernels of its own for long, contiguous channels. Formulas serve other layouts.
 
 
@@ -58,8 +79,8 @@ def _per_channel(x: Array) -> tuple[Shape, int]:
 
 
 def channel_moments(extension: Any, x: Array) -> tuple[Array, Array]:
-    if (moments := extension.channel_moments(x)) is not NotImplemented or not are_floats(x):
-        return moments
+    if (result := extension.channel_moments(x)) is not NotImplemented or not are_floats(x):
+        return result
     shape, count = _per_channel(x)
     center = extension.mul(x, 1, shape) / count
     return center.ravel(), extension.squared_deviation(x, center, shape).ravel() / count

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
-from minifw.backends.arrays import FLOAT32, FLOAT64, Array, is_float, is_host
-from minifw.backends.dispatch import float32_kernel, kernel
+from minifw.backends.arrays import FLOAT32, FLOAT64, Array, Shape, is_float, is_host
+from minifw.backends.dispatch import float32_kernel, kernel, widen
+from minifw.backends.pieces import PIECE, is_large, pieces
 
 _LONGEST_FLOAT32_RUN = 512
 
@@ -32,6 +34,54 @@ def total(x: Array, axes: tuple[int, ...], keepdim: bool) -> Array:
 def mean(x: Array, axes: tuple[int, ...], keepdim: bool) -> Array:
     """The mean over `axes`."""
     return total(x, axes, keepdim) / math.prod(x.shape[axis] for axis in axes)
+
+
+def _total_of(term: Callable[..., Array], axes: Shape, x: Array, *per_sum: Array) -> Array:
+    """The sum of term(x, *per_sum) over `axes`, which stay, without holding all of the terms."""
+    if not is_large(x):
+        return total(term(x, *per_sum), axes, True)
+    sums = np.zeros([1 if axis in axes else size for axis, size in enumerate(x.shape)])
+    for key in pieces(x):
+        kept = tuple(slice(None) if axis in axes else run for axis, run in enumerate(key))
+        terms = term(x[key], *(operand[kept] for operand in per_sum))
+        sums[kept] += total(terms, axes, True)
+    return sums.astype(terms.dtype, copy=False)
+
+
+@kernel
+def total_of_powers(x: Array, axes: Shape, power: float) -> Array:
+    """The sum of |x| ** power over `axes`, which stay, in float32 at least."""
+    if power == 2:
+        return _total_of(lambda part: np.square(widen(part)), axes, x)
+    return _total_of(lambda part: np.abs(widen(part)) ** power, axes, x)
+
+
+@kernel
+def moments(x: Array, axes: Shape) -> tuple[Array, Array]:
+    """The mean over `axes`, which stay, and the sum of the squared deviations from it.
+
+    They are in float64, which holds the square of any float32, or in float32 where that will do.
+    """
+    count = math.prod(x.shape[axis] for axis in axes)
+    center = _total_of(lambda part: part.astype(FLOAT64), axes, x) / count
+    return center, _total_of(lambda part, mean: (widen(part) - mean) ** 2, axes, x, center)
+
+
+def running(x: Array, method: str, axis: int) -> Array:
+    """`cumsum` or `cumprod`. It runs in float64, so that a long scan does not drift."""
+    wide = FLOAT64 if is_float(x) else np.int64
+    if not is_large(x) or x.dtype == wide:
+        return getattr(x, method)(axis, wide).astype(x.dtype, copy=False)
+    combine, result = np.add if method == "cumsum" else np.multiply, np.empty(x.shape, x.dtype)
+    for key in pieces(x, (axis,)):
+        lanes, target = (array[key].swapaxes(0, axis) for array in (x, result))
+        carried = combine.identity
+        for start in range(0, len(lanes), PIECE):
+            run = lanes[start : start + PIECE].astype(wide)
+            run[0] = combine(carried, run[0])
+            target[start : start + PIECE] = combine.accumulate(run, 0, out=run)
+            carried = run[-1]
+    return result
 
 
 def _doublings(length: int) -> list[int]:
