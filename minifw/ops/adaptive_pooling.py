@@ -2,7 +2,8 @@
 
 Of `count` bins over `length` elements, bin k runs from floor(k * length / count) up to
 ceil((k + 1) * length / count). Where the count divides the length, the bins are a plain window.
-Otherwise they overlap and differ in width, so they are first gathered side by side.
+Otherwise they overlap and differ in width. The native kernels then go bin by bin, and elsewhere the
+bins are first gathered side by side.
 """
 
 from __future__ import annotations
@@ -23,6 +24,7 @@ from minifw.ops.arguments import check_numeric, floats_of, in_three_ranks, per_a
 from minifw.ops.autocasting import autocasts, full
 from minifw.ops.conversion import cast, contiguous, wide
 from minifw.ops.elementwise import Where
+from minifw.ops.fusion import Fused
 from minifw.ops.pooling import MaxPool, SumPool
 from minifw.ops.windows import images_of, unbatched
 
@@ -74,6 +76,8 @@ class AdaptiveMaxPool(MaxPool):
         window, uneven = _side_by_side(size, counts), _uneven_axes(size, counts)
         if not uneven:
             return kernels.max_pool(x, window)
+        if (result := kernels.fused("bin_maxima", x, counts)) is not NotImplemented:
+            return result
         origins = xp.arange(math.prod(size)).reshape(size)
         for axis in uneven:
             elements, _ = _bins(xp, size[axis], counts[axis])
@@ -120,6 +124,10 @@ def _bin_means(images: Tensor, counts: Shape) -> Tensor:
     return contiguous(SumPool.apply(images, window) / divisor, format)
 
 
+class BinMeans(Fused):
+    composed = staticmethod(_bin_means)
+
+
 def _adaptive_avg(rank: int, input: Tensor, output_size: OutputSize) -> Tensor:
     """The mean of each bin of the N-D grid. A size of None keeps the input's."""
     op = f"adaptive_avg_pool{rank}d"
@@ -130,7 +138,8 @@ def _adaptive_avg(rank: int, input: Tensor, output_size: OutputSize) -> Tensor:
     elif max(counts) == 1:
         means = images.mean(tuple(range(2, rank + 2)), keepdim=True)
     else:
-        means = cast(_bin_means(wide(images), counts), input.dtype)
+        pool = BinMeans.run if _uneven_axes(images.shape[2:], counts) else _bin_means
+        means = cast(pool(wide(images), counts), input.dtype)
     return unbatched(means, input, rank)
 
 

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import functools
 import math
+import operator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from minifw import dtypes
-from minifw.autograd.graph import Value, wrap
+from minifw.autograd.graph import Value
 from minifw.autograd.op import Op
-from minifw.backends import arrays, kernels
+from minifw.backends import kernels
 from minifw.backends.arrays import Array, Shape
 from minifw.backends.window import Window
 from minifw.ops.arguments import Ints, check_numeric, in_three_ranks, ints_of, per_axis
@@ -126,14 +126,13 @@ def _counts(images: Tensor, window: Window, with_padding: bool) -> Tensor | int:
     """How many elements each window holds. What `ceil_mode` adds at the end never counts."""
     if window.before == window.after and (with_padding or not any(window.before)):
         return math.prod(window.size)
-    size, lengths = images._array.shape[2:], []
-    with arrays.making_on(images.device) as xp:
-        for axis, places in enumerate(window.output_size(size)):
-            starts = xp.arange(places) * window.stride[axis] - window.before[axis]
-            margin = window.before[axis] if with_padding else 0
-            ends = xp.minimum(starts + window.size[axis], size[axis] + margin)
-            lengths.append(ends - xp.maximum(starts, -margin))
-        return wrap(functools.reduce(lambda outer, inner: outer[..., None] * inner, lengths))
+    size = images.shape[2:]
+    if with_padding:  # which is then as good as a part of the image
+        size = tuple(length + 2 * pad for length, pad in zip(size, window.before, strict=True))
+        overhang = tuple(map(operator.sub, window.after, window.before))
+        window = window._replace(before=(0,) * len(size), after=overhang)
+    one = images.new_ones((), dtype=None if images.is_floating_point() else dtypes.int64)
+    return SumPool.apply(wide(one).expand(1, 1, *size), window)
 
 
 def _avg_pool(

@@ -1,23 +1,25 @@
 """Convolution and pooling on the native kernels, which know only batches of 2-D images.
 
 A signal is an image of one row. A volume is a batch of its slices, in which the slices under a
-window's depth are further channels.
+window's depth are further channels. Those are copies, so they are made one slab at a time.
 """
 
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from minifw.backends.arrays import FLOAT32, Array, Shape, are_floats, empty_in
+from minifw.backends.pieces import Key, cuts
 from minifw.backends.window import Window
 from minifw.layout import contiguous_format, memory_format, suggested_format
 
 __all__ = [
-    "convolve", "convolve_input_gradient", "convolve_integers", "convolve_weight_gradient",
-    "max_pool", "spread", "sum_pool", "unpool",
+    "bin_maxima", "bin_means", "bin_means_gradients", "convolve", "convolve_input_gradient",
+    "convolve_integers", "convolve_weight_gradient", "max_pool", "spread", "sum_pool", "unpool",
 ]  # fmt: skip
 
 
@@ -44,6 +46,21 @@ def _slices_under(window: Window, x: Array) -> Array:
     for tap, where, met in window.taps(x.shape[2:], 0):
         stacked[:, where, :, tap] = x[:, :, met].swapaxes(1, 2)
     return stacked.reshape(batch * places, -1, *size[1:])
+
+
+def _slabs(window: Window, shape: Shape) -> Iterator[tuple[Key, Key, Window]]:
+    """Keys to a part of the output and to the input under it, and the window between the two."""
+    (batch, _, depth, *_), size = shape, math.prod(shape)
+    places, span = window.output_size(shape[2:])[0], window.dilation[0] * (window.size[0] - 1) + 1
+    room = max(size // 4, 1 << 21) // (size // (batch * depth) * window.size[0])
+    for samples, run in cuts((batch, places), (0, 1), room):
+        start = run.start * window.stride[0] - window.before[0]
+        length = (min(run.stop, places) - run.start - 1) * window.stride[0] + span
+        first, stop = (min(max(end, 0), depth) for end in (start, start + length))
+        before = min(max(-start, 0), length)
+        margins = (before, *window.before[1:]), (length - before - stop + first, *window.after[1:])
+        met = samples, slice(None), slice(first, stop)
+        yield (samples, slice(None), run), met, Window(*window[:3], *margins)
 
 
 def _flat_filters(weight: Array) -> Array:
@@ -91,9 +108,11 @@ def convolve(
         return _with_bias(extension, _product(extension, weight.reshape(len(weight), -1), x), bias)
     result = empty_in(format, x, (len(x), len(weight), *window.output_size(x.shape[2:])))
     if x.ndim == 5:
-        flat = _slices_under(window, x), _flat_filters(weight), bias, _across_depth(window)
-        slices = convolve(extension, *flat, groups, format, slope)
-        extension.assign(result.swapaxes(1, 2), slices.reshape(len(x), -1, *slices.shape[1:]))
+        filters, slide = _flat_filters(weight), _across_depth(window)
+        for places, met, own in _slabs(window, x.shape):
+            stacked, slab = _slices_under(own, x[met]), result[places].swapaxes(1, 2)
+            slices = convolve(extension, stacked, filters, bias, slide, groups, format, slope)
+            extension.assign(slab, slices.reshape(slab.shape))
         return result
     bias = None if bias is None else np.ascontiguousarray(bias)
     images, filters, sums, slide = _in_2d(window, x, np.ascontiguousarray(weight), result)
@@ -116,13 +135,15 @@ def convolve_input_gradient(
     if format is contiguous_format and _is_product(window, groups, grad):
         result = _product(extension, weight.reshape(len(weight), -1).T, grad)
     elif grad.ndim == 5:
-        result, slices = np.zeros(shape, FLOAT32), _slices(grad)
-        flat_shape = (len(slices), shape[1] * window.size[0], *shape[3:])
-        flat = slices, _flat_filters(weight), flat_shape, _across_depth(window)
-        stacked = convolve_input_gradient(extension, *flat, groups, format)
-        stacked = stacked.reshape(len(grad), -1, shape[1], window.size[0], *shape[3:])
-        for tap, where, met in window.taps(shape[2:], 0):
-            extension.add_into(result[:, :, met].swapaxes(1, 2), stacked[:, where, :, tap])
+        result = np.zeros(shape, FLOAT32)
+        for places, met, own in _slabs(window, shape):
+            slices, slab = _slices(grad[places]), result[met]
+            flat_shape = (len(slices), shape[1] * window.size[0], *shape[3:])
+            flat = slices, _flat_filters(weight), flat_shape, _across_depth(window)
+            stacked = convolve_input_gradient(extension, *flat, groups, format)
+            stacked = stacked.reshape(len(slab), -1, shape[1], window.size[0], *shape[3:])
+            for tap, where, under in own.taps(slab.shape[2:], 0):
+                extension.add_into(slab[:, :, under].swapaxes(1, 2), stacked[:, where, :, tap])
     else:
         result, filters = empty_in(format, grad, shape), np.ascontiguousarray(weight)
         extension.convolve_input_gradient(*_in_2d(window, grad, filters, result), groups)
@@ -134,12 +155,15 @@ def convolve_weight_gradient(
 ) -> Array:
     if not are_floats(grad, x):
         return NotImplemented
-    result = np.empty((grad.shape[1], x.shape[1] // groups, *window.size), FLOAT32)
-    operands = grad, x, result
+    shape = (grad.shape[1], x.shape[1] // groups, *window.size)
     if x.ndim == 5:
-        operands = _slices(grad), _slices_under(window, x), _flat_filters(result)
-        window = _across_depth(window)
-    extension.convolve_weight_gradient(*_in_2d(window, *operands), groups)
+        result, slide = np.zeros(shape, FLOAT32), _across_depth(window)
+        for places, met, own in _slabs(window, x.shape):
+            operands = _slices(grad[places]), _slices_under(own, x[met])
+            result += convolve_weight_gradient(extension, *operands, slide, groups).reshape(shape)
+        return result
+    result = np.empty(shape, FLOAT32)
+    extension.convolve_weight_gradient(*_in_2d(window, grad, x, result), groups)
     return result
 
 
@@ -218,3 +242,32 @@ def unpool(extension: Any, values: Array, positions: Array, shape: Shape) -> Arr
         np.ascontiguousarray(values), np.ascontiguousarray(positions, np.int32), result
     )
     return result
+
+
+def _as_volumes(*operands: Array) -> list[Array]:
+    return [a[:, :, *[None] * (5 - a.ndim)] for a in operands]
+
+
+def bin_means(extension: Any, x: Array, counts: Shape) -> tuple[Array, None]:
+    if not are_floats(x):
+        return NotImplemented
+    means = empty_in(suggested_format(x), x, (*x.shape[:2], *counts))
+    extension.bin_means(*_as_volumes(x, means))
+    return means, None
+
+
+def bin_means_gradients(
+    extension: Any, grad: Array, needs: Sequence[bool], memo: None, x: Array, counts: Shape
+) -> tuple[Array]:
+    result = np.zeros_like(x)
+    extension.spread_over_bins(*_as_volumes(result, grad))
+    return (result,)
+
+
+def bin_maxima(extension: Any, x: Array, counts: Shape) -> tuple[Array, Array]:
+    if not are_floats(x):
+        return NotImplemented
+    maxima = empty_in(suggested_format(x), x, (*x.shape[:2], *counts))
+    positions = np.empty(maxima.shape, np.int64)
+    extension.bin_maxima(*_as_volumes(x, maxima), positions)
+    return maxima, positions

@@ -1,15 +1,23 @@
-// 2-D convolution and its two gradients: the choice between the two ways to compute them.
+// 2-D convolution and its two gradients: the choice between the ways to compute them.
 //
-// Both add up the products of the definition and no others, so a value reaches only the windows
+// All add up the products of the definition and no others, so a value reaches only the windows
 // that hold it. A faster algorithm has to keep to that, which Winograd's F(4×4, 3×3) does not.
 #pragma once
 
 #include "depthwise.h"
+#include "large_windows.h"
 #include "patches.h"
 
 namespace minifw {
 
 inline bool is_depthwise(const Geometry& g) { return g.ins == 1 && g.outs == 1; }
+
+// How many places of a row a kernel gets at once, or 0 for `LargeWindows`. For each segment
+// `Patches` packs its filters anew and reads a window's span again, so it gets many more.
+inline Index segment_of(const Geometry& g) {
+  if (is_depthwise(g)) return Depthwise::segment(g);
+  return std::max<Index>(std::max<Index>(8192, 16 * g.x.span()) / g.x.stride, 1024);
+}
 
 inline void convolve(py::handle x, py::handle weight, py::handle bias, py::handle result,
                      const WindowFields& window, Index groups, float slope) {
@@ -17,12 +25,16 @@ inline void convolve(py::handle x, py::handle weight, py::handle bias, py::handl
   const Geometry g(Array<>(x), Array<>(weight), writable_array(result), window, groups);
   require(biases.is_none_or_vector_of(g.output.channels), "convolution: invalid bias");
   py::gil_scoped_release released;
-  if (is_depthwise(g)) return Depthwise(g).forward(biases.data, slope);
-  Patches<float>(g).forward([&](Matrix<> sums, Index places, Index channel, Index lanes) {
+  if (!segment_of(g)) return LargeWindows(g).forward(biases.data, slope);
+  auto finish = [&](Matrix<> sums, Index places, Index channel, Index lanes) {
     Floats added = biases ? load(biases.data + channel, lanes) : Floats{};
     for (Index k = 0; (biases || slope != 1) && k < places; ++k) {
       store(&sums.at(k, 0), rectified(load(&sums.at(k, 0)) + added, slope));
     }
+  };
+  g.for_each_segment(segment_of(g), [&](const Geometry& part, bool) {
+    if (is_depthwise(g)) return Depthwise(part).forward(biases.data, slope);
+    Patches<float>(part).forward(finish);
   });
 }
 
@@ -66,18 +78,32 @@ inline void convolve_input_gradient(py::handle grad, py::handle weight, py::hand
                                     const WindowFields& window, Index groups) {
   const Geometry g(writable_array(result), Array<>(weight), Array<>(grad), window, groups);
   py::gil_scoped_release released;
-  if (is_depthwise(g))
-    return g.has_unit_stride() ? Depthwise(g.reversed()).forward(nullptr, 1)
-                               : Depthwise(g).input_gradient();
-  Patches<float>(g).input_gradient();
+  if (!segment_of(g)) return LargeWindows(g).input_gradient();
+  // The reversed convolution pads the gradient with zeros, which only a finite weight leaves zero.
+  bool reverses = is_depthwise(g) && g.has_unit_stride() &&
+                  std::all_of(g.weight, g.weight + g.weight_size(),
+                              [](float weight) { return std::isfinite(weight); });
+  g.for_each_input_segment(segment_of(g), [&](const Geometry& part) {
+    if (reverses) return Depthwise(part.reversed()).forward(nullptr, 1);
+    if (is_depthwise(g)) return Depthwise(part).input_gradient();
+    Patches<float>(part).input_gradient();
+  });
 }
 
 inline void convolve_weight_gradient(py::handle grad, py::handle x, py::handle result,
                                      const WindowFields& window, Index groups) {
   const Geometry g(Array<>(x), writable_array(result), Array<>(grad), window, groups);
   py::gil_scoped_release released;
-  if (is_depthwise(g)) return Depthwise(g).weight_gradient();
-  Patches<float>(g).weight_gradient();
+  if (!segment_of(g)) return LargeWindows(g).weight_gradient();
+  Index size = g.weight_size();
+  Scratch<float> share(g.x.output > segment_of(g) ? size : 0);
+  g.for_each_segment(segment_of(g), [&](Geometry part, bool is_first) {
+    if (!is_first) part.weight = share;
+    is_depthwise(g) ? Depthwise(part).weight_gradient() : Patches<float>(part).weight_gradient();
+    for_each_vector(0, is_first ? 0 : size, [&](Index k, Index n) {
+      store(g.weight + k, load(g.weight + k, n) + load(share + k, n), n);
+    });
+  });
 }
 
 }  // namespace minifw

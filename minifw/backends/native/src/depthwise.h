@@ -21,13 +21,18 @@ class Depthwise {
         places_(round_up(g_.x.output, kAtOnce)),
         width_((places_ - 1) * g_.x.stride + g_.x.span()),
         band_(std::clamp<Index>(16384 / kVectorBytes / (width_ * g_.y.stride),
-                                std::min<Index>(4, g_.y.output), g_.y.output)),
+                                std::min(kLeastRows, g_.y.output), g_.y.output)),
         cost_(double(g_.y.output) * places_ * (4 + taps_)) {
     for (Index tap = 0; tap < taps_; ++tap) {
       offsets_.push_back(tap / g_.x.taps * g_.y.dilation * width_ +
                          tap % g_.x.taps * g_.x.dilation);
     }
     if (g_.turned) std::reverse(offsets_.begin(), offsets_.end());
+  }
+
+  // The places in a segment of a row, or 0 if this kernel's scratch space would be too large.
+  static Index segment(const Geometry& g) {
+    return places_that_fit(g.y, g.x, std::min(kLeastRows, g.y.output)) / kAtOnce * kAtOnce;
   }
 
   void forward(const float* bias, float slope) const {
@@ -112,6 +117,7 @@ class Depthwise {
 
  private:
   static constexpr Index kAtOnce = 8;  // places, whose sums do not wait for each other
+  static constexpr Index kLeastRows = 4;
 
   Region band_at(Index image, Index block, Index top, Index height) const {
     return {image, block * kLanes, std::min<Index>(kLanes, g_.groups - block * kLanes),

@@ -4,6 +4,7 @@
 
 #include "attention.h"
 #include "batch_norm.h"
+#include "bins.h"
 #include "convolution.h"
 #include "elementwise.h"
 #include "indexing.h"
@@ -86,6 +87,8 @@ PYBIND11_MODULE(MINIFW_MODULE, module) {
   MINIFW_BIND(attend_backward);
   MINIFW_BIND(batch_norm);
   MINIFW_BIND(batch_norm_gradients);
+  MINIFW_BIND(bin_maxima);
+  MINIFW_BIND(bin_means);
   MINIFW_BIND(channel_moments);
   MINIFW_BIND(convolve);
   MINIFW_BIND(convolve_input_gradient);
@@ -102,6 +105,7 @@ PYBIND11_MODULE(MINIFW_MODULE, module) {
   MINIFW_BIND(recur);
   MINIFW_BIND(recur_backward);
   MINIFW_BIND(sparse_product);
+  MINIFW_BIND(spread_over_bins);
   MINIFW_BIND(take_rows);
   MINIFW_BIND(total);
   MINIFW_BIND(unpool);

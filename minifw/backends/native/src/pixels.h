@@ -8,6 +8,15 @@
 
 namespace minifw {
 
+// The most pixels that a task turns at once, and the most places that it takes of a row.
+constexpr Index kMostPixels = 1 << 16, kMostColumns = 2048;
+
+// How many places of each of `rows` rows can be taken at once; 0 if the window is too large.
+inline Index places_that_fit(const Slide& y, const Slide& x, Index rows) {
+  Index room = kMostPixels / ((rows - 1) * y.stride + y.span()) - x.span();
+  return room < 0 ? 0 : std::min(kMostColumns, room / x.stride + 1);
+}
+
 // Rows `top`, `top + step`, ... of the channels from `channel` on. It may reach beyond the image.
 struct Region {
   Index image, channel, lanes, top, height, step, left, width;

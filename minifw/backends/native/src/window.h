@@ -31,6 +31,15 @@ struct Slide {
   }
 
   Index span() const { return dilation * (taps - 1) + 1; }
+  Index start(Index place) const { return place * stride - before; }
+
+  // The taps that are inside the input at a place, as the first and the end.
+  std::pair<Index, Index> taps_inside(Index place) const {
+    auto below = [&](Index position) {
+      return std::min(taps, ceil_div(std::max<Index>(position - start(place), 0), dilation));
+    };
+    return {below(0), below(input)};
+  }
 };
 
 // An array [batch, channel, height, width] with any strides.
@@ -88,7 +97,39 @@ template <class T> struct GeometryOf {
     other.turned = true;
     return other;
   }
+  Index weight_size() const { return groups * outs * ins * y.taps * x.taps; }
   bool has_unit_stride() const { return y.stride == 1 && x.stride == 1; }
+
+  // Calls body(part, is the first) for each *segment* of `step` columns of places, with the input
+  // under them. A kernel's scratch space holds whole rows, so a long one has to be cut up.
+  template <class Body> void for_each_segment(Index step, const Body& body) const {
+    for (Index first = 0; first < x.output; first += step) {
+      Index end = std::min(first + step, x.output);
+      body(columns(first, end, x.start(first), x.start(end - 1) + x.span()), first == 0);
+    }
+  }
+
+  // Like that, for segments of the input that do not overlap, with all the places that meet them.
+  template <class Body> void for_each_input_segment(Index step, const Body& body) const {
+    for (Index first = 0; first < x.output; first += step) {
+      Index end = std::min(first + step, x.output), earlier = (x.span() - 1) / x.stride;
+      GeometryOf part = columns(std::max<Index>(first - earlier, 0), end, x.start(first),
+                                end < x.output ? x.start(end) : x.input);
+      if (part.x.input) body(part);
+    }
+  }
+
+ private:
+  // The places [first, end) of each row, and what there is of the input's columns [left, right).
+  GeometryOf columns(Index first, Index end, Index left, Index right) const {
+    GeometryOf part = *this;
+    left = std::clamp<Index>(left, 0, x.input), right = std::clamp(right, left, x.input);
+    part.input.data += left * input.column_stride, part.output.data += first * output.column_stride;
+    part.x.input = part.input.width = right - left;
+    part.x.output = part.output.width = end - first;
+    part.x.before = right > left ? left - x.start(first) : 0;
+    return part;
+  }
 };
 using Geometry = GeometryOf<float>;
 
