@@ -12,7 +12,7 @@ from minifw.ops.arguments import Operand, array_of, check_tensors
 from minifw.ops.arithmetic import lined_up
 from minifw.ops.chunking import compute_into
 from minifw.ops.conversion import cast, move
-from minifw.ops.elementwise import NUMBERS, Elementwise, Where, binary, promoted, select
+from minifw.ops.elementwise import Elementwise, Where, binary, promoted, select
 from minifw.ops.indexing import nonzero
 from minifw.ops.promotion import as_operand, common_dtype, convert, scalar_tensor
 from minifw.ops.writing import scalar_for
@@ -41,6 +41,10 @@ def where(
     if out is not None:
         return compute_into("where", lambda parts: where(*parts), [condition, *operands], out)
     dtype = common_dtype(operands)
+    for operand in operands:
+        # As in PyTorch, here a number that is too large for a half type becomes infinite.
+        if not is_tensor(operand) and not (dtype.is_floating_point and dtype.itemsize == 2):
+            scalar_for("where", operand, dtype)
     x, y = convert(operands, dtype)
     # The mask may be the only tensor that is on a GPU, or the only one that is not.
     tensors = [t for t in (condition, x, y) if is_tensor(t)]
@@ -59,6 +63,8 @@ def masked_fill(input: Tensor, mask: Tensor, value: Operand) -> Tensor:
         return Where.apply(_stored(value, input), input, mask)
     if value.ndim:
         raise RuntimeError(f"masked_fill: the value must be 0-d, but is {list(value.shape)}")
+    if not value.is_cuda and value.dtype is not input.dtype:
+        scalar_for("masked_fill", value.detach().item(), input.dtype)
     return Where.apply(move(cast(value, input.dtype), input.device), input, mask)
 
 
@@ -208,11 +214,13 @@ def clamp(
     bounds = [bound for bound in (min, max) if bound is not None]
     if not bounds:
         raise RuntimeError("clamp: at least one of 'min' and 'max' must not be None")
-    for bound in bounds:
-        if isinstance(bound, int) and input.dtype._category in NUMBERS:
-            scalar_for("clamp", bound, input.dtype)  # a bound must not wrap round
+    operands = [as_operand("clamp", operand) for operand in (input, *bounds)]
+    dtype = input.dtype if input.is_floating_point() else common_dtype(operands)
+    for bound in operands:
+        if not is_tensor(bound):
+            scalar_for("clamp", bound, dtype)  # a bound must not wrap round, or become infinite
     op = ClampMax if min is None else ClampMin if max is None else Clamp
-    return promoted(op, [input, *bounds], out=out)
+    return promoted(op, operands, out=out)
 
 
 def clamp_min(input: Tensor, min: Operand, *, out: Tensor | None = None) -> Tensor:
