@@ -4,10 +4,14 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from minifw.ops.arguments import check_same_dtype, floats_of, number_of
+from minifw.backends.arrays import Array, Shape
+from minifw.backends.pieces import Key
+from minifw.ops.arguments import check_same_dtype, common_shape, floats_of, number_of
 from minifw.ops.autocasting import autocasts, full
 from minifw.ops.conversion import cast, widened
 from minifw.ops.linalg_norms import vector_norm
+from minifw.ops.norm import NthRoot
+from minifw.ops.piecewise import Piecewise
 
 if TYPE_CHECKING:
     from minifw._tensor import Tensor
@@ -20,6 +24,20 @@ _PRODUCT_BEYOND = {
 }
 
 
+class Distances(Piecewise):
+    @staticmethod
+    def composed(a: Tensor, b: Tensor, p: float) -> Tensor:
+        return vector_norm(a[..., :, None, :] - b[..., None, :, :], p, -1)
+
+    @staticmethod
+    def measure(a: Array, b: Array, p: float) -> tuple[Shape, int]:
+        return (*a.shape[:-1], b.shape[-2]), a.shape[-1]
+
+    @staticmethod
+    def sources(key: Key) -> tuple[Key, Key]:
+        return key[:-1], key[:-2] + key[-1:]
+
+
 @autocasts(cpu=full, cuda=full)
 def cdist(
     x1: Tensor,
@@ -30,7 +48,7 @@ def cdist(
     """The p-norm distances [..., m, n] between the rows of x1 [..., m, d] and x2 [..., n, d].
 
     For p = 2 and over 25 rows it uses a matrix product, which is fast but loses digits of small
-    distances; `compute_mode` can force or forbid that. The other way holds all m * n differences.
+    distances; `compute_mode` can force or forbid that.
     """
     check_same_dtype("cdist", x1=x1, x2=x2)
     left, right = floats_of("cdist", x1).shape, floats_of("cdist", x2).shape
@@ -42,11 +60,12 @@ def cdist(
         raise RuntimeError(f"cdist: p must not be negative, but is {p}")
     if compute_mode not in _PRODUCT_BEYOND:
         raise ValueError(f"cdist: compute_mode {compute_mode!r} is not in {list(_PRODUCT_BEYOND)}")
-    a, b = widened("cdist", x1)[..., :, None, :], widened("cdist", x2)[..., None, :, :]
+    a, b = widened("cdist", x1), widened("cdist", x2)
+    batch = common_shape("cdist", left[:-2], right[:-2])
     if p == 2 and max(left[-2], right[-2]) > _PRODUCT_BEYOND[compute_mode]:
-        squares = (a * a).sum(-1) + (b * b).sum(-1) - 2 * a.squeeze(-2) @ b.squeeze(-3).mT
-        coincide = squares <= 0  # where the root has no slope
-        distances = squares.masked_fill(coincide, 1).sqrt().masked_fill(coincide, 0)
+        squares = (a * a).sum(-1)[..., :, None] + (b * b).sum(-1)[..., None, :] - 2 * a @ b.mT
+        distances = NthRoot.apply(squares.relu(), 2)
     else:
-        distances = vector_norm(a - b, p if left[-1] else 1, -1)
+        a, b = (x.expand(*batch, *x.shape[-2:]) for x in (a, b))
+        distances = Distances.run(a, b, p if left[-1] else 1)
     return cast(distances, x1.dtype)

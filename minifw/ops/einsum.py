@@ -9,8 +9,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from minifw import dtypes
 from minifw.autograd.graph import is_tensor
+from minifw.backends.arrays import Array, Shape, is_half
+from minifw.backends.pieces import Key
 from minifw.ops.arguments import axes_of, check_numeric, check_same_dtype, check_tensors
 from minifw.ops.autocasting import autocasts, low, widest
+from minifw.ops.piecewise import Piecewise
 from minifw.ops.products import matmul
 from minifw.ops.writing import deliver
 
@@ -243,6 +246,22 @@ def inner(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
     return deliver("inner", tensordot(input, other, ([-1], [-1])), out)
 
 
+class Bilinear(Piecewise):
+    """Its result is [out, sample], so that a piece has few of the matrices and many samples."""
+
+    @staticmethod
+    def composed(x: Tensor, y: Tensor, weight: Tensor) -> Tensor:
+        return einsum("ni,kij,nj->kn", x, weight, y)
+
+    @staticmethod
+    def measure(x: Array, y: Array, weight: Array) -> tuple[Shape, int]:
+        return (len(weight), len(x)), weight.shape[2]
+
+    @staticmethod
+    def sources(key: Key) -> tuple[Key, Key, Key]:
+        return key[1:], key[1:], key[:1]
+
+
 @autocasts(cuda=widest)
 def bilinear(input1: Tensor, input2: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """input1 @ weight[k] @ input2 + bias[k] for each k, for a weight [out, in1, in2]."""
@@ -258,5 +277,9 @@ def bilinear(input1: Tensor, input2: Tensor, weight: Tensor, bias: Tensor | None
             "bilinear: needs inputs [..., in1] and [..., in2], a weight [out, in1, in2] and a bias "
             f"[out], but got {', '.join(map(str, shapes))}"
         )
-    product = einsum("...i,kij,...j->...k", input1, weight, input2).contiguous()
+    samples = input1.shape[:-1]
+    x, y = (t.reshape(math.prod(samples), t.shape[-1]) for t in (input1, input2))
+    # In a half type, adding up the pieces' gradients would lose digits.
+    run = Bilinear.composed if is_half(weight._array) else Bilinear.run
+    product = run(x, y, weight).T.reshape(*samples, len(weight)).contiguous()
     return product if bias is None else product + bias

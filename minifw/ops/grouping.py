@@ -28,16 +28,19 @@ if TYPE_CHECKING:
 class Group(Op):
     """For a matrix: the first row of each group of equal ones, each row's group, and the sizes."""
 
-    def forward(self, rows: Array, sort: bool) -> Array:
+    def forward(self, rows: Array, sort: bool, with_groups: bool) -> Array:
         xp, rows = arrays.namespace(rows), widen(rows)
-        order = xp.arange(len(rows))
-        for column in reversed(range(rows.shape[1] if sort else 0)):
-            order = order[np.argsort(rows[order, column], kind="stable")]
+        keys = rows.T[::-1] if sort else rows.T[:0]
+        order = np.argsort(keys[0], kind="stable") if len(keys) else xp.arange(len(rows))
+        for key in keys[1:]:
+            order = order[np.argsort(key[order], kind="stable")]
         rows = rows[order]
         is_start = xp.ones(len(rows) + 1, bool)  # the last one closes the last group
         is_start[1:-1] = (rows[1:] != rows[:-1]).any(1)
-        starts, groups = np.flatnonzero(is_start), np.empty_like(order)
-        groups[order] = is_start[:-1].cumsum() - 1
+        starts, groups = np.flatnonzero(is_start), None
+        if with_groups:
+            groups = np.empty_like(order)
+            groups[order] = is_start[:-1].cumsum() - 1
         return order[starts[:-1]], groups, np.diff(starts)
 
 
@@ -48,9 +51,9 @@ def _distinct(op: str, input: Tensor, dim: int | None, sort: bool, *wanted: bool
     x, axis = (input.reshape(-1), 0) if dim is None else (input, axis_of(op, dim, ndim))
     slices = x.detach().movedim(axis, 0)
     rows = slices.reshape(len(slices), math.prod(slices.shape[1:]))
-    firsts, groups, counts = Group.apply(rows, sort)
+    firsts, groups, counts = Group.apply(rows, sort, wanted[0])
     values = Index.apply(x, *[ALL] * axis, firsts)
-    extras = (groups.reshape(input.shape) if dim is None else groups, counts)
+    extras = (groups.reshape(input.shape) if dim is None and wanted[0] else groups, counts)
     asked = [extra for extra, want in zip(extras, wanted, strict=True) if want]
     return (values, *asked) if asked else values
 

@@ -12,6 +12,7 @@ from minifw.autograd.op import Op
 from minifw.backends import arrays, kernels
 from minifw.backends.arrays import Array, Shape
 from minifw.backends.dispatch import widen
+from minifw.backends.pieces import by_lanes
 from minifw.ops.activation import logsigmoid
 from minifw.ops.arguments import array_of, check_same_dtype, floats_of, ints_of, stretches_to
 from minifw.ops.autocasting import autocasts, full
@@ -197,6 +198,10 @@ class BinaryCrossEntropy(Op):
         for name, values in (("input", x), ("target", target)):
             complaint = f"binary_cross_entropy: all elements of {name} should be between 0 and 1"
             kernels.require((values >= 0) & (values <= 1), complaint)
+        return by_lanes(self._losses, (), x, target)
+
+    @staticmethod
+    def _losses(x: Array, target: Array) -> Array:
         against, towards = np.maximum(Log1p.on(-x), -100), np.maximum(Log.on(x), -100)
         return (target - 1) * against - target * towards
 

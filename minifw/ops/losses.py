@@ -11,10 +11,11 @@ from minifw import dtypes
 from minifw.autograd.graph import Value
 from minifw.autograd.op import Op
 from minifw.backends.arrays import Array
+from minifw.backends.pieces import by_lanes
 from minifw.ops.arguments import array_of
 from minifw.ops.autocasting import autocasts, full
 from minifw.ops.conversion import cast
-from minifw.ops.elementwise import select
+from minifw.ops.selection import Clamp
 from minifw.ops.similarity import pairwise_distance, working_floats
 
 if TYPE_CHECKING:
@@ -93,11 +94,14 @@ def l1_loss(
 
 class Huber(Op):
     def forward(self, x: Array, delta: float) -> Array:
-        slope = np.clip(x, -delta, delta)
-        return slope * (x - 0.5 * slope)
+        def loss(part: Array) -> Array:
+            slope = np.clip(part, -delta, delta)
+            return slope * (part - 0.5 * slope)
+
+        return by_lanes(loss, (), x)
 
     def backward(self, grad: Value, x: Value, delta: float) -> Value:
-        return grad * select(x > delta, delta, select(x < -delta, -delta, x))
+        return grad * Clamp.on(x, -delta, delta)
 
 
 @autocasts(cpu=full, cuda=full)

@@ -10,11 +10,11 @@ from minifw.autograd.graph import is_tensor
 from minifw.autograd.op import Op
 from minifw.backends.arrays import Array
 from minifw.backends.dispatch import widen
+from minifw.backends.pieces import by_lanes, is_large
 from minifw.ops.arguments import accepts_numpy_names, array_of, axis_of
-from minifw.ops.indexing import take_along
+from minifw.ops.indexing import ALL, take_along
 from minifw.ops.reduction import Amax, Amin, nonempty_axes
 from minifw.ops.selection import maximum, minimum
-from minifw.ops.splitting import narrow
 from minifw.ops.writing import deliver
 
 if TYPE_CHECKING:
@@ -44,7 +44,11 @@ def found_at(op: str, input: Tensor, axis: int, indices: Tensor, keepdim: bool, 
 
 class ArgExtreme(Op):
     def forward(self, x: Array, method: str, axis: int | None, keepdim: bool) -> Array:
-        return getattr(widen(x), method)(axis, keepdims=keepdim).astype(np.int64, copy=False)
+        if axis is None or not is_large(x) or (axis == x.ndim - 1 and x.flags.c_contiguous):
+            return getattr(widen(x), method)(axis, keepdims=keepdim).astype(np.int64, copy=False)
+        # Along any other axis, NumPy would first copy the whole array.
+        found = by_lanes(lambda part: getattr(widen(part), method)(axis, keepdims=True), (axis,), x)
+        return found if keepdim else found.squeeze(axis)
 
 
 def _locate(op: str, method: str, input: Tensor, dim: int | None, keepdim: bool) -> Tensor:
@@ -90,15 +94,30 @@ def min(input: Tensor, dim: Any = None, keepdim: bool = False, *, out: Any = Non
     return _extreme("min", input, dim, keepdim, out)
 
 
+def _order(x: Array, axis: int, descending: bool) -> Array:
+    if not descending:
+        return np.argsort(widen(x), axis, kind="stable")
+    # Reversing before and after keeps equal elements in their order.
+    order = np.argsort(np.flip(widen(x), axis), axis, kind="stable")
+    return np.flip(np.subtract(x.shape[axis] - 1, order, out=order), axis)
+
+
 class Argsort(Op):
-    def forward(self, x: Array, axis: int, descending: bool) -> Array:
+    """The positions of the elements at a run of ranks, or at one rank in each lane."""
+
+    def forward(self, x: Array, axis: int, descending: bool, ranks: slice | Array) -> Array:
         if not x.ndim:
             return np.zeros_like(x, np.int64)
-        if not descending:
-            return np.argsort(widen(x), axis, kind="stable")
-        # Reversing before and after keeps equal elements in their order.
-        order = np.argsort(np.flip(widen(x), axis), axis, kind="stable")
-        return (x.shape[axis] - 1 - np.flip(order, axis)).copy(order="C")
+
+        def in_run(lanes: Array) -> Array:
+            return _order(lanes, axis, descending)[*[ALL] * axis, ranks].copy(order="C")
+
+        def one_each(lanes: Array, chosen: Array) -> Array:
+            return np.take_along_axis(_order(lanes, axis, descending), chosen, axis)
+
+        if isinstance(ranks, slice):
+            return by_lanes(in_run, (axis,), x)
+        return by_lanes(one_each, (axis,), x, ranks)
 
 
 @accepts_numpy_names
@@ -106,9 +125,8 @@ def argsort(
     input: Tensor, dim: int = -1, descending: bool = False, *, stable: bool = False
 ) -> Tensor:
     """The positions that sort the tensor along `dim`. It is stable; NaN counts as largest."""
-    return Argsort.apply(
-        input, axis_of("argsort", dim, array_of("argsort", input).ndim), descending
-    )
+    axis = axis_of("argsort", dim, array_of("argsort", input).ndim)
+    return Argsort.apply(input, axis, descending, ALL)
 
 
 @accepts_numpy_names
@@ -137,6 +155,5 @@ def topk(
     axis = axis_of("topk", dim, len(shape))
     if not 0 <= k <= (shape[axis] if shape else 1):
         raise RuntimeError(f"topk: k={k} is out of range for dimension {dim} of {list(shape)}")
-    indices = argsort(input, axis, largest)
-    indices = narrow(indices, axis, 0, k).contiguous() if shape else indices
+    indices = Argsort.apply(input, axis, largest, slice(k))
     return deliver_found("topk", take_along(input, axis, indices), indices, out)

@@ -53,6 +53,13 @@ def _as_rows(x: Value) -> Value:
     return x if x.ndim == 2 else View.on(x, (math.prod(x.shape[:-1]), x.shape[-1]))
 
 
+class SharedMm(Mm):
+    """One large matrix times a batch. Its gradient is one product, and not a sum of many."""
+
+    def backward_a(self, grad: Value, b: Value, flip_a: bool, flip_b: bool) -> Value:
+        return Mm.on(_as_rows(grad.mT), _as_rows(b.mT), True, False)
+
+
 def _product(op: str, a: Tensor, b: Tensor, out: Tensor | None) -> Tensor:
     left, right = array_of(op, a).shape, array_of(op, b).shape
     if a._array.dtype != b._array.dtype:
@@ -71,7 +78,9 @@ def _product(op: str, a: Tensor, b: Tensor, out: Tensor | None) -> Tensor:
             raise RuntimeError(
                 f"{op}: the batches of {list(left)} and {list(right)} do not broadcast"
             ) from None
-        result = Mm.apply(a if len(left) > 1 else _as_rows(a), b, False, False)
+        is_shared = len(left) == 2 and math.prod(left) > sum(left) * right[-1]
+        product = SharedMm if is_shared else Mm
+        result = product.apply(a if len(left) > 1 else _as_rows(a), b, False, False)
     return deliver(op, result if result._array.shape == shape else View.apply(result, shape), out)
 
 

@@ -5,14 +5,18 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from minifw import dtypes
 from minifw.autograd.graph import is_tensor
-from minifw.backends.arrays import Array, Shape
+from minifw.autograd.op import Op
+from minifw.backends.arrays import Array, Shape, is_host
+from minifw.backends.dispatch import widen
 from minifw.ops.arguments import Operand, accepts_numpy_names, array_of, check_numeric, number_of
 from minifw.ops.autocasting import autocasts, full
 from minifw.ops.conversion import cast
 from minifw.ops.indexing import take_along
-from minifw.ops.ordering import Found, argsort, found_at, sort
+from minifw.ops.ordering import Argsort, Found, found_at, sort
 from minifw.ops.reduction import Amax, nonempty_axes
 from minifw.ops.value_checks import require
 from minifw.ops.writing import deliver
@@ -37,8 +41,7 @@ def kthvalue(
     axis, size = _axis_and_size("kthvalue", input, dim)
     if not 1 <= k <= size:
         raise RuntimeError(f"kthvalue: k={k} is out of range for dim {dim} of {list(input.shape)}")
-    order = argsort(input, axis)
-    indices = order.narrow(axis, k - 1, 1).contiguous() if order.ndim else order
+    indices = Argsort.apply(input, axis, False, slice(k - 1, k))
     return found_at("kthvalue", input, axis, indices, keepdim, out)
 
 
@@ -49,19 +52,31 @@ class Median(Amax):
         return value
 
 
+class AtRank(Op):
+    """The value at a rank in a vector. On the host it spares the positions of an `Argsort`."""
+
+    def forward(self, x: Array, rank: Array) -> Array:
+        values = widen(x)
+        found = np.sort(values)[rank] if is_host(x) else values[np.argsort(values)[rank]]
+        return found.astype(x.dtype, copy=False).reshape(())
+
+
+def _middle_rank(op: str, x: Tensor, axis: int, size: int) -> Tensor:
+    numbers = (x == x).sum(axis, keepdim=True)  # the NaNs are sorted after these
+    rank = (numbers - 1).clamp_min(0) // 2
+    return rank.where(numbers == size, numbers) if op == "median" else rank
+
+
 def _median(op: str, input: Tensor, dim: int | None, keepdim: bool, out: Any) -> Any:
     if dim is None:
         if not array_of(op, input).size and input.is_floating_point():
             return deliver(op, input.sum() + math.nan, out)
-        axes = nonempty_axes(op, input, None)
-        value = _median(op, input.detach().reshape(-1), 0, False, None).values
+        axes, flat = nonempty_axes(op, input, None), input.detach().reshape(-1)
+        value = AtRank.apply(flat, _middle_rank(op, flat, *_axis_and_size(op, flat, 0)))
         return deliver(op, Median.apply(input, axes, value), out)
     axis, size = _axis_and_size(op, input, dim)
-    numbers = (input == input).sum(axis, keepdim=True)  # the NaNs are sorted after these
-    rank = (numbers - 1).clamp_min(0) // 2
-    if op == "median":
-        rank = rank.where(numbers == size, numbers)
-    return found_at(op, input, axis, take_along(argsort(input, axis), axis, rank), keepdim, out)
+    indices = Argsort.apply(input, axis, False, _middle_rank(op, input, axis, size))
+    return found_at(op, input, axis, indices, keepdim, out)
 
 
 @accepts_numpy_names

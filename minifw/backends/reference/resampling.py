@@ -14,6 +14,7 @@ from minifw.backends.arrays import Array
 from minifw.backends.dispatch import float32_kernel, fused
 
 _RADII = {"linear": 1, "cubic": 2, "lanczos": 3}
+_LONGEST = 1 << 15  # a longer axis is taken in runs
 
 
 class Resizing(NamedTuple):
@@ -40,10 +41,10 @@ def _response(filter: str, offset: Array, antialias: bool) -> Array:
     return np.where(d < _RADII[filter], inside, 0)
 
 
-def _taps(resizing: Resizing, real: Any) -> tuple[Array, Array]:
+def _taps(resizing: Resizing, run: range, real: Any) -> tuple[Array, Array]:
     """For each output a row of input positions, which may be beyond an edge, and their weights."""
     filter, size, new_size, step, align_corners, antialias = resizing
-    outputs = np.arange(new_size)[:, None]
+    outputs = np.arange(run.start, run.stop)[:, None]
     if filter == "area":
         start, stop = outputs * size // new_size, -(-(outputs + 1) * size // new_size)
         positions = start + np.arange((stop - start).max())
@@ -64,50 +65,73 @@ def _taps(resizing: Resizing, real: Any) -> tuple[Array, Array]:
     return positions, weights
 
 
-@functools.lru_cache(maxsize=128)
-def _entries(resizing: Resizing, transposed: bool, real: Any) -> tuple[Array, Array, Array]:
-    """The targets, in order, with the sources and the weights of the matrix's entries."""
-    positions, weights = _taps(resizing, real)
-    targets, taps = np.nonzero(weights)
-    sources = positions[targets, taps].clip(0, resizing.size - 1)
-    weights = weights[targets, taps].astype(real)
-    if transposed:
-        order = np.argsort(sources, kind="stable")
-        targets, sources, weights = sources[order], targets[order], weights[order]
-    return np.ascontiguousarray(targets), sources, weights
+class _Matrix:
+    """The entries that give a run of outputs from the inputs in `span`, or their transpose."""
+
+    def __init__(self, resizing: Resizing, run: range, transposed: bool, real: Any) -> None:
+        positions, weights = _taps(resizing, run, real)
+        targets, taps = np.nonzero(weights)
+        sources = positions[targets, taps].clip(0, resizing.size - 1)
+        weights = weights[targets, taps].astype(real)
+        whole = len(run) == resizing.new_size
+        self.span = range(resizing.size) if whole else range(sources.min(), sources.max() + 1)
+        sources -= self.span.start
+        if transposed:
+            order = np.argsort(sources, kind="stable")
+            targets, sources, weights = sources[order], targets[order], weights[order]
+        self._entries = np.ascontiguousarray(targets), sources, weights  # by their targets
+        self._size = len(self.span if transposed else run)
+        self._blends = not resizing.filter.startswith("nearest")
+        self._passes: dict[devices.device, list[tuple[Array, ...]]] = {}
+
+    def _passes_on(self, device: devices.device) -> list[tuple[Array, ...]]:
+        """The entries on a device, in groups that repeat no target."""
+        if device not in self._passes:
+            targets = self._entries[0]
+            turn = np.arange(len(targets)) - np.searchsorted(targets, targets)
+            self._passes[device] = [
+                tuple(arrays.to_device(field[turn == k], device) for field in self._entries)
+                for k in range(turn.max() + 1)
+            ]
+        return self._passes[device]
+
+    def times(self, x: Array, axis: int) -> Array:
+        outer, inner = x.shape[:axis], x.shape[axis + 1 :]
+        lanes = x.reshape(math.prod(outer), x.shape[axis], math.prod(inner))
+        result = fused("sparse_product", lanes, *self._entries, self._size)
+        if result is not NotImplemented:
+            return result.reshape(*outer, self._size, *inner)
+        result = None
+        for targets, sources, weights in self._passes_on(arrays.device_of(x)):
+            term = x.take(sources, axis)
+            if self._blends:
+                term *= weights.reshape(-1, *[1] * len(inner))
+            if len(targets) == self._size:
+                result = term if result is None else np.add(result, term, out=result)
+                continue
+            if result is None:
+                result = arrays.namespace(x).zeros((*outer, self._size, *inner), x.dtype)
+            result[(slice(None),) * axis + (targets,)] += term
+        return result
 
 
-@functools.lru_cache(maxsize=128)
-def _passes(
-    resizing: Resizing, transposed: bool, real: Any, device: devices.device
-) -> list[tuple[Array, Array, Array]]:
-    """The entries on a device, in groups that repeat no target."""
-    targets, sources, weights = _entries(resizing, transposed, real)
-    turn = np.arange(len(targets)) - np.searchsorted(targets, targets)
-    move = functools.partial(arrays.to_device, device=device)
-    groups = (turn == k for k in range(turn.max() + 1))
-    return [(move(targets[g]), move(sources[g]), move(weights[g])) for g in groups]
+_kept_matrix = functools.lru_cache(maxsize=128)(_Matrix)
 
 
 @float32_kernel
 def resample(x: Array, axis: int, resizing: Resizing, transposed: bool) -> Array:
     """x with that axis resized; or, transposed, the gradient of doing so."""
     real = np.float64 if x.dtype == np.float64 else np.float32
+    outputs, longer = range(resizing.new_size), max(resizing.size, resizing.new_size)
+    if longer <= _LONGEST or not arrays.is_host(x):
+        return _kept_matrix(resizing, outputs, transposed, real).times(x, axis)
     size = resizing.size if transposed else resizing.new_size
-    outer, inner = x.shape[:axis], x.shape[axis + 1 :]
-    lanes = x.reshape(math.prod(outer), x.shape[axis], math.prod(inner))
-    result = fused("sparse_product", lanes, *_entries(resizing, transposed, real), size)
-    if result is not NotImplemented:
-        return result.reshape(*outer, size, *inner)
-    result = None
-    for targets, sources, weights in _passes(resizing, transposed, real, arrays.device_of(x)):
-        term = x.take(sources, axis)
-        if not resizing.filter.startswith("nearest"):
-            term *= weights.reshape(-1, *[1] * (x.ndim - axis - 1))
-        if len(targets) == size:
-            result = term if result is None else np.add(result, term, out=result)
-            continue
-        if result is None:
-            result = arrays.namespace(x).zeros((*outer, size, *inner), x.dtype)
-        result[(slice(None),) * axis + (targets,)] += term
+    step = _LONGEST * resizing.new_size // longer + 1
+    result = np.zeros((*x.shape[:axis], size, *x.shape[axis + 1 :]), x.dtype)
+    make = _kept_matrix if longer <= 32 * _LONGEST else _Matrix  # more would flood the cache
+    for start in outputs[::step]:
+        matrix = make(resizing, run := outputs[start : start + step], transposed, real)
+        keys = [(*[slice(None)] * axis, slice(r.start, r.stop)) for r in (matrix.span, run)]
+        source, target = reversed(keys) if transposed else keys
+        result[target] += matrix.times(x[source], axis)
     return result

@@ -10,6 +10,7 @@ import numpy as np
 
 from minifw.backends.arrays import FLOAT64, Array
 from minifw.backends.dispatch import float32_kernel
+from minifw.backends.pieces import in_pieces
 
 _FITTED_END = 26.0  # a little further, exp(x²) overflows
 _TAIL_END = 28.0  # erfc is zero there, even in float64
@@ -51,6 +52,7 @@ def _gaussian(x: Array) -> Array:
 
 
 @float32_kernel
+@in_pieces
 def erfc(x: Array) -> Array:
     """1 - erf(x), with a small relative error in the upper tail too."""
     distance = np.minimum(np.abs(x), _TAIL_END)
@@ -68,12 +70,14 @@ def _erf_near_zero(x: Array) -> Array:
 
 
 @float32_kernel
+@in_pieces
 def erf(x: Array) -> Array:
     """The error function."""
     return np.where(np.abs(x) < 1, _erf_near_zero(x), 1 - erfc(x))
 
 
 @float32_kernel
+@in_pieces
 def erfinv(x: Array) -> Array:
     """The inverse of erf: Winitzki's estimate, which has three digits, then Halley's method."""
     target = np.abs(x)
@@ -111,6 +115,7 @@ def _cotangent_derivative(order: int) -> list[float]:
 
 
 @float32_kernel
+@in_pieces
 def polygamma(x: Array, order: int) -> Array:
     """That derivative of digamma. It works in float64, since the terms cancel near a root."""
     wide = x.astype(FLOAT64, copy=False)
@@ -149,6 +154,7 @@ def _lgamma_of_large(x: Array) -> Array:
 
 
 @float32_kernel
+@in_pieces
 def lgamma(x: Array) -> Array:
     """log |Γ(x)|. Like `polygamma`, it works in float64."""
     size = np.abs(x.astype(FLOAT64, copy=False))
