@@ -111,4 +111,4 @@ def _in_copied_block(array: Array, memo: dict[Any, Any]) -> Array:
     key = arrays.device_of(block), allocations.bounds(block)
     if key not in memo:
         memo[key] = arrays.copy(block), block  # the original keeps its address taken
-    return allocations.placed(memo[key][0], *allocations.placement(array, block))
+    return allocations.placed(memo[key][0], *allocations.placement(array, arrays.address(block)))

@@ -7,14 +7,16 @@ import dataclasses
 from collections.abc import Callable
 from typing import Any
 
+_CONTAINERS = (dict, list, tuple)
+
 
 def parts_of(tree: Any) -> dict[Any, Any]:
     """The items of a container by their keys, or the attributes of an object by their names."""
-    if isinstance(tree, (dict, list, tuple)):
+    if isinstance(tree, _CONTAINERS):
         return dict(tree.items() if isinstance(tree, dict) else enumerate(tree))
-    if dataclasses.is_dataclass(tree) and not isinstance(tree, type):
+    if dataclasses.is_dataclass(type(tree)):
         return {field.name: getattr(tree, field.name) for field in dataclasses.fields(tree)}
-    return {} if callable(tree) else dict(getattr(tree, "__dict__", {}))
+    return dict(getattr(tree, "__dict__", {}))
 
 
 def with_parts(tree: Any, parts: dict[Any, Any]) -> Any:
@@ -30,13 +32,25 @@ def with_parts(tree: Any, parts: dict[Any, Any]) -> Any:
     return changed
 
 
-def replaced(tree: Any, kind: type, new: Callable[[Any], Any], within: tuple[int, ...] = ()) -> Any:
-    """The tree with `new(leaf)` for each leaf of that kind. What has no new leaf is not copied."""
-    if isinstance(tree, kind):
-        return new(tree)
-    parts = {} if id(tree) in within else parts_of(tree)
-    others = {key: replaced(part, kind, new, (*within, id(tree))) for key, part in parts.items()}
-    return with_parts(tree, {key: part for key, part in others.items() if part is not parts[key]})
+def replaced(tree: Any, kind: type, new: Callable[[Any], Any]) -> Any:
+    """The tree with `new(leaf)` for each leaf of that kind. What has no new leaf is not copied.
+
+    It looks within containers and dataclasses, and within another object if that is the whole tree.
+    """
+    seen: dict[int, tuple[Any, Any]] = {}  # by id: a branch, and what it has become
+
+    def visit(node: Any) -> Any:
+        if isinstance(node, kind):
+            return new(node)
+        is_branch = isinstance(node, _CONTAINERS) or dataclasses.is_dataclass(type(node))
+        if id(node) not in seen and (is_branch or (node is tree and not callable(node))):
+            seen[id(node)], parts = (node, node), parts_of(node)
+            others = {key: visit(part) for key, part in parts.items()}
+            changes = {key: part for key, part in others.items() if part is not parts[key]}
+            seen[id(node)] = node, with_parts(node, changes)
+        return seen.get(id(node), (node, node))[1]
+
+    return visit(tree)
 
 
 def leaves(tree: Any, kind: type) -> list[Any]:

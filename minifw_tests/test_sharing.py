@@ -144,3 +144,26 @@ def test_a_fork_during_another_threads_backward_pass_can_run_its_own():
     status = child.exitcode
     child.kill()
     assert status == 0
+
+
+def test_sending_a_model_loses_none_of_the_steps_that_go_on_meanwhile():
+    weight, sent = minifw.zeros(1 << 22, requires_grad=True), multiprocessing.Queue()
+    optimizer, weight.grad = minifw.optim.SGD([weight], 1), minifw.ones_like(weight)
+    sent.put(weight.detach())
+    for _ in range(40):
+        optimizer.step()
+    assert sent.get().unique().tolist() == weight.detach().unique().tolist() == [-40]
+    sent.close(), sent.join_thread()
+
+
+def test_without_descriptors_to_spare_tensors_still_arrive(tmp_path):
+    source = """
+        import multiprocessing, resource
+        import minifw
+
+        resource.setrlimit(resource.RLIMIT_NOFILE, (128, 128))
+        with multiprocessing.get_context("fork").Pool(1) as pool:
+            tensors = pool.map(minifw.ones, range(1, 200))
+            print(sum(pool.map(minifw.sum, tensors)).item(), tensors[0].is_shared())
+    """
+    assert output_of(script(tmp_path, source)) == "19900.0 True\n"

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
+from minifw.autograd import locks
 from minifw.autograd.errors import describe
 from minifw.autograd.grad_mode import mode
 from minifw.autograd.graph import (
@@ -62,7 +63,8 @@ def add_to_grad(tensor: Tensor | None, grad: Value, private: bool) -> None:
     elif current is not None:
         if arrays.has_repeats(current._array):  # an expanded tensor was assigned to `.grad`
             current = tensor._grad = wrap(arrays.copy(current._array))
-        kernels.add_into(current._array, grad)
+        with locks.memory:
+            kernels.add_into(current._array, grad)
         mark_written("backward", current)
     elif private and grad.strides == array.strides:
         tensor._grad = wrap(grad)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import os
-import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from heapq import heappop, heappush
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -11,6 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 
 from minifw import dtypes
+from minifw.autograd import locks
 from minifw.autograd.accumulation import add_to_grad, as_own_tensor, receiver, with_watchers
 from minifw.autograd.errors import describe
 from minifw.autograd.grad_mode import mode
@@ -39,18 +38,6 @@ Tensors: TypeAlias = "Tensor | Iterable[Tensor]"
 Seeds: TypeAlias = "Tensor | Sequence[Tensor | None] | None"
 
 _ndarray = np.ndarray
-
-# Backward passes in several threads may add to one `.grad`.
-_grad_lock = threading.RLock()
-
-
-def _free_lock_in_child() -> None:
-    """The thread that held the lock at a fork is not in the new process, to release it."""
-    global _grad_lock
-    _grad_lock = threading.RLock()
-
-
-os.register_at_fork(after_in_child=_free_lock_in_child)
 
 
 def backward(
@@ -138,7 +125,7 @@ def _run(
 
     def run() -> None:
         for node, grad, private in _finished_gradients(seeds, walk, targets or ()):
-            with _grad_lock:
+            with locks.gradients:
                 deliver(node, grad, private)
 
     outer = mode.switch(create_graph, mode.inference)

@@ -59,9 +59,9 @@ def block_of(array: Array) -> Array:
     return span(array, min(low, memory.ptr), max(high, memory.ptr + memory.size))
 
 
-def placement(array: Array, block: Array) -> tuple[Any, ...]:
-    """The arguments with which `placed` finds the array's elements in a copy of its block."""
-    return array.dtype, arrays.address(array) - arrays.address(block), array.shape, array.strides
+def placement(array: Array, start: int) -> tuple[Any, ...]:
+    """The arguments with which `placed` finds the array's elements in a copy of a block."""
+    return array.dtype, arrays.address(array) - start, array.shape, array.strides
 
 
 def placed(block: Array, dtype: Any, offset: int, shape: Any, strides: Any) -> Array:

@@ -34,7 +34,15 @@ from minifw.backends.reference.optimizers import (
     unscale_gradients,
 )
 from minifw.backends.reference.pooling import max_pool, spread, sum_pool, unpool
-from minifw.backends.reference.reduction import accumulate, mean, recurrence, total
+from minifw.backends.reference.reduction import (
+    accumulate,
+    mean,
+    moments,
+    recurrence,
+    running,
+    total,
+    total_of_powers,
+)
 from minifw.backends.reference.resampling import Resizing, resample
 from minifw.backends.reference.special import erf, erfc, erfinv, lgamma, polygamma
 
@@ -43,8 +51,8 @@ __all__ = [
     "assign_at", "batch_norm", "blend", "channel_moments", "checked_index", "cholesky",
     "concatenate", "convolve", "convolve_input_gradient", "convolve_integers",
     "convolve_weight_gradient", "copy", "eigh", "erf", "erfc", "erfinv", "fold", "fused",
-    "group_extremes", "lgamma", "matmul", "max_pool", "mean", "over_spread", "polygamma",
-    "recurrence", "require", "resample", "reshape", "scatter_add", "sgd_steps", "softmax", "solve",
-    "solve_triangular", "spread", "sum_pool", "svd", "take_rows", "total", "unfold", "unpool",
-    "unscale_gradients",
+    "group_extremes", "lgamma", "matmul", "max_pool", "mean", "moments", "over_spread", "polygamma",
+    "recurrence", "require", "resample", "reshape", "running", "scatter_add", "sgd_steps",
+    "softmax", "solve", "solve_triangular", "spread", "sum_pool", "svd", "take_rows", "total",
+    "total_of_powers", "unfold", "unpool", "unscale_gradients",
 ]  # fmt: skip

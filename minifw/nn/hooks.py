@@ -9,6 +9,7 @@ from minifw import trees
 from minifw._tensor import Tensor
 from minifw.autograd.function import Function
 from minifw.autograd.grad_mode import is_grad_enabled
+from minifw.slips import warn
 
 if TYPE_CHECKING:
     from minifw.nn.module import Module
@@ -124,6 +125,8 @@ class _BackwardWatch:
                 trees.with_parts(output, dict(enumerate(tapped))) if items is output else tapped[0]
             )
         found = tuple(trees.leaves(output, Tensor))
+        if not found and output is not None:
+            warn(f"backward hooks cannot run: no tensor is found in a {type(output).__name__}")
         others = iter(_tapped(found, self._on_output_grads) or found)
         return trees.replaced(output, Tensor, lambda tensor: next(others))
 

@@ -68,7 +68,7 @@ class Module:
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
         # `__call__` is `_call_impl` itself, which saves each layer a call, until that is replaced.
-        if "_call_impl" in vars(cls) and cls.__call__ is Module.__call__:
+        if cls._call_impl is not Module._call_impl and cls.__call__ is Module.__call__:
             cls.__call__ = lambda self, *args, **kwargs: self._call_impl(*args, **kwargs)  # type: ignore[method-assign]
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:

@@ -13,6 +13,7 @@ from minifw.nn.parameter import Parameter
 from minifw.nn.utils.rnn import PackedSequence
 from minifw.ops.creation import empty
 from minifw.ops.joining import cat, stack
+from minifw.ops.ownership import own
 from minifw.ops.recurrence import GATES, State, scan
 from minifw.slips import warn
 
@@ -176,9 +177,9 @@ class RNNBase(_Recurrent):
             state = state if batch else tuple(part[:, None] for part in state)
             self.check_forward_args(input, self._as_given(state), None)
             data, state = self._run(steps.flatten(0, -2), [batch.numel()] * len(steps), state)
-            state = state if batch else tuple(part[:, 0] for part in state)
-            output = data.view(len(steps), *batch, data.shape[1])
-            output, order = output.transpose(0, 1) if flipped else output, None
+            state = state if batch else tuple(own(part[:, 0]) for part in state)
+            output = own(data.view(len(steps), *batch, data.shape[1]))
+            output, order = own(output.transpose(0, 1)) if flipped else output, None
         return output, self.permute_hidden(self._as_given(state), order)
 
     def _as_given(self, state: State) -> Any:
@@ -268,7 +269,7 @@ class _Cell(_Recurrent):
         state = self._start(input, hx, input.shape[:-1])
         rows, *start = (input, *state) if input.ndim == 2 else (x[None] for x in (input, *state))
         _, state = scan(self.mode, rows, [len(rows)], tuple(start), self._weights(""), False)
-        state = state if input.ndim == 2 else tuple(part[0] for part in state)
+        state = state if input.ndim == 2 else tuple(own(part[0]) for part in state)
         return state if self.mode == "LSTM" else state[0]
 
 

@@ -113,7 +113,7 @@ def load_own(
         elif tensor is None:
             module.set_extra_state(state[key])
         elif metadata.get(ASSIGN):
-            tensor.data = state[key].reshape(tensor.shape)
+            tensor.data, tensor.grad = state[key].reshape(tensor.shape), None
         else:
             with no_grad():
                 tensor.copy_(state[key].reshape(tensor.shape))

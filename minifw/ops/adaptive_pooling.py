@@ -25,6 +25,7 @@ from minifw.ops.autocasting import autocasts, full
 from minifw.ops.conversion import cast, contiguous, wide
 from minifw.ops.elementwise import Where
 from minifw.ops.fusion import Fused
+from minifw.ops.ownership import fresh
 from minifw.ops.pooling import MaxPool, SumPool
 from minifw.ops.windows import images_of, unbatched
 
@@ -86,6 +87,7 @@ class AdaptiveMaxPool(MaxPool):
         return arrays.in_format(maxima, format), origins.ravel()[positions]
 
 
+@fresh
 def _adaptive_max(
     rank: int, input: Tensor, output_size: OutputSize, return_indices: bool = False
 ) -> Any:
@@ -128,6 +130,7 @@ class BinMeans(Fused):
     composed = staticmethod(_bin_means)
 
 
+@fresh
 def _adaptive_avg(rank: int, input: Tensor, output_size: OutputSize) -> Tensor:
     """The mean of each bin of the N-D grid. A size of None keeps the input's."""
     op = f"adaptive_avg_pool{rank}d"

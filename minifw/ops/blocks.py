@@ -15,6 +15,7 @@ from minifw.layout import contiguous_format, suggested_format
 from minifw.ops.arguments import array_of, axis_of, ints_of
 from minifw.ops.conversion import clone, contiguous
 from minifw.ops.indexing import ALL
+from minifw.ops.ownership import fresh
 from minifw.ops.shape import View, movedim
 
 if TYPE_CHECKING:
@@ -79,6 +80,7 @@ def _regrouped(input: Tensor, parts: Shape, order: Shape, merged: Shape) -> Tens
     return contiguous(result, suggested_format(input._array))
 
 
+@fresh
 def pixel_shuffle(input: Tensor, upscale_factor: int) -> Tensor:
     """Rearrange [..., C·r², H, W] into [..., C, H·r, W·r], for the factor r."""
     r = upscale_factor
@@ -90,6 +92,7 @@ def pixel_shuffle(input: Tensor, upscale_factor: int) -> Tensor:
     return _regrouped(input, parts, (0, 3, 1, 4, 2), (groups, height * r, width * r))
 
 
+@fresh
 def pixel_unshuffle(input: Tensor, downscale_factor: int) -> Tensor:
     """Rearrange [..., C, H·r, W·r] into [..., C·r², H, W]: the inverse of `pixel_shuffle`."""
     r = downscale_factor

@@ -15,6 +15,7 @@ from minifw.backends import allocations, arrays
 from minifw.backends.arrays import Array, Shape
 from minifw.backends.cuda import runtime
 from minifw.backends.dispatch import quietly
+from minifw.backends.pieces import is_large, pieces
 from minifw.layout import layout as Layout
 from minifw.ops.arguments import Operand, array_of, ints_of, number_of
 from minifw.ops.conversion import to
@@ -298,8 +299,13 @@ def _spaced(
 
     def build(xp: Any, dtype: dtypes.dtype) -> Array:
         ends = (first, last) if dtype.is_floating_point else (int(first), int(last))
-        values = xp.linspace(*ends, count)
-        return (values if base is None else base**values).astype(dtype._numpy)
+        result, step = xp.empty(count, dtype._numpy), (ends[1] - ends[0]) / max(count - 1, 1)
+        for (run,) in pieces(result) if is_large(result) else [(slice(0, count),)]:
+            values = xp.arange(run.start, min(run.stop, count), dtype=np.float64) * step + ends[0]
+            if run.stop >= count > 1:
+                values[-1] = ends[1]
+            result[run] = values if base is None else base**values
+        return result
 
     return create(op, build, options)
 

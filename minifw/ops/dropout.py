@@ -16,6 +16,7 @@ from minifw.ops.elementwise import FLOATS, Elementwise, unary
 from minifw.ops.sampling import RandomDraw
 from minifw.ops.writing import in_place
 from minifw.random import stream_for
+from minifw.slips import warn
 
 if TYPE_CHECKING:
     from minifw._tensor import Tensor
@@ -93,7 +94,8 @@ def dropout2d(
     input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False
 ) -> Tensor:
     """`dropout` of whole channels of [batch, channels, ...]. The first axis is always the batch."""
-    _rank("dropout2d", input, 2, 3, 4, 5)
+    if (rank := _rank("dropout2d", input, 2, 3, 4, 5)) != 4:
+        warn(f"dropout2d: got {rank} axes, not 4, and takes the first for the batch")
     return _drop("dropout2d", input, p, training, inplace, 2)
 
 

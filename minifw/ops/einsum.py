@@ -13,6 +13,7 @@ from minifw.backends.arrays import Array, Shape, is_half
 from minifw.backends.pieces import Key
 from minifw.ops.arguments import axes_of, check_numeric, check_same_dtype, check_tensors
 from minifw.ops.autocasting import autocasts, low, widest
+from minifw.ops.ownership import fresh
 from minifw.ops.piecewise import Piecewise
 from minifw.ops.products import matmul
 from minifw.ops.writing import deliver
@@ -174,6 +175,7 @@ def _low_if_contracting(
 
 
 @autocasts(cpu=_low_if_contracting, cuda=low)
+@fresh
 def einsum(*args: Any) -> Tensor:
     """A sum of products in Einstein's notation, such as `einsum("bij,bjk->bik", a, b)`.
 
@@ -204,6 +206,7 @@ def einsum(*args: Any) -> Tensor:
 
 
 @autocasts(cpu=low, cuda=widest)
+@fresh
 def tensordot(a: Tensor, b: Tensor, dims: Any = 2, out: Tensor | None = None) -> Tensor:
     """Contract the last `dims` axes of a with the first of b, or two given lists of axes."""
     check_same_dtype("tensordot", a=a, b=b)
@@ -234,6 +237,7 @@ def tensordot(a: Tensor, b: Tensor, dims: Any = 2, out: Tensor | None = None) ->
 
 
 @autocasts(cuda=widest)
+@fresh
 def inner(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The sums of products over the last axis of each. A 0-d operand just multiplies."""
     check_tensors("inner", input, other)
@@ -263,6 +267,7 @@ class Bilinear(Piecewise):
 
 
 @autocasts(cuda=widest)
+@fresh
 def bilinear(input1: Tensor, input2: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """input1 @ weight[k] @ input2 + bias[k] for each k, for a weight [out, in1, in2]."""
     check_same_dtype("bilinear", input1=input1, input2=input2, weight=weight, bias=bias)

@@ -8,14 +8,16 @@ from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
 import numpy as np
 
 from minifw import devices, dtypes
-from minifw.autograd.graph import TensorBase, Value, is_tensor
+from minifw.autograd.grad_mode import mode
+from minifw.autograd.graph import TensorBase, Value, is_tensor, wrap
 from minifw.autograd.op import Op
 from minifw.backends import arrays
 from minifw.backends.arrays import FLOAT32, FLOAT64, Array
 from minifw.backends.dispatch import fused, in_table, widens_halves
 from minifw.backends.formulas import FORMULAS
 from minifw.dtypes import Category
-from minifw.ops.arguments import array_of
+from minifw.layout import preserve_format
+from minifw.ops.arguments import array_of, stretches_to
 from minifw.ops.chunking import compute_into
 from minifw.ops.conversion import cast
 from minifw.ops.promotion import as_operand, common_dtype, convert, is_operand, scalar_tensor
@@ -25,6 +27,7 @@ if TYPE_CHECKING:
 
 _Operator = Callable[["Tensor", Any], "Tensor"]
 _FLOAT = Category.FLOAT  # looking up a member of an enum is slow
+_WIDENED_WHOLE = 1 << 20  # elements
 
 Categories: TypeAlias = tuple[Category, ...]
 
@@ -42,6 +45,7 @@ class Elementwise(Op):
     accepts: ClassVar[Categories] = ANY
     converts_to_float: ClassVar[bool] = False
     takes_numbers_alone: ClassVar[bool] = False
+    gives_floats: ClassVar[bool] = True  # it matters only if it is not `exact_in_half`
     # Whether forward and backward round only once on half types, and so need no widening.
     exact_in_half: ClassVar[bool] = False
     # Whether formulas.h has all of its arithmetic, for kernels that widen half types themselves.
@@ -120,9 +124,26 @@ def promoted(
         return op.apply(*convert(operands, dtype), *static)
     # Half types also cannot hold every number that they may be multiplied by.
     working = dtype if _stays_half(op, operands, dtype) else dtypes.float32
+    if working is not dtype and (room := _room_for_pieces(op, operands, dtype)) is not None:
+        return promoted(op, operands, *static, out=room)
     result = op.apply(*convert(operands, working), *static)
     # Before ml_dtypes 0.7, a Python float widens bfloat16 in any case.
     return cast(result, dtype) if result.dtype.is_floating_point else result
+
+
+def _room_for_pieces(
+    op: type[Elementwise], operands: list[Any], dtype: dtypes.dtype
+) -> Tensor | None:
+    """An `out` for a large result without a history, so that only pieces are widened."""
+    tensors = [operand for operand in operands if is_tensor(operand)]
+    lead = max(tensors, key=lambda tensor: tensor._array.size)
+    if lead._array.size < _WIDENED_WHOLE or lead.is_cuda or mode.interceptor is not None:
+        return None
+    if not op.gives_floats or (mode.recording and any(t.requires_grad for t in tensors)):
+        return None
+    if not all(stretches_to(tensor.shape, lead.shape) for tensor in tensors):
+        return None
+    return wrap(arrays.empty_in(preserve_format, lead._array, lead.shape, dtype._numpy))
 
 
 def _stays_half(op: type[Elementwise], operands: list[Any], dtype: dtypes.dtype) -> bool:

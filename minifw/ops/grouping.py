@@ -17,6 +17,7 @@ from minifw.backends.dispatch import widen
 from minifw.ops.arguments import Operand, array_of, axis_of, number_of
 from minifw.ops.conversion import cast
 from minifw.ops.indexing import ALL, Index, take_along
+from minifw.ops.ownership import fresh
 from minifw.ops.promotion import result_type
 from minifw.ops.value_checks import in_range
 from minifw.ops.writing import add_at, deliver
@@ -58,6 +59,7 @@ def _distinct(op: str, input: Tensor, dim: int | None, sort: bool, *wanted: bool
     return (values, *asked) if asked else values
 
 
+@fresh
 def unique(
     input: Tensor,
     sorted: bool = True,

@@ -16,9 +16,11 @@ from minifw.backends.arrays import Array
 from minifw.ops.arguments import array_of, axis_of
 from minifw.ops.conversion import cast, move
 from minifw.ops.elementwise import Where
+from minifw.ops.ownership import fresh
 from minifw.ops.promotion import as_operand, convert
 from minifw.ops.value_checks import in_range
 from minifw.ops.writing import Assign, deliver, filler_for, write
+from minifw.slips import warn
 
 if TYPE_CHECKING:
     from minifw._tensor import Tensor
@@ -85,6 +87,7 @@ def _normalized(item: Any) -> Any:
             f"indices, but got {kind}"
         )
     if item.dtype is dtypes.uint8:
+        warn("a uint8 index is a mask, not positions; convert it with .bool() or .long()")
         item = cast(item, dtypes.bool)
     return item if item._array.ndim else item.item()
 
@@ -198,6 +201,7 @@ def nonzero(input: Tensor, *, as_tuple: bool = False) -> Any:
     return Nonzero.apply(input.detach() if ndim else input.detach()[None]).unbind(1)
 
 
+@fresh
 def index_select(input: Tensor, dim: int, index: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The slices along `dim` that a vector of positions names."""
     axis = axis_of("index_select", dim, array_of("index_select", input).ndim)
@@ -232,6 +236,7 @@ def positions_along(op: str, index: Tensor, input: Tensor, axis: int) -> Tensor:
         raise RuntimeError(*error.args) from None
 
 
+@fresh
 def gather(input: Tensor, dim: int, index: Tensor, *, out: Tensor | None = None) -> Tensor:
     """For dim=1, result[i][j] = input[i][index[i][j]]; likewise along any other dim."""
     shape, wanted = array_of("gather", input).shape or (1,), array_of("gather", index).shape or (1,)

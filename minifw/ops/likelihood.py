@@ -20,9 +20,11 @@ from minifw.ops.conversion import cast, wide
 from minifw.ops.elementwise import select
 from minifw.ops.fusion import Fused
 from minifw.ops.losses import reduced, reduction_of
+from minifw.ops.ownership import fresh
 from minifw.ops.probabilities import log_softmax
 from minifw.ops.similarity import working_floats
 from minifw.ops.unary import Log, Log1p
+from minifw.slips import warn
 
 if TYPE_CHECKING:
     from minifw._tensor import Tensor
@@ -107,6 +109,7 @@ def _nll(
 
 
 @autocasts(cpu=full, cuda=full)
+@fresh
 def nll_loss(
     input: Tensor,
     target: Tensor,
@@ -283,6 +286,8 @@ def kl_div(
     for operand in (input, target):
         floats_of("kl_div", operand)
     (x, y), dtype = working_floats("kl_div", input, target)
+    if reduction == "mean" and size_average is None and reduce is None:
+        warn("kl_div: 'mean' also divides by the number of classes; the divergence is 'batchmean'")
     losses = y.exp() * (y - x) if log_target else y * (y.masked_fill(y == 0, 1).log() - x)
     if reduction == "batchmean" and size_average is None and reduce is None:
         return cast(losses.sum() / (x.shape[0] if x.ndim else 1), dtype)

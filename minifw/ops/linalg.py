@@ -17,6 +17,7 @@ from minifw.backends.arrays import Array, Shape
 from minifw.ops.arguments import array_of
 from minifw.ops.autocasting import autocasts, full
 from minifw.ops.elementwise import select
+from minifw.ops.ownership import fresh
 from minifw.ops.products import Mm
 from minifw.ops.writing import deliver
 
@@ -80,6 +81,7 @@ class Cholesky(Op):
 
 
 @autocasts(cpu=full)
+@fresh
 def cholesky(input: Tensor, *, upper: bool = False, out: Tensor | None = None) -> Tensor:
     """The lower triangular L with L @ L.mT = input, or with `upper` its transpose.
 

@@ -12,6 +12,7 @@ from minifw.ops.autocasting import autocasts, full
 from minifw.ops.conversion import cast, widened
 from minifw.ops.linalg import svdvals
 from minifw.ops.norm import norm as p_norm
+from minifw.ops.ownership import fresh
 from minifw.ops.reduction import amax, amin, nonempty_axes
 from minifw.ops.writing import deliver
 
@@ -46,6 +47,7 @@ def vector_norm(
 
 @autocasts(cuda=full)
 @accepts_numpy_names
+@fresh
 def matrix_norm(
     input: Tensor,
     ord: float | str = "fro",
@@ -82,6 +84,7 @@ def matrix_norm(
 
 @autocasts(cuda=full)
 @accepts_numpy_names
+@fresh
 def norm(
     input: Tensor,
     ord: float | str | None = None,

@@ -84,6 +84,8 @@ signbit = _of_one(
 
 
 class Isclose(Elementwise):
+    gives_floats = False
+
     def forward(self, x: Array, y: Array, rtol: float, atol: float, equal_nan: bool) -> Array:
         close = (x == y) | (x != x) & (y != y) if equal_nan else x == y
         if not arrays.is_float(x):

@@ -8,14 +8,16 @@ import numpy as np
 
 from minifw.autograd.graph import Value
 from minifw.autograd.op import Op
+from minifw.backends import kernels
 from minifw.backends.arrays import Array, Shape
-from minifw.backends.reference.reduction import moments
 from minifw.ops.arguments import Dims, accepts_numpy_names, axes_of, floats_of
 from minifw.ops.arithmetic import Mul, Sub
 from minifw.ops.conversion import wide
 from minifw.ops.elementwise import select
+from minifw.ops.ownership import fresh
 from minifw.ops.reduction import Mean, count_over, kept
 from minifw.ops.writing import deliver
+from minifw.slips import warn
 
 if TYPE_CHECKING:
     from minifw._tensor import Tensor
@@ -34,12 +36,12 @@ class Center(Mean):
     """A mean that is finite even if the sum is not."""
 
     def forward(self, x: Array, axes: Shape, keepdim: bool) -> Array:
-        return _result(moments(x, axes)[0], x, axes, keepdim)
+        return _result(kernels.moments(x, axes)[0], x, axes, keepdim)
 
 
 class Var(Op):
     def forward(self, x: Array, axes: Shape, keepdim: bool, freedom: float) -> Array:
-        return _result(moments(x, axes)[1] / freedom, x, axes, keepdim)
+        return _result(kernels.moments(x, axes)[1] / freedom, x, axes, keepdim)
 
     def backward(self, grad: Value, x: Value, axes: Shape, freedom: float) -> Value:
         return _deviations_times(x, axes, 2 * wide(grad) / freedom)
@@ -49,7 +51,7 @@ class Std(Op):
     """The variance is never rounded to the dtype of x, whose range it may leave."""
 
     def forward(self, x: Array, axes: Shape, keepdim: bool, freedom: float) -> Array:
-        return _result(np.sqrt(moments(x, axes)[1] / freedom), x, axes, keepdim)
+        return _result(np.sqrt(kernels.moments(x, axes)[1] / freedom), x, axes, keepdim)
 
     def backward(self, grad: Value, x: Value, axes: Shape, freedom: float, output: Value) -> Value:
         flat = output == 0  # where the slope counts as zero
@@ -73,7 +75,9 @@ def _spread(
     if correction is None:
         correction = 1 if unbiased is None else int(unbiased)
     axes = axes_of(name, dim, floats_of(name, input).ndim)
-    return op.apply(input, axes, keepdim, max(count_over(input.shape, axes) - correction, 0)), axes
+    if (freedom := count_over(input.shape, axes) - correction) <= 0:
+        warn(f"{op.name}: degrees of freedom is <= 0, so the result is not finite")
+    return op.apply(input, axes, keepdim, max(freedom, 0)), axes
 
 
 @accepts_numpy_names
@@ -105,6 +109,7 @@ def std(
 
 
 @accepts_numpy_names
+@fresh
 def var_mean(
     input: Tensor,
     dim: Dims = None,
@@ -119,6 +124,7 @@ def var_mean(
 
 
 @accepts_numpy_names
+@fresh
 def std_mean(
     input: Tensor,
     dim: Dims = None,

@@ -10,7 +10,6 @@ from minifw.autograd.graph import Value
 from minifw.autograd.op import Op
 from minifw.backends import kernels
 from minifw.backends.arrays import FLOAT32, Array, Shape
-from minifw.backends.reference.reduction import total_of_powers
 from minifw.ops.arguments import Dims, accepts_numpy_names, array_of, axes_of, floats_of
 from minifw.ops.arithmetic import Mul, Pow
 from minifw.ops.autocasting import autocasts, full
@@ -39,7 +38,7 @@ class SumOfPowers(Op):
     """The sum of |x| ** power, in float32 at least. A zero gets no gradient, however steep."""
 
     def forward(self, x: Array, axes: Shape, keepdim: bool, power: float) -> Array:
-        sums = total_of_powers(x, axes, power)
+        sums = kernels.total_of_powers(x, axes, power)
         return sums if keepdim else sums.squeeze(axes)
 
     def fused_backward(self, grad: Array, x: Array, axes: Shape, power: float) -> Array:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from minifw import dtypes
-from minifw.autograd import views
+from minifw.autograd import locks, views
 from minifw.autograd.graph import Value
 from minifw.autograd.op import Op
 from minifw.backends import arrays, kernels
@@ -20,6 +20,7 @@ from minifw.ops.arguments import array_of, check_same_dtype, floats_of, ints_of
 from minifw.ops.autocasting import autocasts, full
 from minifw.ops.conversion import cast, wide, widened
 from minifw.ops.fusion import Fused
+from minifw.ops.ownership import fresh
 from minifw.ops.reduction import Mean, Sum
 from minifw.ops.unary import Rsqrt
 from minifw.ops.writing import Assign
@@ -173,7 +174,8 @@ class RunningAverage(Assign):
 
 def _track(op: str, running: Tensor, new: Tensor, keep: float, take: float) -> None:
     views.check_writable(op, running, source_requires_grad=False)
-    RunningAverage.apply(running, new, keep, take)
+    with locks.memory:
+        RunningAverage.apply(running, new, keep, take)
     views.mark_written(op, running)
 
 
@@ -220,6 +222,7 @@ def instance_norm(
 
 
 @autocasts(cuda=full)
+@fresh
 def group_norm(
     input: Tensor,
     num_groups: int,

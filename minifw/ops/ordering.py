@@ -13,6 +13,7 @@ from minifw.backends.dispatch import widen
 from minifw.backends.pieces import by_lanes, is_large
 from minifw.ops.arguments import accepts_numpy_names, array_of, axis_of
 from minifw.ops.indexing import ALL, take_along
+from minifw.ops.ownership import fresh
 from minifw.ops.reduction import Amax, Amin, nonempty_axes
 from minifw.ops.selection import maximum, minimum
 from minifw.ops.writing import deliver
@@ -83,12 +84,14 @@ def _extreme(op: str, input: Tensor, dim: Any, keepdim: bool, out: Any) -> Any:
 
 
 @accepts_numpy_names
+@fresh
 def max(input: Tensor, dim: Any = None, keepdim: bool = False, *, out: Any = None) -> Any:
     """The largest element; with a dim, (values, indices) along it; with a tensor, `maximum`."""
     return _extreme("max", input, dim, keepdim, out)
 
 
 @accepts_numpy_names
+@fresh
 def min(input: Tensor, dim: Any = None, keepdim: bool = False, *, out: Any = None) -> Any:
     """The smallest element; with a dim, (values, indices) along it; with a tensor, `minimum`."""
     return _extreme("min", input, dim, keepdim, out)
@@ -130,6 +133,7 @@ def argsort(
 
 
 @accepts_numpy_names
+@fresh
 def sort(
     input: Tensor, dim: int = -1, descending: bool = False, *, stable: bool = False, out: Any = None
 ) -> Found:
@@ -141,6 +145,7 @@ def sort(
 
 
 @accepts_numpy_names
+@fresh
 def topk(
     input: Tensor,
     k: int,

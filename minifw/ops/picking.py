@@ -19,6 +19,7 @@ from minifw.ops.broadcasting import expand
 from minifw.ops.conversion import clone, move
 from minifw.ops.elementwise import Where
 from minifw.ops.indexing import ALL, Index, getitem, nonzero, positions_in, take_along
+from minifw.ops.ownership import fresh
 from minifw.ops.promotion import as_operand, common_dtype, convert, scalar_tensor
 from minifw.ops.shape import View, unsqueeze
 from minifw.ops.writing import deliver
@@ -31,6 +32,7 @@ def _flat(op: str, input: Tensor) -> Tensor:
     return View.apply(input, (array_of(op, input).size,))
 
 
+@fresh
 def take(input: Tensor, index: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The elements at positions in the flattened input, in the shape of `index`."""
     flat = _flat("take", input)
@@ -93,7 +95,8 @@ def masked_scatter(input: Tensor, mask: Tensor, source: Tensor) -> Tensor:
         kernels.require(suffices := used[-1:] <= size, complaint)
         if input.is_cuda and used.size:  # the error comes later, and nothing may be written
             mask = wrap(mask._array & suffices[0])
-        positions = wrap(xp.maximum(used - 1, 0))
+        used -= 1
+        positions = wrap(xp.maximum(used, 0, out=used))
     # An empty source is still part of the history, with an empty gradient.
     values = (
         Index.apply(supply, positions).view(input.shape) if size else supply.sum(dtype=input.dtype)
@@ -101,6 +104,7 @@ def masked_scatter(input: Tensor, mask: Tensor, source: Tensor) -> Tensor:
     return Where.apply(values, input, mask)
 
 
+@fresh
 def repeat_interleave(
     input: Tensor,
     repeats: Tensor | int | None = None,

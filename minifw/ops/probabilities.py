@@ -12,8 +12,10 @@ from minifw.backends.arrays import Array
 from minifw.ops.arguments import accepts_numpy_names, array_of, axis_of, floats_of
 from minifw.ops.autocasting import autocasts, full
 from minifw.ops.conversion import cast, wide
+from minifw.ops.ownership import own
 from minifw.ops.reduction import Sum
 from minifw.ops.unary import Exp
+from minifw.slips import warn
 
 if TYPE_CHECKING:
     from minifw._tensor import Tensor
@@ -47,9 +49,11 @@ def _along(op: type[Op], input: Tensor, dim: int | None, dtype: dtypes.dtype | N
     ndim = array_of(op.name, input).ndim
     x = input if dtype is None else cast(input, dtype)
     floats_of(op.name, x)
-    # Without a dim, PyTorch guesses that of the classes from the number of axes.
-    axis = axis_of(op.name, int(ndim not in (0, 1, 3)) if dim is None else dim, ndim)
-    return op.apply(x, axis) if ndim else op.apply(x[None], 0)[0]
+    if dim is None:  # PyTorch guesses that of the classes from the number of axes
+        dim = int(ndim not in (0, 1, 3))
+        warn(f"{op.name}: no dim is given, so it is taken to be {dim}; pass the one that you mean")
+    axis = axis_of(op.name, dim, ndim)
+    return op.apply(x, axis) if ndim else own(op.apply(x[None], 0)[0])
 
 
 @autocasts(cuda=full)

@@ -25,9 +25,11 @@ from minifw.ops.arguments import (
 from minifw.ops.autocasting import autocasts, low, widest
 from minifw.ops.conversion import cast, wide
 from minifw.ops.joining import stack
+from minifw.ops.ownership import fresh, own
 from minifw.ops.shape import View
 from minifw.ops.unary import Zeros
 from minifw.ops.writing import deliver
+from minifw.slips import warn
 
 if TYPE_CHECKING:
     from minifw._tensor import Tensor
@@ -81,7 +83,9 @@ def _product(op: str, a: Tensor, b: Tensor, out: Tensor | None) -> Tensor:
         is_shared = len(left) == 2 and math.prod(left) > sum(left) * right[-1]
         product = SharedMm if is_shared else Mm
         result = product.apply(a if len(left) > 1 else _as_rows(a), b, False, False)
-    return deliver(op, result if result._array.shape == shape else View.apply(result, shape), out)
+    if result._array.shape != shape:
+        result = own(View.apply(result, shape))
+    return deliver(op, result, out)
 
 
 def _check_ranks(op: str, a: Tensor, b: Tensor, ranks: tuple[int, int]) -> None:
@@ -143,7 +147,9 @@ def _add_product(
 ) -> Tensor:
     check_same_dtype(op, input=input, first=a, second=b)
     # A product in half precision may overflow before it is scaled. Unscaled, a GPU keeps its speed.
-    product = _product(op, *((a, b) if a.is_cuda and alpha == 1 else (wide(a), wide(b))), None)
+    if not a.is_cuda or alpha != 1:
+        a, b = wide(a), wide(b)
+    product = _product(op, a, b, None)
     if not stretches_to(input.shape, product.shape):
         raise RuntimeError(
             f"{op}: input {list(input.shape)} does not broadcast to the product's shape "
@@ -202,6 +208,7 @@ def baddbmm(
     return _add_product("baddbmm", input, batch1, batch2, beta, alpha, out)
 
 
+@fresh
 def kron(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The Kronecker product: a block `other`, scaled, in the place of each element of `input`."""
     check_tensors("kron", input, other)
@@ -228,6 +235,7 @@ def vecdot(x: Tensor, y: Tensor, *, dim: int = -1, out: Tensor | None = None) ->
 
 
 @autocasts(cuda=widest)
+@fresh
 def linalg_cross(
     input: Tensor, other: Tensor, *, dim: int = -1, out: Tensor | None = None
 ) -> Tensor:
@@ -252,6 +260,7 @@ def cross(
     shape = array_of("cross", input).shape
     if dim is None:
         dim = shape.index(3) if 3 in shape else -1
+        warn("cross: without dim it takes the first axis of size 3, which may be the batch's")
     return linalg_cross(input, other, dim=dim, out=out)
 
 

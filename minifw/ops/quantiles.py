@@ -17,6 +17,7 @@ from minifw.ops.autocasting import autocasts, full
 from minifw.ops.conversion import cast
 from minifw.ops.indexing import take_along
 from minifw.ops.ordering import Argsort, Found, found_at, sort
+from minifw.ops.ownership import fresh
 from minifw.ops.reduction import Amax, nonempty_axes
 from minifw.ops.value_checks import require
 from minifw.ops.writing import deliver
@@ -34,6 +35,7 @@ def _axis_and_size(op: str, input: Tensor, dim: int) -> tuple[int, int]:
 
 
 @accepts_numpy_names
+@fresh
 def kthvalue(
     input: Tensor, k: int, dim: int = -1, keepdim: bool = False, *, out: Any = None
 ) -> Found:
@@ -80,12 +82,14 @@ def _median(op: str, input: Tensor, dim: int | None, keepdim: bool, out: Any) ->
 
 
 @accepts_numpy_names
+@fresh
 def median(input: Tensor, dim: int | None = None, keepdim: bool = False, *, out: Any = None) -> Any:
     """The middle value, or the lower of two; with a dim, (values, indices) along it."""
     return _median("median", input, dim, keepdim, out)
 
 
 @accepts_numpy_names
+@fresh
 def nanmedian(
     input: Tensor, dim: int | None = None, keepdim: bool = False, *, out: Any = None
 ) -> Any:
@@ -144,6 +148,7 @@ def _quantile(
 
 @autocasts(cpu=full)
 @accepts_numpy_names
+@fresh
 def quantile(
     input: Tensor,
     q: Operand,
@@ -162,6 +167,7 @@ def quantile(
 
 @autocasts(cpu=full)
 @accepts_numpy_names
+@fresh
 def nanquantile(
     input: Tensor,
     q: Operand,

@@ -11,6 +11,7 @@ from minifw.ops.broadcasting import expand
 from minifw.ops.conversion import clone
 from minifw.ops.indexing import getitem
 from minifw.ops.joining import Cat
+from minifw.ops.ownership import fresh
 from minifw.ops.shape import reshape, transpose
 from minifw.ops.splitting import narrow
 
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from minifw._tensor import Tensor
 
 
+@fresh
 def repeat(input: Tensor, *repeats: Any) -> Tensor:
     """Tile the tensor, so many times along each axis."""
     counts = ints_of("repeat", repeats)
@@ -33,6 +35,7 @@ def repeat(input: Tensor, *repeats: Any) -> Tensor:
     return reshape(tiles, [count * size for count, size in pairs])
 
 
+@fresh
 def tile(input: Tensor, *repeats: Any, dims: Sequence[int] | None = None) -> Tensor:
     """`repeat`, where leading axes that have no count stay as they are."""
     counts = ints_of("tile", repeats if dims is None else dims)
@@ -62,6 +65,7 @@ def flipud(input: Tensor) -> Tensor:
     return flip(input, 0)
 
 
+@fresh
 def rot90(input: Tensor, k: int = 1, dims: Sequence[int] = (0, 1)) -> Tensor:
     """A copy turned by `k` quarter turns, from the first of `dims` towards the second."""
     if len(dims) != 2 or array_of("rot90", input).ndim < 2:
@@ -71,6 +75,7 @@ def rot90(input: Tensor, k: int = 1, dims: Sequence[int] = (0, 1)) -> Tensor:
     return transpose(flipped, first, second) if k % 2 else flipped
 
 
+@fresh
 def roll(input: Tensor, shifts: Ints, dims: Ints | None = None) -> Tensor:
     """Shift the elements along `dims`, wrapping round. Without `dims`, as if flattened."""
     steps, given = ints_of("roll", (shifts,)), () if dims is None else ints_of("roll", (dims,))

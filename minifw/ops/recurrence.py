@@ -9,6 +9,7 @@ from minifw.backends.arrays import is_half
 from minifw.ops.autocasting import autocasts, full, low
 from minifw.ops.fusion import Fused
 from minifw.ops.joining import cat
+from minifw.ops.ownership import own
 from minifw.ops.products import linear
 
 if TYPE_CHECKING:
@@ -93,5 +94,7 @@ def scan(
         joined = RecurrenceLayer.attempt(data, *weights[:4], h, c, mode, sizes, reverse)
         if joined is not None:
             output, *last = joined.split([len(data), *[len(state[0])] * len(state)])
+            for part in (output, *last):  # they do not overlap, and nothing has saved `joined`
+                own(part)._counter = joined._new_counter()
             return output, tuple(last)
     return _step_by_step(mode, data, sizes, state, weights, reverse)

@@ -18,6 +18,7 @@ from minifw.ops.autocasting import autocasts, full
 from minifw.ops.broadcasting import Expand
 from minifw.ops.conversion import cast, widened
 from minifw.ops.elementwise import select
+from minifw.ops.ownership import fresh
 from minifw.ops.writing import deliver
 
 if TYPE_CHECKING:
@@ -209,6 +210,7 @@ def any(
 
 @autocasts(cuda=full)
 @accepts_numpy_names
+@fresh
 def logsumexp(
     input: Tensor, dim: Dims, keepdim: bool = False, *, out: Tensor | None = None
 ) -> Tensor:

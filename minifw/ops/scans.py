@@ -17,7 +17,6 @@ from minifw.autograd.op import Op
 from minifw.backends import arrays, kernels
 from minifw.backends.arrays import Array
 from minifw.backends.dispatch import widen
-from minifw.backends.reference.reduction import running
 from minifw.ops.arguments import accepts_numpy_names, array_of, axis_of, floats_of
 from minifw.ops.autocasting import autocasts, full
 from minifw.ops.conversion import cast, wide
@@ -25,6 +24,7 @@ from minifw.ops.elementwise import select
 from minifw.ops.indexing import ALL, take_along
 from minifw.ops.joining import cat
 from minifw.ops.ordering import Found, deliver_found
+from minifw.ops.ownership import fresh
 from minifw.ops.unary import Exp
 from minifw.ops.writing import deliver
 
@@ -67,7 +67,7 @@ def _carried_back(grad: Value, factors: Value, axis: int) -> Value:
 
 class Cumsum(Op):
     def forward(self, x: Array, axis: int) -> Array:
-        return running(widen(x), "cumsum", axis).astype(x.dtype, copy=False)
+        return kernels.running(widen(x), "cumsum", axis).astype(x.dtype, copy=False)
 
     def backward(self, grad: Value, axis: int) -> Value:
         return _reversed(Cumsum.on(_reversed(grad, axis), axis), axis)
@@ -75,7 +75,7 @@ class Cumsum(Op):
 
 class Cumprod(Op):
     def forward(self, x: Array, axis: int) -> Array:
-        return running(x, "cumprod", axis)
+        return kernels.running(x, "cumprod", axis)
 
     def backward(self, grad: Value, x: Value, axis: int, output: Value) -> Value:
         return _carried_back(grad, x, axis) * Shift.on(output, axis, 1)
@@ -132,6 +132,7 @@ def cumprod(
 
 @autocasts(cpu=full, cuda=full)
 @accepts_numpy_names
+@fresh
 def prod(
     input: Tensor,
     dim: int | None = None,
@@ -176,12 +177,14 @@ def _running_extreme(op: str, extreme: np.ufunc, input: Tensor, dim: int, out: A
 
 
 @accepts_numpy_names
+@fresh
 def cummax(input: Tensor, dim: int, *, out: Any = None) -> Found:
     """The largest value so far along `dim`, and where it was last seen."""
     return _running_extreme("cummax", np.maximum, input, dim, out)
 
 
 @accepts_numpy_names
+@fresh
 def cummin(input: Tensor, dim: int, *, out: Any = None) -> Found:
     """The smallest value so far along `dim`, and where it was last seen."""
     return _running_extreme("cummin", np.minimum, input, dim, out)

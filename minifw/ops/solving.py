@@ -15,6 +15,7 @@ from minifw.backends.arrays import Array
 from minifw.ops.arguments import array_of, check_same_dtype, number_of
 from minifw.ops.autocasting import autocasts, full
 from minifw.ops.linalg import Offsets, SolveTriangular, matrices_of, product, svdvals
+from minifw.ops.ownership import fresh
 from minifw.ops.reduction import Sum
 from minifw.ops.writing import deliver
 
@@ -54,6 +55,7 @@ class Solve(Op):
 
 
 @autocasts(cpu=full)
+@fresh
 def solve(A: Tensor, B: Tensor, *, left: bool = True, out: Tensor | None = None) -> Tensor:
     """The X with A @ X = B, or with `left=False` X @ A = B.
 
@@ -70,6 +72,7 @@ def solve(A: Tensor, B: Tensor, *, left: bool = True, out: Tensor | None = None)
     return deliver(op, x[..., 0] if vectors else x, out)
 
 
+@fresh
 def solve_triangular(
     input: Tensor,
     B: Tensor,

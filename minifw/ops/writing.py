@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec
 import numpy as np
 
 from minifw import dtypes
-from minifw.autograd import views
+from minifw.autograd import locks, views
 from minifw.autograd.grad_mode import mode
 from minifw.autograd.graph import Value, is_tensor, next_rank
 from minifw.autograd.op import Op, protect_saved
@@ -77,7 +77,8 @@ def write(name: str, op: type[Op], target: Tensor, value: Operand, *index: Any) 
         value = move(cast(value, target.dtype), target.device)
     # An index that is about to be overwritten has to outlive the write.
     index = tuple(i.clone() if is_tensor(i) and i._counter is target._counter else i for i in index)
-    node = op.apply(written, value, *index)._node
+    with locks.memory:
+        node = op.apply(written, value, *index)._node
     views.mark_written(name, written)
     if node is not None:
         views.rebase(written, node)
@@ -191,7 +192,8 @@ def in_place(
         views.check_writable(name, input, source_requires_grad=True)
         _check_no_repeats(name, input)
         protect_saved(result, input, start)
-        quietly(kernels.assign, input._array, result._array)
+        with locks.memory:
+            quietly(kernels.assign, input._array, result._array)
         views.mark_written(name, input)
         views.rebase(input, result._node)
         return input

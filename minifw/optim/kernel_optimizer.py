@@ -7,7 +7,7 @@ from typing import Any
 
 from minifw import dtypes
 from minifw._tensor import Tensor
-from minifw.autograd import views
+from minifw.autograd import locks, views
 from minifw.autograd.errors import describe
 from minifw.autograd.grad_mode import enable_grad, no_grad
 from minifw.autograd.observing import marked
@@ -39,7 +39,8 @@ class KernelOptimizer(Optimizer):
             with enable_grad():
                 loss = closure()
         name = f"{type(self).__name__}.step"
-        with no_grad(), runtime.keeping_current_device(), marked(name, "update", self.param_groups):
+        span = marked(name, "update", self.param_groups)
+        with no_grad(), runtime.keeping_current_device(), span, locks.memory:
             quietly(self._update_all, name)
         return loss
 

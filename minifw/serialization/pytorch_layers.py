@@ -5,11 +5,29 @@ from __future__ import annotations
 from typing import Any
 
 from minifw import nn
+from minifw.nn.hooks import WithKeywords
 
 
 def attributes_for(layer: nn.Module) -> dict[str, Any]:
     """What to add to the layer's state."""
+    return _of_hooks(layer) | _of_kind(layer)
+
+
+def _of_hooks(layer: nn.Module) -> dict[str, Any]:
+    found: dict[str, Any] = {"_is_full_backward_hook": True} if layer._backward_hooks else {}
+    for name in ("_forward_pre_hooks", "_forward_hooks"):
+        table = getattr(layer, name)
+        if wrapped := {k: hook.hook for k, hook in table.items() if type(hook) is WithKeywords}:
+            found |= {name: table | wrapped, f"{name}_with_kwargs": dict.fromkeys(wrapped, True)}
+    return found
+
+
+def _of_kind(layer: nn.Module) -> dict[str, Any]:
     match layer:
+        case nn.ParameterList():
+            return {"_size": len(layer)}
+        case nn.ParameterDict():
+            return {"_keys": dict.fromkeys(layer)}
         case nn.Conv1d() | nn.Conv2d() | nn.Conv3d():
             return {"_reversed_padding_repeated_twice": layer._padding_amounts()}
         case nn.RNNBase():

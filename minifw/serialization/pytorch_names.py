@@ -7,9 +7,11 @@ from __future__ import annotations
 
 import importlib
 import re
+from types import FunctionType
 from typing import Any
 
 from minifw import dtypes
+from minifw.layout import memory_format
 from minifw.serialization.rebuilding import CheckpointError
 
 STORAGE_TYPES = {
@@ -24,32 +26,37 @@ _PATHS = {
     "minifw": ("torch", r"torch\._C(\._VariableFunctionsClass)?"),
     "minifw.nn": ("torch.nn", r"torch\.nn\.(parameter|modules\.\w+|parallel\.data_parallel)"),
     "minifw.nn.functional": ("torch.nn.functional", r"torch\._C\._nn"),
+    "minifw.nn.init": ("torch.nn.init", ""),
     "minifw.nn.linear": ("torch.nn.modules.linear", ""),
+    "minifw.nn.utils.reparametrizing": ("torch.nn.utils.weight_norm", ""),
     "minifw.nn.utils.rnn": ("torch.nn.utils.rnn", ""),
     "minifw.optim": ("torch.optim", r"torch\.optim\.\w+"),
     "minifw.optim.lr_scheduler": ("torch.optim.lr_scheduler", ""),
-    "minifw.amp": ("torch.amp", r"torch\.amp\.grad_scaler"),
     "minifw.distributions": ("torch.distributions", r"torch\.distributions\.\w+"),
     "minifw.utils.data": ("torch.utils.data", r"torch\.utils\.data\.\w+"),
     "minifw.vision.transforms": ("torchvision.transforms", r"torchvision\.transforms\.\w+"),
+}
+_UNLISTED = {
+    "minifw.nn.linear": ["NonDynamicallyQuantizableLinear"],
+    "minifw.nn.utils.reparametrizing": ["WeightNorm"],
 }
 _DTYPE = re.compile(r"(\w+)Storage|((?:u?int|float|complex|qu?int|bits)\d\w*)")
 
 
 def _public(module: str, name: str) -> Any:
     namespace = importlib.import_module(module)
-    listed = getattr(namespace, "__all__", None)
-    is_public = name[0].isupper() if listed is None else name in listed
+    is_public = name in (_UNLISTED.get(module) or namespace.__all__)
     return getattr(namespace, name, None) if is_public else None
 
 
 def path_of(value: Any) -> tuple[str, str] | None:
-    """PyTorch's module and name for one of minifw's public classes, functions or dtypes."""
-    name = value._name if isinstance(value, dtypes.dtype) else getattr(value, "__name__", None)
-    if isinstance(name, str) and str(getattr(value, "__module__", "")).startswith("minifw"):
+    """PyTorch's module and name for one of minifw's public classes, functions or constants."""
+    if type(value) in (dtypes.dtype, memory_format):
+        return "torch", repr(value).partition(".")[2]
+    if issubclass(type(value), (type, FunctionType)) and str(value.__module__).startswith("minifw"):
         for module, (path, _) in _PATHS.items():
-            if _public(module, name) is value:
-                return path, name
+            if _public(module, value.__name__) is value:
+                return path, value.__name__
     return None
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import pickle
+import sys
 from collections import OrderedDict
 from types import SimpleNamespace
 from typing import Any, NamedTuple
@@ -156,10 +157,14 @@ def pickled(
     Pickler = _pickler_class(module)
     main, places_writer = Pickler(protocol), Pickler(protocol)
     places_writer.fast = True  # its memo would clash with that of the pickle that it writes into
+    limit = sys.getrecursionlimit()
+    sys.setrecursionlimit(3 * limit)  # a level of nesting takes more frames here than it does in C
     try:
         main.dump(obj)
     except (AttributeError, TypeError, pickle.PicklingError) as error:
         raise _blame(main.trail, error) from error
+    finally:
+        sys.setrecursionlimit(limit)
     slots = [part for part in main.parts if type(part) is _Slot]
     places = storages.places([slot.tensor for slot in slots])
     keys: dict[Storage, str] = {}

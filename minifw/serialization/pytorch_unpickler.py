@@ -10,7 +10,7 @@ from typing import Any
 
 from minifw import devices, dtypes
 from minifw._tensor import Tensor
-from minifw.layout import Size, strided
+from minifw.layout import Size, memory_format, strided
 from minifw.nn.parameter import Parameter
 from minifw.ops.sparse import SelectedRows
 from minifw.serialization import pytorch_names, trust
@@ -37,7 +37,7 @@ class _Storage:
     """Flat memory. A tensor will not do here, as the file could give one any strides."""
 
     def __init__(self, memory: Tensor) -> None:
-        self.memory = memory
+        self.memory, self.is_used = memory, False
 
 
 def _tuple(sizes: Any) -> Any:
@@ -55,7 +55,11 @@ def _tensor(
     hooks: Any = None,
     lazy_operations: Any = None,
 ) -> Tensor:
-    storage, offset, shape, strides = getattr(hooks, REVERSED, (storage, offset, shape, strides))
+    copy = storage
+    storage, offset, shape, strides = getattr(hooks, REVERSED, (copy, offset, shape, strides))
+    if not (isinstance(copy, _Storage) and isinstance(storage, _Storage)):
+        raise CheckpointError("is corrupt: a tensor has no storage")
+    copy.is_used = storage.is_used = True
     if lazy_operations:
         raise CheckpointError("holds a lazily negated tensor; save its .resolve_neg() instead")
     tensor = view_of(storage.memory, offset, _tuple(shape), _tuple(strides))
@@ -77,6 +81,13 @@ def _of_type(make: Any, kind: Any, parts: Any, state: Any) -> Tensor:
     if make is not _tensor or not issubclass(kind, Tensor):
         raise CheckpointError("holds a subclass of Tensor that is not a plain, dense one")
     return _with_state(kind._adopt(_tensor(*_tuple(parts))), state)
+
+
+class _Version:
+    """A class, as the file makes an instance of it, which is plain text."""
+
+    def __new__(cls, text: str) -> Any:
+        return str.__str__(text)
 
 
 def _layout(name: str) -> Any:
@@ -101,7 +112,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "torch._utils._rebuild_sparse_tensor": _sparse,
     "torch._tensor._rebuild_from_type_v2": _of_type,
     "torch.serialization._get_layout": _layout,
-    "torch.torch_version.TorchVersion": str.__str__,
+    "torch.torch_version.TorchVersion": _Version,
 }
 _CLASSES: dict[Any, Callable[..., Any] | None] = {
     Tensor: None,
@@ -134,6 +145,7 @@ class _Rules(Rules):
 
     def __init__(self, fetch: Fetch, encoding: str) -> None:
         self._fetch, self.encoding = fetch, encoding
+        self.storages: list[_Storage] = []
         self._trusted = trust.by_name(trust.allowed)
 
     def is_trusted(self, value: Any) -> bool:
@@ -143,7 +155,7 @@ class _Rules(Rules):
         if (found := self._trusted.get(f"{module}.{name}")) is not None:
             return found
         found = _counterpart(module, name)
-        is_plain = isinstance(found, dtypes.dtype) or found in _CLASSES
+        is_plain = isinstance(found, (dtypes.dtype, memory_format)) or found in _CLASSES
         return found if is_plain or self.is_trusted(found) else super().find(module, name)
 
     def persistent_load(self, reference: Any) -> Any:
@@ -156,16 +168,21 @@ class _Rules(Rules):
         memory = self._fetch(dtype, key, saved_on, count)
         if view and view[0]:  # in the oldest files, a storage can be a part of another
             memory = view_of(memory, view[0][1], (view[0][2],), (1,))
-        return _Storage(memory)
+        self.storages.append(_Storage(memory))
+        return self.storages[-1]
 
 
 def read(file: Any, fetch: Fetch, options: Options) -> Any:
     """The object in the pickle that starts at the file's position."""
     arguments = {"encoding": "utf-8"} | options.arguments
     rules = _Rules(fetch, arguments["encoding"])
-    if not options.runs_code:
-        return unpickle(file, rules)
+    result = _run(file, rules, arguments, options) if options.runs_code else unpickle(file, rules)
+    if not all(storage.is_used for storage in rules.storages):
+        raise CheckpointError("holds a storage without a tensor, which minifw lacks")
+    return result
 
+
+def _run(file: Any, rules: _Rules, arguments: dict[str, Any], options: Options) -> Any:
     class Unpickler((options.pickle_module or pickle).Unpickler):  # type: ignore[misc]
         def find_class(self, module: str, name: str) -> Any:
             found = _counterpart(*modern(module, name))

@@ -48,8 +48,13 @@ def write(file: WholeWriter, pickled: list[bytes], storages: list[Storage]) -> N
 
 def read(file: Any, size: int, place: Placer, options: Options) -> Any:
     """The object in the `size` bytes of a zip file."""
+    start = file.tell()
     try:
         with zipfile.ZipFile(file) as archive:
+            if min((info.header_offset for info in archive.infolist()), default=start) != start:
+                raise CheckpointError(
+                    "has several zips one after another; give each checkpoint a file of its own"
+                )
             return _read_archive(archive, _members(archive, size), place, options)
     except (zipfile.BadZipFile, zlib.error, EOFError, OSError) as error:
         if isinstance(error, OSError) and options.in_foreign_code:

@@ -119,3 +119,14 @@ def test_the_table_reaches_every_op_that_has_a_rule(monkeypatch):
     }
     # One takes two devices, and the other stands aside for an interceptor such as this.
     assert {op.name for op in with_rules - reached} == {"move", "fused"}
+
+
+@every_case
+def test_a_result_is_a_view_only_of_an_input(case):
+    """A view of a temporary would refuse `detach_`, and writes after `no_grad`."""
+    if case.row.name in ("ravel", "mul/in place through a view"):
+        pytest.skip("the row itself takes a view of a temporary")
+    inputs = tracked(case, Variant("reference", usual_dtype(case)))
+    given = {id(x._counter) for x in tensors_in(inputs)}
+    for result in tensors_in(case().call(*inputs.values())):
+        assert result._view is None or id(result._counter) in given

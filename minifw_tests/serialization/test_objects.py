@@ -44,7 +44,7 @@ COMPANIONS = [
     np.random.RandomState(0).get_state(),
     random.Random(0).getstate(),
     minifw.ones(2).bfloat16().numpy(),
-    minifw.strided,
+    (minifw.strided, minifw.channels_last),
 ]
 
 
@@ -213,3 +213,46 @@ def test_plain_pickles_from_release_0_1_open_and_work():
     optimizer.step(), schedule.step()
     assert_same(net.weight.detach(), weight, 1e-6)
     assert schedule.get_last_lr() == [0.025]
+
+
+class Settings(dict):
+    __getattr__ = dict.__getitem__
+
+    def __reduce__(self):
+        return Settings, (dict(self),)
+
+
+def test_an_object_that_answers_for_any_attribute_or_lies_deep_is_saved():
+    chain = None
+    for _ in range(250):
+        chain = argparse.Namespace(next=chain)
+    assert loaded(saved([Settings(a=1), chain]), weights_only=False)[0].a == 1
+
+
+def test_a_second_checkpoint_in_a_stream_does_not_pass_for_the_first():
+    with pytest.raises(CheckpointError, match="several zips"):
+        loaded(saved(1) + saved(2))
+
+
+def test_pytorchs_version_loads_as_text_and_a_bare_storage_is_refused(torch):
+    assert loaded(saved(torch.__version__, torch), weights_only=False) == str(torch.__version__)
+    with pytest.raises(CheckpointError, match="storage without a tensor"):
+        loaded(saved(torch.ones(1).untyped_storage(), torch))
+
+
+def negated(module, grads, _):
+    return (-grads[0],)
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+@pytest.mark.parametrize("writer", ["minifw", "torch"])
+def test_hooks_and_lists_of_parameters_cross_too(torch, writer):
+    source, target = (minifw, torch) if writer == "minifw" else (torch, minifw)
+    layer = source.nn.utils.weight_norm(source.nn.Linear(1, 1))
+    layer.more = source.nn.ParameterList([source.ones(1)])
+    layer.register_forward_hook(doubled, with_kwargs=True)
+    layer.register_full_backward_hook(negated)
+    twin, x = loaded(saved(layer, source), target, weights_only=False), target.ones(1)
+    twin(x.requires_grad_()).backward()
+    assert x.grad.item() == pytest.approx(-2 * layer.weight.item())
+    assert [p.item() for p in twin.more] == [1]

@@ -4,14 +4,21 @@ from __future__ import annotations
 
 import numpy as np
 
-from minifw.backends.arrays import Array
+from minifw.backends.arrays import Array, is_half
 from minifw.backends.dispatch import float32_kernel, kernel, widen
+from minifw.backends.pieces import by_lanes
 from minifw.backends.reference.reduction import mean, total
 
 
-@float32_kernel
+@kernel
 def softmax(x: Array, axis: int, logarithm: bool) -> Array:
     """exp(x), scaled to sum to one along `axis`; or its logarithm, without the underflow."""
+    if is_half(x):
+
+        def in_float32(lanes: Array) -> Array:
+            return softmax(widen(lanes), axis, logarithm).astype(x.dtype)
+
+        return by_lanes(in_float32, (axis,), x)
     shifted = x - x.max(axis, keepdims=True) if x.size else x
     weights = np.exp(shifted)
     sums = total(weights, (axis,), True)

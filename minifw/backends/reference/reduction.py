@@ -7,8 +7,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from minifw.backends.arrays import FLOAT32, FLOAT64, Array, Shape, is_float, is_host
-from minifw.backends.dispatch import float32_kernel, kernel, widen
+from minifw.backends.arrays import FLOAT32, FLOAT64, Array, Shape, is_float, is_half, is_host
+from minifw.backends.dispatch import kernel, widen
 from minifw.backends.pieces import PIECE, is_large, pieces
 
 _LONGEST_FLOAT32_RUN = 512
@@ -20,20 +20,30 @@ def _adds_a_long_run(x: Array, axes: tuple[int, ...]) -> bool:
     return x.size > _LONGEST_FLOAT32_RUN and math.prod(outer) > _LONGEST_FLOAT32_RUN
 
 
-@float32_kernel
+@kernel
 def total(x: Array, axes: tuple[int, ...], keepdim: bool) -> Array:
     """The sum over `axes`; for integers and booleans, in int64."""
     if not is_float(x):
         return x.sum(axes, np.int64, keepdims=keepdim)
+    if is_half(x):
+        return _widened_total(x, axes, keepdim).astype(x.dtype)
     if x.dtype == FLOAT32 and is_host(x) and _adds_a_long_run(x, axes):
         return x.sum(axes, FLOAT64, keepdims=keepdim).astype(FLOAT32)
     return x.sum(axes, keepdims=keepdim)
 
 
-@float32_kernel
+def _widened_total(x: Array, axes: Shape, keepdim: bool) -> Array:
+    sums = _total_of(widen, axes, x)
+    return sums if keepdim else sums.squeeze(axes)
+
+
+@kernel
 def mean(x: Array, axes: tuple[int, ...], keepdim: bool) -> Array:
     """The mean over `axes`."""
-    return total(x, axes, keepdim) / math.prod(x.shape[axis] for axis in axes)
+    count = math.prod(x.shape[axis] for axis in axes)
+    if is_half(x):
+        return (_widened_total(x, axes, keepdim) / count).astype(x.dtype)
+    return total(x, axes, keepdim) / count
 
 
 def _total_of(term: Callable[..., Array], axes: Shape, x: Array, *per_sum: Array) -> Array:

@@ -39,6 +39,8 @@ class DataParallel(Module):
     to `output_device`. On a machine without a GPU all stays where it is, as in PyTorch.
     """
 
+    output_device: devices.DeviceLike | None = None  # PyTorch's files from a CPU have none
+
     def __init__(
         self,
         module: Module,
