@@ -74,8 +74,9 @@ def add_to_grad(tensor: Tensor | None, grad: Value, private: bool) -> None:
         kernels.assign(tensor._grad._array, grad)
     if _any_watched and isinstance(tensor._node, AccumulateGrad):
         for watcher in sorted(tensor._node.watchers.values(), key=lambda w: type(w) is RunsLast):
-            if watcher(tensor) is not None:
-                raise RuntimeError("a post-accumulate hook must return None; it may change .grad")
+            result = watcher(tensor)
+            if is_tensor(result) and result is not tensor and result is not tensor._grad:
+                raise RuntimeError("a post-accumulate hook cannot return a gradient; set .grad")
 
 
 class RunsLast(functools.partial[None]):

@@ -76,7 +76,8 @@ def test_integers_apply_before_index_tensors():
 
 
 def test_a_uint8_array_is_a_mask():
-    assert minifw.arange(3)[np.array([1, 0, 1], np.uint8)].tolist() == [0, 2]
+    with pytest.warns(UserWarning, match="is a mask"):
+        assert minifw.arange(3)[np.array([1, 0, 1], np.uint8)].tolist() == [0, 2]
 
 
 def test_assignment_passes_gradients_to_both_sides():

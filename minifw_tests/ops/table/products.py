@@ -33,7 +33,8 @@ row("addmm", lambda x, a, b: fw.addmm(x, a, b, beta=2, alpha=3),
 row("addmv", fw.addmv, lambda x, a, b: x + a @ b, real(3), X, real(4))
 row("baddbmm", fw.baddbmm, lambda x, a, b: x + a @ b, real(2, 1, 2), CUBE, real(2, 4, 2))
 row("kron", fw.kron, np.kron, real(2, 3), real(2, 1, 2))
-row("cross", fw.cross, lambda a, b: np.cross(a, b, axis=1), real(2, 3, 2), real(2, 3, 1))
+row("cross", lambda a, b: fw.cross(a, b, 1), lambda a, b: np.cross(a, b, axis=1),
+    real(2, 3, 2), real(2, 3, 1))
 row("linalg.vecdot", fw.linalg.vecdot, np.vecdot, CUBE, real(3, 4))
 row("inner", fw.inner, np.inner, CUBE, real(5, 4))
 row("tensordot", fw.tensordot, np.tensordot, CUBE, real(3, 4, 5))
