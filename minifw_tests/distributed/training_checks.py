@@ -217,7 +217,7 @@ def check_a_hook_that_is_added_late_runs_before_the_averaging(rank, size):
     model = DistributedDataParallel(nn.Linear(1, 1), bucket_cap_mb=0)
     loss = 10 * model(fw.ones(1))
     for param in model.parameters():
-        param.register_post_accumulate_grad_hook(lambda p: p.grad.data.clamp_(max=rank).sum())
+        param.register_post_accumulate_grad_hook(lambda p: p.grad.clamp_(max=rank))
     loss.backward()
     assert [p.grad.item() for p in model.parameters()] == pytest.approx([(size - 1) / 2] * 2)
 
