@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import warnings
 from collections.abc import Callable, Collection
 from typing import Any
 
@@ -141,8 +140,7 @@ def empty(case: OpCase, variant: Variant) -> None:
     inputs, has_reference = mapped(emptied, inputs), "reference" in case._expectations()
     expected = _reference_unless_it_refuses(case, inputs) if has_reference else None
     try:
-        with warnings.catch_warnings(action="ignore", category=UserWarning):  # about our inputs
-            results = case.call(*inputs.values())
+        results = case.call(*inputs.values())
     except (IndexError, RuntimeError, ValueError) as error:
         if expected is not None:
             raise

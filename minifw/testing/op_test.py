@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import unittest
+import warnings
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from typing import Any
@@ -99,7 +100,8 @@ class OpTest(OpCase):
 
     def test_empty(self) -> None:
         """With an empty first axis, the op gives what the reference does."""
-        self._run(op_checks.empty)
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # about our own inputs
+            self._run(op_checks.empty)
 
     def _run(self, check: Callable[[OpCase, Variant], None]) -> None:
         """Check the present variant, or else all. It is a skip if the check applies to none."""
