@@ -6,8 +6,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-import numpy as np
-
 from minifw._tensor import Tensor
 from minifw.backends import allocations, arrays
 from minifw.backends.arrays import Array
@@ -38,8 +36,7 @@ class Place(NamedTuple):
 
 def _chunks(array: Array) -> Iterator[bytes]:
     if array.size <= _CHUNK:
-        with arrays.making_on(arrays.device_of(array)):
-            yield arrays.to_host(np.ascontiguousarray(array)).tobytes()
+        yield arrays.to_host(array).tobytes()
     elif len(array) == 1:
         yield from _chunks(array[0])
     else:

@@ -52,6 +52,7 @@ def test_a_0d_tensor_and_an_index_may_stay_on_the_cpu():
     assert x[[0, -1]].tolist() == x[fw.tensor([True, False, False, True])].tolist() == [0, 3]
 
 
+@pytest.mark.filterwarnings("ignore:tensor. a copy of a tensor")
 def test_creation_on_the_gpu_matches_the_cpu():
     def made(device):
         x = fw.tensor([[1.5, 2]], device=device)
