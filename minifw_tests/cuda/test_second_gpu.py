@@ -117,6 +117,7 @@ def test_anomaly_detection():
         (x.sqrt() * 0).sum().backward()
 
 
+@pytest.mark.filterwarnings("ignore:tensor. a copy of a tensor")
 def test_copies_and_exchanges_stay_there(cupy):
     x, file = fw.arange(2000.0, device="cuda:1").view(2, -1).T, io.BytesIO()
     with cupy.cuda.Device(1):
