@@ -87,9 +87,6 @@ class LRScheduler:
                 "lr_scheduler.step() was called before optimizer.step(), so the first rate of the "
                 "schedule is skipped; call them in the opposite order"
             )
-        self._go_to(epoch)
-
-    def _go_to(self, epoch: int | None) -> None:
         self._step_count += 1
         self.last_epoch = self.last_epoch + 1 if epoch is None else epoch
         self._get_lr_called_within_step = True

@@ -14,8 +14,7 @@ import numpy as np
 
 from minifw import devices, dtypes
 from minifw._tensor import Tensor
-from minifw.backends import arrays
-from minifw.backends.allocations import reach
+from minifw.backends import allocations, arrays
 from minifw.backends.arrays import Array
 from minifw.layout import axis_order, preserve_format
 from minifw.nn.parameter import Parameter
@@ -149,10 +148,10 @@ def _mark_views(leaves: Iterable[_Leaf]) -> None:
     spans = []
     for leaf in leaves:
         if (array := leaf.array).size and leaf.record["kind"] not in ("bytes", "scalar"):
-            start, (below, above) = arrays.address(array), reach(array.shape, array.strides)
+            low, high = allocations.bounds(array)
             place = str(arrays.device_of(array)), leaf.record["kind"] == "ndarray", array.dtype.name
             gappy = not arrays.has_format(array, preserve_format)
-            spans.append((place, start + below, -(start + above), gappy, leaf.number, leaf))
+            spans.append((place, low, -high, gappy, leaf.number, leaf))
     owner, owner_place, first, last = None, None, 0, 0
     for place, low, minus_high, gappy, _, leaf in sorted(spans):  # a base comes before its views
         array = leaf.array
