@@ -11,7 +11,7 @@ from typing import Any
 import torch
 
 import minifw
-from minifw_tests.testing import cases
+from minifw_tests.testing.gradients import cases
 
 
 def passes(framework: ModuleType, case: Any) -> bool:

@@ -14,9 +14,9 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Self
 
-from minifw.autograd.grad_mode import mode
-from minifw.autograd.observing import marked
-from minifw.files import replacing
+from minifw.autograd.grad_mode import thread
+from minifw.autograd.modes import marked
+from minifw.core.files import replacing
 from minifw.inspection.table import Table
 from minifw.inspection.timing import Event, Recorder
 
@@ -185,13 +185,13 @@ class profile:
         return self._schedule(self.step_num).value >= ProfilerAction.RECORD.value
 
     def _begin_cycle_if_due(self) -> None:
-        if self._is_due() and self._recorder not in mode.observers:
+        if self._is_due() and self._recorder not in thread.modes:
             if not self._accumulates:
                 self._recorder = Recorder(self._record_shapes)
             self._recorder.start()
 
     def _end_cycle(self) -> None:
-        if self._recorder in mode.observers:
+        if self._recorder in thread.modes:
             self._recorder.stop()
             if self._on_trace_ready:
                 self._on_trace_ready(self)

@@ -10,11 +10,13 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from minifw import devices, dtypes
-from minifw.autograd.graph import is_tensor, wrap
+from minifw.autograd.graph import is_tensor
+from minifw.autograd.op import Op
 from minifw.backends import arrays
+from minifw.backends.arrays import Array
 from minifw.backends.cuda import runtime
 from minifw.backends.mersenne import MersenneStream
+from minifw.core import devices, dtypes
 
 if TYPE_CHECKING:
     from minifw._tensor import Tensor
@@ -65,21 +67,36 @@ class Generator:
 
     def get_state(self) -> Tensor:
         """The stream's position, as a uint8 tensor for `set_state`."""
-        return wrap(np.frombuffer(self._stream.get_state(), np.uint8).copy())
+        return GetState.apply(self)
 
     def set_state(self, new_state: Tensor) -> Self:
         """Continue from what `get_state` returned."""
         if not is_tensor(new_state) or new_state.dtype is not dtypes.uint8:
             raise TypeError("set_state: takes the uint8 tensor that get_state returned")
-        state, size = new_state.cpu().numpy(), len(self._stream.get_state())
+        state, size = new_state.cpu(), len(self._stream.get_state())
         if state.shape != (size,):
             raise RuntimeError(
                 f"set_state: a {self.device.type} generator's state has shape [{size}], but got "
                 f"{list(state.shape)}"
             )
-        self._stream.set_state(state.tobytes())
-        self._seed = self._stream.seed
+        SetState.apply(state, self)
         return self
+
+
+class GetState(Op):
+    """A generator's state is a tensor, so that a mode sees draws being rewound."""
+
+    def forward(self, generator: Generator) -> Array:
+        return np.frombuffer(generator._stream.get_state(), np.uint8).copy()
+
+
+class SetState(Op):
+    has_effect = True
+
+    def forward(self, state: Array, generator: Generator) -> tuple[()]:
+        generator._stream.set_state(state.tobytes())
+        generator._seed = generator._stream.seed
+        return ()
 
 
 default_generator = Generator()

@@ -105,3 +105,9 @@ def kernel_set(request):
         pytest.skip("the native kernels are not built, or are turned off")
     with native.flags(enabled=request.param == "native"):
         yield request.param
+
+
+@pytest.fixture
+def leaf():
+    """Makes a float64 tensor that requires grad."""
+    return lambda data: minifw.tensor(data, dtype=minifw.float64, requires_grad=True)

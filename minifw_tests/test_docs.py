@@ -30,9 +30,11 @@ def tool(monkeypatch):
     return importlib.import_module
 
 
-def test_the_op_reference_is_up_to_date(tool):
-    text = (ROOT / "docs" / "ops.md").read_text()
-    assert text == tool("make_ops").render(), "run `python docs/tools/make_ops.py`"
+def test_the_op_reference_and_the_stubs_are_up_to_date(tool):
+    stale = [
+        path for path, text in tool("generate").generated().items() if path.read_text() != text
+    ]
+    assert not stale, "run `python docs/tools/generate.py`"
 
 
 def test_every_public_name_has_a_docstring(tool):

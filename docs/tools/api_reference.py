@@ -7,12 +7,17 @@ import re
 import minifw
 
 
+def has_a_page(value):
+    """Whether it is a module with a list of public names, and no mere alias of another."""
+    return inspect.ismodule(value) and "__all__" in vars(value)
+
+
 def public_modules(module=minifw):
     """The module, and those that it lists in turn."""
     yield module
     for name in module.__all__:
         child = getattr(module, name)
-        if inspect.ismodule(child) and hasattr(child, "__all__"):
+        if has_a_page(child):
             yield from public_modules(child)
 
 
@@ -30,7 +35,7 @@ def public_members(cls):
     return {
         name: getattr(cls, name)
         for name, member in sorted(members.items())
-        if name[0] != "_" and any(is_kind(member) for is_kind in kinds)
+        if name[0] != "_" and hasattr(cls, name) and any(is_kind(member) for is_kind in kinds)
     }
 
 
@@ -64,7 +69,7 @@ def render(module):
         value = getattr(module, name)
         if inspect.isroutine(value) or inspect.isclass(value):
             text += f"### {escaped(name)}\n\n{entry(name, value)}"
-        elif not hasattr(value, "__all__"):
+        elif not has_a_page(value):
             others.append(f"`{name}`")
         for member in public_members(value).items() if inspect.isclass(value) else ():
             text += "".join(f"> {line}\n" for line in entry(*member).splitlines())

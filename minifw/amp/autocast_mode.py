@@ -1,4 +1,4 @@
-"""The `autocast` block, and asking about it. The ops' side is `ops/autocasting.py`."""
+"""The `autocast` block, and asking about it. The ops' side is `ops/base/autocast.py`."""
 
 from __future__ import annotations
 
@@ -8,10 +8,10 @@ import warnings
 from collections.abc import Callable
 from typing import Any, Self
 
-from minifw import dtypes
-from minifw.autograd.grad_mode import mode
+from minifw.autograd.grad_mode import thread
 from minifw.backends.cuda import runtime
-from minifw.ops.autocasting import Casting
+from minifw.core import dtypes
+from minifw.ops.base.autocast import Casting
 
 _OFF = Casting({"cpu": dtypes.bfloat16, "cuda": dtypes.float16}, frozenset(), None, None)
 
@@ -23,19 +23,19 @@ def is_autocast_available(device_type: str) -> bool:
 
 def is_autocast_enabled(device_type: str = "cuda") -> bool:
     """Whether this thread is inside an enabled `autocast` for that type of device."""
-    return device_type in (mode.casting or _OFF).enabled
+    return device_type in (thread.casting or _OFF).enabled
 
 
 def get_autocast_dtype(device_type: str) -> dtypes.dtype:
     """The half type that `autocast` uses, or would use, for that type of device."""
     if not is_autocast_available(device_type):
         raise RuntimeError(f"autocast: device_type is 'cpu' or 'cuda', not {device_type!r}")
-    return (mode.casting or _OFF).halves[device_type]
+    return (thread.casting or _OFF).halves[device_type]
 
 
 def clear_autocast_cache() -> None:
     """Forget the converted copies of parameters, as is needed after a write through `.data`."""
-    if cache := (mode.casting or _OFF).cache:
+    if cache := (thread.casting or _OFF).cache:
         cache.clear()
 
 
@@ -76,18 +76,18 @@ class autocast(contextlib.ContextDecorator):
         self._enabled, self._cache_enabled = enabled, cache_enabled
 
     def __enter__(self) -> Self:
-        outer, own = mode.casting or _OFF, {self.device}
+        outer, own = thread.casting or _OFF, {self.device}
         cache = {} if outer is _OFF or (self._cache_enabled and not outer.cache) else outer.cache
-        mode.casting = Casting(
+        thread.casting = Casting(
             outer.halves | {self.device: self.fast_dtype},
             outer.enabled | own if self._enabled else outer.enabled - own,
             None if self._cache_enabled is False else cache,
-            mode.casting,
+            thread.casting,
         )
         return self
 
     def __exit__(self, *exception: object) -> None:
-        mode.casting = mode.casting.outer
+        thread.casting = thread.casting.outer
 
 
 def custom_fwd(
@@ -107,7 +107,7 @@ def custom_fwd(
     def forward(ctx: Any, *args: Any) -> Any:
         enabled = is_autocast_enabled(device_type)
         if enabled and cast_inputs is not None:
-            args, enabled = mode.casting.convert(args, cast_inputs), False
+            args, enabled = thread.casting.convert(args, cast_inputs), False
         ctx._autocast = autocast(device_type, enabled=enabled)
         with ctx._autocast:
             return fwd(ctx, *args)

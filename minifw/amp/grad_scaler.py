@@ -9,14 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from minifw import dtypes
 from minifw._tensor import Tensor
-from minifw.autograd import views
 from minifw.backends import arrays, kernels
 from minifw.backends.cuda import runtime
 from minifw.backends.dispatch import quietly
+from minifw.core import dtypes
 from minifw.nn.utils.gradients import gradient_values
-from minifw.ops.creation import zeros
+from minifw.ops.array.creation import zeros
+from minifw.ops.base.writing import update_each
 from minifw.optim import Optimizer
 
 
@@ -91,11 +91,7 @@ class GradScaler:
         places = {arrays.device_of(grad._array) for grad in grads}
         flags = {place: zeros((), dtype=dtypes.bool, device=place) for place in places}
         factor = _in_float32(1 / self.get_scale()) if self.get_scale() else math.inf
-        with runtime.keeping_current_device():
-            calls = [(grad._array, flags[grad.device]._array, factor) for grad in grads]
-            quietly(kernels.unscale_gradients, calls)
-        for grad in grads:
-            views.mark_written("unscale_", grad)
+        update_each("unscale_", _unscale, 1, [(factor, grad, flags[grad.device]) for grad in grads])
         self._rounds[id(optimizer)] = _Round(list(flags.values()))
 
     def step(self, optimizer: Optimizer, *args: Any, **kwargs: Any) -> Any:
@@ -177,3 +173,7 @@ class GradScaler:
 
 def _in_float32(number: float) -> float:
     return float(quietly(np.float32, number))
+
+
+def _unscale(calls: list[tuple[Any, ...]]) -> None:
+    kernels.unscale_gradients([(grad, flag, factor) for factor, grad, flag in calls])

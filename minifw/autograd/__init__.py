@@ -1,10 +1,10 @@
 """Automatic differentiation: the tape, its backward pass, and ops of your own."""
 
 from minifw.autograd import function
-from minifw.autograd.engine import backward, grad
+from minifw.autograd.differentiate import backward, grad
 from minifw.autograd.function import Function
 from minifw.autograd.grad_mode import enable_grad, inference_mode, no_grad, set_grad_enabled
-from minifw.lazy import loader as _loader
+from minifw.core.lazy import loader as _loader
 
 __all__ = [
     "Function", "GradcheckError", "Variable", "backward", "detect_anomaly", "enable_grad",
@@ -14,11 +14,9 @@ __all__ = [
 
 __getattr__ = _loader(
     __name__,
-    "functional",
     {
-        "": "profiler",
+        "_tensor.legacy": "Variable",
         "inspection.anomaly": "detect_anomaly set_detect_anomaly",
-        "legacy": "Variable",
         "testing": "GradcheckError gradcheck gradcheck_report gradgradcheck",
     },
 )

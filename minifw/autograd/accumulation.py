@@ -9,21 +9,26 @@ from typing import TYPE_CHECKING, Any
 
 from minifw.autograd import locks
 from minifw.autograd.errors import describe
-from minifw.autograd.grad_mode import mode
+from minifw.autograd.grad_mode import thread
 from minifw.autograd.graph import (
     AccumulateGrad,
     Node,
     SparseValue,
     Value,
     ancestry,
+    as_tensor,
+    computed,
+    copy_of,
     is_tensor,
     unwrap,
     wrap,
 )
 from minifw.autograd.hooks import RemovableHandle
+from minifw.autograd.op import Op
 from minifw.autograd.views import mark_written
 from minifw.backends import arrays, kernels
-from minifw.layout import axis_order
+from minifw.backends.arrays import Array
+from minifw.core.layout import axis_order
 
 if TYPE_CHECKING:
     from minifw._tensor import Tensor
@@ -38,13 +43,24 @@ def receiver(node: Node) -> Tensor | None:
     return node.hooks.retainer() if node.hooks and node.hooks.retainer else None
 
 
+class AddInto(Op):
+    """total += grad."""
+
+    writes = True
+
+    def forward(self, total: Array, grad: Array) -> Array:
+        kernels.add_into(total, grad)
+        return total
+
+
+def _laid_out(grad: Array, order: tuple[int, ...]) -> Array:
+    kernels.assign(copy := arrays.empty(grad, grad.shape, order), grad)
+    return copy
+
+
 def as_own_tensor(grad: Value, private: bool) -> Any:
     """A tensor that shares its memory with no other gradient."""
-    if isinstance(grad, SparseValue):
-        return grad
-    if is_tensor(grad):
-        return grad.clone()
-    return wrap(grad if private else arrays.copy(grad))
+    return as_tensor(grad) if private else copy_of(grad)
 
 
 def add_to_grad(tensor: Tensor | None, grad: Value, private: bool) -> None:
@@ -57,21 +73,20 @@ def add_to_grad(tensor: Tensor | None, grad: Value, private: bool) -> None:
         raise RuntimeError(
             f"backward: a leaf became {describe(tensor)} through its .data after the forward pass"
         )
-    if sparse or is_tensor(grad) or isinstance(current, SparseValue):
+    if sparse or thread.recording or isinstance(current, SparseValue):
         own = as_own_tensor(grad, private)
         tensor._grad = own if current is None else current + own
     elif current is not None:
         if arrays.has_repeats(current._array):  # an expanded tensor was assigned to `.grad`
-            current = tensor._grad = wrap(arrays.copy(current._array))
+            current = tensor._grad = current.clone()
         with locks.memory:
-            kernels.add_into(current._array, grad)
+            AddInto.on(current if is_tensor(grad) else current._array, grad)
         mark_written("backward", current)
     elif private and grad.strides == array.strides:
         tensor._grad = wrap(grad)
     else:
         # Optimizers are fastest on a gradient that is laid out like its parameter.
-        tensor._grad = wrap(arrays.empty(grad, array.shape, axis_order(array)))
-        kernels.assign(tensor._grad._array, grad)
+        tensor._grad = as_tensor(computed(_laid_out, grad, axis_order(array)))
     if _any_watched and isinstance(tensor._node, AccumulateGrad):
         for watcher in sorted(tensor._node.watchers.values(), key=lambda w: type(w) is RunsLast):
             result = watcher(tensor)
@@ -91,16 +106,16 @@ def watch(leaf: AccumulateGrad, watcher: Callable[[Tensor], None]) -> RemovableH
 
 
 def with_watchers(roots: Iterable[Node], run: Callable[[], None]) -> None:
-    """Run a backward pass, and if it is not within another, what is in `mode.epilogues` by then."""
+    """Run a backward pass, and if it is not within another, then `thread.epilogues`."""
     if not _any_watched:
         return run()
-    outer = mode.epilogues
-    epilogues = mode.epilogues = {} if outer is None else outer
+    outer = thread.epilogues
+    epilogues = thread.epilogues = {} if outer is None else outer
     try:
         with _watched_leaves_early(roots):
             run()
     finally:
-        mode.epilogues = outer
+        thread.epilogues = outer
     for epilogue in epilogues.values() if outer is None else ():
         epilogue()
 

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import functools
 import inspect
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from minifw.autograd import views
 from minifw.autograd.function_node import FunctionNode, among, off_tape
-from minifw.autograd.grad_mode import mode, no_grad
-from minifw.autograd.graph import Node, TensorBase, Value, Walk, is_tensor, wrap
+from minifw.autograd.grad_mode import no_grad, thread
+from minifw.autograd.graph import Node, Shares, TensorBase, Value, Walk, is_tensor, wrap
+from minifw.autograd.modes import surrounded
 from minifw.backends.arrays import Array
 
 if TYPE_CHECKING:
@@ -100,39 +101,29 @@ class Function:
         takes_ctx = cls.setup_context is Function.setup_context
         if kwargs or not takes_ctx:
             args = _positional(cls.forward, takes_ctx, args, kwargs)
-        return cls._call(args) if mode.interceptor is None else intercept(cls, args)
-
-    @classmethod
-    def _call(cls, args: tuple[Any, ...]) -> Any:
-        takes_ctx = cls.setup_context is Function.setup_context
-        parents = [views.history(arg) if isinstance(arg, TensorBase) else None for arg in args]
-        ctx = FunctionCtx(tuple(parent is not None for parent in parents))
-        outer = mode.switch(False, mode.inference)
-        try:
-            result = cls.forward(ctx, *args) if takes_ctx else cls.forward(*args)
-            cls.setup_context(ctx, args, result)
-        finally:
-            mode.switch(*outer)
-        results = result if isinstance(result, tuple) else (result,)
-        for tensor in ctx._dirty:
-            if not (among(tensor, args) and among(tensor, results)):
-                raise RuntimeError(f"{cls.__name__}: mark_dirty takes inputs that forward returns")
-            views.mark_written(cls.__name__, tensor)
-        if mode.recording and any(parents):
-            outputs = FunctionNode(cls, ctx, parents, args).connect(args, results)
-        else:
-            outputs = tuple(r if among(r, ctx._dirty) else off_tape(r) for r in results)
-        return outputs if isinstance(result, tuple) else outputs[0]
+        return surrounded("function", _call, cls, args) if thread.modes else _call(cls, args)
 
 
-def intercept(function: type[Function], args: tuple[Any, ...]) -> Any:
-    """Hand a call to the interceptor, which is off meanwhile so that it can call `apply`."""
-    interceptor, mode.interceptor = mode.interceptor, None
-    assert interceptor is not None
+def _call(function: type[Function], args: tuple[Any, ...]) -> Any:
+    takes_ctx = function.setup_context is Function.setup_context
+    parents = [views.history(arg) if isinstance(arg, TensorBase) else None for arg in args]
+    ctx = FunctionCtx(tuple(parent is not None for parent in parents))
+    outer = thread.switch(False, thread.inference)
     try:
-        return interceptor(function, args)
+        result = function.forward(ctx, *args) if takes_ctx else function.forward(*args)
+        function.setup_context(ctx, args, result)
     finally:
-        mode.interceptor = interceptor
+        thread.switch(*outer)
+    results = result if isinstance(result, tuple) else (result,)
+    for tensor in ctx._dirty:
+        if not (among(tensor, args) and among(tensor, results)):
+            raise RuntimeError(f"{function.__name__}: mark_dirty takes inputs that forward returns")
+        views.mark_written(function.__name__, tensor)
+    if thread.recording and any(parents):
+        outputs = FunctionNode(function, ctx, parents, args).connect(args, results)
+    else:
+        outputs = tuple(r if among(r, ctx._dirty) else off_tape(r) for r in results)
+    return outputs if isinstance(result, tuple) else outputs[0]
 
 
 def _positional(
@@ -154,7 +145,7 @@ def once_differentiable(fn: Callable[..., Any]) -> Callable[..., Any]:
         with no_grad():
             result = fn(ctx, *grads)
         node = ctx._function_node()
-        if node is None or not mode.recording:
+        if node is None or not thread.recording:
             return result
         # Its results depend on the Function's inputs as well as on the incoming gradients.
         sources = [*node.parents, *(views.history(grad) for grad in grads if grad is not None)]
@@ -177,7 +168,7 @@ class _Barrier(Node):
         super().__init__(parents, array)
         self.rule = rule
 
-    def backward(self, grad: Value, walk: Walk) -> Iterable[tuple[Node, Value]]:
+    def backward(self, grad: Value, walk: Walk) -> Shares:
         raise RuntimeError(
             f"trying to differentiate twice through {self.rule}, which is marked "
             "@once_differentiable"

@@ -6,21 +6,23 @@ import weakref
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from minifw import devices
 from minifw.autograd import views
 from minifw.autograd.errors import freed_error, inference_error, overwritten_error
-from minifw.autograd.grad_mode import mode
+from minifw.autograd.grad_mode import thread
 from minifw.autograd.graph import (
     AccumulateGrad,
     Counter,
-    Deferred,
     Node,
+    Shares,
     Value,
     Walk,
+    constant,
+    copy_of,
     is_tensor,
     unwrap,
     wrap,
 )
+from minifw.autograd.outputs import Outputs, Spec
 from minifw.backends import arrays
 from minifw.backends.arrays import Array
 
@@ -47,19 +49,17 @@ class _Origin(NamedTuple):
     own_leaf: Tensor | None
 
 
-class _Spec(NamedTuple):
-    """What it takes to make zeros for the gradient of an output."""
-
-    shape: arrays.Shape
-    dtype: Any
-    device: devices.device
-
-
 class FunctionNode(Node):
-    """One call of a user's Function. Each of its outputs has an `OutputNode` that leads here."""
+    """One call of a user's Function. The nodes of its outputs lead here."""
 
     __slots__ = (
-        "__weakref__", "ctx", "devices", "function", "origins", "output_nodes", "saved", "specs",
+        "__weakref__",
+        "_outputs",
+        "ctx",
+        "devices",
+        "function",
+        "origins",
+        "saved",
         "versions",
     )  # fmt: skip
 
@@ -73,8 +73,6 @@ class FunctionNode(Node):
         super().__init__(parents, None)
         self.function, self.ctx = function, ctx
         self.devices = [arg.device if is_tensor(arg) else None for arg in args]
-        self.output_nodes: dict[int, weakref.ref[OutputNode]] = {}
-        self.specs: list[_Spec | None] = []
         # As in an `OpNode`: the arrays, None once freed; and each one's slot, counter and version.
         self.saved: list[Array | None] | None = []
         self.versions: list[tuple[int, Counter, int]] = []
@@ -90,10 +88,7 @@ class FunctionNode(Node):
     def connect(self, args: tuple[Any, ...], results: tuple[Any, ...]) -> tuple[Any, ...]:
         """Put forward's results on the tape, and take over what it asked to save."""
         ctx = self.ctx
-        self.specs = [
-            _Spec(r._array.shape, r._array.dtype, r.device) if is_tensor(r) else None
-            for r in results
-        ]
+        self._outputs = Outputs(results)
         outputs: list[Any] = []
         for index, result in enumerate(results):
             others = [y for y, r in zip(outputs, results, strict=False) if r is not result]
@@ -106,15 +101,16 @@ class FunctionNode(Node):
         own = {
             id(result): index
             for index, result in enumerate(results)
-            if index in self.output_nodes and (among(result, ctx._dirty) or not among(result, args))
+            if index in self._outputs.nodes
+            and (among(result, ctx._dirty) or not among(result, args))
         }
         self.saved = [unwrap(tensor) for tensor in ctx._to_save]
         for slot, tensor in enumerate(ctx._to_save):
             if tensor is not None:
                 self._note_saved(slot, tensor, own.get(id(tensor)), args)
         ctx._to_save = ctx._dirty = ctx._non_differentiable = ()
-        if self.versions and mode.on_save:
-            mode.on_save(self)
+        if self.versions and thread.on_save:
+            thread.on_save(self)
         return tuple(outputs)
 
     def _connect(
@@ -125,9 +121,9 @@ class FunctionNode(Node):
             return off_tape(result)
         if among(result, self.ctx._dirty):
             views.check_writable(name, result, source_requires_grad=True)
-            views.rebase(result, self._output_node(index))
+            views.rebase(result, self._outputs.node(self, index))
             return result
-        output = wrap(result._array, self._output_node(index), result._counter)
+        output = wrap(result._array, self._outputs.node(self, index), result._counter)
         # A write to an input or an output that shares this memory would go round `backward`.
         # A detached input is exempt, as `detach` is everywhere.
         may_be_input = result._view is not None or among(result, args)
@@ -135,13 +131,6 @@ class FunctionNode(Node):
             if output._view is None and is_tensor(other) and other._counter is result._counter:
                 views.link(output, other, cut_off=f"by the custom Function {name}")
         return output
-
-    def _output_node(self, index: int) -> OutputNode:
-        node = self.output_nodes[index]() if index in self.output_nodes else None
-        if node is None:
-            node = OutputNode(self, index)
-            self.output_nodes[index] = weakref.ref(node)
-        return node
 
     def _note_saved(
         self, slot: int, tensor: Tensor, output_index: int | None, args: tuple[Any, ...]
@@ -171,35 +160,30 @@ class FunctionNode(Node):
         leaf = origin.tensor() if isinstance(origin, AccumulateGrad) else None
         if leaf is not None and leaf._array is array and leaf._node is origin:
             return leaf
-        node = self._output_node(origin) if isinstance(origin, int) else origin
+        node = self._outputs.node(self, origin) if isinstance(origin, int) else origin
         return wrap(array, node, counter)
 
-    def backward(self, grad: dict[int, Value], walk: Walk) -> Iterable[tuple[Any, Value]]:
+    def backward(self, grad: list[Value | None], walk: Walk) -> Shares:
         needs = walk.needs(self.parents)
-        grads = [self._output_grad(grad.get(k), spec, walk) for k, spec in enumerate(self.specs)]
-        outer = mode.switch(walk.create_graph, mode.inference)
-        try:
-            boxed = self.function.boxed_grads_call
-            result = self.function.backward(self.ctx, *([grads] if boxed else grads))
-        finally:
-            mode.switch(*outer)
+        grads = list(map(self._output_grad, grad, self._outputs.specs))
+        boxed = self.function.boxed_grads_call
+        result = walk.call_user(self.function.backward, self.ctx, *([grads] if boxed else grads))
         if self.saved and not walk.retain_graph:
             self.saved, self.origins = None, {}
         shares = self._checked(list(result) if isinstance(result, (tuple, list)) else [result])
         return [
-            (parent, share if walk.create_graph else share._array)
+            (parent, walk.value_of(share))
             for parent, share, needed in zip(self.parents, shares, needs, strict=True)
             if needed and share is not None
         ]
 
-    def _output_grad(self, grad: Value | None, spec: _Spec | None, walk: Walk) -> Tensor | None:
+    def _output_grad(self, grad: Value | None, spec: Spec | None) -> Tensor | None:
         if grad is not None:
             # Other nodes may hold the same buffer, and users' rules do write into their gradient.
-            return grad.clone() if walk.create_graph else wrap(arrays.copy(grad))
+            return copy_of(grad)
         if spec is None or not self.ctx._materialize_grads:
             return None
-        with arrays.making_on(spec.device) as xp:
-            return wrap(xp.zeros(spec.shape, spec.dtype))
+        return constant("zeros", spec.device, lambda xp: xp.zeros(spec.shape, spec.dtype))
 
     def _checked(self, shares: list[Any]) -> list[Any]:
         """Backward's results, one for each input. The engine checks their shapes."""
@@ -220,32 +204,3 @@ class FunctionNode(Node):
             if share.device != device:
                 raise RuntimeError(f"{got} on {share.device}, but the argument was on {device}")
         return shares[:count]
-
-
-class OutputNode(Node):
-    """One output of a user's Function."""
-
-    __slots__ = ("__weakref__", "function_node", "index")
-
-    def __init__(self, function_node: FunctionNode, index: int) -> None:
-        super().__init__([function_node], function_node.specs[index])
-        self.function_node, self.index = function_node, index
-
-    def _shown(self) -> tuple[Node, int]:
-        return self.function_node, self.index
-
-    def backward(self, grad: Value, walk: Walk) -> Iterable[tuple[Node, Value]]:
-        return [(self.function_node, _OutputGradient(self.index, grad))]
-
-
-class _OutputGradient(Deferred):
-    """The gradient of one output, waiting for those of the others."""
-
-    __slots__ = ("index", "values")
-
-    def __init__(self, index: int, values: Value) -> None:
-        self.index, self.values = index, values
-
-    @staticmethod
-    def combine(node: Node, dense: None, parts: list[_OutputGradient]) -> dict[int, Value]:
-        return {part.index: part.values for part in parts}

@@ -14,17 +14,13 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 _INFERENCE_VERSION = -(1 << 62)
 
 
-class _Mode(threading.local):
+class _Settings(threading.local):
     grad_enabled = True
     inference = False
     # What the two settings above imply, worked out once for the sake of `Op.apply`.
     recording = True
     first_version = 0
-    # If set, it is called in place of every op, as `interceptor(op, args)`.
-    interceptor: Callable[[Any, tuple[Any, ...]], Any] | None = None
-    # Whether the interceptor casts floats itself, so that an op may be given several dtypes.
-    mixes_floats = False
-    observers: tuple[Any, ...] = ()  # see `observing.py`
+    modes: tuple[Any, ...] = ()  # the stack, from the bottom; see `modes.py`
     # If set, it gets each node that has just saved tensors, in `saved` and `versions`.
     on_save: Callable[[Any], None] | None = None
     casting: Any = None  # within `autocast`, its settings
@@ -40,17 +36,26 @@ class _Mode(threading.local):
         return previous
 
 
-mode = _Mode()
+thread = _Settings()
+
+
+def under_casting(casting: Any, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    """Call a function with other settings of `autocast`, or with None for none."""
+    outer, thread.casting = thread.casting, casting
+    try:
+        return function(*args, **kwargs)
+    finally:
+        thread.casting = outer
 
 
 def is_grad_enabled() -> bool:
     """Whether ops are recorded for a backward pass in this thread."""
-    return mode.grad_enabled
+    return thread.grad_enabled
 
 
 def is_inference_mode_enabled() -> bool:
     """Whether this thread is inside `inference_mode`."""
-    return mode.inference
+    return thread.inference
 
 
 class _ModeBlock:
@@ -65,14 +70,14 @@ class _ModeBlock:
         return cast(Self, cls()(function)) if callable(function) else super().__new__(cls)
 
     def _switch(self) -> tuple[bool, bool]:
-        inference = mode.inference if self._inference is None else self._inference
-        return mode.switch(self._grad_enabled, inference)
+        inference = thread.inference if self._inference is None else self._inference
+        return thread.switch(self._grad_enabled, inference)
 
     def __enter__(self) -> None:
         self._outer += (self._switch(),)
 
     def __exit__(self, *exception: object) -> None:
-        mode.switch(*self._outer[-1])
+        thread.switch(*self._outer[-1])
         self._outer = self._outer[:-1]
 
     def __call__(self, function: _Function) -> _Function:
@@ -102,7 +107,7 @@ class _ModeBlock:
         try:
             return function(*args, **kwargs)
         finally:
-            mode.switch(*outer)
+            thread.switch(*outer)
 
 
 class no_grad(_ModeBlock):

@@ -13,16 +13,22 @@ import weakref
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeGuard
 
-from minifw.autograd.grad_mode import mode
+from minifw.autograd.grad_mode import thread, under_casting
+from minifw.backends import arrays, dispatch
 from minifw.backends.arrays import Array, Shape
+from minifw.backends.dispatch import quietly
+from minifw.core import devices
 
 if TYPE_CHECKING:
     from minifw._tensor import Tensor
     from minifw.autograd.hooks import Hooks
-    from minifw.autograd.views import View
+    from minifw.autograd.views import ViewRecord
 
-# What a backward rule computes with: arrays, or Tensors when the backward pass is itself recorded.
+# What a backward rule computes with: arrays, or Tensors if the pass is recorded or a mode asks.
 Value: TypeAlias = Any
+
+# What a node's turn gives: each parent that needs a gradient, with its share.
+Shares: TypeAlias = Iterable[tuple[Any, Value]]
 
 # [number of writes, name of the last op that wrote]. A base and its views share one. For the
 # copy of another process's tensor, a third item says why the two do not share memory.
@@ -45,7 +51,7 @@ class TensorBase:
     # its hooks and for tapes that hold it.
     _leaf_node: AccumulateGrad | None
     _node: Node | None  # None unless it requires grad. A view's may be stale: see `history`.
-    _view: View | None
+    _view: ViewRecord | None
 
 
 _tensor_class: type[Tensor]
@@ -63,7 +69,7 @@ def wrap(array: Array, node: Node | None = None, counter: Counter | None = None)
     tensor = _new(_tensor_class)
     tensor._array = array
     tensor._node = node
-    tensor._counter = counter or [mode.first_version, None]
+    tensor._counter = counter or [thread.first_version, None]
     tensor._view = tensor._grad = None
     return tensor
 
@@ -87,15 +93,51 @@ def unwrap(value: Value) -> Array:
     return value._array if isinstance(value, TensorBase) else value
 
 
+def as_tensor(value: Value) -> Any:
+    """The tensor of a value, whether or not it is an array."""
+    return value if isinstance(value, (TensorBase, SparseValue)) else wrap(value)
+
+
+def copy_of(grad: Value) -> Any:
+    """A gradient as a tensor that shares its memory with no other."""
+    if isinstance(grad, SparseValue):
+        return grad
+    return grad.clone() if is_tensor(grad) else wrap(arrays.copy(grad))
+
+
+def computed(function: Callable[..., Any], value: Value, *args: Any) -> Any:
+    """A function of arrays that has no gradient. Given Tensors, it runs as an op."""
+    if isinstance(value, TensorBase):
+        return _tensor_class._computed(function, value, *args)
+    return quietly(function, value, *args)
+
+
+def constant(name: str, device: devices.device, build: Callable[[Any], Any]) -> Any:
+    """A new tensor, or several, from `build(array module)`. It is an op without tensor inputs."""
+    return _tensor_class._new(name, device, build)
+
+
 class Walk:
     """The settings of one backward pass."""
 
-    __slots__ = ("create_graph", "retain_graph", "wanted")
+    __slots__ = ("casting", "create_graph", "on_tensors", "retain_graph", "wanted")
+    casting: Any  # the caller's `autocast`, which holds for users' code, but not for built-in rules
+    create_graph: bool
+    on_tensors: bool  # whether gradients are Tensors, and not arrays
+    retain_graph: bool
+    wanted: set[Node] | None  # the nodes whose gradient is needed, if not all
 
-    def __init__(self, create_graph: bool, retain_graph: bool, wanted: set[Node] | None) -> None:
-        self.create_graph = create_graph
-        self.retain_graph = retain_graph
-        self.wanted = wanted  # the nodes whose gradient is needed, if not all
+    def value_of(self, tensor: Tensor) -> Value:
+        """A tensor in the form in which this pass computes."""
+        return tensor if self.on_tensors else unwrap(tensor)
+
+    def call_user(self, function: Callable[..., Any], *args: Any) -> Any:
+        """Run a hook, or the rule of a user's Function."""
+        outer = thread.switch(self.create_graph, thread.inference)
+        try:
+            return under_casting(self.casting, function, *args)
+        finally:
+            thread.switch(*outer)
 
     def needs(self, parents: Iterable[Node | None]) -> tuple[bool, ...]:
         """For each parent, whether its gradient is of any use."""
@@ -141,8 +183,8 @@ class Node:
         if array is not None:
             self.shape, self.dtype = array.shape, array.dtype
 
-    def backward(self, grad: Value, walk: Walk) -> Iterable[tuple[Node, Value]]:
-        """Each parent that needs a gradient, with its share of `grad`."""
+    def backward(self, grad: Value, walk: Walk) -> Shares:
+        """Pass `grad` on to the parents."""
         raise NotImplementedError
 
     def name(self) -> str:
@@ -177,7 +219,7 @@ class AccumulateGrad(Node):
         """The leaf, if it is still alive."""
         return self.tensor()
 
-    def backward(self, grad: Value, walk: Walk) -> Iterable[tuple[Node, Value]]:
+    def backward(self, grad: Value, walk: Walk) -> Shares:
         return ()
 
 
@@ -191,3 +233,10 @@ def ancestry(roots: Iterable[Node | None], oldest: float = math.inf) -> list[Nod
             found[node.rank] = node
             pending += node.parents
     return [found[rank] for rank in sorted(found)]
+
+
+def widen(value: Any) -> Any:
+    """A tensor or an array in float32, if it is of a half type. Anything else stays as it is."""
+    if is_tensor(value):
+        return value.float() if arrays.is_half(value._array) else value
+    return dispatch.widen(value) if hasattr(value, "strides") else value

@@ -8,8 +8,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from minifw.autograd.errors import check_like
-from minifw.autograd.graph import Node, SparseValue, Value, Walk, unwrap, wrap
-from minifw.backends import arrays
+from minifw.autograd.graph import Node, Value, Walk, copy_of
 
 if TYPE_CHECKING:
     from minifw._tensor import Tensor
@@ -33,23 +32,13 @@ class Hooks:
         """The gradient, as the hooks leave it."""
         if not self.functions:
             return grad
-        if isinstance(grad, SparseValue):
-            return self._run_on_sparse(grad, walk)
         # Other nodes may hold the same buffer, and a hook is free to write into what it gets.
-        tensor = grad.clone() if walk.create_graph else wrap(arrays.copy(grad))
+        grad = copy_of(grad)
         for hook in list(self.functions.values()):
-            result = hook(tensor)
-            if result is not None:
-                check_like(result, tensor, "a hook's result", "the gradient")
-                tensor = result
-        return tensor if walk.create_graph else tensor._array
-
-    def _run_on_sparse(self, grad: Any, walk: Walk) -> Value:
-        for hook in list(self.functions.values()):
-            if (result := hook(grad)) is not None:
+            if (result := walk.call_user(hook, grad)) is not None:
                 check_like(result, grad, "a hook's result", "the gradient")
                 grad = result
-        return grad if walk.create_graph else unwrap(grad)
+        return walk.value_of(grad)
 
 
 class RemovableHandle:

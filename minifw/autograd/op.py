@@ -4,21 +4,21 @@ from __future__ import annotations
 
 import functools
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
 from minifw.autograd import views
-from minifw.autograd.errors import freed_error, inference_error, overwritten_error
-from minifw.autograd.function import Function, intercept
-from minifw.autograd.grad_mode import mode
-from minifw.autograd.graph import Node, TensorBase, Value, Walk, ancestry, next_rank, wrap
+from minifw.autograd.function import Function
+from minifw.autograd.grad_mode import thread
+from minifw.autograd.graph import TensorBase, Value, is_tensor, next_rank, wrap
+from minifw.autograd.modes import intercept
+from minifw.autograd.op_node import ForkNode, OpNode
 from minifw.autograd.plan import Plan
-from minifw.backends import arrays, kernels
-from minifw.backends.dispatch import fresh_kernel_context, fused, quietly, widen
-from minifw.devices import device
-from minifw.layout import preserve_format
+from minifw.backends import arrays
+from minifw.backends.dispatch import fresh_kernel_context
+from minifw.core.devices import device
 
 if TYPE_CHECKING:
     from minifw._tensor import Tensor
@@ -34,16 +34,27 @@ class Op(Function):
     `backward_<argument>` for each, and only those that are needed run. After `grad`, a rule's
     parameters name what must be saved for it (see `plan.py`).
 
-    A rule is written once, for arrays and for Tensors, which it gets under `create_graph=True`.
-    The two disagree on the meaning of many methods, so a rule keeps to operators, `.shape`,
-    `.ndim`, `.mT`, `.reshape`, indexing, and other ops through `on`. The engine sums its result
-    back over broadcast axes and casts it to the input's dtype.
+    A rule is written once, for arrays and for Tensors, which it gets if the pass is recorded or a
+    mode asks for them. The two disagree on the meaning of many methods, so a rule keeps to
+    operators, `.shape`, `.ndim`, `.mT`, `.reshape`, indexing, and other ops through `on`. The
+    engine sums its result back over broadcast axes and casts it to the input's dtype.
     """
 
-    # The names of forward's results. Only the first is differentiable.
+    # The names of forward's results. Several come as a tuple, in which one that is no array is a
+    # memo: something to be handed on to another op, and not to be looked into.
     outputs: ClassVar[tuple[str, ...]] = ("output",)
-    # Whether the result may be a view of the first argument.
-    may_alias: ClassVar[bool] = False
+    # How many of the first are differentiable. For several, `grad` is a list, with None if unused.
+    differentiable: ClassVar[int] = 1
+
+    # What a mode may rely on:
+    writes: ClassVar[bool] = False  # into its `targets`, and nowhere else
+    has_effect: ClassVar[bool] = False  # it draws, checks or sends, so it runs even if unused
+    size_from_values: ClassVar[bool] = False  # else the arguments' shapes decide the results'
+    linear: ClassVar[bool] = False  # in all its floating-point tensors together
+    may_alias: ClassVar[bool] = False  # the result may be a view of the first argument
+
+    # Whether its tensors may be on several devices. It then picks the current GPU itself.
+    mixes_devices: ClassVar[bool] = False
     # Whether it has a `_forward_in_order`, for when some array is not row-major.
     minds_order: ClassVar[bool] = False
 
@@ -61,7 +72,9 @@ class Op(Function):
     @classmethod
     def apply(cls, *args: Any) -> Any:
         """Run the op on tensors and static arguments, and record it if a gradient may be wanted."""
-        if mode.interceptor is not None:
+        if thread.modes:
+            for arg in filter(is_tensor, args):
+                views.history(arg)  # that may take an op, which all the modes have to see
             return intercept(cls, args)
 
         values, parents = [], []
@@ -84,7 +97,7 @@ class Op(Function):
                 values.append(arg)
 
         try:
-            if on_gpu:
+            if on_gpu and not cls.mixes_devices:
                 with arrays.making_on(_common_device(cls, args)):
                     result = forward(*values)
             else:
@@ -93,17 +106,17 @@ class Op(Function):
             cls.explain_failure(*values)
             raise
 
-        extras: tuple[Tensor, ...] = ()
         if type(result) is not _ndarray:
-            if result is NotImplemented:  # only a `Fused` op declines
+            if result is NotImplemented:  # only fused kernels decline
                 return result
-            result, *others = map(_as_array, result if type(result) is tuple else (result,))
-            extras = tuple([wrap(x) if hasattr(x, "strides") else x for x in others])
+            if type(result) is tuple:
+                return cls._several(result, args, parents, tracked)
+            result = _as_array(result)
         output = wrap(result)
         if cls.may_alias:
             views.link(output, args[0])
 
-        if mode.recording and (plan := cls._plan(tracked)) is not None:
+        if thread.recording and (plan := cls._plan(tracked)) is not None:
             node = output._node = _new(OpNode)  # `__init__` would cost a call
             node.plan = plan
             node.parents = parents
@@ -113,8 +126,23 @@ class Op(Function):
             node.hooks = None
             node.saved = node.versions = ()
             if plan.saves:
-                node.save(args + (output,) + extras)
-        return (output, *extras) if extras else output
+                node.save((*args, output))
+        return output
+
+    @classmethod
+    def _several(
+        cls, results: tuple[Any, ...], args: tuple[Any, ...], parents: list[Any], tracked: int
+    ) -> tuple[Any, ...]:
+        """The end of `apply`, for a tuple of results."""
+        outputs = tuple([wrap(_as_array(x)) if hasattr(x, "strides") else x for x in results])
+        if cls.may_alias:
+            views.link(outputs[0], args[0])
+        if thread.recording and (plan := cls._plan(tracked)) is not None:
+            node = (OpNode if cls.differentiable == 1 else ForkNode)(plan, parents, outputs)
+            for index in range(cls.differentiable):
+                outputs[index]._node = node.node_of(index)
+            node.save(args + outputs)
+        return outputs
 
     @classmethod
     def on(cls, *args: Any) -> Value:
@@ -125,8 +153,54 @@ class Op(Function):
         return cls._forward(*args)
 
     @classmethod
+    def targets(cls, args: tuple[Any, ...]) -> Sequence[Tensor]:
+        """The tensors that a call writes into."""
+        return args[:1] if cls.writes else ()
+
+    @classmethod
+    def title(cls, args: tuple[Any, ...]) -> str:
+        """What to call one call, in a profile or a report."""
+        return cls.name
+
+    @classmethod
     def explain_failure(cls, *values: Any) -> None:
         """Raise a better error than NumPy's, for arguments that are too costly to check first."""
+
+
+class LinearOp(Op):
+    """An op that is linear."""
+
+    linear = True
+
+
+class ViewOp(LinearOp):
+    """An op that only looks at its first argument in another way."""
+
+    may_alias = True
+
+
+class Computed(Op):
+    """Carries any function of arrays that needs no gradient, such as a gradient kernel."""
+
+    def forward(self, function: Callable[..., Any], *values: Any) -> Any:
+        result = function(*values)
+        return tuple(result) if type(result) is list else result
+
+    @classmethod
+    def title(cls, args: tuple[Any, ...]) -> str:
+        return getattr(args[0], "__name__", "formula").lstrip("_")
+
+
+class New(Op):
+    """Makes what comes from no tensor, so that a mode can tell it from a captured weight."""
+
+    def forward(self, name: str, device: device, build: Callable[[Any], Any]) -> Any:
+        with arrays.making_on(device) as xp:
+            return build(xp)
+
+    @classmethod
+    def title(cls, args: tuple[Any, ...]) -> str:
+        return args[0]
 
 
 def _as_array(result: Any) -> arrays.Array:
@@ -142,105 +216,3 @@ def _common_device(op: type[Op], args: Sequence[Any]) -> device:
             f"{' and '.join(sorted(map(str, devices)))}; move them with .to(device)"
         )
     return devices.pop()
-
-
-class OpNode(Node):
-    """One call of a built-in op."""
-
-    __slots__ = ("plan", "saved", "versions")
-    plan: Plan
-    saved: Any  # laid out as the plan says; None once freed
-    versions: Any  # for each saved tensor: its slot in `saved`, its counter, and its version
-
-    makes_private_gradients = True
-
-    def name(self) -> str:
-        return f"{type(self.plan.op).__name__}Backward0"
-
-    def save(self, values: tuple[Any, ...]) -> None:
-        """Keep what the needed rules read, out of forward's arguments and results."""
-        saved: list[Any] = []
-        versions = []
-        for position in self.plan.kept:
-            value = values[position]
-            if isinstance(value, TensorBase):
-                counter = value._counter
-                if counter[0] < 0:
-                    raise inference_error(self.plan.op.name)
-                versions.append((len(saved), counter, counter[0]))
-                value = value._array
-            saved.append(value)
-        for position in self.plan.measured:
-            saved.append(values[position]._array.shape)
-        self.saved = saved
-        self.versions = versions
-        if versions and mode.on_save:
-            mode.on_save(self)
-
-    def backward(self, grad: Value, walk: Walk) -> Iterable[tuple[Any, Value]]:
-        plan, saved = self.plan, self.saved
-        parents: Any = self.parents
-        if saved is None:
-            raise freed_error(plan.op.name)
-        if self.versions:
-            for slot, counter, version in self.versions:
-                if counter[0] != version:
-                    raise overwritten_error(plan.op.name, saved[slot], counter, version)
-            if walk.create_graph:
-                saved = self._as_tensors(saved)
-            if not walk.retain_graph:
-                self.saved = None
-
-        shares: list[Any] = []
-        wanted = walk.wanted
-        for position, rule, pick, formula in plan.rules:
-            if position is None:  # one rule for all the arguments
-                needs = walk.needs(parents)
-                grads = rule(grad, needs, *pick(saved))
-                return [(parents[k], share) for k, share in enumerate(grads) if needs[k]]
-            parent = parents[position]
-            if wanted is None or parent in wanted:
-                values = pick(saved) if saved else ()
-                if (
-                    formula is None
-                    or walk.create_graph
-                    or (share := fused(formula, grad, *values, parent.shape)) is NotImplemented
-                ):
-                    if formula is None or self.dtype.itemsize > 2:
-                        share = rule(grad, *values)
-                    else:  # the formula would have computed in float32
-                        share = rule(*map(_widened, (grad, *values)))
-                shares.append((parent, share))
-        return shares
-
-    def _as_tensors(self, saved: list[Any]) -> list[Any]:
-        """The saved values with their places on the tape, so that the rules are recorded too."""
-        nodes = [*self.parents, self, *(None for _ in self.plan.op.outputs)]
-        values = saved.copy()
-        for slot, counter, _ in self.versions:
-            values[slot] = wrap(saved[slot], nodes[self.plan.kept[slot]], counter)
-        return values
-
-
-def _widened(value: Any) -> Any:
-    if isinstance(value, TensorBase):
-        return value.float() if arrays.is_half(value._array) else value  # type: ignore[attr-defined]
-    return widen(value) if hasattr(value, "strides") else value
-
-
-def protect_saved(result: Tensor, target: Tensor, since: int) -> None:
-    """Prepare the ops that made `result` after rank `since` for its being written into `target`.
-
-    What they saved of the target is about to be lost, so they get a copy of it. What the last one
-    saved of the result becomes the target, whose later changes must be noticed.
-    """
-    for node in ancestry([result._node], since):
-        if not isinstance(node, OpNode) or node.saved is None:
-            continue
-        for k, (slot, counter, _) in enumerate(node.versions):
-            if counter is target._counter:
-                node.saved[slot] = quietly(kernels.copy, node.saved[slot], preserve_format)
-                node.versions[k] = slot, [0, None], 0
-            elif node.saved[slot] is result._array:
-                node.saved[slot] = target._array
-                node.versions[k] = slot, target._counter, target._counter[0] + 1

@@ -17,13 +17,16 @@ each leading argument of `forward`; `needs` says which of them will be used. An 
 
 from __future__ import annotations
 
+import functools
 import inspect
 from collections.abc import Callable, Sequence
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
 from minifw.autograd.function import Function
-from minifw.autograd.graph import TensorBase, Value
+from minifw.autograd.graph import Value
+from minifw.autograd.modes import by_kernel
+from minifw.backends.dispatch import fused
 from minifw.backends.formulas import FORMULAS
 
 if TYPE_CHECKING:
@@ -101,18 +104,18 @@ def _needed_rules(op: Op, needs: list[bool]) -> list[tuple[int | None, Rule, lis
     return rules
 
 
-def _formula(op: Op, position: int | None) -> str | None:
+def _formula(op: Op, position: int | None) -> Rule | None:
     name = "" if position is None else f"{op.name}_{_parameters(op.forward)[position]}"
-    return name if name in FORMULAS else None
+    return functools.partial(fused, name) if name in FORMULAS else None
 
 
 def _fused_first(op: Op, rule: Rule) -> Rule:
-    fused = getattr(op, "fused_backward", None)
-    if fused is None:
+    kernel = getattr(op, "fused_backward", None)
+    if kernel is None:
         return rule
 
     def fastest(grad: Value, *saved: Any) -> Value:
-        result = NotImplemented if isinstance(grad, TensorBase) else fused(grad, *saved)
+        result = by_kernel(kernel, grad, *saved)
         return rule(grad, *saved) if result is NotImplemented else result
 
     return fastest

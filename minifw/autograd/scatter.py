@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
-from minifw.autograd.graph import Deferred, Node, Value, is_tensor, unwrap, wrap
-from minifw.autograd.observing import marked
+from minifw.autograd.graph import Deferred, Node, Value, constant, is_tensor, unwrap
+from minifw.autograd.modes import marked
 from minifw.backends import arrays, kernels
 from minifw.backends.cuda import runtime
 from minifw.backends.dispatch import widen
+from minifw.core import dtypes
 
 
 class Scatter(Deferred):
@@ -29,16 +30,15 @@ class Scatter(Deferred):
 
     @staticmethod
     def _add_up(node: Node, dense: Value | None, parts: list[Scatter]) -> Value:
-        like = unwrap(parts[0].values)
-        runtime.follow(like)  # the last node to run may have been on another GPU
-        dtype = arrays.FLOAT32 if arrays.is_half(like) else node.dtype
-        total = arrays.namespace(like).zeros(node.shape, dtype)
-        if is_tensor(parts[0].values):
-            result = wrap(total)
+        like = parts[0].values
+        runtime.follow(unwrap(like))  # the last node to run may have been on another GPU
+        dtype = arrays.FLOAT32 if arrays.is_half(unwrap(like)) else node.dtype
+        if is_tensor(like):
+            total = constant("zeros", like.device, lambda xp: xp.zeros(node.shape, dtype))
             for part in parts:
-                result._add_at(part.index, part.values.to(result.dtype))
-            result = result.to(parts[0].values.dtype)
-            return result if dense is None else result + dense
+                total._add_at(part.index, part.values)
+            return (total if dense is None else total + dense).to(dtypes.of_array(node))
+        total = arrays.namespace(like).zeros(node.shape, dtype)
         for part in parts:
             kernels.scatter_add(total, part.index, widen(part.values))
         if dense is not None:

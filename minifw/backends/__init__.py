@@ -4,11 +4,11 @@ import sys
 from types import ModuleType
 
 from minifw.backends import cuda, native, precision
-from minifw.lazy import loader as _loader
+from minifw.core.lazy import loader as _loader
 
 __all__ = ["cuda", "cudnn", "fp32_precision", "mkldnn", "mps", "native"]
 
-__getattr__ = _loader(__name__, "cudnn", {"compat.settings": "mkldnn mps"})
+__getattr__ = _loader(__name__)
 
 
 class _WithProperties(ModuleType):

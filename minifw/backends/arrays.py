@@ -11,9 +11,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from minifw import devices
 from minifw.backends.cuda import runtime
-from minifw.layout import axis_order, contiguous_format, memory_format, preserve_format
+from minifw.core import devices
+from minifw.core.layout import axis_order, contiguous_format, memory_format, preserve_format
 
 Array: TypeAlias = Any  # a NumPy or a CuPy array
 Shape: TypeAlias = tuple[int, ...]

@@ -8,7 +8,7 @@ import numpy as np
 
 from minifw.backends import arrays
 from minifw.backends.arrays import FLOAT32, Array
-from minifw.layout import axis_order
+from minifw.core.layout import axis_order
 
 
 def fitted(q: Array, k: Array, v: Array, mask: Array | None) -> tuple[Array, ...]:

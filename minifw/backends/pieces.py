@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from minifw.backends.arrays import Array, Shape, is_host
-from minifw.layout import axis_order
+from minifw.core.layout import axis_order
 
 Key: TypeAlias = tuple[slice, ...]
 

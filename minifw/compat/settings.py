@@ -9,9 +9,9 @@ from types import ModuleType, SimpleNamespace
 from typing import Any
 
 from minifw import cuda as gpus
-from minifw import devices
 from minifw.backends.cuda import runtime
 from minifw.backends.precision import matmul
+from minifw.core import devices
 
 
 def namespace(name: str, **contents: Any) -> ModuleType:
@@ -29,6 +29,10 @@ def _absent(name: str, **contents: Any) -> ModuleType:
 def hint(*args: Any, **options: Any) -> contextlib.nullcontext[None]:
     """A switch with no effect, for a call or for a `with` block."""
     return contextlib.nullcontext()
+
+
+def set_num_interop_threads(num: int) -> None:
+    """A hint, which has no effect: ops run one after another."""
 
 
 def _current_accelerator(check_available: bool = False) -> devices.device | None:

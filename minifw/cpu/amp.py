@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from minifw import amp, dtypes
+from minifw import amp
+from minifw.core import dtypes
 
 __all__ = ["GradScaler", "autocast"]
 

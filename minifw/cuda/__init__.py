@@ -9,11 +9,13 @@ from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any
 
-from minifw import devices, legacy, random
+from minifw import random
+from minifw._tensor import legacy
 from minifw.backends import arrays
 from minifw.backends.cuda import runtime
 from minifw.backends.cuda.runtime import OutOfMemoryError, device_count
-from minifw.lazy import loader as _loader
+from minifw.core import devices
+from minifw.core.lazy import loader as _loader
 
 if TYPE_CHECKING:
     from minifw._tensor import Tensor
@@ -32,7 +34,7 @@ globals().update(legacy.CUDA_TYPES)
 
 _Which = devices.DeviceLike | None
 
-__getattr__ = _loader(__name__, "amp")
+__getattr__ = _loader(__name__)
 
 
 def _index(device: _Which) -> int:

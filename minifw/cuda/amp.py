@@ -5,7 +5,9 @@ from __future__ import annotations
 import functools
 from typing import Any
 
-from minifw import amp, dtypes
+from minifw import amp
+from minifw.core import dtypes
+from minifw.core.lazy import loader as _loader
 
 __all__ = ["GradScaler", "autocast", "custom_bwd", "custom_fwd"]
 
@@ -28,3 +30,5 @@ class GradScaler(amp.GradScaler):
 
 custom_fwd = functools.partial(amp.custom_fwd, device_type="cuda")
 custom_bwd = functools.partial(amp.custom_bwd, device_type="cuda")
+
+__getattr__ = _loader(__name__)

@@ -4,6 +4,7 @@ Start them with `mpiexec` or `minifw run --nproc`. Every rank has to make the sa
 in the same order. This needs the extra `mpi`.
 """
 
+from minifw.core.lazy import loader as _loader
 from minifw.distributed import launch
 from minifw.distributed.collectives import (
     ReduceOp,
@@ -44,3 +45,5 @@ __all__ = [
 
 # Programs read RANK and the others before they call anything here.
 launch.adopt_launcher()
+
+__getattr__ = _loader(__name__)

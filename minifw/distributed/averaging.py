@@ -2,22 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from minifw._tensor import Tensor
 from minifw.autograd.grad_mode import no_grad
-from minifw.autograd.graph import is_tensor, wrap
-from minifw.autograd.views import mark_written
-from minifw.backends.arrays import Array
+from minifw.autograd.graph import is_tensor
 from minifw.distributed.channel import Channel, make_progress
 from minifw.distributed.collectives import all_reduce
 from minifw.distributed.membership import ProcessGroup
-from minifw.distributed.packing import packed, unpack
-from minifw.ops.creation import zeros_like
-from minifw.ops.sparse import SelectedRows
+from minifw.distributed.sending import Receipt, Receive, Send, packed, unpack
+from minifw.ops.array.creation import zeros_like
+from minifw.ops.array.sparse import SelectedRows
 
 _FIRST_BUCKET_BYTES = 1 << 20  # small, so that the ranks begin to talk soon
 
@@ -66,7 +64,7 @@ class Round:
         self._check_step = averager.ranks._channel.announce(f"a backward pass of {averager.name}")
         self._arrived: set[int] = set()
         self._repeated: set[int] = set()  # as they are by a backward pass within another
-        self._sent: list[tuple[_Bucket, Callable[[], Array]]] = []
+        self._sent: list[tuple[_Bucket, Receipt]] = []
 
     def note(self, position: int) -> None:
         """Take note of a parameter's gradient, and send the buckets that are now complete."""
@@ -78,9 +76,10 @@ class Round:
 
     def _send(self, bucket: _Bucket) -> None:
         params = [self._params[position] for position in bucket]
-        flat = wrap(packed([_dense_grad(param)._array for param in params]))
-        shares = (flat / self._averager.ranks.size())._array  # a sum of halves might overflow
-        self._sent.append((bucket, self._averager.channel.start("all_reduce", shares, "SUM")))
+        flat = packed("all_reduce", [_dense_grad(param) for param in params])
+        shares = flat / self._averager.ranks.size()  # a sum of halves might overflow
+        (receipt,) = Send.apply(shares, self._averager.channel, "all_reduce", "SUM", None)
+        self._sent.append((bucket, receipt))
 
     @no_grad()
     def __call__(self) -> None:
@@ -94,11 +93,10 @@ class Round:
             self._send(bucket)
         rows = {position: self._average_rows(self._params[position]) for position in sorted(sparse)}
 
-        for bucket, result in self._sent:
+        for bucket, receipt in self._sent:
             grads = [_dense_grad(self._params[position]) for position in bucket]
-            unpack(result(), [grad._array for grad in grads])
+            unpack(Receive.apply(receipt), grads)
             for position, grad in zip(bucket, grads, strict=True):
-                mark_written("backward", grad)
                 if position in dense:
                     self._params[position]._grad = grad
         for position, average in rows.items():
@@ -123,8 +121,8 @@ class Round:
             for k, p in enumerate(self._params)
         ]
         facts = averager.channel.start("all_reduce", np.ravel(own), "MAX")().reshape(-1, 4)
-        for _, result in self._sent if facts[:, 3].any() else ():
-            result()  # which lets go of the buffers
+        for _, receipt in self._sent if facts[:, 3].any() else ():
+            Receive.apply(receipt)  # which lets go of the buffers
         return [set(np.flatnonzero(column).tolist()) for column in facts.T]
 
     def _average_rows(self, param: Tensor) -> SelectedRows:

@@ -7,16 +7,15 @@ import pickle
 from collections.abc import Sequence
 from typing import Any
 
-from minifw import devices
 from minifw._tensor import Tensor
-from minifw.autograd.graph import wrap
+from minifw.autograd.graph import computed, widen
 from minifw.backends.cuda import runtime
+from minifw.core import devices
 from minifw.distributed.membership import ProcessGroup, world
 from minifw.distributed.ordering import from_keys, to_keys
-from minifw.ops.arguments import array_of
-from minifw.ops.conversion import wide
-from minifw.ops.joining import cat
-from minifw.ops.sparse import SelectedRows
+from minifw.distributed.sending import Receive, Send, packed, unpack
+from minifw.ops.array.sparse import SelectedRows
+from minifw.ops.base.arguments import array_of
 
 _Group = ProcessGroup | None
 
@@ -42,13 +41,6 @@ class Work:
         return True
 
 
-def _flat(kind: str, tensors: Sequence[Tensor]) -> Tensor:
-    for tensor in tensors:
-        array_of(kind, tensor)
-    parts = [tensor.detach().reshape(-1) for tensor in tensors]
-    return parts[0] if len(parts) == 1 else cat(parts)
-
-
 def _collective(
     kind: str,
     inputs: Sequence[Tensor],
@@ -59,7 +51,7 @@ def _collective(
     root: int | None = None,
 ) -> Work | None:
     """The elements of the inputs, one after another, go in, and those of the outputs come out."""
-    ranks, values = world(kind, group), _flat(kind, inputs)
+    ranks, values = world(kind, group), packed(kind, inputs)
     _check(kind, values, [*inputs, *outputs], op)
     receives = root is None or _is_root(kind, root, group) == (kind == "reduce")
     counts = [tensor.numel() for tensor in outputs]
@@ -75,18 +67,18 @@ def _collective(
     ranks._channel.announce(step)()
 
     if op is ReduceOp.AVG:
-        values = wide(values)  # the sum may overflow where the mean does not
+        values = widen(values)  # the sum may overflow where the mean does not
     name = op and {"AVG": "SUM", "PRODUCT": "PROD"}.get(op.name, op.name)
-    if name in ("MAX", "MIN") and values.is_floating_point():
-        keys = to_keys(wide(values).contiguous()._array, largest_wins=name == "MAX")
-        result = wrap(from_keys(ranks._channel.start(kind, keys, name, root)()))
-    else:
-        result = wrap(ranks._channel.start(kind, values._array, name, root)())
+    by_keys = name in ("MAX", "MIN") and values.is_floating_point()
+    if by_keys:
+        values = computed(to_keys, widen(values).contiguous(), name == "MAX")
+    result = Receive.apply(*Send.apply(values, ranks._channel, kind, name, root))
+    if by_keys:
+        result = computed(from_keys, result)
     if op is ReduceOp.AVG:
         result = result.div(many, rounding_mode=None if result.is_floating_point() else "trunc")
     if receives:
-        for output, part in zip(outputs, result.split(counts), strict=True):
-            output.detach().copy_(part.view(output.shape))
+        unpack(result, outputs)
     return Work() if async_op else None
 
 

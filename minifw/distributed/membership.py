@@ -10,9 +10,9 @@ import sys
 import urllib.parse
 from typing import TYPE_CHECKING, Any
 
-from minifw import devices
 from minifw.backends import arrays
 from minifw.backends.cuda import runtime
+from minifw.core import devices
 from minifw.distributed import environment
 
 if TYPE_CHECKING:

@@ -2,6 +2,7 @@
 
 import sys
 
+from minifw.core.lazy import loader as _loader
 from minifw.distributions import continuous, discrete
 from minifw.distributions.continuous import MultivariateNormal, Normal, Uniform
 from minifw.distributions.discrete import Bernoulli, Categorical, OneHotCategorical
@@ -21,3 +22,5 @@ _HOMES = {
 }
 globals().update(_HOMES)
 sys.modules.update({f"{__name__}.{name}": home for name, home in _HOMES.items()})
+
+__getattr__ = _loader(__name__)

@@ -8,7 +8,8 @@ from typing import Any, ClassVar, Self
 
 import minifw
 from minifw import Size, Tensor
-from minifw.backends import arrays, kernels
+from minifw.backends import arrays
+from minifw.ops.base.value_checks import require
 
 
 def broadcast_all(*values: Tensor | float) -> list[Tensor]:
@@ -119,7 +120,7 @@ class Distribution:
         with minifw.no_grad():
             condition = holds()
         with arrays.making_on(condition.device):
-            kernels.require(condition._array, f"{type(self).__name__}: needs {needs}", ValueError)
+            require(condition, f"{type(self).__name__}: needs {needs}", ValueError)
 
     def _check_value(self, value: Tensor, holds: Any, needs: str) -> None:
         if not isinstance(value, Tensor):

@@ -11,17 +11,25 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from minifw import linalg
-from minifw._tensor import Tensor
 from minifw.autograd.accumulation import receiver
 from minifw.autograd.errors import describe
-from minifw.autograd.grad_mode import mode
-from minifw.autograd.graph import Deferred, Node, SparseValue, Value, is_tensor, tensors_in, unwrap
-from minifw.autograd.observing import Observer, Shares, name_of
+from minifw.autograd.grad_mode import thread
+from minifw.autograd.graph import (
+    Deferred,
+    Node,
+    Shares,
+    SparseValue,
+    Value,
+    is_tensor,
+    tensors_in,
+    unwrap,
+)
+from minifw.autograd.op import New
 from minifw.backends import arrays
 from minifw.backends.dispatch import widen
-from minifw.nn import functional
-from minifw.ops.elementwise import Elementwise, promoted
+from minifw.inspection.watcher import Watcher
+from minifw.ops import registry
+from minifw.ops.base.elementwise import Elementwise, promoted
 
 _ABOUT_WHERE = [
     "The branch that `where` does not choose still gets a gradient, of 0, and 0 times an infinite",
@@ -72,12 +80,9 @@ def _range(value: Any) -> str:
 
 def _public_op(frame: Any) -> str:
     """The op that a frame is running, if users know it by that name."""
-    if frame.f_code is promoted.__code__:  # an operator has no frame of its own name
+    if frame.f_code is promoted.__code__:  # an operator has no wrapper
         return frame.f_locals["op"].name
-    name = frame.f_code.co_name
-    public = name in functional.__all__ or name in linalg.__all__ or hasattr(Tensor, name)
-    is_op = frame.f_globals["__name__"].startswith(("minifw.ops", "minifw.linalg"))
-    return name if public and is_op and name[0] != "_" else ""
+    return registry.running_in(frame).rpartition(".")[2]
 
 
 def _users_line() -> tuple[str, str]:
@@ -97,11 +102,10 @@ def _users_line() -> tuple[str, str]:
     return called, f"called at {place}" + (f": {source}" if source else "")
 
 
-class _Detector(Observer):
+class _Detector(Watcher):
     def __init__(self, check_nan: bool, check_inf: bool) -> None:
         tests = {"NaN": check_nan and np.isnan, "an infinity": check_inf and np.isinf}
         self._tests: dict[str, Any] = {name: test for name, test in tests.items() if test}
-        self._in_backward = False
         self._behind_where: dict[float, _Origin | None] = {}  # by the ranks of waiting nodes
 
     def _found(self, value: Any) -> list[str]:
@@ -120,9 +124,19 @@ class _Detector(Observer):
     def _new(self, value: Any, given: list[str]) -> list[str]:
         return [name for name in self._found(value) if name not in given]
 
-    def forward(self, function: Any, args: tuple[Any, ...], run: Callable[[], Any]) -> Any:
+    def op(self, op: Any, args: tuple[Any, ...]) -> Any:
+        run = functools.partial(op.apply, *args)
+        if op is New:  # its values are the program's own, or are yet to be written
+            return run()
+        return self._checked(op.title(args), issubclass(op, Elementwise), args, run)
+
+    def function(self, function: Any, args: tuple[Any, ...], run: Callable[[], Any]) -> Any:
+        return self._checked(function.__name__, False, args, self.taking_whole()(run))
+
+    def _checked(
+        self, op: str, elementwise: bool, args: tuple[Any, ...], run: Callable[[], Any]
+    ) -> Any:
         called, line = _users_line()
-        op, elementwise = name_of(function), issubclass(function, Elementwise)
         op += f" within {called}" if called not in ("", op) else ""
         numbers = (int, float) if elementwise else (float,)  # other ops' integers are settings
         inputs = [_range(x) for x in args if is_tensor(x) or type(x) in numbers]
@@ -135,7 +149,7 @@ class _Detector(Observer):
             made = self._made_by_element(args, outputs)
         else:
             made = self._new(outputs, origin.was_given)
-        if made and not self._in_backward:
+        if made and not self.is_within:
             may_be_a_branch = nodes and elementwise and made[0] == "NaN"
             hint = ["If `where` is meant to discard it, that is no cure.", *_ABOUT_WHERE]
             raise _alarm(f"{op} made {made[0]}", origin.facts() + hint * bool(may_be_a_branch))
@@ -167,7 +181,8 @@ class _Detector(Observer):
     @contextlib.contextmanager
     def span(self, name: str, phase: str, written: Any = ()) -> Iterator[None]:
         before = [(x, self._found(x), _range(x)) for x in tensors_in(written)]
-        yield
+        with self.taking_whole(phase == "update"):
+            yield
         for position, (tensor, given, extent) in enumerate(before):
             if made := self._new(tensor, given):
                 facts = [f"parameter {position} before: {extent}"]
@@ -176,15 +191,12 @@ class _Detector(Observer):
 
     def backward(self, node: Node, grad: Value, run: Callable[[], Shares]) -> Shares:
         origin = self._check_arrival(node, grad)
-        outer, self._in_backward = self._in_backward, True
         try:
-            shares = run()
+            shares = self.taking_whole()(run)()
         except Exception as error:
             if origin:
                 error.add_note(f"in the gradient of {origin.op}, {origin.line}")
             raise
-        finally:
-            self._in_backward = outer
         where = self._behind_where.pop(node.rank, None)
         for parent, share in shares:
             if made := self._found(share):
@@ -212,7 +224,7 @@ def _explain(
 
 
 def _swap(detector: _Detector | None) -> _Detector | None:
-    previous = next((x for x in mode.observers if isinstance(x, _Detector)), None)
+    previous = next((x for x in thread.modes if isinstance(x, _Detector)), None)
     if previous:
         previous.stop()
     if detector:
@@ -253,4 +265,4 @@ class set_detect_anomaly:
 
 def is_anomaly_enabled() -> bool:
     """Whether this thread is within `detect_anomaly`."""
-    return any(isinstance(observer, _Detector) for observer in mode.observers)
+    return any(isinstance(mode, _Detector) for mode in thread.modes)

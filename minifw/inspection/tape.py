@@ -9,6 +9,7 @@ from typing import Any
 from minifw._tensor import Tensor
 from minifw.autograd.function_node import FunctionNode
 from minifw.autograd.graph import AccumulateGrad, Node, ancestry, tensors_in
+from minifw.autograd.op_node import ForkNode
 from minifw.autograd.views import history
 from minifw.inspection.picture import COLOURS, Box, to_svg
 from minifw.inspection.table import printable
@@ -124,6 +125,6 @@ def _caption(node: Node, name: str | None) -> list[str]:
         return [name or "leaf", kind]
     shown, output = node._shown()
     op = printable(re.sub("Backward0?$", "", shown.name()))
-    if isinstance(shown, FunctionNode) and len(shown.specs) > 1:
+    if isinstance(shown, (FunctionNode, ForkNode)) and len(shown._outputs.specs) > 1:
         kind = f"output {output}: {kind}"
     return [f"{name} = {op}" if name else op, kind]

@@ -8,16 +8,15 @@ import functools
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager
-from typing import Any
+from typing import Any, Self
 
 from minifw.autograd.function_node import FunctionNode
-from minifw.autograd.grad_mode import mode
-from minifw.autograd.graph import Node, Value, tensors_in
-from minifw.autograd.observing import Observer, Shares, name_of
-from minifw.autograd.op import OpNode
+from minifw.autograd.grad_mode import thread
+from minifw.autograd.graph import Node, Shares, Value, tensors_in
+from minifw.autograd.op_node import OpNode
 from minifw.backends import native
 from minifw.backends.cuda import runtime
+from minifw.inspection.watcher import Watcher
 
 
 @dataclasses.dataclass
@@ -25,7 +24,7 @@ class Event:
     """One op, or one marked block. Times are in microseconds."""
 
     name: str
-    phase: str  # "forward", "backward", "update", or "" for a user's block
+    phase: str  # "forward", "backward", "update", "search", or "" for a user's block
     input_shapes: list[list[int]]
     start: float
     duration: float = 0
@@ -69,10 +68,10 @@ class _Listening:
 _listening = _Listening()
 
 
-class Recorder(Observer):
+class Recorder(Watcher):
     """Collects the events of one thread."""
 
-    innermost = True
+    lowest = True
 
     def __init__(self, record_shapes: bool) -> None:
         self.events: list[Event] = []
@@ -86,18 +85,20 @@ class Recorder(Observer):
         """The time for which it has been recording."""
         return self._earlier + (0 if self._started is None else _now() - self._started)
 
-    def start(self) -> None:
+    def start(self) -> Self:
         _listening.count(1)
         self._started = _now()
-        super().start()
+        return super().start()
 
     def stop(self) -> None:
         super().stop()
         self._earlier, self._started = self.elapsed, None
         _listening.count(-1)
 
-    def span(self, name: str, phase: str, written: Any = ()) -> AbstractContextManager[Event]:
-        return self._timed(name, phase)
+    @contextlib.contextmanager
+    def span(self, name: str, phase: str, written: Any = ()) -> Iterator[None]:
+        with self._timed(name, phase), self.taking_whole(phase == "update"):
+            yield
 
     @contextlib.contextmanager
     def _timed(self, name: str, phase: str, inputs: Any = ()) -> Iterator[Event]:
@@ -114,12 +115,20 @@ class Recorder(Observer):
                 self._open[-1].self_time -= event.duration
             self.events.append(event)
 
-    def forward(self, function: Any, args: tuple[Any, ...], run: Callable[[], Any]) -> Any:
-        with self._timed(name_of(function), "forward", args):
+    def _call(self, name: str, args: tuple[Any, ...], run: Callable[[], Any]) -> Any:
+        if self.is_within:
+            return run()
+        with self._timed(name, "forward", args):
             result = run()
         if result is NotImplemented:  # a fused op has declined, and its parts will follow
             self.events.pop()
         return result
+
+    def op(self, op: Any, args: tuple[Any, ...]) -> Any:
+        return self._call(op.title(args), args, lambda: op.apply(*args))
+
+    def function(self, function: Any, args: tuple[Any, ...], run: Callable[[], Any]) -> Any:
+        return self._call(function.__name__, args, self.taking_whole()(run))
 
     def backward(self, node: Node, grad: Value, run: Callable[[], Shares]) -> Shares:
         if not isinstance(node, (OpNode, FunctionNode)):
@@ -138,7 +147,7 @@ def _noted(label: str, kernel: Callable[..., Any], *args: Any) -> Any:
     # A kernel for a list of calls gives back those that it has left.
     left_all = type(args[0]) is list and len(result) == len(args[0])
     if result is not NotImplemented and not left_all:
-        for observer in mode.observers:
-            if isinstance(observer, Recorder) and observer._open:
-                observer._open[-1].kernels.add(label)
+        for mode in thread.modes:
+            if isinstance(mode, Recorder) and mode._open:
+                mode._open[-1].kernels.add(label)
     return result

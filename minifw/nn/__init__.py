@@ -2,7 +2,7 @@
 
 # fmt: off
 # isort: off
-from minifw.nn import functional, init, modules, parallel, parameter, utils
+from minifw.nn import functional, init, parallel, parameter, utils
 from minifw.nn.activation import (
     Tanh, Sigmoid, LogSigmoid, Softsign, ReLU, ReLU6, LeakyReLU, Threshold, ELU, CELU, SELU, GELU,
     SiLU, Mish, Hardsigmoid, Hardswish, Softplus, GLU, Softmax, Softmin, LogSoftmax, Hardtanh,
@@ -43,6 +43,7 @@ from minifw.nn.transformer import (
     TransformerEncoderLayer, TransformerDecoderLayer, TransformerEncoder, TransformerDecoder,
     Transformer,
 )
+from minifw.core.lazy import loader as _loader
 # isort: on
 # fmt: on
 
@@ -65,5 +66,7 @@ __all__ = [
     "SmoothL1Loss", "Softmax", "Softmin", "Softplus", "Softsign", "Tanh", "Threshold",
     "Transformer", "TransformerDecoder", "TransformerDecoderLayer", "TransformerEncoder",
     "TransformerEncoderLayer", "TripletMarginLoss", "Unflatten", "Unfold", "Upsample", "ZeroPad1d",
-    "ZeroPad2d", "ZeroPad3d", "functional", "init", "modules", "parallel", "parameter", "utils",
+    "ZeroPad2d", "ZeroPad3d", "functional", "init", "parallel", "parameter", "utils",
 ]  # fmt: skip
+
+__getattr__ = _loader(__name__)

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from minifw import devices, dtypes
 from minifw._tensor import Tensor
+from minifw.core import devices, dtypes
 from minifw.nn import functional as F
 from minifw.nn import init
 from minifw.nn.module import Module
 from minifw.nn.parameter import Parameter
 from minifw.nn.stateless import Stateless
-from minifw.ops.creation import empty
+from minifw.ops.array.creation import empty
 
 
 class Tanh(Stateless, function=F.tanh):

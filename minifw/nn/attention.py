@@ -6,16 +6,16 @@ import contextlib
 import enum
 import math
 
-from minifw import devices, dtypes
 from minifw._tensor import Tensor
 from minifw.backends.arrays import Shape
+from minifw.core import devices, dtypes
 from minifw.nn import functional as F
 from minifw.nn import init
 from minifw.nn.linear import NonDynamicallyQuantizableLinear
 from minifw.nn.module import Module
 from minifw.nn.parameter import Parameter
-from minifw.ops.creation import empty
-from minifw.ops.joining import cat
+from minifw.ops.array.creation import empty
+from minifw.ops.array.joining import cat
 
 SDPBackend = enum.Enum(
     "SDPBackend", ["MATH", "FLASH_ATTENTION", "EFFICIENT_ATTENTION", "CUDNN_ATTENTION"], start=0

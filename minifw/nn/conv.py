@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
-from minifw import devices, dtypes
 from minifw._tensor import Tensor
+from minifw.core import devices, dtypes
 from minifw.nn import functional as F
 from minifw.nn.linear import Affine
-from minifw.ops.arguments import Ints, per_axis
-from minifw.ops.convolution import padding_of
+from minifw.ops.base.arguments import Ints, per_axis
+from minifw.ops.nn.convolution import padding_of
 
 
 class _ConvNd(Affine):

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from typing import Any, Self
 
-from minifw import devices, dtypes
 from minifw._tensor import Tensor
+from minifw.core import devices, dtypes
 from minifw.nn import functional as F
 from minifw.nn import init
 from minifw.nn.module import Module
 from minifw.nn.parameter import Parameter
-from minifw.ops.creation import empty
+from minifw.ops.array.creation import empty
 
 
 class Embedding(Module):

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from minifw import trees
 from minifw._tensor import Tensor
 from minifw.autograd.function import Function
 from minifw.autograd.grad_mode import is_grad_enabled
-from minifw.slips import warn
+from minifw.core import trees
+from minifw.core.slips import warn
 
 if TYPE_CHECKING:
     from minifw.nn.module import Module

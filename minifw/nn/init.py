@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from minifw._tensor import Tensor
-from minifw.ops.creation import from_numpy
+from minifw.ops.array.creation import from_numpy
 from minifw.random import Generator
 
 __all__ = [

@@ -8,7 +8,7 @@ from minifw._tensor import Tensor
 from minifw.nn import functional as F
 from minifw.nn.module import Module
 from minifw.nn.stateless import Stateless
-from minifw.ops.losses import reduction_of
+from minifw.ops.nn.losses import reduction_of
 
 
 class _Loss(Stateless):

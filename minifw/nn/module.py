@@ -8,17 +8,19 @@ from collections import OrderedDict
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Self
 
-from minifw import devices, dtypes, layout
+from minifw import compiler
 from minifw._tensor import Tensor
 from minifw.autograd.grad_mode import no_grad
 from minifw.autograd.hooks import RemovableHandle
 from minifw.backends.arrays import resolve_device
+from minifw.core import devices, dtypes, layout
+from minifw.core.missing import explains_missing
 from minifw.nn import hooks, state_dicts
 from minifw.nn.error_path import name_the_module
 from minifw.nn.parameter import Buffer, Parameter
 from minifw.nn.state_dicts import IncompatibleKeys
-from minifw.ops.conversion import read_destination
-from minifw.ops.creation import empty
+from minifw.ops.array.conversion import read_destination
+from minifw.ops.array.creation import empty
 
 _REGISTRIES = ("_parameters", "_buffers", "_modules")
 _Hook = Callable[..., Any]
@@ -28,6 +30,7 @@ def _joined(prefix: str, name: str) -> str:
     return f"{prefix}.{name}" if prefix else name
 
 
+@explains_missing("nn.Module")
 class Module:
     """The base of all layers and models. Assign its parts in `__init__`, and define `forward`."""
 
@@ -192,6 +195,10 @@ class Module:
 
     def _registry_of(self, name: str) -> str | None:
         return next((r for r in _REGISTRIES if name in vars(self).get(r, ())), None)
+
+    def compile(self, *args: Any, **options: Any) -> None:
+        """`minifw.compile`, in place. The module runs as it is."""
+        compiler.compile(self)
 
     def __getattr__(self, name: str) -> Any:
         attributes = self.__dict__

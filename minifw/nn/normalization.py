@@ -5,16 +5,16 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
-from minifw import devices, dtypes
 from minifw._tensor import Tensor
+from minifw.core import devices, dtypes
+from minifw.core.slips import warn
 from minifw.nn import functional as F
 from minifw.nn import init
 from minifw.nn.module import Module
 from minifw.nn.parameter import Parameter
 from minifw.nn.state_dicts import rehearsable
-from minifw.ops.arguments import Ints
-from minifw.ops.creation import ones, zeros
-from minifw.slips import warn
+from minifw.ops.array.creation import ones, zeros
+from minifw.ops.base.arguments import Ints
 
 _Device = devices.DeviceLike | None
 

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 from minifw._tensor import Tensor
 from minifw.nn import functional as F
 from minifw.nn.stateless import Stateless
-from minifw.ops.arguments import Ints
+from minifw.ops.base.arguments import Ints
 
 
 class _Pad(Stateless):

@@ -6,8 +6,8 @@ import copy
 from typing import Any, Self
 
 from minifw._tensor import Tensor
-from minifw.ops.arguments import array_of
-from minifw.ops.creation import empty
+from minifw.ops.array.creation import empty
+from minifw.ops.base.arguments import array_of
 
 __all__ = ["Buffer", "Parameter"]
 

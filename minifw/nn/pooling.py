@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from minifw.nn import functional as F
 from minifw.nn.stateless import Stateless
-from minifw.ops.arguments import Ints
+from minifw.ops.base.arguments import Ints
 
 
 class _Pool(Stateless):

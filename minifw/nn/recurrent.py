@@ -4,18 +4,18 @@ from __future__ import annotations
 
 from typing import Any, ClassVar
 
-from minifw import devices, dtypes
 from minifw._tensor import Tensor
+from minifw.core import devices, dtypes
+from minifw.core.slips import warn
 from minifw.nn import functional as F
 from minifw.nn import init
 from minifw.nn.module import Module
 from minifw.nn.parameter import Parameter
 from minifw.nn.utils.rnn import PackedSequence
-from minifw.ops.creation import empty
-from minifw.ops.joining import cat, stack
-from minifw.ops.ownership import own
-from minifw.ops.recurrence import GATES, State, scan
-from minifw.slips import warn
+from minifw.ops.array.creation import empty
+from minifw.ops.array.joining import cat, stack
+from minifw.ops.base.results import own
+from minifw.ops.nn.recurrence import GATES, State, scan
 
 _Device = devices.DeviceLike | None
 

@@ -9,7 +9,7 @@ from minifw._tensor import Tensor
 from minifw.nn import functional as F
 from minifw.nn.module import Module
 from minifw.nn.stateless import Stateless
-from minifw.ops.arguments import Ints
+from minifw.ops.base.arguments import Ints
 
 
 class Identity(Module):

@@ -7,8 +7,8 @@ import math
 from collections.abc import Callable
 from typing import Any, ClassVar
 
-from minifw import devices, dtypes
 from minifw._tensor import Tensor
+from minifw.core import devices, dtypes
 from minifw.nn import functional as F
 from minifw.nn import init
 from minifw.nn.attention import MultiheadAttention
@@ -17,7 +17,7 @@ from minifw.nn.dropout import Dropout
 from minifw.nn.linear import Linear
 from minifw.nn.module import Module
 from minifw.nn.normalization import LayerNorm
-from minifw.ops.creation import full
+from minifw.ops.array.creation import full
 
 _Device = devices.DeviceLike | None
 _Mask = Tensor | None

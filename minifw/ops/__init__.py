@@ -1,3 +1,1 @@
 """The ops, one family a file. Users reach them in `minifw`, `Tensor` and `nn.functional`."""
-
-__all__: list[str] = []

@@ -6,19 +6,28 @@ from typing import Any
 
 from minifw._tensor import Tensor
 from minifw.backends import kernels
-from minifw.backends.arrays import Array
-from minifw.optim.kernel_optimizer import KernelOptimizer
 from minifw.optim.optimizer import Group, Params, settings_in
+from minifw.optim.parameterwise import ParameterwiseOptimizer
 
 
-class Adam(KernelOptimizer):
+def _adam(calls: list[tuple[Any, ...]]) -> None:
+    """Count each step, and work out the corrections for it."""
+    steps = []
+    for (lr, beta1, beta2, *rest), grad, param, *averages, count in calls:
+        count[()] = step = count.item() + 1
+        corrected = lr / (1 - beta1**step), beta1, beta2, (1 - beta2**step) ** -0.5
+        steps.append((param, grad, *averages, *corrected, *rest))
+    kernels.adam_steps(steps)
+
+
+class Adam(ParameterwiseOptimizer):
     """p -= lr * m / (sqrt(v) + eps), where m and v are bias-corrected averages of g and g * g.
 
     With `amsgrad`, v is the largest seen so far. `foreach`, `capturable` and `fused` are hints, and
     have no effect.
     """
 
-    _kernel = staticmethod(kernels.adam_steps)
+    _kernel = _adam
 
     def __init__(
         self,
@@ -38,19 +47,16 @@ class Adam(KernelOptimizer):
     ) -> None:
         super().__init__(params, settings_in(locals()))
 
-    def _update(self, param: Tensor, grad: Array, state: dict[str, Any], group: Group) -> Any:
-        step = self._count_step(state)
+    def _update(self, param: Tensor, grad: Tensor, state: dict[str, Any], group: Group) -> Any:
+        count = self._count(state)
         average = self._buffer(param, state, "exp_avg")
         square_average = self._buffer(param, state, "exp_avg_sq")
         square_peak = self._buffer(param, state, "max_exp_avg_sq") if group["amsgrad"] else None
         lr, decay = float(group["lr"]), float(group["weight_decay"])
         beta1, beta2 = map(float, group["betas"])
         coupled, shrink = (0.0, 1 - lr * decay) if group["decoupled_weight_decay"] else (decay, 1.0)
-        return (
-            *(param._array, grad, average, square_average, square_peak),
-            *(lr / (1 - beta1**step), beta1, beta2, (1 - beta2**step) ** -0.5),
-            *(float(group["eps"]), coupled, shrink),
-        )
+        settings = lr, beta1, beta2, float(group["eps"]), coupled, shrink
+        return settings, grad, param, average, square_average, square_peak, count
 
 
 class AdamW(Adam):

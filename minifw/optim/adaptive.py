@@ -11,36 +11,31 @@ from typing import Any
 import numpy as np
 
 from minifw._tensor import Tensor
+from minifw.autograd.graph import computed
 from minifw.backends import kernels
 from minifw.backends.arrays import Array
-from minifw.ops.arithmetic import Add, Addcdiv, Addcmul, Div, Mul
-from minifw.ops.creation import full_like, zeros
-from minifw.ops.sparse import SelectedRows
-from minifw.ops.unary import Sqrt
-from minifw.optim.kernel_optimizer import KernelOptimizer
+from minifw.backends.cuda import runtime
+from minifw.ops.array.creation import full_like
+from minifw.ops.array.sparse import SelectedRows
+from minifw.ops.base.writing import update_each
 from minifw.optim.optimizer import Group, Params, settings_in
+from minifw.optim.parameterwise import ParameterwiseOptimizer
 
 
-def _decayed(grad: Array, param: Tensor, group: Group) -> Array:
-    return grad + float(group["weight_decay"]) * param._array if group["weight_decay"] else grad
+def _decayed(grad: Tensor, param: Tensor, group: Group) -> Tensor:
+    return grad.add(param, alpha=float(group["weight_decay"])) if group["weight_decay"] else grad
 
 
-def _blend(average: Array, new: Array, keep: float) -> Array:
-    """Move a running average toward a new value, in place."""
-    kernels.assign(average, kernels.blend(average, new, keep, 1 - keep))
-    return average
+def _blend_squares(average: Tensor, new: Tensor, keep: float) -> Tensor:
+    """Move a running average toward the squares of new values, in place."""
+    return average.mul_(keep).addcmul_(new, new, value=1 - keep)
 
 
-def _spread(squares: Array, group: Group) -> Array:
-    return Add.on(Sqrt.on(squares), float(group["eps"]))
+def _spread(squares: Tensor, group: Group) -> Tensor:
+    return squares.sqrt() + float(group["eps"])
 
 
-def _descend(param: Tensor, lr: float, step: Array, divisor: Array = 1.0) -> None:
-    """p -= lr * step / divisor. The ops' kernels, unlike NumPy's operators, use all the cores."""
-    kernels.assign(param._array, Addcdiv.on(param._array, step, divisor, -lr))
-
-
-class RMSprop(KernelOptimizer):
+class RMSprop(ParameterwiseOptimizer):
     """p -= lr * g / (sqrt(v) + eps), where v is a running average of g * g, at the rate `alpha`.
 
     `centered` takes the squared average of g off v, and `momentum` smooths the steps.
@@ -62,21 +57,21 @@ class RMSprop(KernelOptimizer):
     ) -> None:
         super().__init__(params, settings_in(locals()))
 
-    def _update(self, param: Tensor, grad: Array, state: dict[str, Any], group: Group) -> None:
-        self._count_step(state)
-        grad, alpha = _decayed(grad, param, group), float(group["alpha"])
-        variance = _blend(self._buffer(param, state, "square_avg"), Mul.on(grad, grad), alpha)
+    def _update(self, param: Tensor, grad: Tensor, state: dict[str, Any], group: Group) -> None:
+        self._count(state).add_(1)
+        grad, alpha, lr = _decayed(grad, param, group), float(group["alpha"]), float(group["lr"])
+        variance = _blend_squares(self._buffer(param, state, "square_avg"), grad, alpha)
         if group["centered"]:
-            variance = variance - _blend(self._buffer(param, state, "grad_avg"), grad, alpha) ** 2
-        if not group["momentum"]:
-            return _descend(param, float(group["lr"]), grad, _spread(variance, group))
-        velocity = self._buffer(param, state, "momentum_buffer")
-        velocity *= float(group["momentum"])
-        kernels.add_into(velocity, Div.on(grad, _spread(variance, group)))
-        _descend(param, float(group["lr"]), velocity)
+            mean = self._buffer(param, state, "grad_avg").lerp_(grad, 1 - alpha)
+            variance = variance.addcmul(mean, mean, value=-1)
+        if group["momentum"]:
+            velocity = self._buffer(param, state, "momentum_buffer").mul_(float(group["momentum"]))
+            param.add_(velocity.addcdiv_(grad, _spread(variance, group)), alpha=-lr)
+        else:
+            param.addcdiv_(grad, _spread(variance, group), value=-lr)
 
 
-class Adagrad(KernelOptimizer):
+class Adagrad(ParameterwiseOptimizer):
     """p -= lr * g / (sqrt(s) + eps), where s is the sum of all g * g. It takes sparse gradients.
 
     At step t the learning rate is lr / (1 + (t - 1) * lr_decay).
@@ -98,32 +93,37 @@ class Adagrad(KernelOptimizer):
     ) -> None:
         super().__init__(params, settings_in(locals()))
 
-    def _advance(self, param: Tensor, state: dict[str, Any], group: Group) -> tuple[Array, float]:
-        """The sums of squares, and this step's learning rate."""
-        if "sum" not in state:
-            state.update(
-                step=zeros(()).float(), sum=full_like(param, group["initial_accumulator_value"])
-            )
-        lr = float(group["lr"]) / (1 + (self._count_step(state) - 1) * group["lr_decay"])
-        return self._buffer(param, state, "sum"), lr
+    def _descend(
+        self, values: Tensor, sums: Tensor, grad: Tensor, state: dict[str, Any], group: Group
+    ) -> None:
+        """The step for some values and their sums of squares, in place."""
+        count = self._count(state).add_(1)
+        spread = _spread(sums.addcmul_(grad, grad), group)
+        if group["lr_decay"]:
+            spread *= 1 + (count.double() - 1) * float(group["lr_decay"])
+        values.addcdiv_(grad, spread, value=-float(group["lr"]))
 
-    def _update(self, param: Tensor, grad: Array, state: dict[str, Any], group: Group) -> None:
-        (sums, lr), grad = self._advance(param, state, group), _decayed(grad, param, group)
-        kernels.assign(sums, Addcmul.on(sums, grad, grad, 1.0))
-        _descend(param, lr, grad, _spread(sums, group))
+    def _sums(self, param: Tensor, state: dict[str, Any], group: Group) -> Tensor:
+        if "sum" not in state:
+            state.update(step=0, sum=full_like(param, group["initial_accumulator_value"]))
+        return self._buffer(param, state, "sum")
+
+    def _update(self, param: Tensor, grad: Tensor, state: dict[str, Any], group: Group) -> None:
+        sums = self._sums(param, state, group)
+        self._descend(param, sums, _decayed(grad, param, group), state, group)
 
     def _update_rows(
         self, param: Tensor, grad: SelectedRows, state: dict[str, Any], group: Group
     ) -> None:
         if group["weight_decay"]:
             raise RuntimeError("Adagrad: weight_decay is not compatible with sparse gradients")
-        (sums, lr), merged = self._advance(param, state, group), grad.coalesce()
-        rows, values = merged.rows._array, merged.values._array
-        kernels.assign_at(sums, (rows,), touched := sums[rows] + values * values)
-        kernels.scatter_add(param._array, (rows,), -lr * values / _spread(touched, group))
+        sums, merged = self._sums(param, state, group), grad.coalesce()
+        values, own_sums = param[merged.rows], sums[merged.rows]
+        self._descend(values, own_sums, merged.values, state, group)
+        param[merged.rows], sums[merged.rows] = values, own_sums
 
 
-class Adadelta(KernelOptimizer):
+class Adadelta(ParameterwiseOptimizer):
     """p -= lr * d, with d = g * sqrt((u + eps) / (v + eps)); u and v average d * d and g * g."""
 
     def __init__(
@@ -141,17 +141,29 @@ class Adadelta(KernelOptimizer):
     ) -> None:
         super().__init__(params, settings_in(locals()))
 
-    def _update(self, param: Tensor, grad: Array, state: dict[str, Any], group: Group) -> None:
-        self._count_step(state)
+    def _update(self, param: Tensor, grad: Tensor, state: dict[str, Any], group: Group) -> None:
+        self._count(state).add_(1)
         grad, rho, eps = _decayed(grad, param, group), float(group["rho"]), float(group["eps"])
-        squares = _blend(self._buffer(param, state, "square_avg"), Mul.on(grad, grad), rho)
+        squares = _blend_squares(self._buffer(param, state, "square_avg"), grad, rho)
         steps = self._buffer(param, state, "acc_delta")
-        delta = np.sqrt(steps + eps) / np.sqrt(squares + eps) * grad
-        _blend(steps, delta * delta, rho)
-        _descend(param, float(group["lr"]), delta)
+        delta = (steps + eps).sqrt() / (squares + eps).sqrt() * grad
+        _blend_squares(steps, delta, rho)
+        param.add_(delta, alpha=-float(group["lr"]))
 
 
-class RAdam(KernelOptimizer):
+def _rectification(count: Array, beta1: float, beta2: float) -> tuple[Array, Array]:
+    """The factor of RAdam's step, and whether its average of squares can be relied on by now."""
+    steps = count.item()
+    # The number of samples that this average is worth: in the end, and by now.
+    final, correction = 2 / (1 - beta2) - 1, 1 - beta2**steps
+    now, factor = final - 2 * steps * beta2**steps / correction, 1 / (1 - beta1**steps)
+    if now > 5:
+        rectifier = (now - 4) * (now - 2) * final / ((final - 4) * (final - 2) * now)
+        factor *= (rectifier * correction) ** 0.5
+    return np.array(factor), np.array(now > 5)
+
+
+class RAdam(ParameterwiseOptimizer):
     """Adam, which takes plain momentum steps at first, while its average of g * g is unreliable."""
 
     def __init__(
@@ -170,28 +182,26 @@ class RAdam(KernelOptimizer):
     ) -> None:
         super().__init__(params, settings_in(locals()))
 
-    def _update(self, param: Tensor, grad: Array, state: dict[str, Any], group: Group) -> None:
-        count, lr, (beta1, beta2) = (
-            self._count_step(state),
-            float(group["lr"]),
-            map(float, group["betas"]),
-        )
-        if group["decoupled_weight_decay"]:
-            param._array *= 1 - lr * group["weight_decay"]
-        else:
+    def _update(self, param: Tensor, grad: Tensor, state: dict[str, Any], group: Group) -> None:
+        count = self._count(state).add_(1)
+        lr, (beta1, beta2) = float(group["lr"]), map(float, group["betas"])
+        if not group["decoupled_weight_decay"]:
             grad = _decayed(grad, param, group)
-        step = _blend(self._buffer(param, state, "exp_avg"), grad, beta1) / (1 - beta1**count)
-        squares = _blend(self._buffer(param, state, "exp_avg_sq"), Mul.on(grad, grad), beta2)
-        # The number of samples that the average of squares is worth: in the end, and by now.
-        final, correction = 2 / (1 - beta2) - 1, 1 - beta2**count
-        now = final - 2 * count * beta2**count / correction
-        if now <= 5:
-            return _descend(param, lr, step)
-        rectifier = (now - 4) * (now - 2) * final / ((final - 4) * (final - 2) * now)
-        _descend(param, lr * (rectifier * correction) ** 0.5, step, _spread(squares, group))
+        elif group["weight_decay"]:
+            param.mul_(1 - lr * float(group["weight_decay"]))
+        average = self._buffer(param, state, "exp_avg").lerp_(grad, 1 - beta1)
+        squares = _blend_squares(self._buffer(param, state, "exp_avg_sq"), grad, beta2)
+        factor, is_reliable = computed(_rectification, count, beta1, beta2)
+        param.addcdiv_(average * factor, _spread(squares, group).where(is_reliable, 1), value=-lr)
 
 
-class SparseAdam(KernelOptimizer):
+def _sparse_adam(calls: list[tuple[Any, ...]]) -> None:
+    for settings, rows, values, param, *averages in calls:
+        runtime.follow(param)
+        kernels.adam_rows_step(rows, param, values, *averages, *settings)
+
+
+class SparseAdam(ParameterwiseOptimizer):
     """Adam for sparse gradients: only the rows that have one move, and so do their averages."""
 
     def __init__(
@@ -204,7 +214,7 @@ class SparseAdam(KernelOptimizer):
     ) -> None:
         super().__init__(params, settings_in(locals()))
 
-    def _update(self, param: Tensor, grad: Array, state: dict[str, Any], group: Group) -> None:
+    def _update(self, param: Tensor, grad: Tensor, state: dict[str, Any], group: Group) -> None:
         raise RuntimeError("SparseAdam does not support dense gradients; use Adam, or sparse=True")
 
     def _update_rows(
@@ -212,8 +222,8 @@ class SparseAdam(KernelOptimizer):
     ) -> None:
         count = state["step"] = state.get("step", 0) + 1
         merged, (beta1, beta2) = grad.coalesce(), map(float, group["betas"])
-        rows, values = merged.rows._array, merged.values._array
         first, second = (self._buffer(param, state, name) for name in ("exp_avg", "exp_avg_sq"))
         size = float(group["lr"]) * (1 - beta2**count) ** 0.5 / (1 - beta1**count)
         settings = size, beta1, beta2, float(group["eps"])
-        kernels.adam_rows_step(rows, param._array, values, first, second, *settings)
+        call = settings, merged.rows, merged.values, param, first, second
+        update_each("SparseAdam.step", _sparse_adam, 3, [call])

@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from minifw._tensor import Tensor
+from minifw.autograd.function_node import off_tape
 from minifw.autograd.grad_mode import enable_grad, no_grad
-from minifw.autograd.graph import unwrap, wrap
-from minifw.autograd.observing import marked
-from minifw.backends import arrays, kernels
+from minifw.autograd.graph import computed
+from minifw.autograd.modes import marked
+from minifw.backends import kernels
 from minifw.backends.arrays import Array
-from minifw.backends.dispatch import quietly
-from minifw.ops.creation import zeros_like
-from minifw.ops.joining import cat
+from minifw.ops.array.creation import zeros_like
+from minifw.ops.array.joining import cat
 from minifw.optim.optimizer import Optimizer, Params, settings_in
 
 _SUFFICIENT_DECREASE, _FLAT_ENOUGH = 1e-4, 0.9  # the constants of the strong Wolfe conditions
@@ -102,8 +103,9 @@ def _strong_wolfe(
     return best
 
 
-def _two_loops(direction: Array, history: list[list[Array]], scale: Array) -> Array:
-    """Algorithm 7.4 of Nocedal and Wright, in place. On tensors, its many small ops would crawl."""
+def _two_loops(grad: Array, scale: Array, *flat: Array) -> Array:
+    """Algorithm 7.4 of Nocedal and Wright, as one op, since many small ones would crawl."""
+    direction, history = -grad, [flat[start : start + 3] for start in range(0, len(flat), 3)]
 
     def along(vector: Array) -> Array:
         return kernels.matmul(vector[None], direction[:, None])[0]
@@ -153,10 +155,11 @@ class LBFGS(Optimizer):
             [(zeros_like(p) if p.grad is None else p.grad.to_dense()).reshape(-1) for p in params]
         )
 
-    def _move(self, distance: float, direction: Tensor) -> None:
+    def _move(self, distance: Tensor | float, direction: Tensor) -> None:
         params = self._all_params()
-        for param, part in zip(params, direction.split([p.numel() for p in params]), strict=True):
-            param.add_(part.view(param.shape), alpha=distance)
+        parts = (direction * distance).split([param.numel() for param in params])
+        for param, part in zip(params, parts, strict=True):
+            param.add_(part.view(param.shape))
 
     def _direction(self, grad: Tensor, state: dict[str, Any]) -> Tensor:
         """Minus the gradient, times the inverse Hessian that the remembered steps imply."""
@@ -169,16 +172,15 @@ class LBFGS(Optimizer):
             for items, item in zip(history, (change, step, 1 / curvature), strict=True):
                 items[:] = [*items, item][-self.param_groups[0]["history_size"] :]
             state["H_diag"] = curvature / change.dot(change)
-        pairs = [[item._array for item in items] for items in zip(*history, strict=True)]
-        with arrays.making_on(grad.device):
-            return wrap(quietly(_two_loops, -grad._array, pairs, unwrap(state["H_diag"])))
+        flat = itertools.chain(*zip(*history, strict=True))
+        return computed(_two_loops, grad, state["H_diag"], *flat)
 
     @no_grad()
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         """Minimise for a while. Returns the loss from before the first move."""
         if closure is None:
             raise TypeError("LBFGS.step needs a closure that computes the loss and its gradients")
-        with marked("LBFGS.step", "update", self.param_groups):
+        with marked("LBFGS.step", "search", self.param_groups):  # the closure's ops are within it
             return self._minimise(closure)
 
     def _minimise(self, closure: Callable[[], Any]) -> Any:
@@ -200,36 +202,36 @@ class LBFGS(Optimizer):
                 param.copy_(value)
             return _Trial(distance, float(loss), float(grad.dot(state["d"])), grad)
 
+        # Without a line search, the host reads nothing but whether to go on.
         first_loss, grad = evaluate()
-        loss = float(first_loss)
+        loss = first_loss
         for moves_left in reversed(range(group["max_iter"])):
             if grad.abs().max() <= group["tolerance_grad"]:
                 break
             state["n_iter"] += 1
-            direction = self._direction(grad, state)
-            first_scale = min(1, 1 / float(grad.abs().sum())) if state["n_iter"] == 1 else 1
-            state.update(
-                d=direction, t=first_scale * float(group["lr"]), prev_flat_grad=grad, prev_loss=loss
-            )
-            start, reach = (
-                _Trial(0, loss, float(grad.dot(direction)), grad),
-                float(direction.abs().max()),
-            )
-            if start.slope > -tolerance:
+            direction, previous = self._direction(grad, state), loss
+            distance: Any = float(group["lr"])
+            if state["n_iter"] == 1:
+                distance = (1 / grad.abs().sum().double()).clamp(max=1) * distance
+            state.update(d=direction, t=distance, prev_flat_grad=grad, prev_loss=off_tape(loss))
+            slope, reach = grad.dot(direction), direction.abs().max().double()
+            if slope > -tolerance:
                 break
             if group["line_search_fn"]:
-                budget = budget_end - state["func_evals"]
+                start, budget = (
+                    _Trial(0, float(loss), float(slope), grad),
+                    budget_end - state["func_evals"],
+                )
                 state["t"], loss, _, grad = _strong_wolfe(
-                    attempt, start, state["t"], 1e-9 / reach, budget
+                    attempt, start, float(distance), 1e-9 / float(reach), budget
                 )
             self._move(state["t"], direction)
             if moves_left and not group["line_search_fn"]:
-                latest, grad = evaluate()
-                loss = float(latest)
+                loss, grad = evaluate()
             if (
                 state["func_evals"] >= budget_end
                 or reach * abs(state["t"]) <= tolerance
-                or abs(loss - start.loss) < tolerance
+                or abs(loss - previous) < tolerance
             ):
                 break
         return first_loss

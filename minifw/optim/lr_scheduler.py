@@ -11,8 +11,8 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from minifw.autograd.graph import is_tensor
+from minifw.core.slips import warn
 from minifw.optim.optimizer import Optimizer
-from minifw.slips import warn
 
 __all__ = [
     "CosineAnnealingLR", "ExponentialLR", "LRScheduler", "LambdaLR", "LinearLR", "MultiStepLR",

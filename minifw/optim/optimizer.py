@@ -9,10 +9,11 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import Any, TypeAlias
 
-from minifw import trees
 from minifw._tensor import Tensor
-from minifw.ops.sparse import SelectedRows
-from minifw.slips import warn
+from minifw.core import trees
+from minifw.core.missing import explains_missing
+from minifw.core.slips import warn
+from minifw.ops.array.sparse import SelectedRows
 
 Params: TypeAlias = Iterable[Tensor] | Iterable[dict[str, Any]] | Iterable[tuple[str, Tensor]]
 Group: TypeAlias = dict[str, Any]
@@ -29,6 +30,7 @@ def settings_in(arguments: dict[str, Any]) -> dict[str, Any]:
     }
 
 
+@explains_missing("optim.Optimizer")
 class Optimizer:
     """The base of all optimizers. A subclass defines `step`.
 

@@ -10,7 +10,7 @@ from io import UnsupportedOperation
 from typing import Any, BinaryIO
 
 from minifw.backends.cuda.runtime import OutOfMemoryError
-from minifw.files import WholeWriter, replacing
+from minifw.core.files import WholeWriter, replacing
 from minifw.serialization import pytorch_stream, pytorch_zip, safetensors_file
 from minifw.serialization.decoding import decode
 from minifw.serialization.encoding import encode

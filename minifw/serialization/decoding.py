@@ -10,13 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from minifw import devices, dtypes
 from minifw._tensor import Tensor
 from minifw.autograd.graph import wrap
 from minifw.backends import arrays
 from minifw.backends.arrays import Array
+from minifw.core import devices, dtypes
 from minifw.nn.parameter import Parameter
-from minifw.ops.sparse import SelectedRows
+from minifw.ops.array.sparse import SelectedRows
 from minifw.serialization.encoding import FORMAT
 from minifw.serialization.rebuilding import (
     COLLECTIONS,

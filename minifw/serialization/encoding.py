@@ -12,13 +12,14 @@ from typing import Any
 
 import numpy as np
 
-from minifw import devices, dtypes
 from minifw._tensor import Tensor
+from minifw.autograd.modes import handed_out
 from minifw.backends import allocations, arrays
 from minifw.backends.arrays import Array
-from minifw.layout import axis_order, preserve_format
+from minifw.core import devices, dtypes
+from minifw.core.layout import axis_order, preserve_format
 from minifw.nn.parameter import Parameter
-from minifw.ops.sparse import SelectedRows
+from minifw.ops.array.sparse import SelectedRows
 from minifw.serialization.rebuilding import COLLECTIONS, MAPPINGS, MAX_DEPTH
 from minifw.serialization.safetensors_file import CODES, METADATA, STRUCTURE, VERSION
 
@@ -107,7 +108,7 @@ def _leaf(value: Any, path: _Path, leaves: dict[int, _Leaf]) -> _Leaf:
         return leaves[id(value)]
     record: dict[str, Any]
     if isinstance(value, Tensor):
-        array, kind = value._array, "Parameter" if isinstance(value, Parameter) else "Tensor"
+        array, kind = handed_out(value), "Parameter" if isinstance(value, Parameter) else "Tensor"
         record = {"kind": kind, "device": str(value.device), "requires_grad": value.requires_grad}
     elif type(value) is bytes:
         array, record = np.frombuffer(value, np.uint8), {"kind": "bytes"}

@@ -21,7 +21,7 @@ from typing import Any
 
 import numpy as np
 
-from minifw import dtypes
+from minifw.core import dtypes
 from minifw.serialization.rebuilding import CheckpointError
 
 _MOST_KEY_PARTS = 500

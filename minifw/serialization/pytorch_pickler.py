@@ -11,12 +11,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from minifw import trees
 from minifw._tensor import Tensor
-from minifw.layout import Size, strided
+from minifw.core import trees
+from minifw.core.layout import Size, strided
 from minifw.nn.module import Module
 from minifw.nn.parameter import Buffer, Parameter
-from minifw.ops.sparse import SelectedRows
+from minifw.ops.array.sparse import SelectedRows
 from minifw.random import Generator
 from minifw.serialization import pytorch_layers, pytorch_names, storages
 from minifw.serialization.storages import Place, Storage

@@ -8,11 +8,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from minifw import devices, dtypes
 from minifw._tensor import Tensor
-from minifw.layout import Size, memory_format, strided
+from minifw.core import devices, dtypes
+from minifw.core.layout import Size, memory_format, strided
 from minifw.nn.parameter import Parameter
-from minifw.ops.sparse import SelectedRows
+from minifw.ops.array.sparse import SelectedRows
 from minifw.serialization import pytorch_names, trust
 from minifw.serialization.plain_values import TRUST
 from minifw.serialization.pytorch_pickler import REVERSED

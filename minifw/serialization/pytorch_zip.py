@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from minifw import dtypes
 from minifw._tensor import Tensor
-from minifw.files import WholeWriter
+from minifw.core import dtypes
+from minifw.core.files import WholeWriter
 from minifw.serialization import pytorch_unpickler
 from minifw.serialization.pytorch_unpickler import Options
 from minifw.serialization.rebuilding import CheckpointError, Placer, fill

@@ -13,7 +13,7 @@ from minifw.autograd.graph import wrap
 from minifw.backends import arrays
 from minifw.backends.allocations import reach
 from minifw.backends.arrays import Array
-from minifw.layout import Size
+from minifw.core.layout import Size
 
 _CHUNK = 1 << 22
 MAX_DEPTH = 100  # of containers within containers

@@ -14,8 +14,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from minifw import dtypes
 from minifw.backends.arrays import Array
+from minifw.core import dtypes
 from minifw.serialization.rebuilding import CheckpointError, fill
 
 CODES = {

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from minifw._tensor import Tensor
 from minifw.backends import allocations, arrays
 from minifw.backends.arrays import Array
-from minifw.layout import axis_order
+from minifw.core.layout import axis_order
 
 _CHUNK = 1 << 20  # elements
 

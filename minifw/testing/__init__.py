@@ -2,11 +2,11 @@
 
 from typing import TYPE_CHECKING
 
-from minifw.lazy import loader as _loader
-from minifw.testing.checks import gradcheck, gradcheck_report, gradgradcheck
+from minifw.core.lazy import loader as _loader
 from minifw.testing.comparison import assert_close
+from minifw.testing.gradients.checks import gradcheck, gradcheck_report, gradgradcheck
+from minifw.testing.gradients.report import GradcheckError, GradcheckReport, InputReport
 from minifw.testing.inputs import distinct_values, non_contiguous
-from minifw.testing.report import GradcheckError, GradcheckReport, InputReport
 from minifw.testing.support import supported_dtypes, supported_ops
 
 if TYPE_CHECKING:
@@ -18,4 +18,4 @@ __all__ = [
     "supported_dtypes", "supported_ops",
 ]  # fmt: skip
 
-__getattr__ = _loader(__name__, homes={"testing.op_test": "OpTest"})  # only it needs pytest
+__getattr__ = _loader(__name__, {"testing.op_test": "OpTest"})  # only it needs pytest

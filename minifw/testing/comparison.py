@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from minifw import dtypes
 from minifw._tensor import Tensor
 from minifw.autograd.graph import is_tensor
-from minifw.ops.creation import tensor
+from minifw.core import dtypes
+from minifw.ops.array.creation import tensor
 
 # (rtol, atol), as in PyTorch. Integers and booleans must be equal.
 _TOLERANCES = {

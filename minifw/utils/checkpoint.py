@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from minifw import random
 from minifw.autograd.errors import overwritten_error
-from minifw.autograd.grad_mode import enable_grad, mode
+from minifw.autograd.grad_mode import enable_grad, thread, under_casting
 from minifw.autograd.graph import Counter, Value, Walk, tensors_in
 from minifw.autograd.hooks import Hooks
 
@@ -45,11 +45,11 @@ class _Kept(NamedTuple):
 
 @contextmanager
 def _noting_saves(note: Callable[[Any], None]) -> Iterator[None]:
-    outer, mode.on_save = mode.on_save, note
+    outer, thread.on_save = thread.on_save, note
     try:
         yield
     finally:
-        mode.on_save = outer
+        thread.on_save = outer
 
 
 class _Segment:
@@ -156,19 +156,15 @@ def checkpoint(
         raise ValueError(f"determinism_check is 'default' or 'none', not {determinism_check!r}")
     first_context, second_context = context_fn()
     inputs = tensors_in([args, kwargs])
-    versions, casting = [tensor._version for tensor in inputs], mode.casting
-    states = random.states_for(inputs) if preserve_rng_state and mode.recording else {}
+    versions, casting = [tensor._version for tensor in inputs], thread.casting
+    states = random.states_for(inputs) if preserve_rng_state and thread.recording else {}
 
     def run_again() -> None:
         for tensor, version in zip(inputs, versions, strict=True):
             if tensor._version != version:
                 raise overwritten_error("checkpoint", tensor._array, tensor._counter, version)
-        outer, mode.casting = mode.casting, casting  # the backward pass is outside `autocast`
-        try:
-            with random.rewound(states), enable_grad(), second_context:
-                function(*args, **kwargs)
-        finally:
-            mode.casting = outer
+        with random.rewound(states), enable_grad(), second_context:
+            under_casting(casting, function, *args, **kwargs)
 
     nodes: list[tuple[Any, _Kept]] = []
 

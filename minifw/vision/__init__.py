@@ -2,7 +2,7 @@
 
 import typing as _typing
 
-from minifw.lazy import loader as _loader
+from minifw.core.lazy import loader as _loader
 
 if _typing.TYPE_CHECKING:
     from minifw.vision import datasets, transforms, utils
@@ -10,4 +10,4 @@ if _typing.TYPE_CHECKING:
 __all__ = ["datasets", "transforms", "utils"]
 
 # So that the demo gets the IDX reader and nothing else.
-__getattr__ = _loader(__name__, "datasets transforms utils")
+__getattr__ = _loader(__name__)

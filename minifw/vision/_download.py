@@ -12,7 +12,7 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from minifw.files import replacing
+from minifw.core.files import replacing
 
 _TIMEOUT = 30  # seconds of silence, after which the next mirror gets its turn
 

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 import minifw
+from minifw.core.lazy import loader as _loader
 from minifw.utils.data import Dataset
 from minifw.vision._batches import read_fields
 from minifw.vision._download import download, gunzip, untar
@@ -261,3 +262,6 @@ class ImageFolder(_Images):
     def __getitem__(self, index: int) -> tuple[Any, Any]:
         path, target = self.samples[index]
         return self._transformed(self.loader(path), target)
+
+
+__getattr__ = _loader(__name__)

@@ -10,7 +10,9 @@ from typing import Any
 import numpy as np
 
 import minifw
-from minifw import Tensor, devices, nn
+from minifw import Tensor, nn
+from minifw.core import devices
+from minifw.core.lazy import loader as _loader
 from minifw.random import stream_for
 from minifw.vision._geometry import crop, pad, resize_pil, size_of
 from minifw.vision._pillow import pillow
@@ -293,3 +295,6 @@ class RandomHorizontalFlip(_Transform):
         if isinstance(img, Tensor):
             return img.flip(-1)
         return img.transpose(pillow().Transpose.FLIP_LEFT_RIGHT)
+
+
+__getattr__ = _loader(__name__)

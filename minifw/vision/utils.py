@@ -8,7 +8,7 @@ from typing import Any, BinaryIO
 
 import minifw
 from minifw import Tensor
-from minifw.ops.arguments import check_tensors
+from minifw.ops.base.arguments import check_tensors
 from minifw.vision._pillow import pillow
 
 __all__ = ["make_grid", "save_image"]

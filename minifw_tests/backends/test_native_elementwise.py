@@ -12,8 +12,10 @@ from hypothesis import strategies as st
 from minifw.backends import kernels, native
 from minifw.backends.dispatch import quietly
 from minifw.backends.reference import mersenne
-from minifw.layout import axis_order
-from minifw.ops import activation, arithmetic, selection, special, unary
+from minifw.core.layout import axis_order
+from minifw.ops.math import arithmetic, special, unary
+from minifw.ops.math import clamping as selection
+from minifw.ops.nn import activation
 from minifw_tests.backends.checking import (
     SPECIAL,
     assert_near,

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 import minifw as fw
 from minifw.backends import native
 from minifw.nn import functional as F
-from minifw.ops.recurrence import GATES, scan
+from minifw.ops.nn.recurrence import GATES, scan
 from minifw_tests.backends.checking import (
     SPECIAL,
     assert_near,

@@ -102,7 +102,7 @@ def test_a_program_that_cannot_start_is_explained(tmp_path):
         assert (done.returncode, message in done.stderr) == (status, True)
 
 
-def test_imports_give_minifws_own_modules_in_every_process(tmp_path):
+def test_imports_give_minifws_own_names_in_every_process(tmp_path):
     source = """
         import multiprocessing
         import torch.nn.functional as F
@@ -118,8 +118,9 @@ def test_imports_give_minifws_own_modules_in_every_process(tmp_path):
         import minifw
 
         def check():
-            assert torch is minifw and F is minifw.nn.functional and torchvision is minifw.vision
-            assert F.__name__ == "minifw.nn.functional" and Sampler is minifw.utils.data.Sampler
+            assert torch.Tensor is minifw.Tensor and F.relu is minifw.nn.functional.relu
+            assert torchvision.transforms.ToTensor is minifw.vision.transforms.ToTensor
+            assert F.__name__ == "torch.nn.functional" and Sampler is minifw.utils.data.Sampler
             assert torch.distributions.normal.Normal is minifw.distributions.Normal
             assert callable(torch.autograd.gradcheck) and callable(torch.nn.utils.weight_norm)
             return True
@@ -162,10 +163,10 @@ def test_nothing_is_aliased_unless_asked_and_habits_work_either_way(tmp_path):
     torch.set_num_interop_threads(1), torch.serialization.add_safe_globals([range])
     with torch.serialization.safe_globals([range]):
         version = torch.__version__
-    print(torch is minifw, version, version >= "2.2" and version > (1, 13) and version < "10.0")
+    print(minifw.__version__, version, version >= "2.2" and version > (1, 13) and version < "10.0")
     """
     own = minifw.__version__
-    expected = f"False False {own}\nTrue 2.13.0+minifw.{own} True\n"
+    expected = f"False True {own}\n{own} 2.13.0+minifw.{own} True\n"
     assert output_of(script(tmp_path, source)) == expected
 
 
@@ -229,9 +230,9 @@ def test_a_missing_name_is_reported_with_the_nearest_one(tmp_path):
 
 
 def test_the_list_of_missing_methods_is_up_to_date(torch):
-    listed = Path(minifw.__file__).with_name("compat").joinpath("missing_methods.txt").read_text()
+    listed = Path(minifw.__file__).with_name("core").joinpath("missing_methods.txt").read_text()
     for path, *names in map(str.split, listed.split("\n\n")):
         theirs, ours = map(operator.attrgetter(path), (torch, minifw))
         lacking = [name for name in dir(theirs) if name[0] != "_" and not hasattr(ours, name)]
-        provided = ("compile", "get_extra_state", "set_extra_state")  # by `install` or a subclass
+        provided = ("get_extra_state", "set_extra_state")  # by a subclass
         assert names == [name for name in lacking if name not in provided]

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 import minifw as fw
-from minifw.cli import main
+from minifw.__main__ import main
+from minifw.core.dtypes import ANY as ALL
 from minifw.testing import assert_close
-from minifw.testing.support import ALL
 
 pytestmark = pytest.mark.cuda
 

@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import minifw as fw
+from minifw.core.dtypes import FLOATS
 from minifw.testing import assert_close
-from minifw.testing.support import FLOATS
 
 pytestmark = pytest.mark.cuda
 

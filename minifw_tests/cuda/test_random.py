@@ -7,7 +7,7 @@ import pytest
 
 import minifw as fw
 from minifw.backends.cuda import runtime
-from minifw.testing.support import FLOATS
+from minifw.core.dtypes import FLOATS
 
 pytestmark = pytest.mark.cuda
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from minifw.backends import kernels
 from minifw.backends.window import Window
-from minifw.layout import contiguous_format
+from minifw.core.layout import contiguous_format
 from minifw_tests.cuda_on_host import compiler
 from minifw_tests.cuda_on_host.driver import new_handle, note_launch, require_own
 from minifw_tests.cuda_on_host.libraries import _array_at, as_tf32

@@ -11,7 +11,7 @@ import pytest
 
 import minifw
 from minifw import demo
-from minifw.cli import main
+from minifw.__main__ import main
 from minifw_tests.comparing import assert_same
 
 

@@ -7,7 +7,7 @@ import pytest
 import minifw
 from minifw import nn
 from minifw.autograd import Function, detect_anomaly, gradcheck, set_detect_anomaly
-from minifw.autograd.grad_mode import mode
+from minifw.autograd.grad_mode import thread
 from minifw.nn import functional as F
 
 
@@ -18,7 +18,7 @@ def leaf(*values, **options):
 def alarm(program, **options):
     with pytest.raises(RuntimeError, match="detect_anomaly") as caught, detect_anomaly(**options):
         program()
-    assert mode.interceptor is None
+    assert not thread.modes
     return str(caught.value)
 
 
@@ -225,7 +225,7 @@ def test_a_sound_model_gets_the_same_gradients():
 def test_gradcheck_works_within_it():
     with detect_anomaly():
         assert gradcheck(minifw.tanh, leaf(0.5, 1.0))
-        assert mode.interceptor is not None
+        assert thread.modes
 
 
 def test_the_switch_nests_and_keeps_to_its_thread():
@@ -234,13 +234,13 @@ def test_the_switch_nests_and_keeps_to_its_thread():
     try:
         with set_detect_anomaly(False):
             assert minifw.tensor(-1.0).log().isnan()
-        thread = threading.Thread(target=lambda: seen.append(minifw.is_anomaly_enabled()))
-        thread.start()
-        thread.join()
+        other = threading.Thread(target=lambda: seen.append(minifw.is_anomaly_enabled()))
+        other.start()
+        other.join()
         assert minifw.is_anomaly_enabled()
     finally:
         set_detect_anomaly(False)
-    assert (seen, mode.interceptor, mode.observers) == ([False], None, ())
+    assert (seen, thread.modes) == ([False], ())
 
 
 def test_nothing_is_kept_while_it_is_off():

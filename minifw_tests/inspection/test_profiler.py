@@ -6,7 +6,7 @@ import pytest
 
 import minifw
 from minifw import nn
-from minifw.autograd.grad_mode import mode
+from minifw.autograd.grad_mode import thread
 from minifw.backends import native
 from minifw.profiler import ProfilerActivity, profile, record_function, schedule
 
@@ -83,8 +83,8 @@ def test_it_leaves_nothing_behind_even_after_an_error():
     with pytest.raises(RuntimeError, match="broadcast"), profile() as recorded:
         minifw.ones(2) + minifw.ones(3)
     minifw.ones(2).exp()
-    assert list(by_name(recorded)) == [("add", "forward")]
-    assert (native.kernels, mode.interceptor) == (kernels, None)
+    assert list(by_name(recorded)) == [("ones", "forward"), ("add", "forward")]
+    assert (native.kernels, thread.modes) == (kernels, ())
 
 
 def test_it_works_beside_anomaly_detection():
@@ -130,7 +130,7 @@ def test_a_schedule_picks_the_steps(accumulates, counts):
                 minifw.ones(1).exp()
             recorded.step()
     assert seen == counts
-    assert mode.interceptor is None
+    assert not thread.modes
 
 
 @pytest.mark.parametrize("wait", [0, 2])

@@ -7,7 +7,7 @@ import minifw as fw
 from minifw.backends import pieces
 from minifw.backends.reference import resampling
 from minifw.nn import functional as F
-from minifw.ops import piecewise
+from minifw.ops.base import piecewise
 
 pytestmark = pytest.mark.usefixtures("kernel_set")
 

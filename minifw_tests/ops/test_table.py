@@ -5,12 +5,13 @@ from contextlib import suppress
 import pytest
 
 import minifw as fw
-from minifw.autograd.grad_mode import mode
+from minifw.autograd.grad_mode import thread
 from minifw.autograd.graph import tensors_in
+from minifw.autograd.modes import Mode
 from minifw.autograd.op import Op
+from minifw.core.dtypes import ANY as ALL
 from minifw.testing import OpTest, supported_dtypes, supported_ops
 from minifw.testing.op_test import Variant
-from minifw.testing.support import ALL
 from minifw_tests.ops.table import ROWS
 
 CASES = {
@@ -84,7 +85,7 @@ def test_value_and_gradient_on_the_gpu_with_no_copy_to_the_host(case, watch):
     inputs = tracked(case, instance.variant)
     with watch() as activity:
         instance._gradients(inputs)
-    assert bool(activity.copies_to_host) == case.row.waits_for_gpu
+    assert bool(activity.copies_to_host) == case.row.size_from_values
 
 
 def test_the_table_reaches_every_op_that_has_a_rule(monkeypatch):
@@ -93,11 +94,14 @@ def test_the_table_reaches_every_op_that_has_a_rule(monkeypatch):
 
     reached = set()
 
-    def note(op, args):
-        reached.add(op)
-        return op.apply(*args)
+    class Noting(Mode):
+        keeps_fused_kernels = False
 
-    monkeypatch.setattr(mode, "interceptor", note)
+        def op(self, op, args):
+            reached.add(op)
+            return op.apply(*args)
+
+    monkeypatch.setattr(thread, "modes", (Noting(),))
     for case in CASES.values():
         for dtype in {fw.float64, fw.float16} & set(case.dtypes):
             inputs = tracked(case, Variant("reference", dtype))
@@ -117,7 +121,7 @@ def test_the_table_reaches_every_op_that_has_a_rule(monkeypatch):
         and "forward" in vars(op)
         and any(name.startswith("backward") for name in vars(op))
     }
-    # One takes two devices, and the other stands aside for an interceptor such as this.
+    # One takes two devices, and the other stands aside for a mode such as this.
     assert {op.name for op in with_rules - reached} == {"move", "fused"}
 
 

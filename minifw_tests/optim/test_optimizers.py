@@ -137,7 +137,7 @@ def test_a_step_counts_as_a_write_to_the_state(name):
     losses = [minifw.ones(1, requires_grad=True) * t for t in optimizer.state[param].values()]
     optimizer.step()
     for loss in losses:
-        with pytest.raises(RuntimeError, match=f"{name}.step left it"):
+        with pytest.raises(RuntimeError, match="left it at version"):
             loss.backward()
 
 

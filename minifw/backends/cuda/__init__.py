@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from minifw.backends.cuda import runtime
 from minifw.backends.precision import matmul
-from minifw.lazy import loader as _loader
+from minifw.core.lazy import loader as _loader
 
 __all__ = [
     "enable_flash_sdp", "enable_math_sdp", "enable_mem_efficient_sdp", "flags", "is_built",
@@ -30,7 +30,7 @@ def flags(fused: bool = True, cudnn: bool | None = None) -> Iterator[None]:
 
 __getattr__ = _loader(
     __name__,
-    homes={
+    {
         "compat.settings": "enable_flash_sdp enable_math_sdp enable_mem_efficient_sdp is_built "
         "sdp_kernel"
     },

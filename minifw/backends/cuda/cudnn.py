@@ -17,7 +17,7 @@ from minifw.backends.cuda import graphs
 from minifw.backends.cuda.elementwise import Pointwise
 from minifw.backends.cuda.launching import serves
 from minifw.backends.window import Window
-from minifw.layout import axis_order, memory_format, suggested_format
+from minifw.core.layout import axis_order, memory_format, suggested_format
 
 __all__ = [
     "attention", "attention_gradients", "convolve", "convolve_input_gradient",

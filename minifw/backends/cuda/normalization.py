@@ -13,7 +13,7 @@ from minifw.backends.arrays import FLOAT32, Array, Shape
 from minifw.backends.cuda import launching
 from minifw.backends.cuda.elementwise import Pointwise, formula
 from minifw.backends.cuda.launching import THREADS, per_row, serves
-from minifw.layout import channels_last, suggested_format
+from minifw.core.layout import channels_last, suggested_format
 
 __all__ = [
     "batch_norm", "batch_norm_gradients", "channel_moments", "layer_norm", "layer_norm_gradients",

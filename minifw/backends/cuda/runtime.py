@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from minifw import devices
+from minifw.core import devices
 
 _array_types: tuple[type, ...] = ()  # empty until CuPy is in use, so a CPU program pays nothing
 _started: set[int] = set()  # the GPUs that are known to have a context

@@ -14,7 +14,7 @@ import numpy as np
 from minifw.backends.arrays import Array
 from minifw.backends.cuda import launching, runtime
 from minifw.backends.cuda.launching import THREADS, per_element, serves
-from minifw.layout import axis_order
+from minifw.core.layout import axis_order
 
 __all__ = ["adam_rows_step", "adam_steps", "sgd_steps", "unscale_gradients"]
 

@@ -21,7 +21,7 @@ from minifw.backends.cuda import launching, runtime
 from minifw.backends.cuda.blas import product
 from minifw.backends.cuda.launching import per_element, serves
 from minifw.backends.window import Window
-from minifw.layout import memory_format, suggested_format
+from minifw.core.layout import memory_format, suggested_format
 
 __all__ = [
     "convolve", "convolve_input_gradient", "convolve_weight_gradient", "max_pool", "spread",

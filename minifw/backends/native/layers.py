@@ -13,7 +13,7 @@ import numpy as np
 
 from minifw.backends.arrays import FLOAT32, Array, Shape, are_floats
 from minifw.backends.attention import empty_result, fitted, rows_like
-from minifw.layout import channels_last, suggested_format
+from minifw.core.layout import channels_last, suggested_format
 
 __all__ = [
     "attention", "attention_gradients", "batch_norm", "batch_norm_gradients", "channel_moments",

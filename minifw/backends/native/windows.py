@@ -15,7 +15,7 @@ import numpy as np
 from minifw.backends.arrays import FLOAT32, Array, Shape, are_floats, empty_in
 from minifw.backends.pieces import Key, cuts
 from minifw.backends.window import Window
-from minifw.layout import contiguous_format, memory_format, suggested_format
+from minifw.core.layout import contiguous_format, memory_format, suggested_format
 
 __all__ = [
     "bin_maxima", "bin_means", "bin_means_gradients", "convolve", "convolve_input_gradient",

@@ -15,7 +15,7 @@ from minifw.backends.dispatch import float32_kernel, kernel
 from minifw.backends.reference.matmul import matmul
 from minifw.backends.reference.reduction import total
 from minifw.backends.window import Window
-from minifw.layout import contiguous_format, memory_format
+from minifw.core.layout import contiguous_format, memory_format
 
 _WORKSPACE_ELEMENTS = 1 << 24
 _EXACT_BITS = ((np.float32, 24), (np.float64, 53), (np.int64, 62))

@@ -10,7 +10,7 @@ import numpy as np
 from minifw.backends import arrays
 from minifw.backends.arrays import Array, Shape
 from minifw.backends.dispatch import kernel
-from minifw.layout import axis_order, contiguous_format, memory_format
+from minifw.core.layout import axis_order, contiguous_format, memory_format
 
 _SMALL = 1 << 14  # elements, which NumPy has copied before another kernel has begun
 

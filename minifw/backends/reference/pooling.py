@@ -12,7 +12,7 @@ from minifw.backends.arrays import Array, Shape, empty, in_format, is_float, nam
 from minifw.backends.dispatch import float32_kernel
 from minifw.backends.reference.indexing import scatter_add
 from minifw.backends.window import Window
-from minifw.layout import axis_order, suggested_format
+from minifw.core.layout import axis_order, suggested_format
 
 
 def _sum_along(x: Array, axis: int, length: int, moves: Iterable[tuple[slice, ...]]) -> Array:

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from minifw import devices
 from minifw.backends import arrays
 from minifw.backends.arrays import Array
 from minifw.backends.dispatch import float32_kernel, fused
+from minifw.core import devices
 
 _RADII = {"linear": 1, "cubic": 2, "lanczos": 3}
 _LONGEST = 1 << 15  # a longer axis is taken in runs

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from minifw import devices
 from minifw._tensor import Tensor
 from minifw.backends.cuda import runtime
+from minifw.core import devices
 from minifw.nn.module import Module
 
 

@@ -9,15 +9,16 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-from minifw import devices, distributed
+from minifw import distributed
 from minifw._tensor import Tensor
 from minifw.autograd.accumulation import RunsLast
-from minifw.autograd.grad_mode import mode
-from minifw.autograd.graph import tensors_in, wrap
+from minifw.autograd.grad_mode import thread
+from minifw.autograd.graph import tensors_in
 from minifw.backends.arrays import resolve_device
+from minifw.core import devices
 from minifw.distributed.collectives import gather_objects
 from minifw.distributed.membership import ProcessGroup, world
-from minifw.distributed.packing import packed, unpack
+from minifw.distributed.sending import packed, unpack
 from minifw.nn.embedding import Embedding
 from minifw.nn.module import Module
 from minifw.nn.parallel.data_parallel import call_on_own_device
@@ -90,12 +91,12 @@ class DistributedDataParallel(Module):
             self.require_backward_grad_sync = before
 
     def forward(self, *inputs: Any, **kwargs: Any) -> Any:
-        if self._averager and self._averager.unfinished and mode.epilogues is None:
+        if self._averager and self._averager.unfinished and thread.epilogues is None:
             self._averager.unfinished.abandon()
         if self._buffers_may_differ and self.broadcast_buffers:
             self._share_buffers()
-        averages = self._buffers_may_differ = mode.recording and self.require_backward_grad_sync
-        if mode.recording:
+        averages = self._buffers_may_differ = thread.recording and self.require_backward_grad_sync
+        if thread.recording:
             self._expects_backward = averages
         if averages:
             self._watch_parameters()
@@ -158,7 +159,7 @@ def _note(reference: weakref.ref[DistributedDataParallel], position: int | None,
     """The backward pass has reached a parameter, or with None an output."""
     from minifw.distributed.averaging import Round
 
-    model, epilogues = reference(), mode.epilogues
+    model, epilogues = reference(), thread.epilogues
     if model is None or model._averager is None or epilogues is None:  # as in `autograd.grad`
         return
     if model not in epilogues and (model._expects_backward or position is None):
@@ -190,8 +191,8 @@ def _take_from_rank_0(tensors: list[Tensor]) -> None:
     """It goes unseen by any tape, which may well hold a buffer that is constant."""
     groups: dict[Any, list[Any]] = {}
     for tensor in tensors:
-        groups.setdefault((tensor.dtype, tensor.device), []).append(tensor._array)
+        groups.setdefault((tensor.dtype, tensor.device), []).append(tensor.data)
     for alike in groups.values():
-        distributed.broadcast(flat := wrap(packed(alike)), 0)
+        distributed.broadcast(flat := packed(_NAME, alike), 0)
         if distributed.get_rank():
-            unpack(flat._array, alike)
+            unpack(flat, alike)

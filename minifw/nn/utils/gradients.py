@@ -7,10 +7,13 @@ from typing import Any
 
 from minifw._tensor import Tensor
 from minifw.autograd.grad_mode import no_grad
-from minifw.ops.creation import tensor
-from minifw.ops.joining import stack
-from minifw.ops.sparse import SelectedRows
-from minifw.slips import warn
+from minifw.autograd.op import Op
+from minifw.backends.arrays import Array, is_host
+from minifw.core.slips import warn
+from minifw.ops.array.creation import tensor
+from minifw.ops.array.joining import stack
+from minifw.ops.array.sparse import SelectedRows
+from minifw.ops.base.writing import write
 
 
 def gradient_values(parameters: Tensor | Iterable[Tensor]) -> list[Tensor]:
@@ -24,6 +27,17 @@ def gradient_values(parameters: Tensor | Iterable[Tensor]) -> list[Tensor]:
         if grad is not None:
             values.append(grad)
     return values
+
+
+class _Shrink(Op):
+    """grad *= factor. Mostly that is 1, which on the CPU can be seen without waiting."""
+
+    writes = True
+
+    def forward(self, grad: Array, factor: Array) -> Array:  # type: ignore[override]
+        if not (is_host(factor) and factor == 1):
+            grad *= factor
+        return grad
 
 
 def _gradients_to_clip(parameters: Tensor | Iterable[Tensor]) -> list[Tensor]:
@@ -51,9 +65,8 @@ def clip_grad_norm_(
             f"clip_grad_norm_: the norm of the gradients is non-finite: {total.item()}"
         )
     scale = (float(max_norm) / (total + 1e-6)).clamp(max=1.0)
-    if scale.is_cuda or scale.item() != 1:  # a GPU is not asked, since that would mean waiting
-        for grad in grads:
-            grad.mul_(scale.to(grad.device))
+    for grad in grads:
+        write("clip_grad_norm_", _Shrink, grad, scale)
     return total
 
 

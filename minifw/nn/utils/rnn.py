@@ -8,8 +8,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from minifw._tensor import Tensor
-from minifw.ops.creation import as_tensor, tensor
-from minifw.ops.joining import cat, stack
+from minifw.ops.array.creation import as_tensor, tensor
+from minifw.ops.array.joining import cat, stack
 
 __all__ = [
     "PackedSequence", "pack_padded_sequence", "pack_sequence", "pad_packed_sequence",

@@ -1,5 +1,6 @@
 """Datasets, the order in which to visit them, and the loader that makes batches of them."""
 
+from minifw.core.lazy import loader as _loader
 from minifw.utils.data import distributed
 from minifw.utils.data.collate import default_collate, default_convert
 from minifw.utils.data.dataloader import DataLoader
@@ -29,3 +30,5 @@ __all__ = [
     "SubsetRandomSampler", "TensorDataset", "WeightedRandomSampler", "default_collate",
     "default_convert", "distributed", "get_worker_info", "random_split",
 ]  # fmt: skip
+
+__getattr__ = _loader(__name__)

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from minifw import dtypes
 from minifw._tensor import Tensor
-from minifw.ops.creation import as_tensor, tensor
-from minifw.ops.joining import stack
+from minifw.core import dtypes
+from minifw.ops.array.creation import as_tensor, tensor
+from minifw.ops.array.joining import stack
 
 _Rules = dict[Any, Callable[..., Any]] | None
 

@@ -11,9 +11,9 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from minifw import dtypes
 from minifw._tensor import Tensor
-from minifw.ops.sampling import randperm
+from minifw.core import dtypes
+from minifw.ops.random import randperm
 from minifw.random import Generator, default_generator
 
 Sample = TypeVar("Sample", covariant=True)

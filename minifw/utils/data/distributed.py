@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sized
 
 from minifw import distributed
-from minifw.ops.sampling import randperm
+from minifw.ops.random import randperm
 from minifw.random import Generator
 from minifw.utils.data.sampler import Sampler, batch_count, integers_in
 

@@ -10,12 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from minifw import dtypes
 from minifw._tensor import Tensor
-from minifw.autograd.graph import wrap
+from minifw.autograd.graph import computed, wrap
 from minifw.backends.arrays import Array
-from minifw.backends.dispatch import quietly
 from minifw.backends.kernels import take_rows
+from minifw.core import dtypes
 from minifw.utils.data.collate import is_stock_collate
 from minifw.utils.data.dataset import IterableDataset, Subset, TensorDataset, samples_at
 
@@ -92,4 +91,4 @@ def _is_position(index: Any) -> bool:
 def _rows_of(tensor: Tensor, rows: Array) -> Tensor:
     if tensor.is_cuda or tensor.requires_grad:
         return tensor[rows]
-    return wrap(quietly(take_rows, tensor._array, rows))  # a tenth of the cost of the general op
+    return computed(take_rows, tensor, wrap(rows))  # it spares the checks of the general op

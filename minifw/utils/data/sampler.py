@@ -6,10 +6,10 @@ import itertools
 from collections.abc import Iterator, Sequence, Sized
 from typing import Any, Generic, TypeVar
 
-from minifw import dtypes
 from minifw._tensor import Tensor
-from minifw.ops.creation import as_tensor, empty
-from minifw.ops.sampling import multinomial, rand, randint, randperm
+from minifw.core import dtypes
+from minifw.ops.array.creation import as_tensor, empty
+from minifw.ops.random import multinomial, rand, randint, randperm
 from minifw.random import Generator, default_generator
 
 Key = TypeVar("Key", covariant=True)

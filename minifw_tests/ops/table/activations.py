@@ -3,9 +3,10 @@
 import numpy as np
 
 import minifw as fw
+from minifw.core.dtypes import FLOATS
 from minifw.nn import functional as F
-from minifw.ops.dropout import _masked
-from minifw.testing.support import FLOATS
+from minifw.ops.base.elementwise import unary
+from minifw.ops.nn.dropout import Dropout
 from minifw_tests.ops.table import references as ref
 from minifw_tests.ops.table.rows import CUBE, MASK, X, between, positive, real, row, unit
 
@@ -81,5 +82,5 @@ for name, formula, numbers, tensors in [
         dtypes=FLOATS)
 
 # With a mask that is given, since the draws differ from call to call.
-row("F.dropout", lambda x, kept: _masked(x, kept, 2.0), lambda x, kept: 2 * x * kept, X, MASK,
+row("F.dropout", lambda x, kept: unary(Dropout, x, kept, 2.0), lambda x, kept: 2 * x * kept, X, MASK,
     dtypes=FLOATS)

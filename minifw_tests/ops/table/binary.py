@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 import minifw as fw
-from minifw.testing.support import FLOATS, NUMBERS
+from minifw.core.dtypes import FLOATS, NUMBERS
 from minifw_tests.ops.table.rows import CUBE, MASK, X, between, positive, real, row, unit
 
 # fmt: off

@@ -6,18 +6,18 @@ from functools import partial
 import numpy as np
 
 import minifw as fw
-from minifw.testing.support import NUMBERS
+from minifw.core.dtypes import NUMBERS
 from minifw_tests.ops.table.rows import CUBE, MASK, X, between, real, row
 
 # fmt: off
 row("Tensor.__getitem__/slices", lambda x: x[1, None, ::-2], lambda x: x[1, None, ::-2], CUBE)
 row("Tensor.__getitem__/repeats", lambda x, i: x[:, i], lambda x, i: x[:, i],
     CUBE, np.array([[2, 0], [-1, 2]]))
-row("Tensor.__getitem__/mask", operator.getitem, operator.getitem, X, MASK, waits_for_gpu=True)
+row("Tensor.__getitem__/mask", operator.getitem, operator.getitem, X, MASK, size_from_values=True)
 row("index_select", lambda x, i: x.index_select(1, i), lambda x, i: x[:, i], X, np.array([3, 3, 0]))
 row("gather", lambda x, i: x.gather(1, i), lambda x, i: np.take_along_axis(x, i, 1),
     X, np.array([[1, 1], [0, 3], [2, 0]]))
-row("nonzero", fw.nonzero, np.argwhere, X, waits_for_gpu=True)
+row("nonzero", fw.nonzero, np.argwhere, X, size_from_values=True)
 
 
 def assigned(x, value, key):
@@ -38,12 +38,12 @@ row("Tensor.__setitem__/positions", assigned, assigned, X, real(2, 4), np.array(
 row("Tensor.__setitem__/mask", *[lambda x, m: assigned(x, 1, m)] * 2, X, MASK)
 row("mul/in place through a view", scaled_through_view, scaled_through_view, X, real(4))
 
-row("argwhere", fw.argwhere, np.argwhere, X, waits_for_gpu=True)
+row("argwhere", fw.argwhere, np.argwhere, X, size_from_values=True)
 row("take", fw.take, np.take, X, np.array([[11, -12], [5, 5]]))
 row("take_along_dim", lambda x, i: x.take_along_dim(i, 1), lambda x, i: np.take_along_axis(x, i, 1),
     X, np.array([[3, 0, 3]]))
 row("masked_select", fw.masked_select, lambda x, m: x[np.broadcast_to(m, x.shape)],
-    X, MASK[0], waits_for_gpu=True)
+    X, MASK[0], size_from_values=True)
 row("masked_scatter", lambda x, v, m: x.masked_scatter(m, v),
     lambda x, v, m: assigned(x, v.ravel()[:4], m), X, real(2, 3), MASK)
 row("repeat_interleave", lambda x: x.repeat_interleave(2, 0), lambda x: x.repeat(2, 0), X)

@@ -83,10 +83,10 @@ row("nanquantile", lambda x: x.nanquantile(0.4, 0, True, interpolation="higher")
     skip_empty=NO_QUANTILES)
 
 row("unique", lambda x: x.unique(return_inverse=True, return_counts=True),
-    lambda x: np.unique(x, return_inverse=True, return_counts=True), X, waits_for_gpu=True)
+    lambda x: np.unique(x, return_inverse=True, return_counts=True), X, size_from_values=True)
 row("unique_consecutive", fw.unique_consecutive,
-    lambda x: np.delete(x, np.flatnonzero(x[1:] == x[:-1])), real(6), waits_for_gpu=True)
-row("bincount", fw.bincount, np.bincount, between(0, 5, 8), waits_for_gpu=True)
+    lambda x: np.delete(x, np.flatnonzero(x[1:] == x[:-1])), real(6), size_from_values=True)
+row("bincount", fw.bincount, np.bincount, between(0, 5, 8), size_from_values=True)
 row("searchsorted", lambda x, y: fw.searchsorted(x.sort().values, y, right=True),
     search_rows, X, real(3, 2))
 row("bucketize", lambda x, y: fw.bucketize(x, y.sort().values),

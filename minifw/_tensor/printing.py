@@ -1,0 +1,112 @@
+"""A tensor as text, laid out as PyTorch lays it out."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from minifw.autograd.modes import handed_out
+from minifw.backends import arrays
+from minifw.backends.dispatch import quietly
+from minifw.core import dtypes
+
+if TYPE_CHECKING:
+    from minifw._tensor import Tensor
+
+_PROFILES: dict[str, dict[str, Any]] = {
+    "default": {"precision": 4, "threshold": 1000, "edgeitems": 3, "linewidth": 80},
+    "short": {"precision": 2, "threshold": 1000, "edgeitems": 2, "linewidth": 80},
+    "full": {"precision": 4, "threshold": math.inf, "edgeitems": 3, "linewidth": 80},
+}
+_options: dict[str, Any] = {**_PROFILES["default"], "sci_mode": None}
+_PREFIX = "tensor("
+
+
+def set_printoptions(
+    precision: int | None = None,
+    threshold: float | None = None,
+    edgeitems: int | None = None,
+    linewidth: int | None = None,
+    profile: str | None = None,
+    sci_mode: bool | None = None,
+) -> None:
+    """Set how tensors print. Above `threshold` elements, only `edgeitems` show at each end."""
+    if profile is not None and profile not in _PROFILES:
+        raise ValueError(f"set_printoptions: profile is one of {list(_PROFILES)}, not {profile!r}")
+    given = {
+        "precision": precision,
+        "threshold": threshold,
+        "edgeitems": edgeitems,
+        "linewidth": linewidth,
+    }
+    _options.update(_PROFILES[profile] if profile else {}, sci_mode=sci_mode)
+    _options.update({name: value for name, value in given.items() if value is not None})
+
+
+def format_tensor(tensor: Tensor) -> str:
+    """The values, followed by whatever about the tensor they do not show."""
+    array, notes = handed_out(tensor), []
+    if tensor.is_cuda:
+        notes.append(f"device='{tensor.device}'")
+    if not array.size and array.ndim != 1:
+        notes.append(f"size={array.shape}")
+    evident = (dtypes.get_default_dtype(), *((dtypes.int64, dtypes.bool) if array.size else ()))
+    if tensor.dtype not in evident:
+        notes.append(f"dtype={tensor.dtype}")
+    if tensor.requires_grad:
+        notes.append("requires_grad=True" if tensor.is_leaf else f"grad_fn={tensor.grad_fn}")
+
+    text = _PREFIX + (quietly(_format_values, array) if array.size else "[]")
+    column = len(text) - text.rfind("\n") + 1
+    for note in notes:
+        width = len(note.replace("minifw.", "torch."))  # so that lines break where PyTorch's do
+        if column + width + 2 > _options["linewidth"]:
+            text, column = f"{text},\n{' ' * len(_PREFIX)}{note}", len(_PREFIX) + width
+        else:
+            text, column = f"{text}, {note}", column + width + 2
+    return text + ")"
+
+
+def _format_values(array: arrays.Array) -> str:
+    edge = _options["edgeitems"]
+    cut = [array.size > _options["threshold"] and size > 2 * edge for size in array.shape]
+    for axis, size in enumerate(array.shape):
+        if cut[axis]:
+            array = array.take([*range(edge), *range(size - edge, size)], axis)
+    values = arrays.to_host(array)
+    if arrays.is_float(values):
+        values = values.astype(np.float64)
+        write, measured = _float_writer(values)
+    else:
+        write, measured = str, values
+    width = max((len(write(value)) for value in measured.reshape(-1).tolist()), default=1)
+
+    def nested(part: Any, axis: int) -> str:
+        if axis == len(cut):
+            return write(part).rjust(width)
+        items, indent = [nested(item, axis + 1) for item in part], len(_PREFIX) + axis
+        innermost = axis == len(cut) - 1
+        if cut[axis]:
+            items.insert(edge, " ..." if innermost else "...")
+        if innermost:
+            count = max(1, (_options["linewidth"] - indent) // (width + 2))
+            items = [", ".join(items[k : k + count]) for k in range(0, len(items), count)]
+        separator = "," + "\n" * max(1, len(cut) - axis - 1) + " " * (indent + 1)
+        return f"[{separator.join(items)}]"
+
+    return nested(values.tolist(), 0)
+
+
+def _float_writer(values: arrays.Array) -> tuple[Callable[[Any], str], arrays.Array]:
+    """One notation for all the values, and those of them that decide the columns' width."""
+    telling = values[np.isfinite(values) & (values != 0)]
+    least, most = float(abs(telling).min(initial=np.inf)), float(abs(telling).max(initial=0))
+    scientific = _options["sci_mode"]
+    if scientific is None:
+        scientific = most > 1000 * least or most > 1e8 or least < 1e-4
+    if not scientific and (telling == np.ceil(telling)).all():
+        return lambda value: f"{value:.0f}{'.' if math.isfinite(value) else ''}", telling
+    return f"{{:.{_options['precision']}{'e' if scientific else 'f'}}}".format, telling

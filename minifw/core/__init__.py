@@ -1,0 +1,1 @@
+"""What everything else stands on: dtypes, devices, layouts, and how names are found."""

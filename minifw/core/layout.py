@@ -1,0 +1,81 @@
+"""How a tensor's elements are arranged: its size and the order of its axes in memory."""
+
+from __future__ import annotations
+
+import math
+from enum import Enum
+from typing import Any
+
+
+class Size(tuple[int, ...]):
+    """A tensor's shape: a tuple that can also count its elements."""
+
+    __module__ = "minifw"  # for pickles
+    __slots__ = ()
+
+    def numel(self) -> int:
+        """The number of elements in a tensor of this size."""
+        return math.prod(self)
+
+    def __getitem__(self, index: Any) -> Any:
+        item = tuple.__getitem__(self, index)
+        return Size(item) if type(index) is slice else item
+
+    def __add__(self, other: Any) -> Size:
+        return Size(tuple.__add__(self, other))
+
+    def __repr__(self) -> str:
+        return f"minifw.Size({list(self)})"
+
+
+class memory_format(Enum):
+    """An order of axes in memory, such as `minifw.channels_last`."""
+
+    contiguous_format = "contiguous_format"
+    channels_last = "channels_last"
+    preserve_format = "preserve_format"
+
+    def __repr__(self) -> str:
+        return f"minifw.{self.name}"
+
+    __str__ = __repr__
+
+
+class layout(Enum):
+    """How a tensor's elements are stored. Every Tensor is `minifw.strided`."""
+
+    strided = "strided"
+
+    def __repr__(self) -> str:
+        return f"minifw.{self.name}"
+
+    __str__ = __repr__
+
+
+strided = layout.strided
+contiguous_format = memory_format.contiguous_format
+channels_last = memory_format.channels_last
+preserve_format = memory_format.preserve_format
+
+
+def axis_order(array: Any, format: memory_format = preserve_format) -> tuple[int, ...]:
+    """The axes from outermost to innermost, in a copy of `array` with that format."""
+    axes = range(array.ndim)
+    if format is channels_last:
+        if array.ndim != 4:
+            raise RuntimeError(f"channels_last needs a 4-D tensor, but got {list(array.shape)}")
+        return (0, 2, 3, 1)
+    if type(format) is not memory_format:
+        raise TypeError(f"expected a memory format such as minifw.channels_last, not {format!r}")
+    if format is contiguous_format or array.flags.c_contiguous:
+        return tuple(axes)
+    if any(n > 1 and not step for n, step in zip(array.shape, array.strides, strict=True)):
+        return tuple(axes)
+    return tuple(sorted(axes, key=lambda axis: -abs(array.strides[axis])))
+
+
+def suggested_format(*arrays: Any) -> memory_format:
+    """The format of a convolution's or pooling's result: channels-last if an operand is."""
+    if any(a.ndim == 4 and axis_order(a) == (0, 2, 3, 1) for a in arrays):
+        return channels_last
+    return contiguous_format

@@ -1,0 +1,155 @@
+"""The one table of PyTorch's module paths, and the modules that stand at them.
+
+It serves `import minifw.optim.adamw`, `import torch.optim.adamw` under the runner, and the names in
+PyTorch's files. A path leaves out `torch.`, and `vision` stands for `torchvision`.
+"""
+
+from __future__ import annotations
+
+import importlib
+import sys
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import Any
+
+from minifw.core import missing
+
+# The paths at which minifw has a file of its own.
+_OWN = """
+    amp amp.autocast_mode amp.grad_scaler
+    autograd autograd.function autograd.functional autograd.grad_mode
+    backends backends.cuda backends.cudnn compiler cpu cpu.amp cuda cuda.amp distributed
+    distributions distributions.distribution distributions.independent distributions.kl
+    jit linalg multiprocessing
+    nn nn.attention nn.functional nn.init nn.parameter nn.utils nn.utils.rnn
+    nn.parallel nn.parallel.data_parallel nn.parallel.distributed
+    optim optim.adam optim.lbfgs optim.lr_scheduler optim.optimizer optim.sgd
+    profiler random serialization special testing
+    utils utils.checkpoint utils.dlpack utils.data utils.data.dataloader utils.data.dataset
+    utils.data.distributed utils.data.sampler
+    vision vision.datasets vision.transforms vision.utils
+"""
+
+# The others, by the module that has their contents. After a colon comes an object within it.
+_ELSEWHERE = {
+    "autograd": "autograd.gradcheck autograd.variable",
+    "compat.settings:accelerator": "accelerator",
+    "compat.settings:mkldnn": "backends.mkldnn",
+    "compat.settings:mps": "mps backends.mps",
+    "compat.settings:version": "version",
+    "compat.settings:xpu": "xpu",
+    "cuda.amp": "cuda.amp.autocast_mode cuda.amp.grad_scaler",
+    "distributed": "distributed.distributed_c10d",
+    "distributions.continuous": "distributions.multivariate_normal distributions.normal "
+    "distributions.uniform",
+    "distributions.discrete": "distributions.bernoulli distributions.categorical "
+    "distributions.one_hot_categorical",
+    "nn": "nn.modules",
+    "nn.activation": "nn.modules.activation",
+    "nn.containers": "nn.modules.container",
+    "nn.conv": "nn.modules.conv",
+    "nn.distance": "nn.modules.distance",
+    "nn.dropout": "nn.modules.dropout",
+    "nn.embedding": "nn.modules.sparse",
+    "nn.linear": "nn.modules.linear",
+    "nn.losses": "nn.modules.loss",
+    "nn.module": "nn.modules.module",
+    "nn.normalization": "nn.modules.batchnorm nn.modules.instancenorm nn.modules.normalization",
+    "nn.padding": "nn.modules.padding",
+    "nn.pooling": "nn.modules.pooling",
+    "nn.recurrent": "nn.modules.rnn",
+    "nn.reshaping": "nn.modules.flatten nn.modules.fold nn.modules.pixelshuffle "
+    "nn.modules.upsampling",
+    "nn.transformer": "nn.modules.transformer",
+    "nn.tuples": "nn.modules.utils",
+    "nn.utils.gradients": "nn.utils.clip_grad",
+    "nn.utils.reparametrizing": "nn.utils.spectral_norm nn.utils.weight_norm",
+    "nn.utils.vectors": "nn.utils.convert_parameters",
+    "optim.adam": "optim.adamw",
+    "optim.adaptive": "optim.adadelta optim.adagrad optim.radam optim.rmsprop optim.sparse_adam",
+    "profiler": "autograd.profiler",
+    "utils.data": "utils.data._utils",
+    "utils.data.collate": "utils.data._utils.collate",
+    "vision.datasets": "vision.datasets.cifar vision.datasets.folder vision.datasets.mnist",
+    "vision.transforms": "vision.transforms.transforms",
+}
+
+# For each path, the module that has its contents. "" is the top.
+HOMES = {path: path for path in ("", *_OWN.split())}
+HOMES |= {path: home for home, paths in _ELSEWHERE.items() for path in paths.split()}
+
+
+def in_minifw(path: str) -> str:
+    """The full name of a path in minifw."""
+    return f"minifw.{path}".removesuffix(".")
+
+
+def in_pytorch(path: str) -> str:
+    """The full name of a path in PyTorch or torchvision."""
+    return f"torch{path}" if path.startswith("vision") or not path else f"torch.{path}"
+
+
+def home_of(path: str) -> Any:
+    """The module that has a path's contents, loaded."""
+    module, _, part = HOMES[path].partition(":")
+    loaded = importlib.import_module(in_minifw(module))
+    return getattr(loaded, part) if part else loaded
+
+
+def contents(path: str, name: str, default: Any = None) -> Any:
+    """What has that name at a path. The modules that its home has imported do not show through."""
+    # A layer may lie in another file than PyTorch's, which its package makes up for.
+    for place in (path, "nn") if path.startswith("nn.modules.") and name[:1].isupper() else (path,):
+        value = getattr(home_of(place), name, sys)
+        if not isinstance(value, ModuleType):
+            return value
+    return default
+
+
+class Alias(ModuleType):
+    """The module at a path: it reads and writes the names of that path's home, on demand."""
+
+    __slots__ = ("_path",)
+    _path: str
+
+    def __init__(self, name: str, path: str, **own: Any) -> None:
+        super().__init__(name)
+        super().__setattr__("_path", path)
+        vars(self).update(own, __path__=[], __spec__=ModuleSpec(name, None, is_package=True))
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "__all__":
+            listed = getattr(home_of(self._path), name, None) or dir(home_of(self._path))
+            return [known for known in listed if known[0] != "_" and self._find(known) is not sys]
+        if name.startswith("__"):  # tools ask every module for these, which is not to load its home
+            raise AttributeError(f"module {self.__name__!r} has no attribute {name!r}")
+        if (value := self._find(name)) is sys:
+            raise missing.error(in_pytorch(self._path), self, name)
+        if callable(value) or isinstance(value, ModuleType):  # anything else may be a setting
+            vars(self)[name] = value
+        return value
+
+    def _find(self, name: str) -> Any:
+        """The value of a name, or else `sys`."""
+        value = contents(self._path, name, sys)
+        return sys.modules.get(f"{self.__name__}.{name}", sys) if value is sys else value
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name.startswith("__") or name in vars(self) or isinstance(value, ModuleType):
+            vars(self)[name] = value
+        if not (name.startswith("__") or isinstance(value, Alias)):
+            setattr(home_of(self._path), name, value)
+
+    def __delattr__(self, name: str) -> None:
+        vars(self).pop(name, None)
+        delattr(home_of(self._path), name)
+
+    def __dir__(self) -> list[str]:
+        return [*vars(self), *self.__all__]
+
+
+def offer_in_minifw() -> None:
+    """Make the paths at which minifw has no file importable all the same."""
+    for path, home in HOMES.items():
+        if path != home:
+            sys.modules[in_minifw(path)] = Alias(in_minifw(path), path)

@@ -1,0 +1,226 @@
+"""Jacobians, Hessians and their products with vectors, which `autograd.functional` offers."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias, TypeVar
+
+from minifw._tensor import Tensor
+from minifw.autograd.differentiate import grad
+from minifw.autograd.grad_mode import enable_grad
+from minifw.autograd.graph import is_tensor
+from minifw.ops.array.creation import ones_like, zeros_like
+from minifw.ops.array.joining import stack
+
+Tensors: TypeAlias = Tensor | tuple[Tensor, ...]
+Func: TypeAlias = Callable[..., Any]
+_Func = TypeVar("_Func", bound=Func)
+
+# These functions need the tape, even if they are called under `no_grad`.
+_recording: Callable[[_Func], _Func] = enable_grad()
+
+
+def _as_tuple(op: str, what: str, given: Any) -> tuple[Tensor, ...]:
+    tensors = given if isinstance(given, tuple) else (given,)
+    for x in tensors:
+        if not is_tensor(x):
+            raise TypeError(
+                f"{op}: {what} must be a Tensor or a tuple of them, but got {type(x).__name__}"
+            )
+    return tensors
+
+
+def _like(model: Any, items: Sequence[Any]) -> Any:
+    return tuple(items) if isinstance(model, tuple) else items[0]
+
+
+def _results(model: Any, tensors: Sequence[Tensor], create_graph: bool) -> Any:
+    return _like(model, [x if create_graph else x.detach() for x in tensors])
+
+
+def _call(
+    op: str, func: Func, inputs: Tensors, create_graph: bool
+) -> tuple[tuple[Tensor, ...], tuple[Tensor, ...], Any]:
+    """The tracked inputs, the outputs as a tuple, and the outputs as they were returned."""
+    # Each gets a node of its own, so that a tensor that is passed twice counts as two inputs.
+    xs = tuple(
+        x.view_as(x) if create_graph and x.requires_grad else x.detach().requires_grad_()
+        for x in _as_tuple(op, "inputs", inputs)
+    )
+    returned = func(*xs)
+    return xs, _as_tuple(op, "the result of func", returned), returned
+
+
+def _vectors(op: str, v: Tensors | None, partners: Sequence[Tensor]) -> Sequence[Tensor]:
+    if v is None:
+        if len(partners) != 1 or partners[0].numel() != 1:
+            raise RuntimeError(f"{op}: v can be left out only where it would have one element")
+        return [ones_like(partners[0])]
+    vectors = _as_tuple(op, "v", v)
+    found, expected = ([list(x.shape) for x in group] for group in (vectors, partners))
+    if found != expected:
+        raise RuntimeError(f"{op}: v must have the shapes {expected}, but has {found}")
+    return vectors
+
+
+def _pull_back(
+    op: str,
+    ys: Sequence[Tensor],
+    xs: Sequence[Tensor],
+    vectors: Sequence[Tensor],
+    create_graph: bool,
+    strict: bool,
+) -> list[Tensor]:
+    """The sum of each vector times the Jacobian of its y, for each x."""
+    live = [k for k, y in enumerate(ys) if y.requires_grad]
+    grads = [None] * len(xs)
+    if live:
+        outputs, seeds = [ys[k] for k in live], [vectors[k] for k in live]
+        grads = grad(outputs, xs, seeds, True, create_graph, allow_unused=True)
+    if strict and (len(live) < len(ys) or any(g is None for g in grads)):
+        raise RuntimeError(
+            f"{op}: an output, or a gradient that is differentiated again, is independent of an "
+            "input; with strict=False that derivative is zero"
+        )
+    return [zeros_like(x) if g is None else g for x, g in zip(xs, grads, strict=True)]
+
+
+def _gradient(op: str, ys: Sequence[Tensor], xs: Sequence[Tensor], strict: bool) -> list[Tensor]:
+    """The recorded gradient of a function's one number."""
+    if len(ys) != 1 or ys[0].numel() != 1:
+        raise RuntimeError(
+            f"{op}: func must return one tensor with a single element, but its results have the "
+            f"shapes {[list(y.shape) for y in ys]}"
+        )
+    return _pull_back(op, ys, xs, [ones_like(ys[0])], True, strict)
+
+
+def _push_forward(
+    op: str,
+    ys: Sequence[Tensor],
+    xs: Sequence[Tensor],
+    vectors: Sequence[Tensor],
+    create_graph: bool,
+    strict: bool,
+) -> list[Tensor]:
+    """J @ v for each y. u @ J is linear in u, so pulling v back through it gives that."""
+    probes = [zeros_like(y).requires_grad_(y.requires_grad) for y in ys]
+    pulled = _pull_back(op, ys, xs, probes, True, strict)
+    live = [u for u in probes if u.requires_grad]
+    pushed = iter(_pull_back(op, pulled, live, vectors, create_graph, strict) if live else ())
+    return [next(pushed) if u.requires_grad else u for u in probes]
+
+
+def _blocks(
+    op: str, y: Tensor, xs: Sequence[Tensor], create_graph: bool, strict: bool
+) -> list[Tensor]:
+    """The Jacobian of y for each x, from one backward pass for each element of y."""
+    flat, one = y.reshape(-1), [y.new_ones(())]
+    rows = [_pull_back(op, [flat[k]], xs, one, create_graph, strict) for k in range(len(flat))]
+    return [
+        (stack([row[k] for row in rows]) if rows else x.new_zeros(0)).reshape((*y.shape, *x.shape))
+        for k, x in enumerate(xs)
+    ]
+
+
+def _check_strategy(op: str, strategy: str, vectorize: bool, strict: bool) -> None:
+    if strategy not in ("reverse-mode", "forward-mode"):
+        raise ValueError(
+            f"{op}: the strategy is 'reverse-mode' or 'forward-mode', not {strategy!r}"
+        )
+    if vectorize and strict:
+        raise RuntimeError(f"{op}: strict=True cannot be combined with vectorize=True")
+
+
+@_recording
+def vjp(
+    func: Func,
+    inputs: Tensors,
+    v: Tensors | None = None,
+    create_graph: bool = False,
+    strict: bool = False,
+) -> tuple[Any, Any]:
+    """`func(*inputs)`, and v times its Jacobian. v is shaped like the outputs."""
+    xs, ys, returned = _call("vjp", func, inputs, create_graph)
+    products = _pull_back("vjp", ys, xs, _vectors("vjp", v, ys), create_graph, strict)
+    return _results(returned, ys, create_graph), _results(inputs, products, create_graph)
+
+
+@_recording
+def jvp(
+    func: Func,
+    inputs: Tensors,
+    v: Tensors | None = None,
+    create_graph: bool = False,
+    strict: bool = False,
+) -> tuple[Any, Any]:
+    """`func(*inputs)`, and its Jacobian times v, which is shaped like the inputs."""
+    xs, ys, returned = _call("jvp", func, inputs, create_graph)
+    products = _push_forward("jvp", ys, xs, _vectors("jvp", v, xs), create_graph, strict)
+    return _results(returned, ys, create_graph), _results(returned, products, create_graph)
+
+
+@_recording
+def vhp(
+    func: Func,
+    inputs: Tensors,
+    v: Tensors | None = None,
+    create_graph: bool = False,
+    strict: bool = False,
+) -> tuple[Any, Any]:
+    """The number `func(*inputs)`, and v times its Hessian. v is shaped like the inputs."""
+    xs, ys, returned = _call("vhp", func, inputs, create_graph)
+    grads = _gradient("vhp", ys, xs, strict)
+    products = _pull_back("vhp", grads, xs, _vectors("vhp", v, xs), create_graph, strict)
+    return _results(returned, ys, create_graph), _results(inputs, products, create_graph)
+
+
+@_recording
+def hvp(
+    func: Func,
+    inputs: Tensors,
+    v: Tensors | None = None,
+    create_graph: bool = False,
+    strict: bool = False,
+) -> tuple[Any, Any]:
+    """Like `vhp`, with v on the right. For a smooth function that is the same, and `vhp` faster."""
+    xs, ys, returned = _call("hvp", func, inputs, create_graph)
+    grads = _gradient("hvp", ys, xs, strict)
+    products = _push_forward("hvp", grads, xs, _vectors("hvp", v, xs), create_graph, strict)
+    return _results(returned, ys, create_graph), _results(inputs, products, create_graph)
+
+
+@_recording
+def jacobian(
+    func: Func,
+    inputs: Tensors,
+    create_graph: bool = False,
+    strict: bool = False,
+    vectorize: bool = False,
+    strategy: str = "reverse-mode",
+) -> Any:
+    """The Jacobian. Block [i][j] has the shape of output i followed by that of input j.
+
+    It takes one backward pass for each output element, whatever `vectorize` and `strategy` say.
+    """
+    _check_strategy("jacobian", strategy, vectorize, strict)
+    xs, ys, returned = _call("jacobian", func, inputs, create_graph)
+    rows = [_blocks("jacobian", y, xs, create_graph, strict) for y in ys]
+    return _like(returned, [_like(inputs, row) for row in rows])
+
+
+@_recording
+def hessian(
+    func: Func,
+    inputs: Tensors,
+    create_graph: bool = False,
+    strict: bool = False,
+    vectorize: bool = False,
+    outer_jacobian_strategy: str = "reverse-mode",
+) -> Any:
+    """The `jacobian` of the gradient of a function that returns one number."""
+    _check_strategy("hessian", outer_jacobian_strategy, vectorize, strict)
+    xs, ys, _ = _call("hessian", func, inputs, create_graph)
+    grads = _gradient("hessian", ys, xs, strict)
+    rows = [_blocks("hessian", g, xs, create_graph, strict) for g in grads]
+    return _like(inputs, [_like(inputs, row) for row in rows])

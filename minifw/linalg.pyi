@@ -1,0 +1,79 @@
+# Written by docs/tools/generate.py.
+# ruff: noqa: E501, I001, RUF022
+# fmt: off
+"""Linear algebra on matrices, and on batches of them along any leading axes.
+
+Factorisations take float32 and float64. A singular or indefinite matrix raises `LinAlgError`:
+at once on the CPU, and on a GPU at the next read of a value.
+"""
+
+from collections.abc import Sequence
+from minifw._tensor import Tensor
+from minifw.backends.reference.linalg import LinAlgError as LinAlgError
+from minifw.core import dtypes
+from minifw.ops.base.arguments import Dims
+from minifw.ops.linalg.factorizations import EighResult
+from minifw.ops.linalg.solving import LstsqResult
+from minifw.ops.linalg.solving import SlogdetResult
+from typing import Any
+
+__all__ = [
+    "LinAlgError", "cholesky", "cross", "det", "eigh", "eigvalsh", "inv", "lstsq", "matmul",
+    "matrix_norm", "norm", "pinv", "slogdet", "solve", "solve_triangular", "svdvals", "vecdot",
+    "vector_norm",
+]
+def cholesky(input: Tensor, *, upper: bool = False, out: Tensor | None = None) -> Tensor:
+    """The lower triangular L with L @ L.mT = input, or with `upper` its transpose.
+
+    Only that triangle of the input is read, and the gradient is symmetric.
+    """
+def cross(input: Tensor, other: Tensor, *, dim: int = -1, out: Tensor | None = None) -> Tensor:
+    """The cross products of the 3-vectors along `dim`. The other axes broadcast."""
+def det(A: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The determinant."""
+def eigh(input: Tensor, UPLO: str = 'L', *, out: Any = None) -> EighResult:
+    """`eigvalsh`, and the unit eigenvectors as columns, whose signs are arbitrary."""
+def eigvalsh(input: Tensor, UPLO: str = 'L', *, out: Tensor | None = None) -> Tensor:
+    """The eigenvalues of a symmetric matrix, ascending. `UPLO` names the triangle that is read."""
+def inv(A: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The inverse. For `inv(A) @ B`, `solve` is faster and more accurate."""
+def lstsq(input: Tensor, b: Tensor, rcond: float | None = None, *, driver: str | None = None) -> LstsqResult:
+    """The X of least norm among those that minimise the norm of input @ X - b.
+
+    `driver` only chooses which other results are filled in, and which are left empty: the rank
+    (all but "gels"), the singular values ("gelsd" and "gelss"), and for a tall input the squared
+    residuals ("gels", and at full rank the last two). The default is "gelsy".
+    """
+def matmul(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """input @ other. A vector counts as a row on the left or a column on the right."""
+def matrix_norm(input: Tensor, ord: float | str = 'fro', dim: Sequence[int] = (-2, -1), keepdim: bool = False, *, dtype: dtypes.dtype | None = None, out: Tensor | None = None) -> Tensor:
+    """A norm of the matrices whose rows and columns lie along `dim`.
+
+    Besides "fro" and "nuc", `ord` asks for the largest singular value (2), or sum of magnitudes in
+    a column (1) or a row (inf). Its negative asks for the smallest.
+    """
+def norm(input: Tensor, ord: float | str | None = None, dim: Dims = None, keepdim: bool = False, *, dtype: dtypes.dtype | None = None, out: Tensor | None = None) -> Tensor:
+    """`vector_norm` over one dim or `matrix_norm` over two, by default those of the input.
+
+    With neither `ord` nor `dim`, it is the 2-norm of all the elements.
+    """
+def pinv(A: Tensor, rcond: float | None = None, hermitian: bool = False, *, atol: float = 0.0, rtol: float | None = None, out: Tensor | None = None) -> Tensor:
+    """The pseudoinverse. Singular values up to `atol`, or `rtol` times the largest, count as zero.
+
+    `rcond` is another name for `rtol`. With `hermitian`, only the lower triangle is read.
+    """
+def slogdet(A: Tensor, *, out: Any = None) -> SlogdetResult:
+    """The determinant's sign, and the logarithm of its size, which does not overflow."""
+def solve(A: Tensor, B: Tensor, *, left: bool = True, out: Tensor | None = None) -> Tensor:
+    """The X with A @ X = B, or with `left=False` X @ A = B.
+
+    B counts as vectors if it is 1-D or has the shape `A.shape[:-1]`.
+    """
+def solve_triangular(input: Tensor, B: Tensor, *, upper: bool, left: bool = True, unitriangular: bool = False, out: Tensor | None = None) -> Tensor:
+    """`solve`, reading one triangle of the input. A zero on its diagonal gives infinities."""
+def svdvals(A: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The singular values, descending."""
+def vecdot(x: Tensor, y: Tensor, *, dim: int = -1, out: Tensor | None = None) -> Tensor:
+    """The inner products of the vectors along `dim`, after broadcasting."""
+def vector_norm(x: Tensor, ord: float = 2, dim: Dims = None, keepdim: bool = False, *, dtype: dtypes.dtype | None = None, out: Tensor | None = None) -> Tensor:
+    """sum(abs(x) ** ord) ** (1 / ord) over `dim`, or over everything. 0 counts nonzero elements."""

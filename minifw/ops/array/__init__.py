@@ -1,0 +1,1 @@
+"""Making, viewing and indexing tensors."""

@@ -1,0 +1,147 @@
+"""Where an op's result goes: to the caller as its own, into the first argument, or into `out=`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from minifw.autograd import locks, views
+from minifw.autograd.grad_mode import thread
+from minifw.autograd.graph import SparseValue, is_tensor, next_rank, tensors_in
+from minifw.autograd.op_node import protect_saved
+from minifw.backends import arrays
+from minifw.backends.arrays import Array
+from minifw.backends.pieces import is_large, pieces
+from minifw.core import dtypes
+from minifw.core.layout import Size
+from minifw.core.slips import warn
+from minifw.ops.base.arguments import array_of
+from minifw.ops.base.casting import cast
+from minifw.ops.base.promotion import as_operand, is_operand
+from minifw.ops.base.writing import Assign, are_alike, check_no_repeats, write
+
+if TYPE_CHECKING:
+    from minifw._tensor import Tensor
+
+
+def own(tensor: Tensor) -> Tensor:
+    """A view of a temporary, as a tensor in its own right: it may be detached and written to."""
+    tensor._node, tensor._view = views.history(tensor), None
+    return tensor
+
+
+def owned(result: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """An op's result, of which a tensor stays a view only if it is on the memory of an argument."""
+    first = getattr(args[0], "_counter", None) if args else None
+    for tensor in result if isinstance(result, tuple) else (result,):
+        if getattr(tensor, "_view", None) is not None and tensor._counter is not first:
+            given = tensors_in([args, kwargs])
+            if all(tensor._counter is not argument._counter for argument in given):
+                own(tensor)
+    return result
+
+
+def _check_fits(name: str, result: Tensor, target: Tensor) -> None:
+    if not dtypes.can_cast(result.dtype, target.dtype):
+        raise RuntimeError(
+            f"{name}: result type {result.dtype._name} can't be cast to the desired output type "
+            f"{target.dtype._name}"
+        )
+    if result.device != target.device:
+        raise RuntimeError(f"{name}: cannot write a result on {result.device} to {target.device}")
+    if result._array.shape != target._array.shape:
+        raise RuntimeError(
+            f"{name}: the result's shape {list(result.shape)} doesn't match the shape "
+            f"{list(target.shape)} of the tensor that it is written to"
+        )
+
+
+def overwrite(
+    name: str, function: Callable[..., Tensor], input: Tensor, /, *args: Any, **kwargs: Any
+) -> Tensor:
+    """Call an op, and leave its result in its first argument."""
+    array, start = array_of(name, input), next_rank()
+    result = function(input, *args, **kwargs)
+    if result is input:
+        return input
+    if result._array.shape != array.shape or not are_alike(result._array, array):
+        _check_fits(name, result, input)
+        result = cast(result, input.dtype)
+    if result._node is None:  # if the input has a history, it must now lead to zeros
+        return write(name, Assign, input, result, ...)
+    views.check_writable(name, input, source_requires_grad=True)
+    check_no_repeats(name, input)
+    protect_saved(result, input, start)
+    with locks.memory:
+        Assign.apply(input.detach(), result.detach(), ...)
+    views.mark_written(name, input)
+    views.rebase(input, result._node)
+    return input
+
+
+def write_out(name: str, result: Any, out: Any) -> Any:
+    """The result itself, or `out` with the result written into it. It is resized to fit."""
+    if out is None:
+        return result
+    if isinstance(result, tuple):
+        if not isinstance(out, (tuple, list)) or len(out) != len(result):
+            raise TypeError(f"{name}: out must be a tuple of {len(result)} tensors")
+        return type(result)(*map(write_out, [name] * len(out), result, out))
+    empty = array_of(name, out).size == 0
+    if thread.recording and (result.requires_grad or out.requires_grad):
+        raise RuntimeError(
+            f"{name}: functions with out=... arguments don't support automatic differentiation, "
+            "but one of the arguments requires grad"
+        )
+    if out.shape != result.shape and dtypes.can_cast(result.dtype, out.dtype):
+        if not empty:
+            warn(f"{name}: out has shape {list(out.shape)}, and is resized to {list(result.shape)}")
+        _resize(out, result.shape)
+    _check_fits(name, result, out)
+    return write(name, Assign, out, result.detach(), ...)
+
+
+def _resize(tensor: Tensor, shape: Size) -> None:
+    """It stays on its memory if that has room, as the tensors that share it expect."""
+    if tensor.is_contiguous() and shape.numel() <= tensor.numel():
+        tensor._array = tensor.detach().view(-1)[: shape.numel()].view(shape)._array
+    else:
+        tensor.data = tensor.new_empty(shape)
+
+
+def compute_into(
+    name: str, compute: Callable[[list[Any]], Tensor], given: list[Any], out: Tensor
+) -> Tensor:
+    """`write_out` of an elementwise result, piece by piece, so that no temporary is full-size."""
+    operands = [
+        as_operand(name, x) if is_operand(x) or isinstance(x, SparseValue) else x for x in given
+    ]
+    spread = [is_tensor(operand) and operand.ndim > 0 for operand in operands]
+    inputs = [x._array for x, has_axes in zip(operands, spread, strict=True) if has_axes]
+    if not (is_tensor(out) and _can_go_by_pieces(inputs, out._array)):
+        return write_out(name, compute(operands), out)
+    # A 0-d operand stays one, as that decides the promotion, but it may be an element of `out`.
+    whole = [
+        x.expand(out.shape) if has_axes else x.clone() if is_tensor(x) else x
+        for x, has_axes in zip(operands, spread, strict=True)
+    ]
+    for piece in pieces(out._array):
+        parts = [x[piece] if has_axes else x for x, has_axes in zip(whole, spread, strict=True)]
+        write_out(name, compute(parts), out[piece])
+    return out
+
+
+def _can_go_by_pieces(inputs: list[Array], out: Array) -> bool:
+    if not is_large(out) or not inputs or not all(map(arrays.is_host, inputs)):
+        return False
+    try:
+        fits = np.broadcast_shapes(*(array.shape for array in inputs)) == out.shape
+    except ValueError:
+        return False
+    # Writing one piece must not change what a later one reads.
+    place = (arrays.address(out), out.shape, out.strides)
+    overlapping = (array for array in inputs if np.may_share_memory(array, out))
+    in_step = all((arrays.address(a), a.shape, a.strides) == place for a in overlapping)
+    return fits and in_step and not arrays.has_repeats(out)

@@ -1,0 +1,176 @@
+"""Special functions: the error and gamma functions, and the logarithms of statistics."""
+
+from __future__ import annotations
+
+import math
+import operator
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from minifw.autograd.graph import Value
+from minifw.backends import kernels
+from minifw.backends.arrays import Array
+from minifw.core.dtypes import ANY, FLOATS
+from minifw.ops.base.arguments import Operand, check_tensors, number_of
+from minifw.ops.base.autocast import FULL_ON_GPU
+from minifw.ops.base.elementwise import Elementwise, binary, choose, unary
+from minifw.ops.math.unary import Analytic, Exp, as_arrays
+from minifw.ops.registry import elementwise_op, op
+
+if TYPE_CHECKING:
+    from minifw._tensor import Tensor
+
+_ERF_SLOPE = 2 / math.sqrt(math.pi)
+
+
+class Erf(Analytic):
+    def forward(self, x: Array) -> Array:
+        return kernels.erf(x)
+
+    def backward(self, grad: Value, x: Value) -> Value:
+        return grad * Exp.on(-x * x) * _ERF_SLOPE
+
+
+@elementwise_op(ANY, aliases="special.erf")
+def erf(input: Tensor) -> Tensor:
+    """The error function of each element."""
+    return unary(Erf, input)
+
+
+class Erfc(Analytic):
+    def forward(self, x: Array) -> Array:
+        return kernels.erfc(x)
+
+    def backward(self, grad: Value, x: Value) -> Value:
+        return grad * Exp.on(-x * x) * -_ERF_SLOPE
+
+
+@elementwise_op(ANY, aliases="special.erfc")
+def erfc(input: Tensor) -> Tensor:
+    """1 - erf(x), accurate for large x."""
+    return unary(Erfc, input)
+
+
+class Erfinv(Analytic):
+    def forward(self, x: Array) -> Array:
+        return kernels.erfinv(x)
+
+    def backward(self, grad: Value, output: Value) -> Value:
+        return grad * Exp.on(output * output) / _ERF_SLOPE
+
+
+@elementwise_op(ANY, aliases="special.erfinv", autocast=FULL_ON_GPU)
+def erfinv(input: Tensor) -> Tensor:
+    """The inverse of the error function, on [-1, 1]."""
+    return unary(Erfinv, input)
+
+
+class Lgamma(Analytic):
+    def forward(self, x: Array) -> Array:
+        return kernels.lgamma(x)
+
+    def backward(self, grad: Value, x: Value) -> Value:
+        return grad * Polygamma.on(x, 0)
+
+
+@elementwise_op(ANY, aliases="special.gammaln")
+def lgamma(input: Tensor) -> Tensor:
+    """The logarithm of the absolute value of the gamma function."""
+    return unary(Lgamma, input)
+
+
+class Polygamma(Analytic):
+    def forward(self, x: Array, order: int) -> Array:
+        return kernels.polygamma(x, order)
+
+    def backward(self, grad: Value, x: Value, order: int) -> Value:
+        return grad * Polygamma.on(x, order + 1)
+
+
+class Digamma(Polygamma):
+    """The same op, under the name that its errors should give."""
+
+
+@elementwise_op(ANY, aliases="special.digamma special.psi")
+def digamma(input: Tensor) -> Tensor:
+    """The derivative of `lgamma`."""
+    return unary(Digamma, input, 0)
+
+
+@elementwise_op(ANY, aliases="special.polygamma", method=False, in_place=False)
+def polygamma(n: int, input: Tensor) -> Tensor:
+    """The n-th derivative of `digamma`."""
+    if operator.index(n) < 0:
+        raise RuntimeError(f"polygamma: the order n cannot be negative, but is {n}")
+    return unary(Polygamma, input, int(n))
+
+
+@op(home="Tensor", name="polygamma", in_place=True)
+def polygamma_method(input: Tensor, n: int) -> Tensor:
+    """The n-th derivative of `digamma`."""
+    return polygamma(n, input)
+
+
+class Logit(Analytic):
+    def forward(self, x: Array, eps: float | None) -> Array:
+        if eps is not None:
+            x = np.where(x < eps, eps, np.minimum(x, 1 - eps))
+        return np.log(x / (1 - x))
+
+    def backward(self, grad: Value, x: Value, eps: float | None) -> Value:
+        if eps is None:
+            return grad / choose((x < 0) | (x > 1), math.nan, x * (1 - x))
+        clamped = (x < eps) | (x > 1 - eps)
+        return choose(clamped, 0, grad / choose(clamped, 1, x * (1 - x)))
+
+
+@elementwise_op(ANY, aliases="special.logit")
+def logit(input: Tensor, eps: float | None = None) -> Tensor:
+    """log(x / (1 - x)), after clamping x to [eps, 1 - eps] if eps is given."""
+    return unary(Logit, input, None if eps is None else number_of("logit", "eps", eps))
+
+
+class Xlogy(Analytic):
+    def forward(self, x: Array, y: Array) -> Array:
+        x, y = as_arrays(x, y)
+        return np.where((x == 0) & (y == y), 0, x * np.log(y))
+
+    def backward_x(self, grad: Value, x: Value, y: Value) -> Value:
+        return choose((x == 0) & (y <= 0), 0, Xlogy.on(grad, y))
+
+    def backward_y(self, grad: Value, x: Value, y: Value) -> Value:
+        return grad * x / y
+
+
+@elementwise_op(ANY, aliases="special.xlogy")
+def xlogy(input: Operand, other: Operand) -> Tensor:
+    """input * log(other), or 0 where input is 0 and other is not NaN."""
+    return binary(Xlogy, input, other)
+
+
+class Logaddexp(Elementwise):
+    accepts = FLOATS
+
+    def forward(self, x: Array, y: Array) -> Array:
+        return np.logaddexp(x, y)
+
+    def backward_x(self, grad: Value, x: Value, y: Value) -> Value:
+        return grad * _softmax_share(x, y)
+
+    def backward_y(self, grad: Value, x: Value, y: Value) -> Value:
+        return grad * _softmax_share(y, x)
+
+
+def _softmax_share(x: Value, y: Value) -> Value:
+    """exp(x) / (exp(x) + exp(y)), with no overflow in it or in its derivatives."""
+    leads = x > y
+    ratio = Exp.on(choose(leads, y - x, x - y))
+    return choose(leads, 1, ratio) / (1 + ratio)
+
+
+@elementwise_op(FLOATS, in_place=False)
+def logaddexp(input: Tensor, other: Tensor) -> Tensor:
+    """log(exp(input) + exp(other)), with no overflow in the exponentials."""
+    check_tensors("logaddexp", input, other)
+    return binary(Logaddexp, input, other)

@@ -1,0 +1,322 @@
+"""Mathematical functions of one tensor."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from minifw.autograd.graph import Value
+from minifw.backends import arrays
+from minifw.backends.arrays import Array
+from minifw.core.dtypes import ANY, FLOATS, NUMBERS
+from minifw.ops.base.arguments import array_of, check_numeric
+from minifw.ops.base.autocast import FULL_ON_GPU
+from minifw.ops.base.elementwise import Elementwise, unary
+from minifw.ops.registry import elementwise_op, op
+
+if TYPE_CHECKING:
+    from minifw._tensor import Tensor
+
+
+class Analytic(Elementwise):
+    """A function whose values are floats even where its argument is whole."""
+
+    converts_to_float = True
+
+
+class Stepwise(Elementwise):
+    """A function that is constant between its jumps."""
+
+    def backward(self, grad: Value) -> Value:
+        return Zeros.on(grad)
+
+
+class Zeros(Stepwise):
+    def forward(self, x: Array) -> Array:
+        return np.zeros_like(x)
+
+
+def as_arrays(x: Array, y: Array) -> tuple[Array, Array]:
+    """Two operands, of which one may be a number, as arrays of one dtype."""
+    typed = x if hasattr(x, "dtype") else y
+    x, y = (
+        value if hasattr(value, "dtype") else arrays.namespace(typed).full((), value, typed.dtype)
+        for value in (x, y)
+    )
+    return x, y
+
+
+class Identity(Elementwise):
+    exact_in_half = True
+
+    def forward(self, x: Array) -> Array:
+        return arrays.copy(x)
+
+    def backward(self, grad: Value) -> Value:
+        return grad
+
+
+@op(NUMBERS, method=True)
+def positive(input: Tensor) -> Tensor:
+    """The input itself."""
+    check_numeric("positive", input)
+    return input
+
+
+class Neg(Elementwise):
+    accepts = NUMBERS
+    exact_in_half = True
+
+    def forward(self, x: Array) -> Array:
+        return -x
+
+    def backward(self, grad: Value) -> Value:
+        return -grad
+
+
+@elementwise_op(NUMBERS, aliases="negative")
+def neg(input: Tensor) -> Tensor:
+    """The negative of each element."""
+    return unary(Neg, input)
+
+
+class Sign(Stepwise):
+    def forward(self, x: Array) -> Array:
+        if x.dtype.kind in "bu":
+            return (x != 0).astype(x.dtype)
+        return (x > 0).astype(x.dtype) - (x < 0).astype(x.dtype)  # NumPy's sign of NaN is not 0
+
+
+@elementwise_op(ANY, aliases="sgn")
+def sign(input: Tensor) -> Tensor:
+    """-1, 0 or 1 for each element."""
+    return unary(Sign, input)
+
+
+class Abs(Elementwise):
+    accepts = NUMBERS
+    exact_in_half = True
+
+    def forward(self, x: Array) -> Array:
+        return np.abs(x)
+
+    def backward(self, grad: Value, x: Value) -> Value:
+        return grad * Sign.on(x)
+
+
+@elementwise_op(NUMBERS, aliases="absolute")
+def abs(input: Tensor) -> Tensor:
+    """The absolute value of each element."""
+    return unary(Abs, input)
+
+
+class Floor(Stepwise):
+    accepts = NUMBERS
+
+    def forward(self, x: Array) -> Array:
+        return np.floor(x) if arrays.is_float(x) else arrays.copy(x)
+
+
+@elementwise_op(NUMBERS)
+def floor(input: Tensor) -> Tensor:
+    """The largest whole number that is not above each element."""
+    return unary(Floor, input)
+
+
+class Ceil(Stepwise):
+    accepts = NUMBERS
+
+    def forward(self, x: Array) -> Array:
+        return np.ceil(x) if arrays.is_float(x) else arrays.copy(x)
+
+
+@elementwise_op(NUMBERS)
+def ceil(input: Tensor) -> Tensor:
+    """The smallest whole number that is not below each element."""
+    return unary(Ceil, input)
+
+
+class Trunc(Stepwise):
+    accepts = NUMBERS
+
+    def forward(self, x: Array) -> Array:
+        return np.trunc(x) if arrays.is_float(x) else arrays.copy(x)
+
+
+@elementwise_op(NUMBERS, aliases="fix")
+def trunc(input: Tensor) -> Tensor:
+    """Each element, rounded toward zero."""
+    return unary(Trunc, input)
+
+
+class Frac(Elementwise):
+    accepts = FLOATS
+
+    def forward(self, x: Array) -> Array:
+        return x - np.trunc(x)
+
+    def backward(self, grad: Value) -> Value:
+        return grad
+
+
+@elementwise_op(FLOATS)
+def frac(input: Tensor) -> Tensor:
+    """The fractional part of each element, which has the element's sign."""
+    return unary(Frac, input)
+
+
+class Round(Stepwise):
+    accepts = NUMBERS
+
+    def forward(self, x: Array, decimals: int) -> Array:
+        return np.round(x, decimals) if arrays.is_float(x) else arrays.copy(x)
+
+
+@elementwise_op(NUMBERS, aliases="special.round")
+def round(input: Tensor, *, decimals: int = 0) -> Tensor:
+    """Each element, rounded to that many decimals; halves go to the even neighbour."""
+    if decimals and not arrays.is_float(array_of("round", input)):
+        raise RuntimeError(f"round: decimals={decimals} needs floats, but got {input.dtype}")
+    return unary(Round, input, decimals)
+
+
+class Reciprocal(Analytic):
+    def forward(self, x: Array) -> Array:
+        return 1 / x
+
+    def backward(self, grad: Value, output: Value) -> Value:
+        return -grad * output * output
+
+
+@elementwise_op(ANY, autocast=FULL_ON_GPU)
+def reciprocal(input: Tensor) -> Tensor:
+    """One over each element."""
+    return unary(Reciprocal, input)
+
+
+class Sqrt(Analytic):
+    def forward(self, x: Array) -> Array:
+        return np.sqrt(x)
+
+    def backward(self, grad: Value, output: Value) -> Value:
+        return grad / (2 * output)
+
+
+@elementwise_op(ANY)
+def sqrt(input: Tensor) -> Tensor:
+    """The square root of each element."""
+    return unary(Sqrt, input)
+
+
+class Rsqrt(Analytic):
+    def forward(self, x: Array) -> Array:
+        return 1 / np.sqrt(x)
+
+    def backward(self, grad: Value, output: Value) -> Value:
+        return -0.5 * grad * output * output * output
+
+
+@elementwise_op(ANY, autocast=FULL_ON_GPU)
+def rsqrt(input: Tensor) -> Tensor:
+    """One over the square root of each element."""
+    return unary(Rsqrt, input)
+
+
+class Exp(Analytic):
+    def forward(self, x: Array) -> Array:
+        return np.exp(x)
+
+    def backward(self, grad: Value, output: Value) -> Value:
+        return grad * output
+
+
+@elementwise_op(ANY, autocast=FULL_ON_GPU)
+def exp(input: Tensor) -> Tensor:
+    """e to the power of each element."""
+    return unary(Exp, input)
+
+
+class Exp2(Analytic):
+    def forward(self, x: Array) -> Array:
+        return np.exp2(x)
+
+    def backward(self, grad: Value, output: Value) -> Value:
+        return grad * output * math.log(2)
+
+
+@elementwise_op(ANY, aliases="special.exp2")
+def exp2(input: Tensor) -> Tensor:
+    """2 to the power of each element."""
+    return unary(Exp2, input)
+
+
+class Expm1(Analytic):
+    def forward(self, x: Array) -> Array:
+        return np.expm1(x)
+
+    def backward(self, grad: Value, output: Value) -> Value:
+        return grad * (output + 1)
+
+
+@elementwise_op(ANY, aliases="special.expm1", autocast=FULL_ON_GPU)
+def expm1(input: Tensor) -> Tensor:
+    """exp(x) - 1, accurate near zero."""
+    return unary(Expm1, input)
+
+
+class Log(Analytic):
+    def forward(self, x: Array) -> Array:
+        return np.log(x)
+
+    def backward(self, grad: Value, x: Value) -> Value:
+        return grad / x
+
+
+@elementwise_op(ANY, autocast=FULL_ON_GPU)
+def log(input: Tensor) -> Tensor:
+    """The natural logarithm of each element."""
+    return unary(Log, input)
+
+
+class Log1p(Analytic):
+    def forward(self, x: Array) -> Array:
+        return np.log1p(x)
+
+    def backward(self, grad: Value, x: Value) -> Value:
+        return grad / (x + 1)
+
+
+@elementwise_op(ANY, aliases="special.log1p", autocast=FULL_ON_GPU)
+def log1p(input: Tensor) -> Tensor:
+    """log(1 + x), accurate near zero."""
+    return unary(Log1p, input)
+
+
+class Log2(Analytic):
+    def forward(self, x: Array) -> Array:
+        return np.log2(x)
+
+    def backward(self, grad: Value, x: Value) -> Value:
+        return grad / (x * math.log(2))
+
+
+@elementwise_op(ANY, autocast=FULL_ON_GPU)
+def log2(input: Tensor) -> Tensor:
+    """The logarithm to base 2 of each element."""
+    return unary(Log2, input)
+
+
+class Log10(Analytic):
+    def forward(self, x: Array) -> Array:
+        return np.log10(x)
+
+    def backward(self, grad: Value, x: Value) -> Value:
+        return grad / (x * math.log(10))
+
+
+@elementwise_op(ANY, autocast=FULL_ON_GPU)
+def log10(input: Tensor) -> Tensor:
+    """The logarithm to base 10 of each element."""
+    return unary(Log10, input)

@@ -1,0 +1,57 @@
+"""What convolution and pooling share: their three ranks, and their checks."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from minifw.backends.arrays import Shape
+from minifw.backends.window import Window
+from minifw.core.dtypes import DTypes
+from minifw.ops.base.arguments import array_of
+from minifw.ops.base.autocast import Rules
+from minifw.ops.registry import op
+
+if TYPE_CHECKING:
+    from minifw._tensor import Tensor
+
+
+def in_three_ranks(
+    name: str, dtypes: DTypes, autocast: Rules | None = None, for_volumes: Rules | None = None
+) -> Callable[[Callable[..., Any]], None]:
+    """Declare `conv1d`, `conv2d` and `conv3d`, say, from one function that takes the rank first."""
+
+    def declare(function: Callable[..., Any]) -> None:
+        for rank, rules in enumerate((autocast, autocast, for_volumes or autocast), 1):
+            of_rank = functools.partial(function, rank)
+            of_rank.__doc__ = str(function.__doc__).replace("N-D", f"{rank}-D")
+            op(dtypes, home="F", name=f"{name}{rank}d", autocast=rules)(of_rank)
+
+    return declare
+
+
+def images_of(op: str, input: Tensor, rank: int) -> Tensor:
+    """An input [batch, channels, *size] as it is, and [channels, *size] as a batch of one."""
+    shape = array_of(op, input).shape
+    if len(shape) - rank not in (1, 2) or 0 in shape[-rank - 1 :]:
+        raise RuntimeError(
+            f"{op}: expected a {rank + 1}D (unbatched) or {rank + 2}D (batched) input, empty in "
+            f"its batch at most, but got shape {list(shape)}"
+        )
+    return input if len(shape) == rank + 2 else input[None]
+
+
+def unbatched(result: Tensor, input: Tensor, rank: int) -> Tensor:
+    """The result, without the batch axis if `images_of` had to give the input one."""
+    return result if input._array.ndim == rank + 2 else result[0]
+
+
+def check_window_fits(op: str, window: Window, size: Shape) -> None:
+    """Refuse a window that is larger than the padded input."""
+    if min(window.output_size(size)) < 1:
+        padded = list(map(sum, zip(size, window.before, window.after, strict=True)))
+        raise RuntimeError(
+            f"{op}: kernel size {list(window.size)} with dilation {list(window.dilation)} can't "
+            f"be greater than the padded input size {padded}"
+        )

@@ -1,0 +1,193 @@
+"""Losses on differences and on margins, and the reductions that all losses share."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from minifw.autograd.graph import Value
+from minifw.autograd.op import Op
+from minifw.backends.arrays import Array
+from minifw.backends.pieces import by_lanes
+from minifw.core import dtypes
+from minifw.core.dtypes import FLOATS, NUMBERS
+from minifw.core.slips import warn
+from minifw.ops.base.arguments import array_of
+from minifw.ops.base.autocast import FULL
+from minifw.ops.base.casting import cast
+from minifw.ops.base.promotion import promote_floats
+from minifw.ops.math.clamping import Clamp
+from minifw.ops.nn.similarity import pairwise_distance
+from minifw.ops.registry import op
+
+if TYPE_CHECKING:
+    from minifw._tensor import Tensor
+
+
+def reduction_of(size_average: bool | None, reduce: bool | None, reduction: str) -> str:
+    """The reduction that is asked for, by its name or by the two older flags."""
+    if size_average is not None or reduce is not None:
+        return "none" if reduce is False else "sum" if size_average is False else "mean"
+    if reduction not in ("none", "mean", "sum"):
+        raise ValueError(
+            f"{reduction!r} is not a valid value for reduction: use 'none', 'mean' or 'sum'"
+        )
+    return reduction
+
+
+def reduced(losses: Tensor, reduction: str) -> Tensor:
+    """The losses as they are, or their mean, or their sum."""
+    return losses if reduction == "none" else losses.mean() if reduction == "mean" else losses.sum()
+
+
+def _errors(
+    op: str, input: Tensor, target: Tensor, weight: Tensor | None = None
+) -> tuple[Tensor, dtypes.dtype]:
+    """input - target in the dtype to compute in, and the dtype of the loss."""
+    (x, y), dtype = promote_floats(op, input, target)
+    if x._array.shape != y._array.shape:
+        warn(
+            f"{op}: the target size {list(y.shape)} is different to the input size "
+            f"{list(x.shape)}; they are broadcast, which is seldom what is meant"
+        )
+    if weight is not None and array_of(op, weight).shape != x._array.shape:
+        raise ValueError(f"{op}: weight {list(weight.shape)} must match input {list(x.shape)}")
+    return x - y, dtype
+
+
+def _weighted(losses: Tensor, weight: Tensor | None, reduction: str) -> Tensor:
+    """`reduced`, where a mean divides by the total of the weights."""
+    if weight is None:
+        return reduced(losses, reduction)
+    if reduction == "mean":
+        return (losses * weight).sum() / weight.sum(dtype=losses.dtype)
+    return reduced(losses * weight, reduction)
+
+
+@op(FLOATS, home="F", autocast=FULL)
+def mse_loss(
+    input: Tensor,
+    target: Tensor,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+    weight: Tensor | None = None,
+) -> Tensor:
+    """The squared differences, optionally weighted, then reduced."""
+    errors, dtype = _errors("mse_loss", input, target, weight)
+    return cast(_weighted(errors**2, weight, reduction_of(size_average, reduce, reduction)), dtype)
+
+
+@op(FLOATS, home="F", autocast=FULL)
+def l1_loss(
+    input: Tensor,
+    target: Tensor,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+    weight: Tensor | None = None,
+) -> Tensor:
+    """The absolute differences, optionally weighted, then reduced."""
+    reduction = reduction_of(size_average, reduce, reduction)
+    errors, dtype = _errors("l1_loss", input, target, weight)
+    return cast(_weighted(errors.abs(), weight, reduction), dtype)
+
+
+class Huber(Op):
+    def forward(self, x: Array, delta: float) -> Array:
+        def loss(part: Array) -> Array:
+            slope = np.clip(part, -delta, delta)
+            return slope * (part - 0.5 * slope)
+
+        return by_lanes(loss, (), x)
+
+    def backward(self, grad: Value, x: Value, delta: float) -> Value:
+        return grad * Clamp.on(x, -delta, delta)
+
+
+@op(FLOATS, home="F", autocast=FULL)
+def huber_loss(
+    input: Tensor,
+    target: Tensor,
+    reduction: str = "mean",
+    delta: float = 1.0,
+    weight: Tensor | None = None,
+) -> Tensor:
+    """Half the squared difference up to `delta`, and a straight line from there on."""
+    if not delta > 0:
+        raise RuntimeError(f"huber_loss: delta must be positive, but is {delta}")
+    errors, dtype = _errors("huber_loss", input, target, weight)
+    losses = Huber.apply(errors, float(delta))
+    # Unlike that of mse_loss, PyTorch's weighted mean here divides by the count.
+    losses = losses if weight is None else losses * weight
+    return cast(reduced(losses, reduction_of(None, None, reduction)), dtype)
+
+
+@op(FLOATS, home="F", autocast=FULL)
+def smooth_l1_loss(
+    input: Tensor,
+    target: Tensor,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+    beta: float = 1.0,
+) -> Tensor:
+    """The absolute difference, rounded off to a parabola below `beta`: `huber_loss` / beta."""
+    if not beta >= 0:
+        raise RuntimeError(f"smooth_l1_loss: beta must not be negative, but is {beta}")
+    errors, dtype = _errors("smooth_l1_loss", input, target)
+    losses = Huber.apply(errors, float(beta)) / beta if beta else errors.abs()
+    return cast(reduced(losses, reduction_of(size_average, reduce, reduction)), dtype)
+
+
+def _of_one_rank(op: str, *tensors: Tensor) -> tuple[list[Tensor], dtypes.dtype]:
+    if len({array_of(op, tensor).ndim for tensor in tensors}) > 1:
+        shapes = ", ".join(str(list(tensor.shape)) for tensor in tensors)
+        raise RuntimeError(f"{op}: needs the same number of dimensions in all of {shapes}")
+    return promote_floats(op, *tensors, takes_integers=True)
+
+
+@op(NUMBERS, home="F", autocast=FULL)
+def margin_ranking_loss(
+    input1: Tensor,
+    input2: Tensor,
+    target: Tensor,
+    margin: float = 0,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+) -> Tensor:
+    """max(0, margin - target * (input1 - input2)), for a target of 1 or -1."""
+    (first, second, sign), dtype = _of_one_rank("margin_ranking_loss", input1, input2, target)
+    losses = (margin - sign * (first - second)).clamp_min(0)
+    return cast(reduced(losses, reduction_of(size_average, reduce, reduction)), dtype)
+
+
+@op(NUMBERS, home="F", autocast=FULL)
+def triplet_margin_loss(
+    anchor: Tensor,
+    positive: Tensor,
+    negative: Tensor,
+    margin: float = 1.0,
+    p: float = 2,
+    eps: float = 1e-6,
+    swap: bool = False,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+) -> Tensor:
+    """max(0, margin + distance(anchor, positive) - distance(anchor, negative)).
+
+    With `swap`, the positive stands in for the anchor where it is nearer to the negative.
+    """
+    if not margin > 0:
+        raise ValueError(f"triplet_margin_loss: margin must be positive, but is {margin}")
+    (anchor, positive, negative), dtype = _of_one_rank(
+        "triplet_margin_loss", anchor, positive, negative
+    )
+    far = pairwise_distance(anchor, negative, p, eps)
+    if swap:
+        far = far.minimum(pairwise_distance(positive, negative, p, eps))
+    losses = (margin + pairwise_distance(anchor, positive, p, eps) - far).clamp_min(0)
+    return cast(reduced(losses, reduction_of(size_average, reduce, reduction)), dtype)

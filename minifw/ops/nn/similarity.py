@@ -1,0 +1,52 @@
+"""Directions of vectors, and the angles and distances between them."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from minifw.core.dtypes import FLOATS, NUMBERS
+from minifw.ops.base.arguments import Dims, axis_of
+from minifw.ops.base.autocast import FULL_ON_GPU
+from minifw.ops.base.casting import cast
+from minifw.ops.base.promotion import promote_floats
+from minifw.ops.base.results import write_out
+from minifw.ops.registry import op
+
+if TYPE_CHECKING:
+    from minifw._tensor import Tensor
+
+
+def _unit(x: Tensor, p: float, dim: Dims, eps: float) -> Tensor:
+    return x / x.norm(p, dim, True).clamp_min(eps)
+
+
+@op(FLOATS, home="F", autocast=FULL_ON_GPU)
+def normalize(
+    input: Tensor, p: float = 2.0, dim: Dims = 1, eps: float = 1e-12, out: Tensor | None = None
+) -> Tensor:
+    """Each vector along `dim` divided by its p-norm, or by `eps` if that is larger."""
+    (x,), dtype = promote_floats("normalize", input)
+    return write_out("normalize", cast(_unit(x, p, dim, eps), dtype), out)
+
+
+@op(FLOATS, home="F", autocast=FULL_ON_GPU)
+def cosine_similarity(x1: Tensor, x2: Tensor, dim: int = 1, eps: float = 1e-8) -> Tensor:
+    """The cosine of the angle between vectors along `dim`. No length counts as less than `eps`."""
+    operands, dtype = promote_floats("cosine_similarity", x1, x2)
+    if eps < 0:
+        raise RuntimeError(f"cosine_similarity: eps must not be negative, but is {eps}")
+    shape = np.broadcast_shapes(x1.shape, x2.shape)
+    axis = axis_of("cosine_similarity", dim, len(shape))
+    a, b = (_unit(x.expand(shape), 2, axis, eps) for x in operands)
+    return cast((a * b).sum(axis), dtype)
+
+
+@op(NUMBERS, home="F", autocast=FULL_ON_GPU)
+def pairwise_distance(
+    x1: Tensor, x2: Tensor, p: float = 2.0, eps: float = 1e-6, keepdim: bool = False
+) -> Tensor:
+    """The p-norm of x1 - x2 + eps along the last axis."""
+    (a, b), dtype = promote_floats("pairwise_distance", x1, x2, takes_integers=True)
+    return cast((a - b + eps).norm(p, -1, keepdim), dtype)

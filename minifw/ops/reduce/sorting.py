@@ -1,0 +1,138 @@
+"""Finding and sorting by value. Each op finds positions, and gathers the values at them."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from minifw.autograd.graph import is_tensor, widen
+from minifw.autograd.op import Op
+from minifw.backends.arrays import Array
+from minifw.backends.pieces import by_lanes, is_large
+from minifw.core.dtypes import ANY
+from minifw.ops.array.gathering import take_along
+from minifw.ops.array.indexing import ALL
+from minifw.ops.base.arguments import array_of, axis_of
+from minifw.ops.math.clamping import maximum, minimum
+from minifw.ops.reduce.reductions import Amax, Amin, nonempty_axes
+from minifw.ops.registry import op
+
+if TYPE_CHECKING:
+    from minifw._tensor import Tensor
+
+
+class Found(NamedTuple):
+    """Values, and their positions along the axis that was searched."""
+
+    values: Tensor
+    indices: Tensor
+
+
+def found_at(input: Tensor, axis: int, indices: Tensor, keepdim: bool) -> Found:
+    """The result of a reduction that has picked one position along the axis."""
+    values = take_along(input, axis, indices)
+    if not keepdim:
+        values, indices = values.squeeze(axis), indices.squeeze(axis)
+    return Found(values, indices)
+
+
+class ArgExtreme(Op):
+    def forward(self, x: Array, method: str, axis: int | None, keepdim: bool) -> Array:
+        if axis is None or not is_large(x) or (axis == x.ndim - 1 and x.flags.c_contiguous):
+            return getattr(widen(x), method)(axis, keepdims=keepdim).astype(np.int64, copy=False)
+        # Along any other axis, NumPy would first copy the whole array.
+        found = by_lanes(lambda part: getattr(widen(part), method)(axis, keepdims=True), (axis,), x)
+        return found if keepdim else found.squeeze(axis)
+
+
+def _locate(op: str, method: str, input: Tensor, dim: int | None, keepdim: bool) -> Tensor:
+    axes = nonempty_axes(op, input, dim)
+    return ArgExtreme.apply(input, method, None if dim is None or not axes else axes[0], keepdim)
+
+
+@op(ANY, method=True, out=True)
+def argmax(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Tensor:
+    """The position of the first maximum along `dim`, or in the flattened tensor."""
+    return _locate("argmax", "argmax", input, dim, keepdim)
+
+
+@op(ANY, method=True, out=True)
+def argmin(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Tensor:
+    """The position of the first minimum along `dim`, or in the flattened tensor."""
+    return _locate("argmin", "argmin", input, dim, keepdim)
+
+
+def _extreme(op: str, input: Tensor, dim: Any, keepdim: bool) -> Any:
+    if is_tensor(dim):
+        return (maximum if op == "max" else minimum)(input, dim)
+    if dim is None:
+        axes = nonempty_axes(op, input, None)
+        return (Amax if op == "max" else Amin).apply(input, axes, False)
+    indices = _locate(op, f"arg{op}", input, dim, True)
+    return found_at(input, axis_of(op, dim, input.ndim), indices, keepdim)
+
+
+@op(ANY, method=True, out=True)
+def max(input: Tensor, dim: Any = None, keepdim: bool = False) -> Any:
+    """The largest element; with a dim, (values, indices) along it; with a tensor, `maximum`."""
+    return _extreme("max", input, dim, keepdim)
+
+
+@op(ANY, method=True, out=True)
+def min(input: Tensor, dim: Any = None, keepdim: bool = False) -> Any:
+    """The smallest element; with a dim, (values, indices) along it; with a tensor, `minimum`."""
+    return _extreme("min", input, dim, keepdim)
+
+
+def _order(x: Array, axis: int, descending: bool) -> Array:
+    if not descending:
+        return np.argsort(widen(x), axis, kind="stable")
+    # Reversing before and after keeps equal elements in their order.
+    order = np.argsort(np.flip(widen(x), axis), axis, kind="stable")
+    return np.flip(np.subtract(x.shape[axis] - 1, order, out=order), axis)
+
+
+class Argsort(Op):
+    """The positions of the elements at a run of ranks, or at one rank in each lane."""
+
+    def forward(self, x: Array, axis: int, descending: bool, ranks: slice | Array) -> Array:
+        if not x.ndim:
+            return np.zeros_like(x, np.int64)
+
+        def in_run(lanes: Array) -> Array:
+            return _order(lanes, axis, descending)[*[ALL] * axis, ranks].copy(order="C")
+
+        def one_each(lanes: Array, chosen: Array) -> Array:
+            return np.take_along_axis(_order(lanes, axis, descending), chosen, axis)
+
+        if isinstance(ranks, slice):
+            return by_lanes(in_run, (axis,), x)
+        return by_lanes(one_each, (axis,), x, ranks)
+
+
+@op(ANY, method=True)
+def argsort(
+    input: Tensor, dim: int = -1, descending: bool = False, *, stable: bool = False
+) -> Tensor:
+    """The positions that sort the tensor along `dim`. It is stable; NaN counts as largest."""
+    axis = axis_of("argsort", dim, array_of("argsort", input).ndim)
+    return Argsort.apply(input, axis, descending, ALL)
+
+
+@op(ANY, method=True, out=True)
+def sort(input: Tensor, dim: int = -1, descending: bool = False, *, stable: bool = False) -> Found:
+    """The values in order along `dim`, and where each came from."""
+    indices = argsort(input, dim, descending)
+    return Found(take_along(input, axis_of("sort", dim, input.ndim), indices), indices)
+
+
+@op(ANY, method=True, out=True)
+def topk(input: Tensor, k: int, dim: int = -1, largest: bool = True, sorted: bool = True) -> Found:
+    """The k largest (or smallest) values along `dim`, in order, and where each came from."""
+    shape = array_of("topk", input).shape
+    axis = axis_of("topk", dim, len(shape))
+    if not 0 <= k <= (shape[axis] if shape else 1):
+        raise RuntimeError(f"topk: k={k} is out of range for dimension {dim} of {list(shape)}")
+    indices = Argsort.apply(input, axis, largest, slice(k))
+    return Found(take_along(input, axis, indices), indices)

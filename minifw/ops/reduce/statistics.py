@@ -1,0 +1,133 @@
+"""Variances and standard deviations."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from minifw.autograd.graph import Value, widen
+from minifw.autograd.op import Op
+from minifw.backends import kernels
+from minifw.backends.arrays import Array, Shape
+from minifw.core.dtypes import FLOATS
+from minifw.core.slips import warn
+from minifw.ops.base.arguments import Dims, axes_of, floats_of
+from minifw.ops.base.elementwise import choose
+from minifw.ops.math.arithmetic import Mul, Sub
+from minifw.ops.reduce.reductions import Mean, count_over, kept
+from minifw.ops.registry import op
+
+if TYPE_CHECKING:
+    from minifw._tensor import Tensor
+
+
+def _result(values: Array, x: Array, axes: Shape, keepdim: bool) -> Array:
+    return (values if keepdim else values.squeeze(axes)).astype(x.dtype, copy=False)
+
+
+def _deviations_times(x: Value, axes: Shape, factor: Value) -> Value:
+    x = widen(x)
+    return Mul.on(Sub.on(x, Center.on(x, axes, True)), kept(factor, x.shape, axes))
+
+
+class Center(Mean):
+    """A mean that is finite even if the sum is not."""
+
+    def forward(self, x: Array, axes: Shape, keepdim: bool) -> Array:
+        return _result(kernels.moments(x, axes)[0], x, axes, keepdim)
+
+
+class Var(Op):
+    def forward(self, x: Array, axes: Shape, keepdim: bool, freedom: float) -> Array:
+        return _result(kernels.moments(x, axes)[1] / freedom, x, axes, keepdim)
+
+    def backward(self, grad: Value, x: Value, axes: Shape, freedom: float) -> Value:
+        return _deviations_times(x, axes, 2 * widen(grad) / freedom)
+
+
+class Std(Op):
+    """The variance is never rounded to the dtype of x, whose range it may leave."""
+
+    def forward(self, x: Array, axes: Shape, keepdim: bool, freedom: float) -> Array:
+        return _result(np.sqrt(kernels.moments(x, axes)[1] / freedom), x, axes, keepdim)
+
+    def backward(self, grad: Value, x: Value, axes: Shape, freedom: float, output: Value) -> Value:
+        flat = output == 0  # where the slope counts as zero
+        factor = choose(flat, 0, widen(grad) / widen(choose(flat, 1, output)) / freedom)
+        return _deviations_times(x, axes, factor)
+
+
+def _spread(
+    op: type[Op],
+    input: Tensor,
+    dim: Dims,
+    unbiased: bool | None,
+    keepdim: bool,
+    correction: float | None,
+    suffix: str = "",
+) -> tuple[Tensor, Shape]:
+    """The op's result, and the axes that it is taken over."""
+    name = op.name + suffix
+    if isinstance(dim, bool):  # the form var(input, unbiased)
+        dim, unbiased = None, dim
+    if correction is None:
+        correction = 1 if unbiased is None else int(unbiased)
+    axes = axes_of(name, dim, floats_of(name, input).ndim)
+    if (freedom := count_over(input.shape, axes) - correction) <= 0:
+        warn(f"{op.name}: degrees of freedom is <= 0, so the result is not finite")
+    return op.apply(input, axes, keepdim, max(freedom, 0)), axes
+
+
+@op(FLOATS, method=True, out=True)
+def var(
+    input: Tensor,
+    dim: Dims = None,
+    unbiased: bool | None = None,
+    keepdim: bool = False,
+    *,
+    correction: float | None = None,
+) -> Tensor:
+    """The variance over `dim`, dividing by the count less `correction` (1 by default)."""
+    return _spread(Var, input, dim, unbiased, keepdim, correction)[0]
+
+
+@op(FLOATS, method=True, out=True)
+def std(
+    input: Tensor,
+    dim: Dims = None,
+    unbiased: bool | None = None,
+    keepdim: bool = False,
+    *,
+    correction: float | None = None,
+) -> Tensor:
+    """The square root of `var`."""
+    return _spread(Std, input, dim, unbiased, keepdim, correction)[0]
+
+
+@op(FLOATS)
+def var_mean(
+    input: Tensor,
+    dim: Dims = None,
+    unbiased: bool | None = None,
+    keepdim: bool = False,
+    *,
+    correction: float | None = None,
+) -> tuple[Tensor, Tensor]:
+    """`var` and `mean` together."""
+    variance, axes = _spread(Var, input, dim, unbiased, keepdim, correction, "_mean")
+    return variance, Center.apply(input, axes, keepdim)
+
+
+@op(FLOATS)
+def std_mean(
+    input: Tensor,
+    dim: Dims = None,
+    unbiased: bool | None = None,
+    keepdim: bool = False,
+    *,
+    correction: float | None = None,
+) -> tuple[Tensor, Tensor]:
+    """`std` and `mean` together."""
+    deviation, axes = _spread(Std, input, dim, unbiased, keepdim, correction, "_mean")
+    return deviation, Center.apply(input, axes, keepdim)

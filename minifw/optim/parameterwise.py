@@ -1,0 +1,104 @@
+"""The base of the built-in optimizers that take one gradient a step."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+from minifw._tensor import Tensor
+from minifw.autograd import views
+from minifw.autograd.errors import describe
+from minifw.autograd.grad_mode import enable_grad, no_grad
+from minifw.autograd.modes import marked
+from minifw.core import dtypes
+from minifw.ops.array.creation import full, zeros_like
+from minifw.ops.array.sparse import SelectedRows
+from minifw.ops.base.writing import update_each
+from minifw.optim.optimizer import Group, Optimizer
+
+_VALID: dict[str, Callable[[Any], bool]] = {
+    **dict.fromkeys(
+        ("alpha", "eps", "initial_accumulator_value", "lr", "lr_decay", "momentum", "weight_decay"),
+        lambda value: value >= 0,
+    ),
+    "betas": lambda pair: len(pair) == 2 and all(0 <= beta < 1 for beta in pair),
+    "rho": lambda value: 0 <= value <= 1,
+}
+
+
+class ParameterwiseOptimizer(Optimizer):
+    """An optimizer that updates each parameter by itself: with ops, or all in one kernel."""
+
+    # It takes a list of calls: each has the settings, a gradient, its parameter, and the state.
+    _kernel: ClassVar[Callable[[list[tuple[Any, ...]]], None] | None] = None
+
+    def step(self, closure: Callable[[], Any] | None = None) -> Any:
+        loss = None
+        if closure is not None:
+            with enable_grad():
+                loss = closure()
+        name = f"{type(self).__name__}.step"
+        with no_grad(), marked(name, "update", self.param_groups):
+            self._update_all(name)
+        return loss
+
+    def _update_all(self, name: str) -> None:
+        calls: list[tuple[Any, ...]] = []
+        try:
+            for group in self.param_groups:
+                for param in group["params"]:
+                    if (grad := param._grad) is not None:
+                        views.check_writable(name, param, False)
+                        self._check_like(param, "grad", grad)
+                        grad, state = -grad if group["maximize"] else grad, self.state[param]
+                        if isinstance(grad, SelectedRows):
+                            call = self._update_rows(param, grad, state, group)
+                        else:
+                            call = self._update(param, grad, state, group)
+                        calls += [call] if call else ()
+        finally:  # those whose state has been started must take their step
+            if kernel := type(self)._kernel:
+                update_each(name, kernel, 2, calls)
+
+    def _update(self, param: Tensor, grad: Tensor, state: dict[str, Any], group: Group) -> Any:
+        """Update the parameter; or return its arguments for `_kernel`, which gets all at once."""
+        raise NotImplementedError
+
+    def _update_rows(
+        self, param: Tensor, grad: SelectedRows, state: dict[str, Any], group: Group
+    ) -> Any:
+        raise RuntimeError(f"{type(self).__name__} does not support sparse gradients")
+
+    def _buffer(self, param: Tensor, state: dict[str, Any], name: str) -> Tensor:
+        """A state tensor that is like the parameter. It starts as zeros."""
+        if (buffer := state.get(name)) is None:
+            buffer = state[name] = zeros_like(param)
+        self._check_like(param, name, buffer)
+        return buffer
+
+    def _check_like(self, param: Tensor, name: str, companion: Tensor) -> None:
+        own: Any = param._array
+        if isinstance(companion, SelectedRows):
+            fits = describe(companion) == describe(param)
+        else:
+            array = companion._array
+            fits = array.shape == own.shape and array.dtype == own.dtype
+            fits = fits and type(array) is type(own) and array.device == own.device
+        if not fits:
+            raise RuntimeError(
+                f"{type(self).__name__}.step: a parameter is {describe(param)}, but its {name} is "
+                f"{describe(companion)}; move or cast the model before the first step"
+            )
+
+    def _count(self, state: dict[str, Any]) -> Tensor:
+        """The parameter's count of steps, which is a tensor on the CPU."""
+        if not isinstance(state.get("step"), Tensor):  # older checkpoints have a number
+            state["step"] = full((), state.get("step", 0), dtype=dtypes.float32)
+        return state["step"]
+
+    def _check_settings(self, group: Group) -> None:
+        if group.get("differentiable"):
+            raise ValueError(f"{type(self).__name__}: differentiable=True is not supported")
+        for name in self.defaults:
+            if not _VALID.get(name, lambda value: True)(group[name]):
+                raise ValueError(f"{type(self).__name__}: invalid {name}: {group[name]}")

@@ -1,0 +1,211 @@
+"""Sets a backward pass against numeric slopes, one direction of the inputs at a time.
+
+For an upstream gradient u and a direction v, backward gives (u J) v and the slopes give u (J v).
+"""
+
+from __future__ import annotations
+
+import dataclasses
+from typing import NamedTuple
+
+import numpy as np
+
+from minifw.backends.arrays import Array
+from minifw.testing.gradients import slopes
+from minifw.testing.gradients.report import Fault
+from minifw.testing.gradients.slopes import Slopes
+from minifw.testing.gradients.subject import Subject
+
+RELATIVE_TOLERANCE = 1e-6  # a hundredth of the smallest error that must be caught
+_AT_THE_POINT = 1e-12  # as a share of each element's size
+_FEW_OUTPUTS = 256  # up to here, a caller's tolerances are applied to each entry of the Jacobian
+
+# The rows of `Prober.upstreams`.
+ONES, RANDOM, BALANCED, LARGE, SMALL = range(5)
+
+
+@dataclasses.dataclass(frozen=True)
+class Settings:
+    """What the caller has chosen. None leaves the choice to the checker."""
+
+    eps: float | None = None
+    atol: float | None = None
+    rtol: float | None = None
+    nondet_tol: float = 0.0
+    check_undefined_grad: bool = True
+    fast_mode: bool = False
+
+    @property
+    def tolerances(self) -> tuple[float, float] | None:
+        """The caller's (atol, rtol), with PyTorch's default for one that is left out."""
+        if self.eps is None and self.atol is None and self.rtol is None:
+            return None
+        return 1e-5 if self.atol is None else self.atol, 1e-3 if self.rtol is None else self.rtol
+
+
+class Reading(NamedTuple):
+    """The derivative along one direction, for each upstream gradient."""
+
+    analytic: Array
+    numeric: Array
+    error: Array  # of the numeric value
+    size: Array  # of the terms that were summed, which may cancel
+    allowed: Array | None  # the difference that the caller's tolerances allow
+    kinked: bool
+
+    def excess(self, relative: float = RELATIVE_TOLERANCE) -> Array:
+        """How many times too large each difference is."""
+        allowed = relative * self.size if self.allowed is None else self.allowed
+        return np.nan_to_num(
+            abs(self.analytic - self.numeric) / (allowed + self.error), posinf=1e300
+        )
+
+    @property
+    def suspicion(self) -> float:
+        """Above 1, the elements are worth a look: one's error is small against the whole."""
+        return float(self._replace(allowed=None).excess(1e-9).max())
+
+    @property
+    def differs(self) -> bool:
+        return bool(self.excess().max() > 1)
+
+
+class Prober:
+    """The function's values and gradients at its point, and the means to take readings there."""
+
+    def __init__(self, subject: Subject, settings: Settings, rng: np.random.Generator) -> None:
+        self.subject, self.settings, self.rng = subject, settings, rng
+        point = subject.point
+        # How far each element moves in a unit step: its own size, or 1 if it has none.
+        self.scale = np.where(np.isfinite(point) & (point != 0), abs(point), 1)
+        if settings.eps is not None:
+            self.scale = np.ones_like(point)
+        values = subject.values(point)
+        if np.isnan(values).any():
+            raise Fault.undecided(f"{np.isnan(values).sum()} of the function's outputs are NaN")
+        self.live = np.isfinite(values)  # a masked log-probability is -inf, and has no slope
+        if values.size and not self.live.any():
+            raise Fault.undecided("all of the function's outputs are infinite")
+        self.center = np.where(self.live, values, 0)
+        again = subject.values(point)[self.live] - values[self.live]
+        if (abs(again) > 1e-12 * abs(self.center).max(initial=0) + settings.nondet_tol).any():
+            raise Fault.undecided(
+                "the function gives other values when it is run again; if it draws random "
+                "numbers, draw them with minifw, whose draws are replayed"
+            )
+        self.overall = self.random_direction(slice(None), self.scale)
+        self.overall_slopes = self.slopes(self.overall)
+        # A rule may itself lose the last digits of terms of ordinary size, as in 1 - tanh(x)**2.
+        ordinary = np.maximum(self.overall_slopes.size, abs(self.center)).max(initial=0)
+        self.gradient_noise = 1e-14 * min(ordinary, 1)
+        self.upstreams = self._choose_upstreams()
+        self.gradients = np.empty((len(self.upstreams), point.size))
+
+    def signed(self, count: int) -> Array:
+        """Random numbers of either sign that keep away from zero."""
+        return self.rng.uniform(0.5, 1.5, count) * self.rng.choice([-1.0, 1.0], count)
+
+    def random_direction(self, span: slice, scale: Array) -> Array:
+        """A direction that moves all the elements of a span."""
+        direction = np.zeros_like(scale)
+        direction[span] = self.signed(len(scale[span])) * scale[span]
+        return direction
+
+    def _choose_upstreams(self) -> Array:
+        count, found = self.center.size, self.overall_slopes
+        random = self.signed(count)
+        # Weighing each output by one over its slope lets no large one hide a small one.
+        weight = np.nan_to_num(found.size + 1e7 * found.error, posinf=1e300)
+        typical = np.median(found.size[found.size > 0]) if found.size.any() else 1
+        weight = np.clip(np.where(found.size > 0, weight, typical), 1e-6 * min(typical, 1), None)
+        balanced = self.signed(count) * weight.min(initial=np.inf) / weight
+        rows = [np.ones(count), random, balanced, -1e4 * random, 1e-4 * random]
+        if self.settings.tolerances and count <= _FEW_OUTPUTS:
+            rows += list(np.eye(count))
+        return np.array(rows) * self.live
+
+    def slopes(self, direction: Array, phase: float = 1.0) -> Slopes:
+        """The slope of every output along a direction."""
+
+        def line(distance: float) -> Array:
+            try:
+                values = self.subject.values(self.subject.point + distance * direction)
+            except (ArithmeticError, AssertionError, IndexError, RuntimeError, ValueError):
+                return np.full_like(self.center, np.nan)  # the step has left the domain
+            except Fault:  # other shapes, which count only if no step is short enough to avoid them
+                if self.settings.eps is not None or abs(distance) < _AT_THE_POINT:
+                    raise
+                return np.full_like(self.center, np.nan)
+            return np.where(self.live, values, 0)
+
+        if self.settings.eps is not None:
+            return slopes.central_difference(line, self.center, self.settings.eps)
+        return slopes.measure(line, self.center, np.clip(1 / abs(direction).max(), 1, 1e300), phase)
+
+    def read(self, direction: Array, found: Slopes | None = None) -> Reading:
+        """Compare the two derivatives along a direction."""
+        found = self.slopes(direction) if found is None else found
+        terms, weights = self.gradients * direction, abs(self.upstreams)
+        floor = self.gradient_noise * min(abs(direction).max(), 1)
+        error = found.error + np.where(found.kinked, 0, abs(found.right - found.left)) + floor
+        allowed = None
+        if tolerances := self.settings.tolerances:
+            atol, rtol = tolerances
+            # What the entries of the Jacobian may be off by, added up. Where there are too many
+            # to see one by one, those that are zero must not hide the others.
+            counted = weights * ((found.size > 0) | (self.center.size <= _FEW_OUTPUTS))
+            entries = np.maximum(counted.sum(1), weights.max(1, initial=0))
+            allowed = atol * entries * abs(direction).sum() + rtol * weights @ found.size
+        return Reading(
+            analytic=terms.sum(1),
+            numeric=self.upstreams @ found.value,
+            error=_norm(np.where(weights > 0, weights * error, 0)) + self.settings.nondet_tol,
+            size=np.maximum(_norm(terms), _norm(weights * found.size)),
+            allowed=allowed,
+            kinked=bool(found.kinked.any()),
+        )
+
+    def read_element(self, position: int) -> Reading:
+        """The reading for one element, as a plain partial derivative."""
+        step = self.scale[position]
+        direction = np.zeros_like(self.scale)
+        direction[position] = step
+        reading = self.read(direction)
+        if reading.differs and self.settings.eps is None:
+            # An error estimate can be small by chance, so a second opinion has to agree.
+            second = self.read(direction, self.slopes(direction, phase=0.37))
+            reading = reading if second.differs else second
+        allowed = None if reading.allowed is None else reading.allowed / step
+        analytic, numeric, error, size = (field / step for field in reading[:4])
+        return Reading(analytic, numeric, error, size, allowed, reading.kinked)
+
+    def locate(self, direction: Array, suspicion: float) -> int:
+        """The element that does most to a difference along the direction, found by halving."""
+        positions = np.flatnonzero(direction)
+
+        def suspicion_of(part: Array) -> float:
+            only = np.zeros_like(direction)
+            only[part] = direction[part]
+            return self.read(only).suspicion
+
+        while positions.size > 1:
+            first, second = np.array_split(positions, 2)
+            found = suspicion_of(first)
+            # The first half often settles it, by holding all of the difference or none.
+            if found < min(1, suspicion / 10):
+                positions = second
+            elif found < suspicion and (other := suspicion_of(second)) > found:
+                positions, suspicion = second, other
+            else:
+                positions, suspicion = first, found
+        return int(positions[0])
+
+
+def _norm(rows: Array) -> Array:
+    """The Euclidean length along the last axis, without overflow or underflow."""
+    length = np.sqrt(np.einsum("...i,...i", rows, rows))
+    if ((length > 1e-140) & (length < np.inf)).all():
+        return length
+    peak = abs(rows).max(-1, keepdims=True, initial=0)
+    length = peak[..., 0] * np.linalg.norm(rows / np.where(peak > 0, peak, 1), axis=-1)
+    return np.where(np.isinf(peak[..., 0]), np.inf, length)

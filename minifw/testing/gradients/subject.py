@@ -1,0 +1,191 @@
+"""The function under test, seen as a map from one flat float64 vector to another."""
+
+from __future__ import annotations
+
+import inspect
+import itertools
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from minifw import autograd
+from minifw._tensor import Tensor
+from minifw.autograd.graph import is_tensor, tensors_in, wrap
+from minifw.backends import arrays
+from minifw.backends.arrays import FLOAT64, Array
+from minifw.backends.dispatch import quietly
+from minifw.nn.module import Module
+from minifw.testing.gradients.report import Fault
+from minifw.testing.gradients.sandbox import Sandbox, same_values
+
+
+class Input(NamedTuple):
+    """A tensor whose gradient is checked, and where its elements lie in the flat vector."""
+
+    name: str
+    tensor: Tensor
+    span: slice
+
+
+def named_tensors(value: Any, name: str) -> Iterator[tuple[str, Tensor]]:
+    """The tensors in nested containers and modules, each with the path to it."""
+    if is_tensor(value):
+        yield name, value
+    elif isinstance(value, Module):
+        yield from value.named_parameters(name)
+        yield from value.named_buffers(name)
+    elif isinstance(value, (Mapping, tuple, list)):
+        for key, item in value.items() if isinstance(value, Mapping) else enumerate(value):
+            yield from named_tensors(item, f"{name}[{key!r}]")
+
+
+def bind(
+    func: Callable[..., Any], inputs: Any, kwargs: Mapping[str, Any] | None
+) -> tuple[Callable[[], Any], list[tuple[str, Tensor]]]:
+    """The call as a function of nothing, and every tensor that it is given."""
+    args = tuple(inputs) if isinstance(inputs, (tuple, list)) else (inputs,)
+    keywords = dict(kwargs or {})
+    if isinstance(inputs, Mapping) and _takes_keywords(func, {**inputs, **keywords}):
+        args, keywords = (), {**inputs, **keywords}
+    owner = getattr(func, "__self__", func)
+    named = [*((f"input {k}", arg) for k, arg in enumerate(args)), *keywords.items(), ("", owner)]
+    found = [pair for name, value in named for pair in named_tensors(value, name) if pair[0]]
+    return lambda: func(*args, **keywords), found
+
+
+def _takes_keywords(func: Callable[..., Any], keywords: dict[str, Any]) -> bool:
+    try:
+        inspect.signature(func.forward if isinstance(func, Module) else func).bind(**keywords)
+    except (TypeError, ValueError):
+        return False
+    return True
+
+
+def _flatten(tensors: list[Tensor]) -> Array:
+    parts = [
+        arrays.to_host(tensor.to_dense()._array).astype(FLOAT64).reshape(-1) for tensor in tensors
+    ]
+    return np.concatenate([np.empty(0), *parts])
+
+
+def _like(values: Array, model: Array, dtype: Any) -> Array:
+    """Flat values from the host, with the shape, the layout and the device of `model`."""
+    device = arrays.device_of(model)
+    with arrays.making_on(device) as xp:
+        result = arrays.empty(model, model.shape, arrays.axis_order(model), dtype)
+        result[...] = xp.asarray(values.astype(dtype, copy=False).reshape(model.shape))
+    return result
+
+
+class Subject:
+    """A call, as a function of those of its tensors that require grad.
+
+    The tensors themselves are given other values for each run, so it does not matter whether the
+    function takes them as arguments or has captured them.
+    """
+
+    def __init__(self, call: Callable[[], Any], tensors: list[tuple[str, Tensor]]) -> None:
+        distinct = {id(tensor): (name, tensor) for name, tensor in reversed(tensors)}
+        ordered = [pair for pair in tensors if distinct.pop(id(pair[1]), None)]
+        checked = [(name, tensor) for name, tensor in ordered if tensor.requires_grad]
+        if not checked:
+            raise ValueError("gradcheck expects at least one input tensor to require gradient")
+        bounds = itertools.accumulate((tensor.numel() for _, tensor in checked), initial=0)
+        spans = itertools.starmap(slice, itertools.pairwise(bounds))
+        self.inputs = [Input(*pair, span) for pair, span in zip(checked, spans, strict=True)]
+        self.point = _flatten([tensor for _, tensor in checked])
+        self._call = call
+        self._constants = [tensor for _, tensor in ordered if not tensor.requires_grad]
+        self._draws: list[Array] = []
+        self._shapes: list[list[int]] | None = None
+
+    def owner(self, position: int) -> Input:
+        """The input that an element of the flat vector belongs to."""
+        return next(item for item in self.inputs if position < item.span.stop)
+
+    def sandbox(self, widen: bool, disturb: Callable[[Array], None] | None = None) -> Sandbox:
+        """A sandbox for one run."""
+        return Sandbox(self._draws, widen, disturb)
+
+    @contextmanager
+    def running(self, point: Array | None = None, sandbox: Sandbox | None = None) -> Iterator[Run]:
+        """Run the call: in float64 at a point, or without one just as the user would."""
+        sandbox = sandbox or self.sandbox(widen=point is not None)
+        with sandbox.active():
+            for tensor in self._constants:
+                sandbox.protect(tensor._array)
+                sandbox.lend(tensor, tensor._array, requires_grad=False)
+            for _, tensor, span in self.inputs:
+                array = tensor._array
+                if point is None:
+                    sandbox.protect(array)
+                sandbox.lend(
+                    tensor, array if point is None else _like(point[span], array, FLOAT64), True
+                )
+            results = tensors_in(self._call())
+            if not results:
+                raise Fault.undecided("the function returns no tensor")
+            outputs = [tensor for tensor in results if tensor.is_floating_point()]
+            yield Run(self.inputs, self._constants, outputs)
+
+    def values(self, point: Array) -> Array:
+        """The outputs at a point, computed in float64."""
+        with self.running(point) as run:
+            shapes = [list(output.shape) for output in run.outputs]
+            if self._shapes not in (None, shapes):
+                raise Fault.undecided(
+                    f"the shapes of the outputs change at this point, from {self._shapes} to "
+                    f"{shapes}, so the function has no derivative here"
+                )
+            self._shapes = shapes
+            return run.values()
+
+    def gradient(self, point: Array, upstream: Array) -> Array:
+        """What the backward pass makes of an upstream gradient at a point, in float64."""
+        with self.running(point) as run:
+            return run.gradient(upstream)
+
+
+class Run(NamedTuple):
+    """One forward pass, whose tape is still there."""
+
+    inputs: list[Input]
+    constants: list[Tensor]
+    outputs: list[Tensor]
+
+    def values(self) -> Array:
+        """The outputs, flat."""
+        return _flatten(self.outputs)
+
+    def gradient(self, upstream: Array, only: int | None = None) -> Array:
+        """The inputs' gradients, flat. With `only`, the other outputs are left unused."""
+        tensors = [item.tensor for item in self.inputs]
+        parts = np.split(upstream, np.cumsum([output.numel() for output in self.outputs]))
+        pairs = [
+            (output, wrap(_like(parts[k], output._array, output._array.dtype)))
+            for k, output in enumerate(self.outputs)
+            if output.requires_grad and only in (None, k)
+        ]
+        if not pairs:
+            return np.zeros(self.inputs[-1].span.stop)
+        outputs, seeds = map(list, zip(*pairs, strict=True))
+        try:
+            grads = autograd.grad(
+                outputs, tensors, seeds, retain_graph=True, materialize_grads=True
+            )
+        except Fault:
+            raise
+        except Exception as error:
+            raise Fault(f"the backward pass raises {type(error).__name__}: {error}") from error
+        return _flatten(list(grads))
+
+    def guarded_gradient(self, upstream: Array) -> Array:
+        """`gradient`, which must leave the function's inputs as they are."""
+        watched = [*(item.tensor for item in self.inputs), *self.constants]
+        before = [quietly(arrays.copy, tensor._array) for tensor in watched]
+        result = self.gradient(upstream)
+        if not all(same_values(old, new._array) for old, new in zip(before, watched, strict=True)):
+            raise Fault("the backward pass changes one of the function's inputs in place")
+        return result

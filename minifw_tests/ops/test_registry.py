@@ -1,0 +1,96 @@
+"""What one declaration gives an op."""
+
+import inspect
+import subprocess
+import sys
+
+import pytest
+
+import minifw as fw
+from minifw.core.dtypes import FLOATS
+from minifw.nn import functional as F
+from minifw.ops import registry
+from minifw.ops.base.autocast import HALF
+from minifw_tests.processes import script
+
+
+@pytest.fixture
+def exports(monkeypatch):
+    monkeypatch.setattr(registry, "EXPORTS", {name: {} for name in registry.EXPORTS})
+    monkeypatch.setattr(registry, "DECLARED", [])
+
+    @registry.op(
+        FLOATS, aliases="twice F.doubled", method=True, in_place=True, out=True, autocast=HALF
+    )
+    def doubled(input: "fw.Tensor", dim: int = 0) -> "fw.Tensor":
+        """Twice the running sum."""
+        return (2 * input.cumsum(dim))[None][0]
+
+    return registry.EXPORTS
+
+
+def test_it_gives_the_names(exports):
+    names = {"doubled", "doubled_", "twice", "twice_"}
+    assert [set(exports[x]) for x in ("minifw", "Tensor", "F")] == [names, names, {"doubled"}]
+
+
+def test_it_gives_the_forms(exports):
+    doubled, x, out = exports["minifw"]["doubled"], fw.ones(1, 2), fw.empty(1, 2)
+    assert doubled(x, axis=1, out=out) is out
+    assert doubled(x).detach_().tolist() == [[2, 2]]  # it is no view of the temporary
+    with fw.autocast("cpu"):
+        assert doubled(x).dtype is fw.bfloat16
+    assert exports["Tensor"]["twice_"](x, axis=1) is x
+    assert x.tolist() == out.tolist() == [[2, 4]]
+    assert list(inspect.signature(doubled).parameters) == ["input", "dim", "out"]
+
+
+def test_no_name_is_declared_twice():
+    paths = [path for op in registry.DECLARED for path in op.paths]
+    assert len(paths) == len(set(paths))
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda x: fw.reshape(x, (2,), out=x),
+        lambda x: x.sin_(out=x),
+        lambda x: fw.sin(x, axis=0),
+        lambda x: x.sum(dim=0, axis=0),
+        lambda x: fw.sort(x, out=x),
+    ],
+)
+def test_what_an_op_does_not_take_is_refused(call):
+    with pytest.raises(TypeError):
+        call(fw.ones(2))
+
+
+def test_autocast_leaves_the_ops_within_an_op_alone_whoever_calls_it():
+    a, v = fw.randn(3, 3), fw.randn(3)
+    expected = fw.linalg.lstsq(a, v).solution, fw.inner(a, v), F.bilinear(a, a, a[None])
+    with fw.autocast("cpu"):
+        found = fw.linalg.lstsq(a, v).solution, fw.inner(a, v), F.bilinear(a, a, a[None])
+        with pytest.raises(RuntimeError):
+            fw.inner(a, v[:2])
+        assert (a @ a).dtype is fw.bfloat16
+    fw.testing.assert_close(found, expected, rtol=0, atol=0)
+
+
+def test_a_type_checker_sees_functions_and_methods(tmp_path, torch):
+    """It takes the oracle only so as to run where the `dev` extra, and so mypy, is installed."""
+    source = """
+        from typing import assert_type
+
+        import minifw as fw
+        import minifw.nn.functional as F
+
+        x = fw.arcsin(fw.zeros(2, dtype=fw.float), out=fw.empty(2))
+        assert_type(F.conv2d(x.sum(0).add_(1).float(), x), fw.Tensor)
+        assert_type(fw.linalg.eigh(x).eigenvalues.allclose(fw.special.expit(x)), bool)
+        x.sum(dimension=0)  # type: ignore[call-arg]
+        F.relu("x")  # type: ignore[arg-type]
+    """
+    options = "--strict", "--follow-imports=silent", "--cache-dir", tmp_path
+    command = [sys.executable, "-m", "mypy", *options, script(tmp_path, source)]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stdout
