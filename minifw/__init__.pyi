@@ -1,5 +1,4 @@
 # Written by docs/tools/generate.py.
-# ruff: noqa: E501, I001, RUF022
 # fmt: off
 """minifw: PyTorch's programming model in a small, readable package on NumPy and CuPy."""
 

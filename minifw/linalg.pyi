@@ -1,5 +1,4 @@
 # Written by docs/tools/generate.py.
-# ruff: noqa: E501, I001, RUF022
 # fmt: off
 """Linear algebra on matrices, and on batches of them along any leading axes.
 

@@ -13,7 +13,6 @@ from minifw.core.pytorch_paths import HOMES
 from minifw.ops.registry import EXPORTS
 
 HEADER = """# Written by docs/tools/generate.py.
-# ruff: noqa: E501, I001, RUF022
 # fmt: off
 """
 

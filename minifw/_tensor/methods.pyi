@@ -1,5 +1,4 @@
 # Written by docs/tools/generate.py.
-# ruff: noqa: E501, I001, RUF022
 # fmt: off
 """The ops as methods. `methods.pyi` spells them out, for editors and type checkers."""
 

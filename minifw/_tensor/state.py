@@ -7,7 +7,7 @@ import weakref
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, Self, cast
 
-from minifw.autograd import accumulation, differentiate
+from minifw.autograd import accumulation, engine
 from minifw.autograd.errors import check_like
 from minifw.autograd.grad_mode import thread
 from minifw.autograd.graph import AccumulateGrad, Counter, Node, TensorBase, wrap
@@ -250,7 +250,7 @@ class TensorState(TensorBase):
         inputs: Tensor | Sequence[Tensor] | None = None,
     ) -> None:
         """Add this tensor's gradient to the `.grad` of every leaf that it was computed from."""
-        differentiate.backward(cast("Tensor", self), [gradient], retain_graph, create_graph, inputs)
+        engine.backward(cast("Tensor", self), [gradient], retain_graph, create_graph, inputs)
 
     def _hooks(self, action: str) -> Hooks:
         node = history(self)

@@ -1,7 +1,7 @@
 """Automatic differentiation: the tape, its backward pass, and ops of your own."""
 
 from minifw.autograd import function
-from minifw.autograd.differentiate import backward, grad
+from minifw.autograd.engine import backward, grad
 from minifw.autograd.function import Function
 from minifw.autograd.grad_mode import enable_grad, inference_mode, no_grad, set_grad_enabled
 from minifw.core.lazy import loader as _loader

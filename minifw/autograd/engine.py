@@ -1,173 +1,142 @@
-"""The backward pass."""
+"""`backward` and `grad`: where a backward pass starts, and where its gradients go."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from heapq import heappop, heappush
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
-from minifw.autograd import locks
-from minifw.autograd.grad_mode import thread, under_casting
-from minifw.autograd.graph import Deferred, Node, Shares, Value, Walk, ancestry, is_tensor, unwrap
-from minifw.autograd.modes import every_op_is_seen, surrounded
-from minifw.backends import kernels
-from minifw.backends.cuda import runtime
-from minifw.backends.dispatch import kernel_context
-from minifw.backends.kernels import add, add_into
-from minifw.core import dtypes
+from minifw.autograd.accumulation import add_to_grad, as_own_tensor, receiver, with_watchers
+from minifw.autograd.backward_pass import BackwardPass
+from minifw.autograd.errors import describe
+from minifw.autograd.graph import Node, TensorBase, Value, as_tensor, computed, is_tensor
+from minifw.autograd.modes import every_op_is_seen
+from minifw.autograd.views import history
+from minifw.backends import arrays
 
 if TYPE_CHECKING:
     from minifw._tensor import Tensor
 
+Tensors: TypeAlias = "Tensor | Iterable[Tensor]"
+Seeds: TypeAlias = "Tensor | Sequence[Tensor | None] | None"
 
-_ndarray = np.ndarray
 
+def backward(
+    tensors: Tensors,
+    grad_tensors: Seeds = None,
+    retain_graph: bool | None = None,
+    create_graph: bool = False,
+    inputs: Tensors | None = None,
+) -> None:
+    """Add the gradient of `tensors` to the `.grad` of every leaf, or only of `inputs`.
 
-class BackwardPass(Walk):
-    """One backward pass. It delivers the gradient of each leaf, target and hooked node on its way.
-
-    A node is always newer than its parents. So when the newest one is taken from the queue, all of
-    its gradient has arrived.
+    A result with more than one element needs its own gradient, in `grad_tensors`.
     """
+    seeds = _seeds("backward", _listed(tensors), grad_tensors)
+    receivers = {} if inputs is None else _by_node("backward", _listed(inputs))
 
-    def __init__(
-        self,
-        seeds: list[tuple[Node, Tensor]],
-        targets: set[Node],
-        deliver: Callable[[Node, Value, bool], None],
-        retain_graph: bool | None,
-        create_graph: bool,
-    ) -> None:
-        self.create_graph, self.on_tensors = create_graph, create_graph or every_op_is_seen()
-        self.retain_graph = create_graph if retain_graph is None else retain_graph
-        self.wanted = _leading_to(targets, [node for node, _ in seeds]) if targets else None
-        self.casting = thread.casting
-        self._seeds, self._targets, self._deliver = seeds, targets, deliver
-        self._queue: list[tuple[float, Node]] = []  # a heap, by rank
-        self._sums: dict[Node, Value] = {}  # for each node in the queue: its dense shares so far
-        self._deferred: dict[Node, list[Deferred]] = {}  # and its other shares
-        self._private: set[Node] = set()  # the nodes whose sum is a buffer that nothing else holds
+    def deliver(node: Node, grad: Value, private: bool) -> None:
+        add_to_grad(receivers[node] if node in receivers else receiver(node), grad, private)
 
-    def run(self) -> None:
-        """Walk the tape."""
-        outer = thread.switch(self.create_graph, thread.inference)
-        try:
-            with runtime.keeping_current_device():
-                under_casting(None, kernel_context().run, self._walk)
-        finally:
-            thread.switch(*outer)
-
-    def _walk(self) -> None:
-        wanted, is_watched = self.wanted, bool(thread.modes)
-        seeds = [(n, self.value_of(seed)) for n, seed in self._seeds if not wanted or n in wanted]
-        self._receive(seeds, None, None)
-        while self._queue:
-            node = heappop(self._queue)[1]
-            grad = self._sums.pop(node)
-            if node in self._deferred:
-                grad = self._combined(node, grad)
-            if type(grad) is not _ndarray:
-                runtime.follow(unwrap(grad))
-            if node.hooks is not None:
-                grad = node.hooks.run(grad, self)
-            if node.hooks is not None or not node.parents or node in self._targets:
-                self._hand_over(node, grad)
-            if node.parents and (wanted is None or not wanted.isdisjoint(node.parents)):
-                if is_watched:
-                    shares = surrounded("backward", _whole_turn, node, grad, self)
-                else:
-                    shares = node.backward(grad, self)
-                self._receive(shares, node, grad)
-
-    def _receive(self, shares: Shares, source: Node | None, grad: Value) -> None:
-        """Add up what one node has made of its gradient, and queue the parents."""
-        sums, private = self._sums, self._private
-        makes_private = source and source.makes_private_gradients and not self.on_tensors
-        for parent, share in shares:
-            if parent not in sums:
-                sums[parent] = None
-                heappush(self._queue, (parent.rank, parent))
-            if (
-                type(share) is not _ndarray
-                or share.dtype is not parent.dtype
-                or share.shape != parent.shape
-            ):
-                if isinstance(share, Deferred):
-                    self._deferred.setdefault(parent, []).append(share)
-                    continue
-                runtime.follow(unwrap(share))
-                share = _conform(share, parent, source)
-            if (total := sums[parent]) is None:
-                sums[parent] = share
-                # Addition hands one array to both its inputs, so only a new one may be added into.
-                if makes_private and share is not grad and share.base is None:
-                    private.add(parent)
-            elif parent in private:
-                add_into(total, share)
-            elif self.on_tensors:
-                sums[parent] = total + share
-            else:
-                total = add(total, share)
-                sums[parent] = total if type(total) is _ndarray else _conform(total, parent, source)
-                private.add(parent)
-
-    def _combined(self, node: Node, dense: Value | None) -> Value:
-        parts = self._deferred.pop(node)
-        if not self.on_tensors:
-            self._private.add(node)
-        return parts[0].combine(node, dense, parts)
-
-    def _hand_over(self, node: Node, grad: Value) -> None:
-        # A hook may have kept the buffer, and a node with parents is about to pass it on.
-        private = node in self._private and node.hooks is None and not node.parents
-        with locks.gradients:
-            if thread.modes:
-                surrounded("deliver", self._deliver, node, grad, private)
-            else:
-                self._deliver(node, grad, private)
+    walk = BackwardPass(seeds, set(receivers), deliver, retain_graph, create_graph)
+    with_watchers([node for node, _ in seeds], walk.run)
 
 
-def _whole_turn(node: Node, grad: Value, walk: Walk) -> Shares:
-    """A node's turn as the modes see it: the sums and casts of its shares are its work too."""
-    return [
-        (parent, share if isinstance(share, Deferred) else _conform(share, parent, node))
-        for parent, share in node.backward(grad, walk)
-    ]
+def grad(
+    outputs: Tensors,
+    inputs: Tensors | Mapping[str, Tensor],
+    grad_outputs: Seeds = None,
+    retain_graph: bool | None = None,
+    create_graph: bool = False,
+    only_inputs: bool = True,
+    allow_unused: bool | None = None,
+    *,
+    materialize_grads: bool = False,
+) -> Any:
+    """The gradient of `outputs` for each of `inputs`, as a tuple. No leaf's `.grad` changes.
 
+    With `create_graph=True` the gradients can be differentiated in turn. An input that the outputs
+    do not depend on is an error; it gives None with `allow_unused`, or zeros with
+    `materialize_grads`. A dict of inputs gives a dict of gradients.
+    """
+    if materialize_grads and allow_unused is False:
+        raise ValueError("grad: materialize_grads=True contradicts allow_unused=False")
+    if not only_inputs:
+        raise ValueError("grad: only_inputs=False is not supported; use backward() to fill .grad")
+    tensors = _listed(inputs)
+    targets = set(_by_node("grad", tensors))
+    found: dict[Node | None, Tensor] = {}
 
-def _conform(share: Value, parent: Node, source: Node | None) -> Value:
-    """Sum a gradient back over the axes that were broadcast, and give it its input's dtype."""
-    array, shape = unwrap(share), parent.shape
-    if array.shape != shape:
-        extra = array.ndim - len(shape)
-        if extra < 0 or any(
-            n not in (1, m) for n, m in zip(shape, array.shape[extra:], strict=True)
-        ):
+    def deliver(node: Node, grad: Value, private: bool) -> None:
+        if node in targets:
+            found[node] = as_own_tensor(grad, private)
+        if node.parents:
+            add_to_grad(receiver(node), grad, False)
+
+    seeds = _seeds("grad", _listed(outputs), grad_outputs)
+    BackwardPass(seeds, targets, deliver, retain_graph, create_graph).run()
+    grads = [found.get(tensor._node) for tensor in tensors]
+    for position, tensor in enumerate(tensors):
+        if grads[position] is None and materialize_grads:
+            grads[position] = computed(np.zeros_like, tensor).requires_grad_(create_graph)
+        elif grads[position] is None and not allow_unused:
             raise RuntimeError(
-                f"{source and source.name()} returned an invalid gradient: its shape is "
-                f"{list(array.shape)}, but the input's is {list(shape)}"
+                f"grad: input {position} appears to not have been used in the graph; pass "
+                "allow_unused=True if that is intended"
             )
-        axes = (*range(extra), *(extra + k for k, size in enumerate(shape) if size == 1))
-        if is_tensor(share):
-            share = share.sum(axes, keepdim=extra == 0)
-        else:
-            share = kernels.total(share, axes, extra == 0)
-        if share.shape != shape:
-            share = share.reshape(shape)
-    if is_tensor(share):
-        same = share._array.dtype == parent.dtype
-        return share if same else share.to(dtypes.of_array(parent))
-    if isinstance(share, np.generic):
-        share = np.asarray(share)
-    return share.astype(parent.dtype, copy=False)
+    return dict(zip(inputs, grads, strict=True)) if isinstance(inputs, Mapping) else tuple(grads)
 
 
-def _leading_to(targets: set[Node], roots: list[Node]) -> set[Node]:
-    """The nodes between the roots and the targets. No gradient is computed for any other."""
-    wanted = set(targets)
-    for node in reversed(ancestry(roots, max(target.rank for target in targets))):
-        if not wanted.isdisjoint(node.parents):
-            wanted.add(node)
-    return wanted
+def _listed(tensors: Any) -> list[Any]:
+    if isinstance(tensors, Mapping):
+        return list(tensors.values())
+    return [tensors] if isinstance(tensors, TensorBase) else list(tensors)
+
+
+def _node_of(caller: str, role: str, position: int, tensor: Tensor) -> Node:
+    if not isinstance(tensor, TensorBase):
+        raise TypeError(f"{caller}: {role} {position} is {type(tensor).__name__}, not a Tensor")
+    node = history(tensor)
+    if node is None:
+        raise RuntimeError(
+            f"{caller}: {role} {position} does not require grad and does not have a grad_fn; it "
+            "comes from no tensor with requires_grad=True, or from under no_grad or detach()"
+        )
+    return node
+
+
+def _by_node(caller: str, inputs: list[Tensor]) -> dict[Node, Tensor]:
+    if not inputs:
+        raise RuntimeError(f"{caller}: inputs cannot be empty")
+    return {_node_of(caller, "input", k, tensor): tensor for k, tensor in enumerate(inputs)}
+
+
+def _ones(like: arrays.Array) -> arrays.Array:
+    return arrays.namespace(like).ones(like.shape, like.dtype)
+
+
+def _seeds(caller: str, outputs: list[Tensor], grads: Seeds) -> list[tuple[Node, Tensor]]:
+    """The node of each output, with the gradient that starts there."""
+    given = [None] * len(outputs) if grads is None else _listed(grads)
+    if len(given) != len(outputs):
+        raise RuntimeError(f"{caller}: got {len(outputs)} outputs but {len(given)} gradients")
+    seeds = []
+    for position, (output, seed) in enumerate(zip(outputs, given, strict=True)):
+        node = _node_of(caller, "output", position, output)
+        if seed is None:
+            if output._array.size != 1:
+                raise RuntimeError(
+                    f"{caller}: grad can be implicitly created only for scalar outputs, but output "
+                    f"{position} has shape {list(output.shape)}; reduce it, or pass its gradient"
+                )
+            seed = as_tensor(computed(_ones, output if every_op_is_seen() else output._array))
+        elif not is_tensor(seed):
+            raise TypeError(f"{caller}: gradient {position} is {type(seed).__name__}, not a Tensor")
+        elif (seed.shape, seed.device) != (output.shape, output.device):
+            raise RuntimeError(
+                f"{caller}: gradient {position} is {describe(seed)}, but its output is "
+                f"{describe(output)}"
+            )
+        seeds.append((node, seed))
+    return seeds

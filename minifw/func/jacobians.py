@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias, TypeVar
 
 from minifw._tensor import Tensor
-from minifw.autograd.differentiate import grad
+from minifw.autograd.engine import grad
 from minifw.autograd.grad_mode import enable_grad
 from minifw.autograd.graph import is_tensor
 from minifw.ops.array.creation import ones_like, zeros_like

@@ -11,7 +11,6 @@ from collections.abc import Callable, Iterator
 from typing import Any, Self
 
 from minifw.autograd.function_node import FunctionNode
-from minifw.autograd.grad_mode import thread
 from minifw.autograd.graph import Node, Shares, Value, tensors_in
 from minifw.autograd.op_node import OpNode
 from minifw.backends import native
@@ -24,7 +23,7 @@ class Event:
     """One op, or one marked block. Times are in microseconds."""
 
     name: str
-    phase: str  # "forward", "backward", "update", "search", or "" for a user's block
+    phase: str  # "forward", "backward", "update", or "" for a user's block
     input_shapes: list[list[int]]
     start: float
     duration: float = 0
@@ -65,7 +64,11 @@ class _Listening:
                     table.update({k: functools.partial(_noted, label, f) for k, f in table.items()})
 
 
-_listening = _Listening()
+class _Thread(threading.local):
+    recorders: tuple[Recorder, ...] = ()  # by the time that a kernel runs, the stack is empty
+
+
+_listening, _this_thread = _Listening(), _Thread()
 
 
 class Recorder(Watcher):
@@ -87,12 +90,14 @@ class Recorder(Watcher):
 
     def start(self) -> Self:
         _listening.count(1)
+        _this_thread.recorders += (self,)
         self._started = _now()
         return super().start()
 
     def stop(self) -> None:
         super().stop()
         self._earlier, self._started = self.elapsed, None
+        _this_thread.recorders = tuple(x for x in _this_thread.recorders if x is not self)
         _listening.count(-1)
 
     @contextlib.contextmanager
@@ -147,7 +152,7 @@ def _noted(label: str, kernel: Callable[..., Any], *args: Any) -> Any:
     # A kernel for a list of calls gives back those that it has left.
     left_all = type(args[0]) is list and len(result) == len(args[0])
     if result is not NotImplemented and not left_all:
-        for mode in thread.modes:
-            if isinstance(mode, Recorder) and mode._open:
-                mode._open[-1].kernels.add(label)
+        for recorder in _this_thread.recorders:
+            if recorder._open:
+                recorder._open[-1].kernels.add(label)
     return result

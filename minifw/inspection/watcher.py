@@ -17,7 +17,7 @@ class Watcher(Mode):
     @contextmanager
     def taking_whole(self, wanted: bool = True) -> Iterator[None]:
         """A block, or a decorated function, whose own ops are not to be reported."""
-        outer, self.is_within = self.is_within, self.is_within or wanted
+        outer, self.is_within = self.is_within, wanted
         try:
             yield
         finally:

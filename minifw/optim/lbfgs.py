@@ -180,7 +180,7 @@ class LBFGS(Optimizer):
         """Minimise for a while. Returns the loss from before the first move."""
         if closure is None:
             raise TypeError("LBFGS.step needs a closure that computes the loss and its gradients")
-        with marked("LBFGS.step", "search", self.param_groups):  # the closure's ops are within it
+        with marked("LBFGS.step", "update", self.param_groups):
             return self._minimise(closure)
 
     def _minimise(self, closure: Callable[[], Any]) -> Any:
@@ -191,7 +191,7 @@ class LBFGS(Optimizer):
 
         def evaluate() -> tuple[Any, Tensor]:
             state["func_evals"] += 1
-            with enable_grad():
+            with enable_grad(), marked("LBFGS.closure"):
                 return closure(), self._flat_grad().detach()
 
         def attempt(distance: float) -> _Trial:

@@ -2,7 +2,6 @@
 
 import gzip
 import importlib
-import importlib.util
 import operator
 import pickle
 from pathlib import Path
@@ -26,7 +25,7 @@ def test_each_path_is_importable_in_minifw_and_hides_no_file(path):
 
 def test_each_path_is_one_of_pytorchs(torch):
     paths = [in_pytorch(path) for path in HOMES if not path.startswith("vision")]
-    assert [path for path in paths if not importlib.util.find_spec(path)] == []
+    assert all(map(importlib.import_module, paths))
 
 
 def test_a_function_keeps_its_name_when_the_module_of_that_name_is_imported():
@@ -69,10 +68,10 @@ def test_a_program_may_replace_a_function_for_the_layers_too(tmp_path):
         import torch
         from unittest import mock
 
-        original = torch.nn.init.kaiming_uniform_
-        with mock.patch("torch.nn.init.kaiming_uniform_", lambda weight, **_: weight.data.zero_()):
+        original = torch.nn.init.uniform_
+        with mock.patch("torch.nn.init.uniform_", lambda tensor, *_: tensor.data.zero_()):
             assert not torch.nn.Linear(2, 2).weight.any()
-        assert torch.nn.init.kaiming_uniform_ is original and torch.nn.Linear(2, 2).weight.all()
+        assert torch.nn.init.uniform_ is original and torch.nn.Linear(2, 2).weight.all()
     """
     done = python("-m", "minifw", "run", script(tmp_path, source))
     assert (done.returncode, done.stderr) == (0, "")

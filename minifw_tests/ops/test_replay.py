@@ -70,7 +70,8 @@ def test_a_row_replays_exactly(case, kernel_set):
 @every_case
 def test_a_row_replays_to_second_order_and_without_fused_kernels(case):
     call, inputs = call_of(case, Variant("native", usual_dtype(case)))
-    check(case, call, inputs, order=1 if case.skip_second_derivative else 2)
+    # A sum of gradients may lie otherwise in memory, and so be rounded otherwise in a later sum.
+    check(case, call, inputs, order=1 if case.skip_second_derivative else 2, tolerance=1e-6)
     check(case, call, inputs, order=1, tolerance=1e-4, keeps_fused_kernels=False)
 
 
@@ -81,8 +82,8 @@ def test_a_row_replays_on_the_gpu(case):
     check(case, *call_of(case, Variant("cuda", usual_dtype(case))), order=1, tolerance=1e-5)
 
 
-def own_call(case, call, inputs):
-    """The arguments with which a row calls its op, and the result."""
+def own_calls(case, call, inputs):
+    """The arguments with which a row calls its op, and the result, for each time."""
     name, found = case.row.op_name.rpartition(".")[2], []
 
     def note(frame, event, result):
@@ -93,29 +94,29 @@ def own_call(case, call, inputs):
         undo.callback(sys.setprofile, sys.getprofile())
         sys.setprofile(note)
         call(*inputs)
-    return found[-1] if found else ((None,), {}, None)
+    return found
 
 
 def in_place_form(case):
-    """The function that does in place what a row does, if there is one and the result fits."""
+    """The function that does in place what a row does, if there is one."""
     name = case.row.op_name.rpartition(".")[2] + "_"
-    form = registry.EXPORTS["Tensor"].get(name) or registry.EXPORTS["F"].get(name)
-    if form is None:
-        return None
-    args, _, result = own_call(case, *call_of(case, Variant("native", usual_dtype(case))))
-    return form if fw.is_tensor(args[0]) and args[0].shape == result.shape else None
+    return registry.EXPORTS["Tensor"].get(name) or registry.EXPORTS["F"].get(name)
 
 
 def test_the_in_place_form_of_each_row_replays():
     covered = set(IN_PLACE_WITHOUT_A_ROW)
     for case in CASES.values():
-        if (form := in_place_form(case)) is None:
+        if (form := in_place_form(case)) is None or form.__name__ in IN_PLACE_WITHOUT_A_ROW:
             continue
         call, inputs = call_of(case, Variant("native", usual_dtype(case)))
 
+        if not own_calls(case, call, inputs):  # it uses an operator
+            continue
+
         def in_place(*tensors, case=case, call=call, form=form):
-            (first, *rest), kwargs, _ = own_call(case, call, tensors)
-            return form(first.clone(), *rest, **kwargs)
+            args, kwargs, result = own_calls(case, call, tensors)[-1]
+            args = sorted(args, key=lambda x: not fw.is_tensor(x)) if len(args) == 2 else args
+            return form(args[0].expand(result.shape).clone(), *args[1:], **kwargs)
 
         check(case, in_place, inputs, order=1)
         check(case, fw.no_grad(in_place), inputs, order=0)
@@ -140,7 +141,7 @@ class Superposing(Mode):
                 blends = {k: own * args[k].detach() + other * others[k] for k in varied}
                 return as_tuple(op.apply(*(blends.get(k, x) for k, x in enumerate(args))))[0]
 
-            if at(1, 0).dtype is fw.float64:
+            if {at(1, 0).dtype, *(args[k].dtype for k in varied)} == {fw.float64}:
                 fw.testing.assert_close(at(2, -3), 2 * at(1, 0) - 3 * at(0, 1))
                 self.checked.add(op)
         return op.apply(*args)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from minifw.autograd import differentiate
+from minifw.autograd import engine
 from minifw.autograd.grad_mode import thread
 from minifw.autograd.graph import Value, as_tensor, is_tensor, unwrap, wrap
 from minifw.autograd.modes import may_fuse
@@ -56,7 +56,7 @@ class Fused(Op):
         try:
             inputs = [_own_node(*pair, recorded) for pair in zip(args, needs, strict=True)]
             wanted = [x for x, needed in zip(inputs, needs, strict=True) if needed]
-            grads = differentiate.grad(
+            grads = engine.grad(
                 self.composed(*inputs), wanted, as_tensor(grad), create_graph=recorded
             )
         finally:

@@ -21,6 +21,7 @@ from typing import TYPE_CHECKING, Any
 
 from minifw.utils.data import serving
 from minifw.utils.data.fetching import Fetcher
+from minifw.utils.data.serving import get_worker_info  # noqa: F401  (0.1.0 pickled it from here)
 
 if TYPE_CHECKING:
     from minifw.utils.data.dataloader import DataLoader

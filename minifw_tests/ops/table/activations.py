@@ -82,5 +82,6 @@ for name, formula, numbers, tensors in [
         dtypes=FLOATS)
 
 # With a mask that is given, since the draws differ from call to call.
-row("F.dropout", lambda x, kept: unary(Dropout, x, kept, 2.0), lambda x, kept: 2 * x * kept, X, MASK,
+row("F.dropout", lambda x, kept: unary(Dropout, x, kept, 2.0), lambda x, kept: 2 * x * kept,
+    X, MASK,
     dtypes=FLOATS)
