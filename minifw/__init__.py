@@ -9,7 +9,7 @@ from minifw.core import dtypes as _dtypes
 from minifw.core import former_paths as _former_paths
 from minifw.core import pytorch_paths as _pytorch_paths
 from minifw.core.lazy import loader as _loader
-from minifw.ops.registry import EXPORTS as _EXPORTS
+from minifw.ops.families import NAMESPACES as _NAMESPACES
 
 __version__ = "0.1.0"
 
@@ -51,13 +51,12 @@ _OTHER_NAMES = {
     **{name: getattr(Tensor, name) for name in ("is_complex", "is_floating_point", "numel")},
 }
 _MODULES = ["compat", *(path for path in _pytorch_paths.HOMES if path and "." not in path)]
+_OPS = _NAMESPACES["minifw"]
 
-__all__ = sorted(
-    [*_EXPORTS["minifw"], *" ".join(_HOMES.values()).split(), *_OTHER_NAMES, *_MODULES]
-)
-__getattr__ = _loader(__name__, _HOMES)
+__all__ = sorted([*_OPS.family_of, *" ".join(_HOMES.values()).split(), *_OTHER_NAMES, *_MODULES])
+__getattr__ = _loader(__name__, _HOMES, _OPS)
 __dir__ = __all__.copy
 
 _pytorch_paths.offer_in_minifw()
 _former_paths.offer()
-globals().update(_EXPORTS["minifw"], **_OTHER_NAMES)
+globals().update(_OTHER_NAMES)

@@ -5,7 +5,9 @@ at once on the CPU, and on a GPU at the next read of a value.
 """
 
 from minifw.backends.reference.linalg import LinAlgError
-from minifw.ops.registry import EXPORTS as _EXPORTS
+from minifw.core.lazy import loader as _loader
+from minifw.ops.families import NAMESPACES as _NAMESPACES
 
-globals().update(_EXPORTS["linalg"])
-__all__ = ["LinAlgError", *sorted(_EXPORTS["linalg"])]
+__all__ = ["LinAlgError", *sorted(_NAMESPACES["linalg"].family_of)]
+__getattr__ = _loader(__name__, ops=_NAMESPACES["linalg"])
+__dir__ = __all__.copy

@@ -1,19 +1,43 @@
-"""Writes the files that follow from the ops' declarations: the reference, and the stubs."""
+"""Writes the files that follow from the ops' declarations: the index, stubs and reference."""
 
+import importlib
+import pkgutil
+import subprocess
+import sys
 from pathlib import Path
 
 import op_reference
 import stubs
 
+from minifw import ops
+from minifw.ops.registry import DECLARED
+
 ROOT = Path(__file__).parents[2]
+INDEX = ROOT / "minifw" / "ops" / "families.txt"
+
+
+def index():
+    """A line for each family and namespace, with the names that the one gives the other."""
+    for module in pkgutil.walk_packages(ops.__path__, "minifw.ops."):
+        importlib.import_module(module.name)
+    names = {}
+    for op in DECLARED:
+        for namespace, name in (path.split(".") for path in op.paths):
+            names.setdefault(f"{op.family} {namespace}", []).append(name)
+    return "".join(f"{key} {' '.join(sorted(names[key]))}\n" for key in sorted(names))
 
 
 def generated():
     """The text of each file."""
-    texts = {ROOT / "minifw" / name: text for name, text in stubs.render().items()}
+    texts = {INDEX: index()}
+    texts |= {ROOT / "minifw" / name: text for name, text in stubs.render().items()}
     return texts | {ROOT / "docs" / "ops.md": op_reference.render()}
 
 
 if __name__ == "__main__":
+    if INDEX.read_text() != index():
+        # The rest follows from the namespaces, which this process has filled from the old index.
+        INDEX.write_text(index())
+        sys.exit(subprocess.call([sys.executable, __file__]))
     for path, text in generated().items():
         path.write_text(text)

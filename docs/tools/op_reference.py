@@ -39,7 +39,7 @@ HEADINGS = {
 
 def place(op):
     """The position of the op's heading, and its family there."""
-    module = getattr(op.function, "func", op.function).__module__.removeprefix("minifw.")
+    module = op.family.removeprefix("minifw.")
     part = next(part for part in HEADINGS if module.startswith(part))
     return list(HEADINGS).index(part), module.removeprefix(part)[1:]
 

@@ -219,9 +219,6 @@ class AccumulateGrad(Node):
         """The leaf, if it is still alive."""
         return self.tensor()
 
-    def backward(self, grad: Value, walk: Walk) -> Shares:
-        return ()
-
 
 def ancestry(roots: Iterable[Node | None], oldest: float = math.inf) -> list[Node]:
     """The roots and the nodes behind them, as far back as that rank; the newest first."""

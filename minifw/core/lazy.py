@@ -9,11 +9,11 @@ from minifw.core import missing
 from minifw.core.pytorch_paths import HOMES, in_pytorch
 
 
-def loader(package: str, homes: Mapping[str, str] = {}) -> Callable[..., Any]:
+def loader(package: str, homes: Mapping[str, str] = {}, ops: Any = None) -> Callable[..., Any]:
     """A module's `__getattr__`, for the modules within it, and for names from other modules.
 
-    `homes` gives the names for each such module of minifw, separated by spaces. Any other name is a
-    module if `__all__` or the table of PyTorch's paths has it.
+    `homes` gives the names for each such module of minifw, separated by spaces, and `ops` is a
+    namespace of ops. Any other name is a module if `__all__` or the table of paths has it.
     """
     home_of = {name: f".{home}" for home, names in homes.items() for name in names.split()}
     path = package.partition(".")[2]
@@ -22,6 +22,8 @@ def loader(package: str, homes: Mapping[str, str] = {}) -> Callable[..., Any]:
         names = vars(sys.modules[package])
         if name in home_of:
             names[name] = getattr(importlib.import_module(home_of[name], "minifw"), name)
+        elif ops and name in ops.family_of:
+            names[name] = ops.find(name)
         elif f"{path}.{name}".lstrip(".") in HOMES or name in names.get("__all__", ()):
             names[name] = importlib.import_module(f"{package}.{name}")
         else:

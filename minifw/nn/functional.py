@@ -1,6 +1,8 @@
 """The functions behind the layers. Import this module as `F`."""
 
-from minifw.ops.registry import EXPORTS as _EXPORTS
+from minifw.core.lazy import loader as _loader
+from minifw.ops.families import NAMESPACES as _NAMESPACES
 
-globals().update(_EXPORTS["F"])
-__all__ = sorted(_EXPORTS["F"])
+__all__ = sorted(_NAMESPACES["F"].family_of)
+__getattr__ = _loader(__name__, ops=_NAMESPACES["F"])
+__dir__ = __all__.copy

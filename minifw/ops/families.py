@@ -1,54 +1,38 @@
-"""Every family of ops. Importing one declares its ops."""
+"""Finds ops by name. A family is imported when one of its ops is first asked for.
 
-# ruff: noqa: F401
-from minifw.ops import random
-from minifw.ops.array import (
-    broadcasting,
-    conversion,
-    creation,
-    diagonals,
-    filling,
-    gathering,
-    indexing,
-    joining,
-    masking,
-    padding,
-    rearranging,
-    reshaping,
-    scattering,
-    sparse,
-    splitting,
-)
-from minifw.ops.linalg import distances, einsum, factorizations, norms, p_norm, products, solving
-from minifw.ops.math import (
-    arithmetic,
-    clamping,
-    floating_point,
-    logic,
-    special,
-    trigonometry,
-    unary,
-)
-from minifw.ops.nn import (
-    activation,
-    adaptive_pooling,
-    attention,
-    classification_losses,
-    convolution,
-    dropout,
-    embedding,
-    fused_convolution,
-    images,
-    interpolation,
-    linear,
-    losses,
-    named_activation,
-    normalization,
-    patches,
-    pixel_shuffle,
-    pooling,
-    recurrence,
-    similarity,
-    softmax,
-)
-from minifw.ops.reduce import counting, quantiles, reductions, scans, searching, sorting, statistics
+`families.txt`, which `docs/tools/generate.py` writes, says which family declares which names.
+"""
+
+import importlib
+import os
+from collections.abc import Callable
+from typing import Any
+
+from minifw.ops.registry import EXPORTS
+
+
+class Namespace:
+    """The ops of `minifw`, of `Tensor`, or of another of the registry's namespaces."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.family_of: dict[str, str] = {}
+
+    def find(self, name: str) -> Callable[..., Any]:
+        """The op of that name."""
+        importlib.import_module(self.family_of[name])
+        return EXPORTS[self.name][name]
+
+
+NAMESPACES = {name: Namespace(name) for name in EXPORTS}
+
+with open(os.path.join(os.path.dirname(__file__), "families.txt")) as _file:
+    for _family, _namespace, *_names in map(str.split, _file):
+        NAMESPACES[_namespace].family_of.update(dict.fromkeys(_names, _family))
+
+
+def load_all() -> None:
+    """Import every family, so that the registry is complete."""
+    for namespace in NAMESPACES.values():
+        for name in namespace.family_of:
+            namespace.find(name)

@@ -1,8 +1,8 @@
 """`@op`, the one declaration of a public op.
 
-It fills `minifw`, `Tensor`, `nn.functional`, `linalg` and `special`, and the stubs and the
-reference are written from it. Its wrapper does what all ops share: `out=`, NumPy's names for
-arguments, `autocast`, and handing the caller a result of its own.
+`minifw`, `Tensor`, `nn.functional`, `linalg` and `special` take their ops from it, and the index,
+the stubs and the reference are written from it. Its wrapper does what all ops share: `out=`,
+NumPy's names for arguments, `autocast`, and handing the caller a result of its own.
 """
 
 from __future__ import annotations
@@ -45,6 +45,11 @@ class Declaration(NamedTuple):
     takes_out: bool
     is_elementwise: bool
     autocast: Rules | None
+
+    @property
+    def family(self) -> str:
+        """The module that declares it."""
+        return getattr(self.function, "func", self.function).__module__
 
     def call(self, /, *args: Any, **kwargs: Any) -> Any:
         """A call that needs more than the function itself."""

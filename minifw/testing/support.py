@@ -7,7 +7,10 @@ from typing import Any
 
 from minifw._tensor import Tensor
 from minifw.core import devices, dtypes
+from minifw.ops import families
 from minifw.ops.registry import DECLARED, EXPORTS
+
+families.load_all()
 
 # `F.` stands for `nn.functional.`. Every device takes the same dtypes.
 _TABLE = {op.paths[0].removeprefix("minifw."): op.dtypes for op in DECLARED if op.dtypes}

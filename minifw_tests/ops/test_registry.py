@@ -9,7 +9,7 @@ import pytest
 import minifw as fw
 from minifw.core.dtypes import FLOATS
 from minifw.nn import functional as F
-from minifw.ops import registry
+from minifw.ops import families, registry
 from minifw.ops.base.autocast import HALF
 from minifw_tests.processes import script
 
@@ -45,7 +45,39 @@ def test_it_gives_the_forms(exports):
     assert list(inspect.signature(doubled).parameters) == ["input", "dim", "out"]
 
 
+def test_a_family_is_imported_on_first_use(tmp_path):
+    source = """
+        import sys
+        import minifw as fw
+
+        families = [f"minifw.ops.{x}" for x in ("reduce.scans", "linalg.solving", "nn.softmax")]
+        assert sys.modules.keys().isdisjoint(families)
+        assert {"cumsum", "softmax"} <= {*dir(fw.Tensor)} & {*dir(fw)}
+        assert fw.ones(2).cumsum(0).tolist() == [1, 2]
+        assert fw.linalg.det(fw.eye(2)) == 1
+        assert fw.Tensor.softmax is fw.softmax
+        assert sys.modules.keys() >= {*families}
+    """
+    subprocess.run([sys.executable, script(tmp_path, source)], check=True)
+
+
+def test_each_family_declares_what_the_index_says(tmp_path):
+    source = """
+        import importlib, os
+        from minifw.ops.families import EXPORTS, NAMESPACES
+
+        index = [(family, n, x) for n in EXPORTS for x, family in NAMESPACES[n].family_of.items()]
+        for family in {entry[0] for entry in index}:
+            if not os.fork():
+                importlib.import_module(family)
+                os._exit(any(x not in EXPORTS[n] for own, n, x in index if own == family))
+            assert not os.wait()[1], family
+    """
+    subprocess.run([sys.executable, script(tmp_path, source)], check=True)
+
+
 def test_no_name_is_declared_twice():
+    families.load_all()
     paths = [path for op in registry.DECLARED for path in op.paths]
     assert len(paths) == len(set(paths))
 

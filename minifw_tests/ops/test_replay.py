@@ -8,7 +8,7 @@ import pytest
 import minifw as fw
 from minifw.autograd.graph import tensors_in
 from minifw.autograd.modes import Mode
-from minifw.ops import registry
+from minifw.ops import families, registry
 from minifw.testing.op_test import Variant
 from minifw.testing.op_test.case import mapped
 from minifw_tests.autograd.test_modes import IN_PLACE_WITHOUT_A_ROW
@@ -100,6 +100,7 @@ def own_calls(case, call, inputs):
 def in_place_form(case):
     """The function that does in place what a row does, if there is one."""
     name = case.row.op_name.rpartition(".")[2] + "_"
+    families.load_all()
     return registry.EXPORTS["Tensor"].get(name) or registry.EXPORTS["F"].get(name)
 
 
