@@ -33,8 +33,8 @@ _HOMES = {
     "set_num_interop_threads use_deterministic_algorithms",
     "compiler": "compile",
     "core.devices": "device",
-    "core.dtypes": "bfloat16 bool can_cast dtype finfo float16 float32 float64 get_default_dtype "
-    "iinfo int8 int16 int32 int64 promote_types set_default_dtype uint8",
+    "core.dtypes": "can_cast dtype finfo get_default_dtype iinfo promote_types set_default_dtype "
+    + " ".join(_dtypes.BY_NAME),
     "core.layout": "Size channels_last contiguous_format memory_format preserve_format strided",
     "inspection.anomaly": "is_anomaly_enabled",
     "inspection.layers": "summary",
@@ -48,6 +48,7 @@ _OTHER_NAMES = {
     **{name: getattr(_math, name) for name in ("e", "inf", "nan", "pi")},
     **dict(double=_dtypes.float64, float=_dtypes.float32, half=_dtypes.float16),
     **dict(long=_dtypes.int64, int=_dtypes.int32, short=_dtypes.int16),
+    **dict(cdouble=_dtypes.complex128, cfloat=_dtypes.complex64),
     **{name: getattr(Tensor, name) for name in ("is_complex", "is_floating_point", "numel")},
 }
 _MODULES = ["compat", *(path for path in _pytorch_paths.HOMES if path and "." not in path)]

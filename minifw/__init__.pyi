@@ -70,11 +70,18 @@ from minifw.core.devices import device as device
 from minifw.core.dtypes import bfloat16 as bfloat16
 from minifw.core.dtypes import bool as bool
 from minifw.core.dtypes import can_cast as can_cast
+from minifw.core.dtypes import complex128 as complex128
+from minifw.core.dtypes import complex64 as complex64
 from minifw.core.dtypes import dtype as dtype
 from minifw.core.dtypes import finfo as finfo
 from minifw.core.dtypes import float16 as float16
 from minifw.core.dtypes import float32 as float32
 from minifw.core.dtypes import float64 as float64
+from minifw.core.dtypes import float8_e4m3fn as float8_e4m3fn
+from minifw.core.dtypes import float8_e4m3fnuz as float8_e4m3fnuz
+from minifw.core.dtypes import float8_e5m2 as float8_e5m2
+from minifw.core.dtypes import float8_e5m2fnuz as float8_e5m2fnuz
+from minifw.core.dtypes import float8_e8m0fnu as float8_e8m0fnu
 from minifw.core.dtypes import get_default_dtype as get_default_dtype
 from minifw.core.dtypes import iinfo as iinfo
 from minifw.core.dtypes import int16 as int16
@@ -83,6 +90,9 @@ from minifw.core.dtypes import int64 as int64
 from minifw.core.dtypes import int8 as int8
 from minifw.core.dtypes import promote_types as promote_types
 from minifw.core.dtypes import set_default_dtype as set_default_dtype
+from minifw.core.dtypes import uint16 as uint16
+from minifw.core.dtypes import uint32 as uint32
+from minifw.core.dtypes import uint64 as uint64
 from minifw.core.dtypes import uint8 as uint8
 from minifw.core.layout import Size as Size
 from minifw.core.layout import Size as _Size
@@ -121,9 +131,9 @@ __all__ = [
     "Generator", "GradScaler", "HalfTensor", "IntTensor", "LongTensor", "SelectedRows",
     "ShortTensor", "Size", "Tensor", "abs", "abs_", "absolute", "absolute_", "accelerator", "acos",
     "acos_", "acosh", "acosh_", "add", "add_", "addcdiv", "addcdiv_", "addcmul", "addcmul_",
-    "addmm", "addmm_", "addmv", "addmv_", "all", "allclose", "amax", "amin", "amp", "any", "arange",
-    "arccos", "arccos_", "arccosh", "arccosh_", "arcsin", "arcsin_", "arcsinh", "arcsinh_",
-    "arctan", "arctan2", "arctan2_", "arctan_", "arctanh", "arctanh_",
+    "addmm", "addmm_", "addmv", "addmv_", "adjoint", "all", "allclose", "amax", "amin", "amp",
+    "angle", "any", "arange", "arccos", "arccos_", "arccosh", "arccosh_", "arcsin", "arcsin_",
+    "arcsinh", "arcsinh_", "arctan", "arctan2", "arctan2_", "arctan_", "arctanh", "arctanh_",
     "are_deterministic_algorithms_enabled", "argmax", "argmin", "argsort", "argwhere", "as_tensor",
     "asin", "asin_", "asinh", "asinh_", "atan", "atan2", "atan2_", "atan_", "atanh", "atanh_",
     "atleast_1d", "atleast_2d", "atleast_3d", "autocast", "autograd", "backends", "baddbmm",
@@ -131,9 +141,10 @@ __all__ = [
     "bitwise_left_shift", "bitwise_left_shift_", "bitwise_not", "bitwise_not_", "bitwise_or",
     "bitwise_or_", "bitwise_right_shift", "bitwise_right_shift_", "bitwise_xor", "bitwise_xor_",
     "bmm", "bool", "broadcast_shapes", "broadcast_tensors", "broadcast_to", "bucketize", "can_cast",
-    "cat", "cdist", "ceil", "ceil_", "celu", "celu_", "channels_last", "chunk", "clamp", "clamp_",
-    "clamp_max", "clamp_max_", "clamp_min", "clamp_min_", "clear_autocast_cache", "clip", "clip_",
-    "clone", "column_stack", "compat", "compile", "compiler", "concat", "concatenate",
+    "cat", "cdist", "cdouble", "ceil", "ceil_", "celu", "celu_", "cfloat", "channels_last", "chunk",
+    "clamp", "clamp_", "clamp_max", "clamp_max_", "clamp_min", "clamp_min_", "clear_autocast_cache",
+    "clip", "clip_", "clone", "column_stack", "compat", "compile", "compiler", "complex",
+    "complex128", "complex64", "concat", "concatenate", "conj", "conj_physical", "conj_physical_",
     "contiguous_format", "copysign", "copysign_", "cos", "cos_", "cosh", "cosh_", "count_nonzero",
     "cpu", "cross", "cuda", "cummax", "cummin", "cumprod", "cumprod_", "cumsum", "cumsum_",
     "default_generator", "deg2rad", "deg2rad_", "det", "detach", "device", "diag", "diag_embed",
@@ -142,33 +153,35 @@ __all__ = [
     "einsum", "empty", "empty_like", "enable_grad", "eq", "eq_", "equal", "erf", "erf_", "erfc",
     "erfc_", "erfinv", "erfinv_", "exp", "exp2", "exp2_", "exp_", "expm1", "expm1_", "eye", "fill_",
     "finfo", "fix", "fix_", "flatten", "flip", "fliplr", "flipud", "float", "float16", "float32",
-    "float64", "floor", "floor_", "floor_divide", "floor_divide_", "fmax", "fmin", "fmod", "fmod_",
-    "frac", "frac_", "from_dlpack", "from_numpy", "full", "full_like", "gather", "ge", "ge_", "ger",
-    "get_autocast_cpu_dtype", "get_autocast_dtype", "get_autocast_gpu_dtype", "get_default_dtype",
-    "get_float32_matmul_precision", "get_num_threads", "get_rng_state", "greater", "greater_",
-    "greater_equal", "greater_equal_", "gt", "gt_", "half", "hstack", "hypot", "hypot_", "iinfo",
-    "index_add", "index_copy", "index_fill", "index_put", "index_put_", "index_select", "inf",
-    "inference_mode", "initial_seed", "inner", "int", "int16", "int32", "int64", "int8", "inverse",
-    "is_anomaly_enabled", "is_autocast_cpu_enabled", "is_autocast_enabled", "is_complex",
-    "is_deterministic_algorithms_warn_only_enabled", "is_floating_point", "is_grad_enabled",
-    "is_inference_mode_enabled", "is_tensor", "isclose", "isfinite", "isin", "isinf", "isnan",
-    "isneginf", "isposinf", "jit", "kron", "kthvalue", "le", "le_", "lerp", "lerp_", "less",
-    "less_", "less_equal", "less_equal_", "lgamma", "lgamma_", "linalg", "linspace", "load", "log",
-    "log10", "log10_", "log1p", "log1p_", "log2", "log2_", "log_", "log_softmax", "logaddexp",
-    "logcumsumexp", "logdet", "logical_and", "logical_and_", "logical_not", "logical_not_",
-    "logical_or", "logical_or_", "logical_xor", "logical_xor_", "logit", "logit_", "logspace",
-    "logsumexp", "long", "lt", "lt_", "manual_seed", "masked_fill", "masked_fill_",
-    "masked_scatter", "masked_scatter_", "masked_select", "matmul", "max", "maximum", "mean",
-    "median", "memory_format", "meshgrid", "min", "minimum", "mm", "moveaxis", "movedim", "mps",
-    "mul", "mul_", "multinomial", "multiply", "multiply_", "multiprocessing", "mv", "nan",
-    "nan_to_num", "nan_to_num_", "nanmean", "nanmedian", "nanquantile", "nansum", "narrow", "ne",
-    "ne_", "neg", "neg_", "negative", "negative_", "nextafter", "nextafter_", "nn", "no_grad",
-    "nonzero", "norm", "normal", "not_equal", "not_equal_", "numel", "ones", "ones_like", "optim",
-    "outer", "permute", "pi", "pinverse", "pixel_shuffle", "pixel_unshuffle", "polygamma",
-    "positive", "pow", "pow_", "prelu", "preserve_format", "prod", "profiler", "promote_types",
-    "quantile", "rad2deg", "rad2deg_", "rand", "rand_like", "randint", "randint_like", "randn",
-    "randn_like", "random", "randperm", "ravel", "reciprocal", "reciprocal_", "relu", "relu_",
-    "remainder", "remainder_", "repeat_interleave", "reshape", "result_type", "roll", "rot90",
+    "float64", "float8_e4m3fn", "float8_e4m3fnuz", "float8_e5m2", "float8_e5m2fnuz",
+    "float8_e8m0fnu", "floor", "floor_", "floor_divide", "floor_divide_", "fmax", "fmin", "fmod",
+    "fmod_", "frac", "frac_", "from_dlpack", "from_numpy", "full", "full_like", "gather", "ge",
+    "ge_", "ger", "get_autocast_cpu_dtype", "get_autocast_dtype", "get_autocast_gpu_dtype",
+    "get_default_dtype", "get_float32_matmul_precision", "get_num_threads", "get_rng_state",
+    "greater", "greater_", "greater_equal", "greater_equal_", "gt", "gt_", "half", "hstack",
+    "hypot", "hypot_", "iinfo", "imag", "index_add", "index_copy", "index_fill", "index_put",
+    "index_put_", "index_select", "inf", "inference_mode", "initial_seed", "inner", "int", "int16",
+    "int32", "int64", "int8", "inverse", "is_anomaly_enabled", "is_autocast_cpu_enabled",
+    "is_autocast_enabled", "is_complex", "is_conj", "is_deterministic_algorithms_warn_only_enabled",
+    "is_floating_point", "is_grad_enabled", "is_inference_mode_enabled", "is_neg", "is_tensor",
+    "isclose", "isfinite", "isin", "isinf", "isnan", "isneginf", "isposinf", "isreal", "jit",
+    "kron", "kthvalue", "le", "le_", "lerp", "lerp_", "less", "less_", "less_equal", "less_equal_",
+    "lgamma", "lgamma_", "linalg", "linspace", "load", "log", "log10", "log10_", "log1p", "log1p_",
+    "log2", "log2_", "log_", "log_softmax", "logaddexp", "logcumsumexp", "logdet", "logical_and",
+    "logical_and_", "logical_not", "logical_not_", "logical_or", "logical_or_", "logical_xor",
+    "logical_xor_", "logit", "logit_", "logspace", "logsumexp", "long", "lt", "lt_", "manual_seed",
+    "masked_fill", "masked_fill_", "masked_scatter", "masked_scatter_", "masked_select", "matmul",
+    "max", "maximum", "mean", "median", "memory_format", "meshgrid", "min", "minimum", "mm",
+    "moveaxis", "movedim", "mps", "mul", "mul_", "multinomial", "multiply", "multiply_",
+    "multiprocessing", "mv", "nan", "nan_to_num", "nan_to_num_", "nanmean", "nanmedian",
+    "nanquantile", "nansum", "narrow", "ne", "ne_", "neg", "neg_", "negative", "negative_",
+    "nextafter", "nextafter_", "nn", "no_grad", "nonzero", "norm", "normal", "not_equal",
+    "not_equal_", "numel", "ones", "ones_like", "optim", "outer", "permute", "pi", "pinverse",
+    "pixel_shuffle", "pixel_unshuffle", "polar", "polygamma", "positive", "pow", "pow_", "prelu",
+    "preserve_format", "prod", "profiler", "promote_types", "quantile", "rad2deg", "rad2deg_",
+    "rand", "rand_like", "randint", "randint_like", "randn", "randn_like", "random", "randperm",
+    "ravel", "real", "reciprocal", "reciprocal_", "relu", "relu_", "remainder", "remainder_",
+    "repeat_interleave", "reshape", "resolve_conj", "resolve_neg", "result_type", "roll", "rot90",
     "round", "round_", "row_stack", "rsqrt", "rsqrt_", "rsub", "save", "scatter", "scatter_add",
     "scatter_reduce", "searchsorted", "seed", "select", "selu", "selu_", "serialization",
     "set_default_dtype", "set_default_tensor_type", "set_float32_matmul_precision",
@@ -179,10 +192,11 @@ __all__ = [
     "sub_", "subtract", "subtract_", "sum", "summary", "swapaxes", "swapdims", "t", "take",
     "take_along_dim", "tan", "tan_", "tanh", "tanh_", "tensor", "tensor_split", "tensordot",
     "testing", "threshold", "threshold_", "tile", "to_dlpack", "topk", "trace", "transpose", "tril",
-    "tril_", "triu", "triu_", "true_divide", "true_divide_", "trunc", "trunc_", "uint8", "unbind",
-    "unflatten", "unique", "unique_consecutive", "unsqueeze", "use_deterministic_algorithms",
-    "utils", "var", "var_mean", "vdot", "version", "vision", "vstack", "where", "xlogy", "xlogy_",
-    "xpu", "zero_", "zeros", "zeros_like",
+    "tril_", "triu", "triu_", "true_divide", "true_divide_", "trunc", "trunc_", "uint16", "uint32",
+    "uint64", "uint8", "unbind", "unflatten", "unique", "unique_consecutive", "unsqueeze",
+    "use_deterministic_algorithms", "utils", "var", "var_mean", "vdot", "version",
+    "view_as_complex", "view_as_real", "vision", "vstack", "where", "xlogy", "xlogy_", "xpu",
+    "zero_", "zeros", "zeros_like",
 ]
 __version__: str
 def abs(input: Tensor, *, out: Tensor | None = None) -> Tensor:
@@ -219,6 +233,8 @@ def addmv(input: Tensor, mat: Tensor, vec: Tensor, *, beta: builtins.float = 1, 
     """Like `addmm`, for the product of a matrix and a vector."""
 def addmv_(input: Tensor, mat: Tensor, vec: Tensor, *, beta: builtins.float = 1, alpha: builtins.float = 1) -> Tensor:
     """`addmv`, in place."""
+def adjoint(input: Tensor) -> Tensor:
+    """The conjugate transpose of each matrix. It is also the attribute `mH`, and for one `H`."""
 def all(input: Tensor, dim: Dims = None, keepdim: builtins.bool = False, *, out: Tensor | None = None) -> Tensor:
     """Whether every element over `dim`, or of the whole tensor, is nonzero."""
 def allclose(input: Tensor, other: Tensor, rtol: builtins.float = 1e-05, atol: builtins.float = 1e-08, equal_nan: builtins.bool = False) -> builtins.bool:
@@ -227,6 +243,8 @@ def amax(input: Tensor, dim: Dims = None, keepdim: builtins.bool = False, *, out
     """The largest value over `dim`, or of everything."""
 def amin(input: Tensor, dim: Dims = None, keepdim: builtins.bool = False, *, out: Tensor | None = None) -> Tensor:
     """The smallest value over `dim`, or of everything."""
+def angle(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The angle of each number in the complex plane, in [-π, π]."""
 def any(input: Tensor, dim: Dims = None, keepdim: builtins.bool = False, *, out: Tensor | None = None) -> Tensor:
     """Whether some element over `dim`, or of the whole tensor, is nonzero."""
 def arange(start: builtins.float | None = None, end: builtins.float | None = None, step: builtins.float = 1, **options: Unpack[Options]) -> Tensor:
@@ -359,8 +377,15 @@ def clone(input: Tensor, *, memory_format: layout.memory_format = ...) -> Tensor
     """A copy, through which gradients flow."""
 def column_stack(tensors: Sequence[Tensor], *, out: Tensor | None = None) -> Tensor:
     """Join tensors along axis 1. A vector counts as a column."""
+def complex(real: Tensor, imag: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """real + 1j * imag."""
 concat = cat
 concatenate = cat
+def conj(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The complex conjugates, as a copy. A real tensor is returned itself."""
+conj_physical = conj
+def conj_physical_(input: Tensor) -> Tensor:
+    """`conj_physical`, in place."""
 def copysign(input: Tensor, other: Operand, *, out: Tensor | None = None) -> Tensor:
     """The magnitude of `input`, with the sign of `other`."""
 def copysign_(input: Tensor, other: Operand) -> Tensor:
@@ -527,6 +552,8 @@ def hypot(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
     """sqrt(input² + other²), with no overflow in the squares."""
 def hypot_(input: Tensor, other: Tensor) -> Tensor:
     """`hypot`, in place."""
+def imag(input: Tensor) -> Tensor:
+    """A view of the imaginary parts. It is also the attribute `imag`."""
 def index_add(input: Tensor, dim: builtins.int, index: Tensor, source: Tensor, *, alpha: builtins.float = 1, out: Tensor | None = None) -> Tensor:
     """`index_add_` on a copy."""
 def index_copy(input: Tensor, dim: builtins.int, index: Tensor, source: Tensor, *, out: Tensor | None = None) -> Tensor:
@@ -543,6 +570,9 @@ def inner(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The sums of products over the last axis of each. A 0-d operand just multiplies."""
 def inverse(A: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The inverse. For `inv(A) @ B`, `solve` is faster and more accurate."""
+def is_conj(input: Tensor) -> builtins.bool:
+    """False: see `resolve_conj`."""
+is_neg = is_conj
 def isclose(input: Tensor, other: Tensor, rtol: builtins.float = 1e-05, atol: builtins.float = 1e-08, equal_nan: builtins.bool = False) -> Tensor:
     """Where |input - other| <= atol + rtol * |other|."""
 def isfinite(input: Tensor, *, out: Tensor | None = None) -> Tensor:
@@ -557,6 +587,8 @@ def isneginf(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Where the input is minus infinity."""
 def isposinf(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Where the input is plus infinity."""
+def isreal(input: Tensor) -> Tensor:
+    """Where the imaginary part is zero."""
 def kron(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The Kronecker product: a block `other`, scaled, in the place of each element of `input`."""
 def kthvalue(input: Tensor, k: builtins.int, dim: builtins.int = -1, keepdim: builtins.bool = False, *, out: Any = None) -> Found:
@@ -730,6 +762,8 @@ def pixel_shuffle(input: Tensor, upscale_factor: builtins.int) -> Tensor:
     """Rearrange [..., C·r², H, W] into [..., C, H·r, W·r], for the factor r."""
 def pixel_unshuffle(input: Tensor, downscale_factor: builtins.int) -> Tensor:
     """Rearrange [..., C, H·r, W·r] into [..., C·r², H, W]: the inverse of `pixel_shuffle`."""
+def polar(abs: Tensor, angle: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """abs * exp(1j * angle)."""
 def polygamma(n: builtins.int, input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The n-th derivative of `digamma`."""
 def positive(input: Tensor) -> Tensor:
@@ -767,6 +801,8 @@ def randperm(n: builtins.int, *, generator: _Generator | None = None, **options:
     """The numbers from 0 to n - 1, in random order."""
 def ravel(input: Tensor) -> Tensor:
     """The elements as a contiguous vector: a view if the input is contiguous, else a copy."""
+def real(input: Tensor) -> Tensor:
+    """A view of the real parts. It is also the attribute `real`."""
 def reciprocal(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """One over each element."""
 def reciprocal_(input: Tensor) -> Tensor:
@@ -787,6 +823,9 @@ def repeat_interleave(input: Tensor, repeats: Tensor | builtins.int | None = Non
     """
 def reshape(input: Tensor, *sizes: Any, shape: Sequence[builtins.int] | None = None) -> Tensor:
     """The elements in a new shape, of which one size may be -1: a view if possible, else a copy."""
+def resolve_conj(input: Tensor) -> Tensor:
+    """The tensor itself, as a conjugation is never left pending."""
+resolve_neg = resolve_conj
 def result_type(tensor1: Operand, tensor2: Operand) -> dtypes.dtype:
     """The dtype that an arithmetic op gives for these operands."""
 def roll(input: Tensor, shifts: Ints, dims: Ints | None = None) -> Tensor:
@@ -823,15 +862,17 @@ def selu(input: Tensor, inplace: builtins.bool = False) -> Tensor:
 def selu_(input: Tensor, inplace: builtins.bool = False) -> Tensor:
     """`selu`, in place."""
 def sgn(input: Tensor, *, out: Tensor | None = None) -> Tensor:
-    """-1, 0 or 1 for each element."""
+    """`sign`, which for a complex number is z / |z|, and 0 for 0."""
 def sgn_(input: Tensor) -> Tensor:
-    """`sign`, in place."""
+    """`sgn`, in place."""
 def sigmoid(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """1 / (1 + exp(-x))."""
 def sigmoid_(input: Tensor) -> Tensor:
     """`sigmoid`, in place."""
-sign = sgn
-sign_ = sgn_
+def sign(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """-1, 0 or 1 for each element."""
+def sign_(input: Tensor) -> Tensor:
+    """`sign`, in place."""
 def signbit(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Where the input is negative, counting -0.0."""
 def sin(input: Tensor, *, out: Tensor | None = None) -> Tensor:
@@ -939,7 +980,12 @@ def var(input: Tensor, dim: Dims = None, unbiased: builtins.bool | None = None, 
     """The variance over `dim`, dividing by the count less `correction` (1 by default)."""
 def var_mean(input: Tensor, dim: Dims = None, unbiased: builtins.bool | None = None, keepdim: builtins.bool = False, *, correction: builtins.float | None = None) -> tuple[Tensor, Tensor]:
     """`var` and `mean` together."""
-vdot = dot
+def vdot(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """`dot`, with the conjugate of the first vector."""
+def view_as_complex(input: Tensor) -> Tensor:
+    """The inverse of `view_as_real`. The two parts of each number must be neighbours in memory."""
+def view_as_real(input: Tensor) -> Tensor:
+    """A view with a last axis of size 2, for the real and the imaginary part."""
 vstack = row_stack
 def where(condition: Tensor, input: Operand | None = None, other: Operand | None = None, *, out: Any = None) -> Any:
     """`input` where the condition holds, else `other`. Alone, the condition's true positions."""
@@ -967,6 +1013,8 @@ half: dtype
 long: dtype
 int: dtype
 short: dtype
+cdouble: dtype
+cfloat: dtype
 is_complex = Tensor.is_complex
 is_floating_point = Tensor.is_floating_point
 numel = Tensor.numel

@@ -73,6 +73,6 @@ def solve_triangular(input: Tensor, B: Tensor, *, upper: bool, left: bool = True
 def svdvals(A: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The singular values, descending."""
 def vecdot(x: Tensor, y: Tensor, *, dim: int = -1, out: Tensor | None = None) -> Tensor:
-    """The inner products of the vectors along `dim`, after broadcasting."""
+    """The inner products of the vectors along `dim`, after broadcasting. `x` is conjugated."""
 def vector_norm(x: Tensor, ord: float = 2, dim: Dims = None, keepdim: bool = False, *, dtype: dtypes.dtype | None = None, out: Tensor | None = None) -> Tensor:
     """sum(abs(x) ** ord) ** (1 / ord) over `dim`, or over everything. 0 counts nonzero elements."""

@@ -18,12 +18,13 @@ op is also a method (M) and has an in-place form (I). *Dtypes* are the same on e
 | --- | --- |
 """
 SETS = {
-    dtypes.ANY: "all",
+    dtypes.ANY: "real",
     dtypes.NUMBERS: "numbers",
     dtypes.FLOATS: "floats",
     dtypes.FULL_FLOATS: "full floats",
     dtypes.BITS: "bits",
     dtypes.INTEGERS: "integers",
+    dtypes.COMPLEX: "complex",
 }
 # By the module below `minifw`. The families within a folder are headed by their files' names.
 HEADINGS = {
@@ -44,6 +45,11 @@ def place(op):
     return list(HEADINGS).index(part), module.removeprefix(part)[1:]
 
 
+def named(given):
+    real = tuple(dtype for dtype in given or () if not dtype.is_complex)
+    return ", ".join(SETS[part] for part in (real, (given or ())[len(real) :]) if part)
+
+
 def describe(op):
     namespace, name = op.paths[0].split(".")
     function = EXPORTS[namespace][name]
@@ -54,7 +60,7 @@ def describe(op):
     summary = " ".join(inspect.getdoc(function).split("\n\n")[0].split())
     summary += f" Also {', '.join(aliases)}." if aliases else ""
     summary = escaped(summary).replace("|", "&#124;")
-    return f"| `{call(shown[0], function)}` | {forms} | {SETS.get(op.dtypes, '')} | {summary} |\n"
+    return f"| `{call(shown[0], function)}` | {forms} | {named(op.dtypes)} | {summary} |\n"
 
 
 def render():

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from minifw._tensor import dlpack, exchange
@@ -20,10 +20,14 @@ from minifw.ops.base.arguments import Ints, Operand
 from minifw.ops.base.autocast import FULL_ON_GPU
 from minifw.ops.base.elementwise import operator_methods
 from minifw.ops.base.promotion import as_operand, is_operand
-from minifw.ops.math import arithmetic, logic
+from minifw.ops.math import arithmetic, complex_numbers, logic
 from minifw.ops.registry import op
 
 _full_on_gpu = op(home=None, autocast=FULL_ON_GPU)
+
+
+def _part(view: Callable[[Tensor], Tensor]) -> Any:
+    return property(view, lambda tensor, value: view(tensor).__setitem__(..., value))
 
 
 @explains_missing("Tensor")
@@ -51,12 +55,27 @@ class Tensor(Methods, CopyableTensor):
     tolist = exchange.tolist
     T = property(reshaping.reverse_axes)
     mT = property(reshaping.transpose_matrices)
+    mH = property(complex_numbers.adjoint)
+    real = _part(complex_numbers.real)
+    imag = _part(complex_numbers.imag)
     nelement = CopyableTensor.numel
     ndimension = CopyableTensor.dim
 
     # For the layers below, which can reach an op only through a tensor.
     _add_at = writing.add_at
     _computed, _new = staticmethod(Computed.apply), staticmethod(New.apply)
+
+    def _swap_parts(self) -> Tensor:
+        """Complex numbers as pairs, or pairs as complex numbers."""
+        swap = complex_numbers.view_as_real if self.is_complex() else complex_numbers.from_pairs
+        return swap(self)
+
+    @property
+    def H(self) -> Tensor:
+        """The conjugate transpose of a matrix."""
+        if self.ndim not in (0, 2):
+            raise RuntimeError(f"H: needs a matrix, but got {list(self.shape)}; a batch has mH")
+        return self.mH
 
     def where(self, condition: Tensor, other: Operand) -> Tensor:
         """This tensor where the condition holds, else `other`."""
@@ -155,14 +174,22 @@ class Tensor(Methods, CopyableTensor):
             raise ValueError(f"a Tensor of shape {list(self.shape)} is not one Python number")
         return self.item()
 
+    def _real_element(self) -> Any:
+        if (value := self._sole_element()).imag:
+            raise RuntimeError(f"{value} is not a real number; take its .real or its .abs()")
+        return value.real
+
     def __int__(self) -> int:
-        return int(self._sole_element())
+        return int(self._real_element())
 
     def __float__(self) -> float:
-        return float(self._sole_element())
+        return float(self._real_element())
+
+    def __complex__(self) -> complex:
+        return complex(self._sole_element())
 
     def __index__(self) -> int:
-        if self.is_floating_point() or self._array.size != 1:
+        if self.dtype._is_inexact or self._array.size != 1:
             raise TypeError("only integer tensors of a single element can be converted to an index")
         return int(self.item())
 

@@ -87,7 +87,7 @@ class CopyableTensor(TensorState):
         """The arguments for `_unpickle`."""
         values = arrays.to_host(handed_out(self))
         # Raw bytes, since a bfloat16 array would not load before `ml_dtypes` has been imported.
-        raw = arrays.copy(values).view(f"u{values.itemsize}")
+        raw = arrays.copy(values).view(values.dtype if self.is_complex() else f"u{values.itemsize}")
         return raw, self.dtype, str(self.device), self.requires_grad
 
     @classmethod

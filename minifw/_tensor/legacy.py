@@ -30,6 +30,11 @@ NAMES = {
     dtypes.uint8: "ByteTensor",
     dtypes.bool: "BoolTensor",
 }
+# These have a name for `type()`, but no class.
+_NAMED = NAMES | {
+    d: f"{d._name.capitalize().replace('Ui', 'UI')}Tensor" for d in dtypes.FOR_STORAGE
+}
+_NAMED |= {dtypes.complex64: "ComplexFloatTensor", dtypes.complex128: "ComplexDoubleTensor"}
 
 
 class TensorType(type):
@@ -66,7 +71,7 @@ def _construct(
 
 def _name(dtype: dtypes.dtype, is_cuda: bool) -> str:
     # Programs compare these strings with literals, so they have to be PyTorch's.
-    return f"torch.{'cuda.' if is_cuda else ''}{NAMES[dtype]}"
+    return f"torch.{'cuda.' if is_cuda else ''}{_NAMED[dtype]}"
 
 
 def read_type(op: str, given: Any) -> tuple[dtypes.dtype, bool]:
@@ -77,7 +82,7 @@ def read_type(op: str, given: Any) -> tuple[dtypes.dtype, bool]:
         return dtypes.get_default_dtype(), False
     if not isinstance(given, str):
         raise TypeError(f"{op}: expected a type such as minifw.FloatTensor, but got {given!r}")
-    for dtype in NAMES:
+    for dtype in _NAMED:
         for is_cuda in (False, True):
             if given.replace("minifw.", "torch.") == _name(dtype, is_cuda):
                 return dtype, is_cuda

@@ -54,6 +54,8 @@ class Methods:
         """Like `addmm`, for the product of a matrix and a vector."""
     def addmv_(self, mat: Tensor, vec: Tensor, *, beta: builtins.float = 1, alpha: builtins.float = 1) -> Tensor:
         """`addmv`, in place."""
+    def adjoint(self) -> Tensor:
+        """The conjugate transpose of each matrix. It is also the attribute `mH`, and for one `H`."""
     def all(self, dim: Dims = None, keepdim: builtins.bool = False, *, out: Tensor | None = None) -> Tensor:
         """Whether every element over `dim`, or of the whole tensor, is nonzero."""
     def allclose(self, other: Tensor, rtol: builtins.float = 1e-05, atol: builtins.float = 1e-08, equal_nan: builtins.bool = False) -> builtins.bool:
@@ -62,6 +64,8 @@ class Methods:
         """The largest value over `dim`, or of everything."""
     def amin(self, dim: Dims = None, keepdim: builtins.bool = False, *, out: Tensor | None = None) -> Tensor:
         """The smallest value over `dim`, or of everything."""
+    def angle(self, *, out: Tensor | None = None) -> Tensor:
+        """The angle of each number in the complex plane, in [-π, π]."""
     def any(self, dim: Dims = None, keepdim: builtins.bool = False, *, out: Tensor | None = None) -> Tensor:
         """Whether some element over `dim`, or of the whole tensor, is nonzero."""
     arccos = acos
@@ -150,10 +154,14 @@ class Methods:
         """The same as `expand`."""
     def byte(self, memory_format: layout.memory_format = ...) -> Tensor:
         """The tensor in uint8."""
+    def cdouble(self, memory_format: layout.memory_format = ...) -> Tensor:
+        """The tensor in complex128."""
     def ceil(self, *, out: Tensor | None = None) -> Tensor:
         """The smallest whole number that is not below each element."""
     def ceil_(self) -> Tensor:
         """`ceil`, in place."""
+    def cfloat(self, memory_format: layout.memory_format = ...) -> Tensor:
+        """The tensor in complex64."""
     def char(self, memory_format: layout.memory_format = ...) -> Tensor:
         """The tensor in int8."""
     def chunk(self, chunks: builtins.int, dim: builtins.int = 0) -> tuple[Tensor, ...]:
@@ -174,6 +182,11 @@ class Methods:
     clip_ = clamp_
     def clone(self, *, memory_format: layout.memory_format = ...) -> Tensor:
         """A copy, through which gradients flow."""
+    def conj(self, *, out: Tensor | None = None) -> Tensor:
+        """The complex conjugates, as a copy. A real tensor is returned itself."""
+    conj_physical = conj
+    def conj_physical_(self) -> Tensor:
+        """`conj_physical`, in place."""
     def contiguous(self, memory_format: layout.memory_format = ...) -> Tensor:
         """The tensor itself if it is contiguous in that format, else a copy that is."""
     def copy_(self, src: Operand, non_blocking: builtins.bool = False) -> Tensor:
@@ -360,8 +373,11 @@ class Methods:
         """The tensor in int32."""
     def inverse(self, *, out: Tensor | None = None) -> Tensor:
         """The inverse. For `inv(A) @ B`, `solve` is faster and more accurate."""
+    def is_conj(self) -> builtins.bool:
+        """False: see `resolve_conj`."""
     def is_contiguous(self, memory_format: layout.memory_format = ...) -> builtins.bool:
         """Whether the elements lie in memory without gaps, in the order of that format."""
+    is_neg = is_conj
     def isclose(self, other: Tensor, rtol: builtins.float = 1e-05, atol: builtins.float = 1e-08, equal_nan: builtins.bool = False) -> Tensor:
         """Where |input - other| <= atol + rtol * |other|."""
     def isfinite(self, *, out: Tensor | None = None) -> Tensor:
@@ -374,6 +390,8 @@ class Methods:
         """Where the input is minus infinity."""
     def isposinf(self, *, out: Tensor | None = None) -> Tensor:
         """Where the input is plus infinity."""
+    def isreal(self) -> Tensor:
+        """Where the imaginary part is zero."""
     def kron(self, other: Tensor, *, out: Tensor | None = None) -> Tensor:
         """The Kronecker product: a block `other`, scaled, in the place of each element of `input`."""
     def kthvalue(self, k: builtins.int, dim: builtins.int = -1, keepdim: builtins.bool = False, *, out: Any = None) -> Found:
@@ -595,6 +613,9 @@ class Methods:
         """The elements in a new shape, of which one size may be -1: a view if possible, else a copy."""
     def reshape_as(self, other: Tensor) -> Tensor:
         """`reshape` to the shape of another tensor."""
+    def resolve_conj(self) -> Tensor:
+        """The tensor itself, as a conjugation is never left pending."""
+    resolve_neg = resolve_conj
     def roll(self, shifts: Ints, dims: Ints | None = None) -> Tensor:
         """Shift the elements along `dims`, wrapping round. Without `dims`, as if flattened."""
     def rot90(self, k: builtins.int = 1, dims: Sequence[builtins.int] = (0, 1)) -> Tensor:
@@ -628,17 +649,19 @@ class Methods:
     def select(self, dim: builtins.int, index: builtins.int) -> Tensor:
         """The view at one position along `dim`, without that axis."""
     def sgn(self, *, out: Tensor | None = None) -> Tensor:
-        """-1, 0 or 1 for each element."""
+        """`sign`, which for a complex number is z / |z|, and 0 for 0."""
     def sgn_(self) -> Tensor:
-        """`sign`, in place."""
+        """`sgn`, in place."""
     def short(self, memory_format: layout.memory_format = ...) -> Tensor:
         """The tensor in int16."""
     def sigmoid(self, *, out: Tensor | None = None) -> Tensor:
         """1 / (1 + exp(-x))."""
     def sigmoid_(self) -> Tensor:
         """`sigmoid`, in place."""
-    sign = sgn
-    sign_ = sgn_
+    def sign(self, *, out: Tensor | None = None) -> Tensor:
+        """-1, 0 or 1 for each element."""
+    def sign_(self) -> Tensor:
+        """`sign`, in place."""
     def signbit(self, *, out: Tensor | None = None) -> Tensor:
         """Where the input is negative, counting -0.0."""
     def sin(self, *, out: Tensor | None = None) -> Tensor:
@@ -750,7 +773,8 @@ class Methods:
         """`unsqueeze`, in place."""
     def var(self, dim: Dims = None, unbiased: builtins.bool | None = None, keepdim: builtins.bool = False, *, correction: builtins.float | None = None, out: Tensor | None = None) -> Tensor:
         """The variance over `dim`, dividing by the count less `correction` (1 by default)."""
-    vdot = dot
+    def vdot(self, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+        """`dot`, with the conjugate of the first vector."""
     def view(self, *shape: Any) -> Tensor:
         """The elements in a new shape, always on the same memory."""
     def view_as(self, other: Tensor) -> Tensor:

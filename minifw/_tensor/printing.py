@@ -53,8 +53,9 @@ def format_tensor(tensor: Tensor) -> str:
         notes.append(f"device='{tensor.device}'")
     if not array.size and array.ndim != 1:
         notes.append(f"size={array.shape}")
-    evident = (dtypes.get_default_dtype(), *((dtypes.int64, dtypes.bool) if array.size else ()))
-    if tensor.dtype not in evident:
+    default = dtypes.get_default_dtype()
+    evident = (default.to_complex(), dtypes.int64, dtypes.bool) if array.size else ()
+    if tensor.dtype not in (default, *evident):
         notes.append(f"dtype={tensor.dtype}")
     if tensor.requires_grad:
         notes.append("requires_grad=True" if tensor.is_leaf else f"grad_fn={tensor.grad_fn}")
@@ -77,16 +78,12 @@ def _format_values(array: arrays.Array) -> str:
         if cut[axis]:
             array = array.take([*range(edge), *range(size - edge, size)], axis)
     values = arrays.to_host(array)
-    if arrays.is_float(values):
-        values = values.astype(np.float64)
-        write, measured = _float_writer(values)
-    else:
-        write, measured = str, values
-    width = max((len(write(value)) for value in measured.reshape(-1).tolist()), default=1)
+    values = values.astype(arrays.widest(values)) if arrays.is_inexact(values) else values
+    write, width = (_complex_writer if arrays.is_complex(values) else _real_writer)(values)
 
     def nested(part: Any, axis: int) -> str:
         if axis == len(cut):
-            return write(part).rjust(width)
+            return write(part)
         items, indent = [nested(item, axis + 1) for item in part], len(_PREFIX) + axis
         innermost = axis == len(cut) - 1
         if cut[axis]:
@@ -98,6 +95,22 @@ def _format_values(array: arrays.Array) -> str:
         return f"[{separator.join(items)}]"
 
     return nested(values.tolist(), 0)
+
+
+def _real_writer(values: arrays.Array) -> tuple[Callable[[Any], str], int]:
+    """What writes each of the values in a column, and the width of that."""
+    write, measured = _float_writer(values) if arrays.is_float(values) else (str, values)
+    width = max((len(write(value)) for value in measured.reshape(-1).tolist()), default=1)
+    return lambda value: write(value).rjust(width), width
+
+
+def _complex_writer(values: arrays.Array) -> tuple[Callable[[Any], str], int]:
+    (real, real_width), (imag, imag_width) = map(_real_writer, (values.real, values.imag))
+
+    def write(value: complex) -> str:
+        return f"{real(value.real)}+{imag(value.imag).lstrip()}j".replace("+-", "-")
+
+    return write, real_width + imag_width + 1
 
 
 def _float_writer(values: arrays.Array) -> tuple[Callable[[Any], str], arrays.Array]:

@@ -75,11 +75,6 @@ class TensorState(TensorBase):
         """`minifw.strided`, as for every Tensor."""
         return layouts.strided
 
-    @property
-    def real(self) -> Self:
-        """The tensor itself, as minifw has no complex numbers."""
-        return self
-
     def to_dense(self) -> Self:
         """The tensor itself, so that dense and sparse gradients can be treated alike."""
         return self
@@ -110,9 +105,8 @@ class TensorState(TensorBase):
         return arrays.is_float(array_of("is_floating_point", self))
 
     def is_complex(self) -> bool:
-        """False: minifw has no complex numbers."""
-        array_of("is_complex", self)
-        return False
+        """Whether the dtype is a complex one."""
+        return arrays.is_complex(array_of("is_complex", self))
 
     def pin_memory(self) -> Self:
         """The tensor itself: pinning is a hint for copies to a GPU, and has no effect."""
@@ -145,9 +139,10 @@ class TensorState(TensorBase):
         if not requires_grad:
             self._node = None
         elif self._node is None:
-            if not arrays.is_float(self._array):
+            if not arrays.is_inexact(self._array):
                 raise RuntimeError(
-                    f"only floating-point tensors can require gradients, not {self.dtype._name}"
+                    "only floating-point and complex tensors can require gradients, not "
+                    + self.dtype._name
                 )
             if self._counter[0] < 0 and not thread.inference:
                 raise RuntimeError("an inference tensor cannot require grad; clone it first")
@@ -206,7 +201,7 @@ class TensorState(TensorBase):
     @data.setter
     def data(self, value: Tensor) -> None:
         array, node = array_of("data", value), history(self)
-        if node is not None and not arrays.is_float(array):
+        if node is not None and not arrays.is_inexact(array):
             raise RuntimeError(f"data: a tensor that requires grad cannot hold {array.dtype}")
         if (array.shape, array.dtype) != (self._array.shape, self._array.dtype):
             if not self.is_leaf:

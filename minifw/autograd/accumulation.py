@@ -46,7 +46,7 @@ def receiver(node: Node) -> Tensor | None:
 class AddInto(Op):
     """total += grad."""
 
-    writes = True
+    writes = takes_complex = True
 
     def forward(self, total: Array, grad: Array) -> Array:
         kernels.add_into(total, grad)

@@ -156,6 +156,8 @@ def _conform(share: Value, parent: Node, source: Node | None) -> Value:
             share = kernels.total(share, axes, extra == 0)
         if share.shape != shape:
             share = share.reshape(shape)
+    if array.dtype.kind == "c" and parent.dtype.kind != "c":
+        share = share.real
     if is_tensor(share):
         same = share._array.dtype == parent.dtype
         return share if same else share.to(dtypes.of_array(parent))

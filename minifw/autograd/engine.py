@@ -130,10 +130,17 @@ def _seeds(caller: str, outputs: list[Tensor], grads: Seeds) -> list[tuple[Node,
                     f"{caller}: grad can be implicitly created only for scalar outputs, but output "
                     f"{position} has shape {list(output.shape)}; reduce it, or pass its gradient"
                 )
+            if output.is_complex():
+                raise RuntimeError(
+                    f"{caller}: grad can be implicitly created only for real scalar outputs, but "
+                    f"output {position} is {output.dtype._name}; take its .real or its .abs()"
+                )
             seed = as_tensor(computed(_ones, output if every_op_is_seen() else output._array))
         elif not is_tensor(seed):
             raise TypeError(f"{caller}: gradient {position} is {type(seed).__name__}, not a Tensor")
-        elif (seed.shape, seed.device) != (output.shape, output.device):
+        elif (seed.shape, seed.device) != (output.shape, output.device) or (
+            seed.is_complex() != output.is_complex()
+        ):
             raise RuntimeError(
                 f"{caller}: gradient {position} is {describe(seed)}, but its output is "
                 f"{describe(output)}"

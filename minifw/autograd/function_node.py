@@ -117,7 +117,7 @@ class FunctionNode(Node):
         self, index: int, result: Tensor, args: tuple[Any, ...], earlier: list[Any]
     ) -> Tensor:
         name = self.function.__name__
-        if among(result, self.ctx._non_differentiable) or not arrays.is_float(result._array):
+        if among(result, self.ctx._non_differentiable) or not arrays.is_inexact(result._array):
             return off_tape(result)
         if among(result, self.ctx._dirty):
             views.check_writable(name, result, source_requires_grad=True)

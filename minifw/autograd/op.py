@@ -19,6 +19,7 @@ from minifw.autograd.plan import Plan
 from minifw.backends import arrays
 from minifw.backends.dispatch import fresh_kernel_context
 from minifw.core.devices import device
+from minifw.core.dtypes import UNUSUAL
 
 if TYPE_CHECKING:
     from minifw._tensor import Tensor
@@ -53,6 +54,12 @@ class Op(Function):
     linear: ClassVar[bool] = False  # in all its floating-point tensors together
     may_alias: ClassVar[bool] = False  # the result may be a view of the first argument
 
+    # A holomorphic op's rules are written as for real numbers: they get the conjugate of a complex
+    # gradient, and their results are conjugated. Another that takes complex numbers sees to that.
+    holomorphic: ClassVar[bool] = False
+    takes_complex: ClassVar[bool] = False
+    takes_any_dtype: ClassVar[bool] = False  # even those that are not for arithmetic
+
     # Whether its tensors may be on several devices. It then picks the current GPU itself.
     mixes_devices: ClassVar[bool] = False
     # Whether it has a `_forward_in_order`, for when some array is not row-major.
@@ -61,7 +68,7 @@ class Op(Function):
     name: ClassVar[str]  # in snake case, for error messages
     _forward: ClassVar[Callable[..., Any]]
     _forward_in_order: ClassVar[Callable[..., Any]]
-    _plan: ClassVar[Callable[[int], Plan | None]]
+    _plan: ClassVar[Callable[[int, bool], Plan | None]]
 
     def __init_subclass__(cls) -> None:
         cls.name = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", cls.__name__).lower()
@@ -79,7 +86,7 @@ class Op(Function):
 
         values, parents = [], []
         tracked = 1  # a leading one, then a bit for each argument: whether it requires grad
-        forward, on_gpu = cls._forward, False
+        forward, on_gpu, conjugates = cls._forward, False, False
         for arg in args:
             tracked += tracked
             if isinstance(arg, TensorBase):
@@ -90,6 +97,8 @@ class Op(Function):
                     tracked += 1
                 if type(array) is not _ndarray:
                     on_gpu = True
+                if array.dtype in UNUSUAL:
+                    conjugates = cls._admit(array)
                 if cls.minds_order and array.ndim > 1 and not array.flags.c_contiguous:
                     forward = cls._forward_in_order
             else:
@@ -106,17 +115,18 @@ class Op(Function):
             cls.explain_failure(*values)
             raise
 
+        plan = cls._plan(tracked, conjugates) if thread.recording else None
         if type(result) is not _ndarray:
             if result is NotImplemented:  # only fused kernels decline
                 return result
             if type(result) is tuple:
-                return cls._several(result, args, parents, tracked)
+                return cls._several(result, args, parents, plan)
             result = _as_array(result)
         output = wrap(result)
         if cls.may_alias:
             views.link(output, args[0])
 
-        if thread.recording and (plan := cls._plan(tracked)) is not None:
+        if plan is not None:
             node = output._node = _new(OpNode)  # `__init__` would cost a call
             node.plan = plan
             node.parents = parents
@@ -130,14 +140,24 @@ class Op(Function):
         return output
 
     @classmethod
+    def _admit(cls, array: arrays.Array) -> bool:
+        """Refuse an unusual dtype that the op does not take. Say if its rules need conjugating."""
+        takes_complex = cls.holomorphic or cls.takes_complex
+        if not (cls.takes_any_dtype or (takes_complex and arrays.is_complex(array))):
+            raise RuntimeError(
+                f"{cls.name}: is not defined for {array.dtype}; convert it with .to()"
+            )
+        return cls.holomorphic
+
+    @classmethod
     def _several(
-        cls, results: tuple[Any, ...], args: tuple[Any, ...], parents: list[Any], tracked: int
+        cls, results: tuple[Any, ...], args: tuple[Any, ...], parents: list[Any], plan: Plan | None
     ) -> tuple[Any, ...]:
         """The end of `apply`, for a tuple of results."""
         outputs = tuple([wrap(_as_array(x)) if hasattr(x, "strides") else x for x in results])
         if cls.may_alias:
             views.link(outputs[0], args[0])
-        if thread.recording and (plan := cls._plan(tracked)) is not None:
+        if plan is not None:
             node = (OpNode if cls.differentiable == 1 else ForkNode)(plan, parents, outputs)
             for index in range(cls.differentiable):
                 outputs[index]._node = node.node_of(index)
@@ -168,19 +188,21 @@ class Op(Function):
 
 
 class LinearOp(Op):
-    """An op that is linear."""
+    """An op that is linear. Its factors are real, so it treats the parts of a complex alike."""
 
-    linear = True
+    linear = takes_complex = True
 
 
 class ViewOp(LinearOp):
     """An op that only looks at its first argument in another way."""
 
-    may_alias = True
+    may_alias = takes_any_dtype = True
 
 
 class Computed(Op):
     """Carries any function of arrays that needs no gradient, such as a gradient kernel."""
+
+    takes_any_dtype = True
 
     def forward(self, function: Callable[..., Any], *values: Any) -> Any:
         result = function(*values)

@@ -44,7 +44,7 @@ class Plan:
 
     __slots__ = ("kept", "measured", "op", "rules", "saves")
 
-    def __init__(self, op: Op, needs: list[bool]) -> None:
+    def __init__(self, op: Op, needs: list[bool], conjugates: bool) -> None:
         positions = _positions(op, len(needs))
         reads = {
             position: (rule, [read for name in names for read in positions[name]])
@@ -59,7 +59,7 @@ class Plan:
         self.rules = [
             (
                 position,
-                _fused_first(op, rule),
+                _conjugated(rule) if conjugates else _fused_first(op, rule),
                 _picker([slots[read] for read in items]),
                 _formula(op, position),
             )
@@ -67,13 +67,13 @@ class Plan:
         ]
 
     @staticmethod
-    def make(op: Op, tracked: int) -> Plan | None:
+    def make(op: Op, tracked: int, conjugates: bool) -> Plan | None:
         """The plan for the bits that `Op.apply` gathered, or None if there is nothing to record."""
         needs = [bit == "1" for bit in f"{tracked:b}"[1:]]
         differentiable = type(op).backward is not Function.backward or any(
             name.startswith("backward_") for name in dir(op)
         )
-        return Plan(op, needs) if differentiable and any(needs) else None
+        return Plan(op, needs, conjugates) if differentiable and any(needs) else None
 
 
 def _parameters(function: Rule) -> list[str]:
@@ -119,6 +119,15 @@ def _fused_first(op: Op, rule: Rule) -> Rule:
         return rule(grad, *saved) if result is NotImplemented else result
 
     return fastest
+
+
+def _conjugated(rule: Rule) -> Rule:
+    def conj(grad: Value) -> Value:
+        if isinstance(grad, (tuple, list)):
+            return list(map(conj, grad))
+        return None if grad is None else grad.conj()
+
+    return lambda grad, *saved: conj(rule(conj(grad), *saved))
 
 
 def _picker(slots: list[int]) -> Callable[[list[Any]], Sequence[Any]]:

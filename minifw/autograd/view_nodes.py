@@ -7,7 +7,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from minifw.autograd.graph import Node, Shares, Value, Walk, computed, copy_of, wrap
+from minifw.autograd.graph import (
+    Node,
+    Shares,
+    Value,
+    Walk,
+    as_tensor,
+    computed,
+    copy_of,
+    unwrap,
+    wrap,
+)
 from minifw.autograd.modes import every_op_is_seen
 from minifw.autograd.scatter import Scatter
 from minifw.backends import arrays
@@ -66,6 +76,36 @@ class _ViewNode(Node):
         # That can depend on values, as after indexing by a 0-d tensor.
         both = map(wrap, (view, base)) if every_op_is_seen() else (view, base)
         (self.placement,) = computed(_placement, *both)
+
+
+class _Parts(Node):
+    """Leads from complex numbers to their parts or back, as places in memory count in parts."""
+
+    __slots__ = ()
+
+    def backward(self, grad: Value, walk: Walk) -> Shares:
+        return [(self.parents[0], walk.value_of(as_tensor(grad)._swap_parts()))]
+
+
+def _in_parts(node: Node | None, array: Array) -> tuple[Node | None, Array]:
+    if not arrays.is_complex(array):
+        return node, array
+    pairs = computed(arrays.as_pairs, wrap(array) if every_op_is_seen() else array)
+    return node and _Parts([node], unwrap(pairs)), unwrap(pairs)
+
+
+def view_of_base(base_node: Node, view: Array, base: Array) -> Node:
+    """The node of a view, as a part of its base's value."""
+    (parent, whole), (_, part) = _in_parts(base_node, base), _in_parts(None, view)
+    node = ViewOfBase([parent], part, whole, own=part)
+    return node if part is view else _Parts([node], view)
+
+
+def write_through_view(base_node: Node | None, value: Node, view: Array, base: Array) -> Node:
+    """The node of a base, once a value has been written to a view of it."""
+    (old, whole), (new, part) = _in_parts(base_node, base), _in_parts(value, view)
+    node = WriteThroughView([old, new], part, whole, own=whole)
+    return node if whole is base else _Parts([node], base)
 
 
 class ViewOfBase(_ViewNode):

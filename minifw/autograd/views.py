@@ -14,7 +14,7 @@ import numpy as np
 from minifw.autograd.grad_mode import thread
 from minifw.autograd.graph import AccumulateGrad, Node, TensorBase
 from minifw.autograd.hooks import Hooks
-from minifw.autograd.view_nodes import ViewOfBase, WriteThroughView
+from minifw.autograd.view_nodes import view_of_base, write_through_view
 from minifw.backends import allocations, arrays
 
 if TYPE_CHECKING:
@@ -65,7 +65,7 @@ def history(tensor: Any) -> Node | None:
             f"this view was made {view.cut_off}, and its base has since been modified in place, "
             "so its gradient would be wrong; clone or detach the view first"
         )
-    _replace_node(tensor, ViewOfBase([node], tensor._array, base._array, own=tensor._array))
+    _replace_node(tensor, view_of_base(node, tensor._array, base._array))
     tensor._view = ViewRecord(base, node, None)
     return tensor._node
 
@@ -119,8 +119,8 @@ def rebase(tensor: Tensor, node: Node) -> None:
     if view is None:
         _replace_node(tensor, node)
         return
-    base, whole = view.base, view.base._array
-    _replace_node(base, WriteThroughView([base._node, node], tensor._array, whole, own=whole))
+    base = view.base
+    _replace_node(base, write_through_view(base._node, node, tensor._array, base._array))
     history(tensor)
 
 

@@ -25,7 +25,7 @@ def bounds(array: Array) -> tuple[int, int]:
 
 def borrowed(array: Array) -> Array:
     """A view of someone else's NumPy array, whose block is only the part that it looks at."""
-    plain = array.view(np.uint16) if array.dtype.kind == "V" else array  # bfloat16
+    plain = array.view(f"u{array.itemsize}") if array.dtype.isbuiltin == 2 else array  # ml_dtypes
     view = np.asarray(memoryview(plain))  # a memoryview has no `base` to follow
     return view if plain is array else view.view(array.dtype)
 

@@ -20,6 +20,7 @@ Shape: TypeAlias = tuple[int, ...]
 
 FLOAT32 = np.dtype(np.float32)
 FLOAT64 = np.dtype(np.float64)
+COMPLEX128 = np.dtype(np.complex128)
 
 
 def is_host(array: Array) -> bool:
@@ -32,9 +33,24 @@ def is_float(array: Array) -> bool:
     return array.dtype.kind in "fV"
 
 
+def is_complex(value: Any) -> bool:
+    """Whether the elements are complex, of an array or, in a backward rule, of a Tensor."""
+    return getattr(value, "_array", value).dtype.kind == "c"
+
+
+def is_inexact(array: Array) -> bool:
+    """Whether the elements are floating-point or complex, and so can have a gradient."""
+    return array.dtype.kind in "fVc"
+
+
 def is_half(array: Array) -> bool:
     """Whether the elements are float16 or bfloat16."""
-    return array.itemsize == 2 and array.dtype.kind != "i"
+    return array.itemsize == 2 and array.dtype.kind not in "iu"
+
+
+def widest(array: Array) -> Any:
+    """The dtype of the same kind with the most digits: int64, float64 or complex128."""
+    return COMPLEX128 if is_complex(array) else FLOAT64 if is_float(array) else np.dtype(np.int64)
 
 
 def are_floats(*operands: Array | None) -> bool:
@@ -176,6 +192,16 @@ def has_repeats(array: Array) -> bool:
 def restride(array: Array, shape: Sequence[int], strides: Sequence[int]) -> Array:
     """A view that starts where `array` does, with any shape and strides (in bytes)."""
     return namespace(array).lib.stride_tricks.as_strided(array, tuple(shape), tuple(strides))
+
+
+def as_pairs(array: Array) -> Array:
+    """A view of a complex array's two parts, along a new last axis."""
+    return array[..., None].view(array.dtype.char.lower())
+
+
+def from_pairs(pairs: Array) -> Array:
+    """The inverse of `as_pairs`."""
+    return (pairs if pairs.size else pairs.copy()).view(pairs.dtype.char.upper())[..., 0]
 
 
 def broadcast(array: Array, shape: Shape) -> Array:

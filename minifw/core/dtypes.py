@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import importlib
 import math
 from enum import IntEnum
 from functools import cached_property
@@ -17,6 +18,7 @@ class Category(IntEnum):
     BOOL = 0
     INTEGER = 1
     FLOAT = 2
+    COMPLEX = 3
 
 
 class dtype:
@@ -29,17 +31,27 @@ class dtype:
         self._category = category
         self.itemsize = itemsize
         self.is_floating_point = category is Category.FLOAT
-        self.is_signed = name not in ("uint8", "bool")
-        self.is_complex = False
+        self.is_complex = category is Category.COMPLEX
+        self.is_signed = not (name == "bool" or name.startswith(("uint", "float8_e8m0")))
+        self._is_inexact = category >= Category.FLOAT  # only these have gradients
         BY_NAME[name] = self
 
     @cached_property
     def _numpy(self) -> np.dtype[Any]:
-        if self is bfloat16:
-            import ml_dtypes  # takes about a second, so only those who use bfloat16 pay for it
+        if self is bfloat16 or self in FLOAT8S:
+            import ml_dtypes  # noqa: F401  (it takes about a second, and teaches NumPy the names)
+        found = np.dtype(self._name)
+        if self not in ANY:
+            UNUSUAL.add(found)
+        return found
 
-            return np.dtype(ml_dtypes.bfloat16)
-        return np.dtype(self._name)
+    def to_complex(self) -> dtype:
+        """The complex dtype whose parts hold this one's values."""
+        return complex128 if self in (float64, complex128) else complex64
+
+    def to_real(self) -> dtype:
+        """The dtype of a complex one's parts. Any other stays as it is."""
+        return {complex64: float32, complex128: float64}.get(self, self)
 
     def __repr__(self) -> str:
         return f"minifw.{self._name}"
@@ -60,13 +72,27 @@ int16 = dtype("int16", Category.INTEGER, 2)
 int8 = dtype("int8", Category.INTEGER, 1)
 uint8 = dtype("uint8", Category.INTEGER, 1)
 bool = dtype("bool", Category.BOOL, 1)
+complex128 = dtype("complex128", Category.COMPLEX, 16)
+complex64 = dtype("complex64", Category.COMPLEX, 8)
+
+# These can be stored, viewed, compared and converted, but are not for arithmetic.
+uint64, uint32, uint16 = (dtype(f"uint{8 * n}", Category.INTEGER, n) for n in (8, 4, 2))
+FLOAT8S = float8_e4m3fn, float8_e4m3fnuz, float8_e5m2, float8_e5m2fnuz, float8_e8m0fnu = tuple(
+    dtype(f"float8_{kind}", Category.FLOAT, 1)
+    for kind in ("e4m3fn", "e4m3fnuz", "e5m2", "e5m2fnuz", "e8m0fnu")
+)
+FOR_STORAGE = (uint64, uint32, uint16, *FLOAT8S)
 
 # The sets of dtypes that ops take.
 DTypes: TypeAlias = tuple[dtype, ...]
 FULL_FLOATS: DTypes = (float64, float32)
 FLOATS: DTypes = (*FULL_FLOATS, float16, bfloat16)
+COMPLEX: DTypes = (complex128, complex64)
 INTEGERS: DTypes = (int64, int32, int16, int8, uint8)
 NUMBERS, BITS, ANY = FLOATS + INTEGERS, (*INTEGERS, bool), (*FLOATS, *INTEGERS, bool)
+
+# The NumPy dtypes that an op gets only if it says so. Each enters before any tensor has it.
+UNUSUAL: set[np.dtype[Any]] = {np.dtype(np.complex64), np.dtype(np.complex128)}
 
 _default = float32
 _by_numpy: dict[np.dtype[Any], dtype] = {}
@@ -80,7 +106,7 @@ def get_default_dtype() -> dtype:
 def set_default_dtype(d: dtype) -> None:
     """Choose the floating-point dtype that Python floats and the creation functions give."""
     global _default
-    if not (isinstance(d, dtype) and d.is_floating_point):
+    if d not in FLOATS:
         raise TypeError(f"set_default_dtype: needs a floating-point dtype, but got {d!r}")
     _default = d
 
@@ -91,7 +117,8 @@ def resolve(requested: Any, fallback: dtype | None = None) -> dtype:
         return requested
     if requested is None:
         return fallback or _default
-    for python_type, meaning in ((float, float64), (int, int64), (builtins.bool, bool)):
+    meanings = {float: float64, int: int64, builtins.bool: bool, complex: complex128}
+    for python_type, meaning in meanings.items():
         if requested is python_type:
             return meaning
     raise TypeError(f"dtype must be a minifw dtype, such as minifw.float32, but got {requested!r}")
@@ -107,20 +134,27 @@ def of_array(array: Any) -> dtype:
                 f"a tensor cannot hold elements of type {array.dtype}; convert the array with "
                 f".astype() to one of {', '.join(BY_NAME)}"
             )
-        _by_numpy[array.dtype] = found
+        _by_numpy[found._numpy] = found
     return found
 
 
-def of_number(number: float) -> dtype:
+def of_number(number: complex) -> dtype:
     """The dtype that a Python number has when nothing else decides."""
     if isinstance(number, builtins.bool):
         return bool
+    if isinstance(number, complex):
+        return _default.to_complex()
     return int64 if isinstance(number, int) else _default
 
 
 def promote_types(type1: dtype, type2: dtype) -> dtype:
     """The smallest dtype of the higher category that holds the values of both."""
     low, high = sorted((type1, type2), key=lambda d: (d._category, d.itemsize))
+    for_storage = high in FOR_STORAGE or low in FLOAT8S or (low in FOR_STORAGE and high in BITS)
+    if for_storage and low is not high:
+        raise RuntimeError(f"{type1} and {type2} have no common dtype; convert them with .to()")
+    if high.is_complex and low is float64:
+        return complex128
     if low is high or (low._category, low.itemsize) != (high._category, high.itemsize):
         return high
     # Neither holds the other: int8 with uint8, or float16 with bfloat16.
@@ -130,9 +164,6 @@ def promote_types(type1: dtype, type2: dtype) -> dtype:
 def can_cast(from_: dtype, to: dtype) -> builtins.bool:
     """Whether a result of one dtype may be written into a tensor of the other."""
     return from_._category <= to._category
-
-
-_FRACTION_BITS = {"float64": 52, "float32": 23, "float16": 10, "bfloat16": 7}
 
 
 class _Limits:
@@ -151,16 +182,14 @@ class finfo(_Limits):
     """The limits of a floating-point dtype; without one, of the default dtype."""
 
     def __init__(self, type: Any = None) -> None:
-        dtype = resolve(type)
+        dtype = resolve(type).to_real()
         if not dtype.is_floating_point:
             raise TypeError(f"finfo: needs a floating-point dtype, but got {dtype}; use iinfo")
-        fraction = _FRACTION_BITS[dtype._name]
+        knows = np if dtype in (*FULL_FLOATS, float16) else importlib.import_module("ml_dtypes")
+        limits = knows.finfo(dtype._numpy)
         self.bits = 8 * dtype.itemsize
-        largest_exponent = (1 << (self.bits - fraction - 2)) - 1
-        self.eps = math.ldexp(1, -fraction)
-        self.max = math.ldexp(2 - self.eps, largest_exponent)
-        self.min = -self.max
-        self.tiny = self.smallest_normal = math.ldexp(1, 1 - largest_exponent)
+        self.eps, self.max, self.min = float(limits.eps), float(limits.max), float(limits.min)
+        self.tiny = self.smallest_normal = float(limits.smallest_normal)
         self.resolution = 10.0 ** math.ceil(math.log10(self.eps))
         self.dtype = dtype._name
 

@@ -61,7 +61,7 @@ def _values(value: Any) -> list[Any]:
         items = value.values() if isinstance(value, dict) else value
         return [array for item in items for array in _values(item)]
     array = np.array(value) if isinstance(value, float) else unwrap(value)
-    floats = hasattr(array, "strides") and arrays.is_float(array)
+    floats = hasattr(array, "strides") and arrays.is_inexact(array)
     return [widen(arrays.to_host(array))] if floats else []
 
 
@@ -71,6 +71,7 @@ def _range(value: Any) -> str:
         return f"the number {value:g}"
     array = unwrap(value)
     values = widen(arrays.to_host(array))
+    values = arrays.as_pairs(np.asarray(values)) if arrays.is_complex(values) else values
     finite = values[np.isfinite(values)].astype(float)
     facts = [f"from {finite.min():.4g} to {finite.max():.4g}"] if finite.size else []
     odd = {"NaN": np.isnan(values), "infinite": np.isinf(values), "zero": values == 0}

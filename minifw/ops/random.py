@@ -85,6 +85,9 @@ def uniform_(
     input: Tensor, from_: float = 0, to: float = 1, *, generator: Generator | None = None
 ) -> Tensor:
     """Fill with numbers that are uniform in [from_, to)."""
+    if arrays.is_complex(array_of("uniform_", input)):
+        uniform_(input._swap_parts(), from_, to, generator=generator)
+        return input
     working, dtype = _working_dtype("uniform_", input), input._array.dtype
     start, stop = (float(number_of("uniform_", "a bound", bound)) for bound in (from_, to))
     if not (start <= stop and math.isfinite(quietly(dtype.type, max(-start, stop, stop - start)))):
@@ -106,6 +109,9 @@ def normal_(
     input: Tensor, mean: float = 0, std: float = 1, *, generator: Generator | None = None
 ) -> Tensor:
     """Fill with numbers from a normal distribution."""
+    if arrays.is_complex(array_of("normal_", input)):  # each part has half the variance
+        normal_(input._swap_parts(), mean, std / math.sqrt(2), generator=generator)
+        return input
     array = floats_of("normal_", input)
     mean, std = number_of("normal_", "mean", mean), number_of("normal_", "std", std)
     if not std >= 0:

@@ -51,7 +51,7 @@ def assert_close(
             complaint = None if first is second else "Only one of the values is None."
         else:
             found, wanted = _as_tensor(first), _as_tensor(second)
-            defaults = max(_TOLERANCES.get(t.dtype, (0.0, 0.0)) for t in (found, wanted))
+            defaults = max(_TOLERANCES.get(t.dtype.to_real(), (0.0, 0.0)) for t in (found, wanted))
             tolerances = defaults if rtol is None or atol is None else (rtol, atol)
             complaint = _unlike(found, wanted, attributes)
             complaint = complaint or _apart(found, wanted, *tolerances, equal_nan)
@@ -77,7 +77,7 @@ def _pairs(actual: Any, expected: Any, path: str) -> Iterator[tuple[str, Any, An
 def _as_tensor(value: Any) -> Tensor:
     if is_tensor(value):
         return value
-    if not isinstance(value, (int, float, np.ndarray, np.generic)):
+    if not isinstance(value, (int, float, complex, np.ndarray, np.generic)):
         raise TypeError(f"assert_close: cannot compare {type(value).__name__} with its counterpart")
     return tensor(np.asarray(value))
 
@@ -97,9 +97,10 @@ def _apart(
 ) -> str | None:
     first, second = actual.numpy(force=True), expected.numpy(force=True)
     with np.errstate(all="ignore"):
-        found, wanted = first.astype(np.float64), second.astype(np.float64)
+        wide = np.complex128 if actual.is_complex() or expected.is_complex() else np.float64
+        found, wanted = first.astype(wide), second.astype(wide)
         close = np.isclose(found, wanted, rtol, atol, equal_nan)
-        if not (rtol or atol or actual.is_floating_point() or expected.is_floating_point()):
+        if not (rtol or atol or actual.dtype._is_inexact or expected.dtype._is_inexact):
             close = first == second  # float64 cannot tell large integers apart
         if close.all():
             return None

@@ -9,7 +9,7 @@ from minifw.autograd.grad_mode import thread
 from minifw.autograd.graph import tensors_in
 from minifw.autograd.modes import Mode
 from minifw.autograd.op import Op
-from minifw.core.dtypes import ANY as ALL
+from minifw.core.dtypes import ANY, COMPLEX
 from minifw.testing import OpTest, supported_dtypes, supported_ops
 from minifw.testing.op_test import Variant
 from minifw_tests.ops.table import ROWS
@@ -69,7 +69,7 @@ def test_each_op_is_tested_in_every_dtype_that_it_is_said_to_support():
 def test_every_other_dtype_is_refused(name, target):
     # The op's first row: a later one may bring in a number, to whose dtype the input is promoted.
     case = next(case for case in CASES.values() if case.row.op_name == name)
-    for dtype in set(ALL) - set(supported_dtypes(name)):
+    for dtype in {*ANY, *COMPLEX} - set(supported_dtypes(name)):
         inputs = case().make_inputs(Variant(target, dtype))
         with pytest.raises((RuntimeError, ValueError)):
             case().call(*inputs.values())
@@ -103,17 +103,17 @@ def test_the_table_reaches_every_op_that_has_a_rule(monkeypatch):
 
     monkeypatch.setattr(thread, "modes", (Noting(),))
     for case in CASES.values():
-        for dtype in {fw.float64, fw.float16} & set(case.dtypes):
+        for dtype in {fw.float64, fw.float16, fw.complex128} & set(case.dtypes):
             inputs = tracked(case, Variant("reference", dtype))
             outputs = tensors_in(case().call(*inputs.values()))
-            total = sum((y * y).sum() for y in outputs)
+            total = sum((y * y).real.sum() for y in outputs)
             wanted = [x for x in tensors_in(inputs) if x.requires_grad]
             for _ in range(1 if case.skip_second_derivative else 2):
                 if fw.is_tensor(total) and total.requires_grad:
                     grads = fw.autograd.grad(
                         total, wanted, create_graph=True, materialize_grads=True
                     )
-                    total = sum(grad.sum() for grad in grads)
+                    total = sum(grad.real.sum() for grad in grads)
     with_rules = {
         op
         for op in family(Op)

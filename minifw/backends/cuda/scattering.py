@@ -90,7 +90,7 @@ def assign_at(target: Array, index: tuple[Any, ...], values: Any) -> None:
 
 
 def scatter_add(target: Array, index: tuple[Any, ...], values: Any) -> Any:
-    """The reference widens the narrow types, which have no atomics, and comes back here."""
-    if target.itemsize < 4 or not any(map(runtime.holds, index)):
+    """The reference widens or splits the types that have no atomics, and comes back here."""
+    if target.itemsize < 4 or arrays.is_complex(target) or not any(map(runtime.holds, index)):
         return NotImplemented
     return _write(_add_rows, _add_in_order, target, index, values)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from minifw.backends.arrays import Array, is_float, is_half, is_host, namespace
+from minifw.backends.arrays import Array, is_complex, is_float, is_half, is_host, namespace
 from minifw.backends.dispatch import kernel
 from minifw.backends.reference.copying import add_into
 
@@ -57,6 +57,10 @@ def scatter_add(target: Array, index: tuple[Any, ...], values: Array) -> None:
     xp, dtype = namespace(target), _accumulator(target)
     if not any(hasattr(item, "shape") for item in index):
         add_into(target[index], values)
+    elif is_complex(target) and not is_host(target):  # a GPU has no atomics for these
+        values = xp.asarray(values, dtype)
+        scatter_add(target.real, index, values.real)
+        scatter_add(target.imag, index, values.imag)
     elif dtype == target.dtype:
         # For a vector, NumPy reads past the end of values that it ought to broadcast.
         values = np.broadcast_to(values, index[0].shape) if target.ndim == 1 else values

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from minifw.backends.arrays import FLOAT32, FLOAT64, Array, Shape, is_float, is_half, is_host
+from minifw.backends.arrays import FLOAT64, Array, Shape, is_half, is_host, is_inexact, widest
 from minifw.backends.dispatch import kernel, widen
 from minifw.backends.pieces import PIECE, is_large, pieces
 
@@ -23,12 +23,12 @@ def _adds_a_long_run(x: Array, axes: tuple[int, ...]) -> bool:
 @kernel
 def total(x: Array, axes: tuple[int, ...], keepdim: bool) -> Array:
     """The sum over `axes`; for integers and booleans, in int64."""
-    if not is_float(x):
+    if not is_inexact(x):
         return x.sum(axes, np.int64, keepdims=keepdim)
     if is_half(x):
         return _widened_total(x, axes, keepdim).astype(x.dtype)
-    if x.dtype == FLOAT32 and is_host(x) and _adds_a_long_run(x, axes):
-        return x.sum(axes, FLOAT64, keepdims=keepdim).astype(FLOAT32)
+    if x.dtype.char in "fF" and is_host(x) and _adds_a_long_run(x, axes):
+        return x.sum(axes, widest(x), keepdims=keepdim).astype(x.dtype)
     return x.sum(axes, keepdims=keepdim)
 
 
@@ -79,7 +79,7 @@ def moments(x: Array, axes: Shape) -> tuple[Array, Array]:
 
 def running(x: Array, method: str, axis: int) -> Array:
     """`cumsum` or `cumprod`. It runs in float64, so that a long scan does not drift."""
-    wide = FLOAT64 if is_float(x) else np.int64
+    wide = widest(x)
     if not is_large(x) or x.dtype == wide:
         return getattr(x, method)(axis, wide).astype(x.dtype, copy=False)
     combine, result = np.add if method == "cumsum" else np.multiply, np.empty(x.shape, x.dtype)
@@ -115,7 +115,7 @@ def accumulate(x: Array, combine: np.ufunc, axis: int) -> Array:
 def recurrence(terms: Array, factors: Array, axis: int) -> Array:
     """y[i] = terms[i] + factors[i] * y[i - 1] along the axis, starting from y[0] = terms[0]."""
     # In float64, since a run of factors may overflow float32 although no y does.
-    y, gains = (x.swapaxes(0, axis).astype(FLOAT64, order="C") for x in (terms, factors))
+    y, gains = (x.swapaxes(0, axis).astype(widest(x), order="C") for x in (terms, factors))
     for step in _doublings(len(y)):
         y[step:] += gains[step:] * y[:-step]
         gains[step:] = gains[step:] * gains[:-step]

@@ -19,7 +19,7 @@ from minifw.core import devices, dtypes, layout
 from minifw.core.layout import layout as Layout
 from minifw.core.slips import warn
 from minifw.ops.array.conversion import to
-from minifw.ops.base.arguments import Operand, array_of, ints_of, number_of
+from minifw.ops.base.arguments import Operand, array_of, ints_of, number_of, scalar_of
 from minifw.ops.base.results import write_out
 from minifw.ops.base.writing import check_storable, filler_for, scalar_for
 from minifw.ops.registry import op
@@ -92,11 +92,11 @@ def _plain(data: Any, found: set[dtypes.dtype]) -> Any:
         return data.item()
     if isinstance(data, (np.ndarray, np.generic)):
         found.add(dtypes.of_array(data))
-    elif isinstance(data, (int, float)):
+    elif isinstance(data, (int, float, complex)):
         found.add(dtypes.of_number(data))
     elif isinstance(data, (str, bytes)) or not isinstance(data, Sequence):
         raise TypeError(f"tensor: cannot make a tensor of {type(data).__name__}")
-    elif (kinds := set(map(type, data))) <= {bool, int, float}:
+    elif (kinds := set(map(type, data))) <= {bool, int, float, complex}:
         found.update(dtypes.of_number(kind()) for kind in kinds)
     else:
         return [_plain(item, found) for item in data]
@@ -223,7 +223,7 @@ def _filler(name: str, value: int | None, contents: str) -> list[Callable[..., T
 def _fill_value(op: str, given: Any) -> Any:
     """A number, or a tensor that stands for one and need not be read."""
     is_plain = is_tensor(given) and given.numel() == 1 and not given.requires_grad
-    return given if is_plain else number_of(op, "fill_value", given)
+    return given if is_plain else scalar_of(op, "fill_value", given)
 
 
 def _like(
@@ -301,8 +301,8 @@ def arange(
     )
 
     def build(xp: Any, dtype: dtypes.dtype) -> Array:
-        if dtype is dtypes.bool:
-            raise NotImplementedError("arange: is not defined for bool")
+        if dtype is dtypes.bool or dtype.is_complex:
+            raise NotImplementedError(f"arange: is not defined for {dtype._name}")
         kind = float if dtype.is_floating_point else int
         return (kind(first) + kind(stride) * xp.arange(count)).astype(dtype._numpy, copy=False)
 
@@ -314,11 +314,14 @@ def _spaced(
 ) -> Tensor:
     if shapes := [list(bound.shape) for bound in (start, end) if is_tensor(bound) and bound.ndim]:
         raise RuntimeError(f"{op}: start and end must be numbers or 0-d, but one is {shapes[0]}")
-    first, last = (number_of(op, "a bound", number) for number in (start, end))
+    first, last = (scalar_of(op, "a bound", number) for number in (start, end))
+    usual = dtypes.of_number(first * last * 1.0)
     (count,) = shape_of(op, (steps,))
 
     def build(xp: Any, dtype: dtypes.dtype) -> Array:
-        ends = (first, last) if dtype.is_floating_point else (int(first), int(last))
+        if usual.is_complex and not dtype.is_complex:
+            raise RuntimeError(f"{op}: {dtype._name} cannot hold the bounds {first} and {last}")
+        ends = (first, last) if dtype._is_inexact else (int(first), int(last))
         result, step = xp.empty(count, dtype._numpy), (ends[1] - ends[0]) / max(count - 1, 1)
         for (run,) in pieces(result) if is_large(result) else [(slice(0, count),)]:
             values = xp.arange(run.start, min(run.stop, count), dtype=np.float64) * step + ends[0]
@@ -327,7 +330,7 @@ def _spaced(
             result[run] = values if base is None else base**values
         return result
 
-    return create(op, build, options)
+    return create(op, build, options, usual)
 
 
 @op()

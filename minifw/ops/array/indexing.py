@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from minifw.autograd.graph import Value, constant, is_tensor, unwrap
-from minifw.autograd.op import LinearOp, Op, ViewOp
+from minifw.autograd.op import Op, ViewOp
 from minifw.autograd.scatter import Scatter
 from minifw.backends import arrays, kernels
 from minifw.backends.arrays import Array
 from minifw.core import devices, dtypes
-from minifw.core.dtypes import ANY
+from minifw.core.dtypes import ANY, COMPLEX
 from minifw.core.slips import warn
 from minifw.ops.base.arguments import array_of
-from minifw.ops.base.casting import cast, move
+from minifw.ops.base.casting import Copying, cast, move
 from minifw.ops.base.elementwise import Where
 from minifw.ops.base.promotion import as_operand, convert
 from minifw.ops.base.value_checks import in_range
@@ -60,7 +60,7 @@ class Select(ViewOp):
         return Scatter((*[ALL] * axis, position), grad[*[ALL] * axis, None])
 
 
-class Index(LinearOp):
+class Index(Copying):
     """For each leading axis, `ALL` or a tensor of positions that are known to be in range."""
 
     def forward(self, x: Array, *index: Any) -> Array:
@@ -103,7 +103,7 @@ def _normalized(item: Any) -> Any:
             return array.item()
         array = array if is_mask or is_float else array.astype(np.int64)
         item = constant("tensor", devices.CPU, lambda xp: array)
-    if not is_tensor(item) or item.dtype.is_floating_point:
+    if not is_tensor(item) or item.dtype._is_inexact:
         kind = item.dtype._name if is_tensor(item) else type(item).__name__
         raise IndexError(
             "only integers, slices, `...`, None, and integer or bool tensors and lists are valid "
@@ -215,13 +215,14 @@ def write_at(name: str, op: type[Op], input: Tensor, key: Any, value: Any) -> No
 
 
 class Nonzero(Op):
+    takes_complex = True
     size_from_values = True
 
     def forward(self, x: Array) -> Array:
         return np.argwhere(x != 0)
 
 
-@op(ANY, method=True)
+@op(ANY + COMPLEX, method=True)
 def nonzero(input: Tensor, *, as_tuple: bool = False) -> Any:
     """The positions of the nonzero elements: one row each, or one tensor for each axis."""
     ndim = array_of("nonzero", input).ndim

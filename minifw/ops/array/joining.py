@@ -10,23 +10,22 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from minifw.autograd.graph import Value
-from minifw.autograd.op import LinearOp
 from minifw.backends import arrays, kernels
 from minifw.backends.arrays import Array, Shape
 from minifw.core import dtypes
-from minifw.core.dtypes import ANY
+from minifw.core.dtypes import ANY, COMPLEX
 from minifw.core.layout import channels_last, contiguous_format, suggested_format
 from minifw.ops.array.indexing import ALL
 from minifw.ops.array.reshaping import atleast_1d, atleast_2d, atleast_3d, reshape
 from minifw.ops.base.arguments import array_of, axis_of
-from minifw.ops.base.casting import cast
+from minifw.ops.base.casting import Copying, cast
 from minifw.ops.registry import op
 
 if TYPE_CHECKING:
     from minifw._tensor import Tensor
 
 
-class Cat(LinearOp):
+class Cat(Copying):
     def forward(self, axis: int, bounds: Shape, *parts: Array) -> Array:
         all_channels_last = all(suggested_format(part) is channels_last for part in parts)
         format = channels_last if all_channels_last else contiguous_format
@@ -38,7 +37,7 @@ class Cat(LinearOp):
         return None, None, *shares
 
 
-class Stack(LinearOp):
+class Stack(Copying):
     def forward(self, axis: int, *parts: Array) -> Array:
         shape = parts[0].shape
         # Joining along an axis that exists needs no view of each part.
@@ -65,7 +64,7 @@ def _in_one_dtype(tensors: Sequence[Tensor]) -> Sequence[Tensor]:
     return [cast(tensor, dtype) for tensor in tensors]
 
 
-@op(ANY, aliases="concat concatenate", out=True)
+@op(ANY + COMPLEX, aliases="concat concatenate", out=True)
 def cat(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
     """Join tensors along an existing axis. An empty vector fits with anything."""
     shapes = _shapes("cat", tensors)
@@ -92,7 +91,7 @@ def _without(shape: Shape, axis: int) -> Shape:
     return shape[:axis] + shape[axis + 1 :]
 
 
-@op(ANY, out=True)
+@op(ANY + COMPLEX, out=True)
 def stack(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
     """Join tensors of one shape along a new axis."""
     shapes = _shapes("stack", tensors)
@@ -106,28 +105,28 @@ def stack(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
     return Stack.apply(axis, *_in_one_dtype(tensors))
 
 
-@op(ANY, out=True)
+@op(ANY + COMPLEX, out=True)
 def hstack(tensors: Sequence[Tensor]) -> Tensor:
     """Join tensors along axis 1, or vectors end to end."""
     axis = int(len(_shapes("hstack", tensors)[0]) > 1)
     return cat(atleast_1d(tensors), axis)
 
 
-@op(ANY, aliases="row_stack", out=True)
+@op(ANY + COMPLEX, aliases="row_stack", out=True)
 def vstack(tensors: Sequence[Tensor]) -> Tensor:
     """Join tensors along axis 0. A vector counts as a row."""
     _shapes("vstack", tensors)
     return cat(atleast_2d(tensors), 0)
 
 
-@op(ANY, out=True)
+@op(ANY + COMPLEX, out=True)
 def dstack(tensors: Sequence[Tensor]) -> Tensor:
     """Join tensors along axis 2, after `atleast_3d`."""
     _shapes("dstack", tensors)
     return cat(atleast_3d(tensors), 2)
 
 
-@op(ANY, out=True)
+@op(ANY + COMPLEX, out=True)
 def column_stack(tensors: Sequence[Tensor]) -> Tensor:
     """Join tensors along axis 1. A vector counts as a column."""
     _shapes("column_stack", tensors)

@@ -15,7 +15,7 @@ from minifw.autograd.op import Op
 from minifw.backends import arrays, kernels
 from minifw.backends.arrays import Array, Shape
 from minifw.core import dtypes
-from minifw.core.dtypes import ANY
+from minifw.core.dtypes import ANY, COMPLEX
 from minifw.ops.array.conversion import clone, detach
 from minifw.ops.array.gathering import index_along, positions_along
 from minifw.ops.array.indexing import ALL, Index, positions_in, steps, write_at
@@ -189,7 +189,7 @@ def scatter_(
     return input
 
 
-@op(ANY, method=True, out=True)
+@op(ANY + COMPLEX, method=True, out=True)
 def scatter(
     input: Tensor,
     dim: int,
@@ -212,7 +212,7 @@ def scatter_add_(input: Tensor, dim: int, index: Tensor, src: Tensor) -> Tensor:
     return input
 
 
-@op(ANY, method=True, out=True, autocast=WIDEST_ON_GPU)
+@op(ANY + COMPLEX, method=True, out=True, autocast=WIDEST_ON_GPU)
 def scatter_add(input: Tensor, dim: int, index: Tensor, src: Tensor) -> Tensor:
     """`scatter_add_` on a copy."""
     return scatter_add_(_copy("scatter_add", input), dim, index, src)
@@ -274,7 +274,7 @@ def index_add_(
     return input
 
 
-@op(ANY, method=True, out=True)
+@op(ANY + COMPLEX, method=True, out=True)
 def index_add(
     input: Tensor, dim: int, index: Tensor, source: Tensor, *, alpha: float = 1
 ) -> Tensor:
@@ -291,7 +291,7 @@ def index_copy_(input: Tensor, dim: int, index: Tensor, source: Tensor) -> Tenso
     return input
 
 
-@op(ANY, method=True, out=True, autocast=WIDEST_ON_CPU)
+@op(ANY + COMPLEX, method=True, out=True, autocast=WIDEST_ON_CPU)
 def index_copy(input: Tensor, dim: int, index: Tensor, source: Tensor) -> Tensor:
     """`index_copy_` on a copy."""
     return index_copy_(_copy("index_copy", input), dim, index, source)
@@ -314,7 +314,7 @@ def index_fill_(input: Tensor, dim: int, index: Tensor, value: Operand) -> Tenso
     return input
 
 
-@op(ANY, method=True)
+@op(ANY + COMPLEX, method=True)
 def index_fill(input: Tensor, dim: int, index: Tensor, value: Operand) -> Tensor:
     """`index_fill_` on a copy."""
     return index_fill_(_copy("index_fill", input), dim, index, value)
@@ -335,7 +335,7 @@ def index_put_(
     return input
 
 
-@op(ANY, method=True, autocast=WIDEST_ON_GPU)
+@op(ANY + COMPLEX, method=True, autocast=WIDEST_ON_GPU)
 def index_put(
     input: Tensor, indices: Sequence[Tensor], values: Tensor, accumulate: bool = False
 ) -> Tensor:

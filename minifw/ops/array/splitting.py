@@ -18,7 +18,7 @@ from minifw.autograd.scatter import Scatter
 from minifw.backends import arrays
 from minifw.backends.arrays import Array
 from minifw.core import dtypes
-from minifw.core.dtypes import ANY
+from minifw.core.dtypes import ANY, COMPLEX
 from minifw.ops.array.indexing import ALL, Slice, steps
 from minifw.ops.array.reshaping import movedim
 from minifw.ops.base.arguments import array_of, axis_of, ints_of
@@ -41,13 +41,13 @@ def _along(input: Tensor, axis: int, item: int | slice) -> Tensor:
     return Slice.apply(input, (*[ALL] * axis, item, ...))
 
 
-@op(ANY, method=True)
+@op(ANY + COMPLEX, method=True)
 def select(input: Tensor, dim: int, index: int) -> Tensor:
     """The view at one position along `dim`, without that axis."""
     return _along(input, _axis_and_size("select", input, dim)[0], operator.index(index))
 
 
-@op(ANY, method=True)
+@op(ANY + COMPLEX, method=True)
 def narrow(input: Tensor, dim: int, start: int, length: int) -> Tensor:
     """The view of `length` positions along `dim`, from `start`."""
     axis, size = _axis_and_size("narrow", input, dim)
@@ -61,14 +61,14 @@ def narrow(input: Tensor, dim: int, start: int, length: int) -> Tensor:
     return _along(input, axis, slice(first, first + length))
 
 
-@op(ANY, method=True)
+@op(ANY + COMPLEX, method=True)
 def unbind(input: Tensor, dim: int = 0) -> tuple[Tensor, ...]:
     """The views at each position along `dim`."""
     axis, size = _axis_and_size("unbind", input, dim)
     return tuple([_along(input, axis, position) for position in range(size)])
 
 
-@op(ANY)
+@op(ANY + COMPLEX)
 def split(
     tensor: Tensor, split_size_or_sections: int | Sequence[int], dim: int = 0
 ) -> tuple[Tensor, ...]:
@@ -87,7 +87,7 @@ def split(
     )
 
 
-@op(ANY, method=True)
+@op(ANY + COMPLEX, method=True)
 def chunk(input: Tensor, chunks: int, dim: int = 0) -> tuple[Tensor, ...]:
     """At most `chunks` views of equal size; the last may be shorter."""
     size = _axis_and_size("chunk", input, dim)[1]
@@ -96,7 +96,7 @@ def chunk(input: Tensor, chunks: int, dim: int = 0) -> tuple[Tensor, ...]:
     return split(input, -(-size // chunks) if size else [0] * chunks, dim)
 
 
-@op(ANY, method=True)
+@op(ANY + COMPLEX, method=True)
 def tensor_split(
     input: Tensor, indices_or_sections: int | Sequence[int] | Tensor, dim: int = 0
 ) -> tuple[Tensor, ...]:
@@ -130,7 +130,7 @@ class SlidingWindows(ViewOp):
         return Scatter((*[ALL] * (grad.ndim - 2), positions), grad)
 
 
-@op(ANY, home="Tensor")
+@op(ANY + COMPLEX, home="Tensor")
 def unfold(input: Tensor, dimension: int, size: int, step: int) -> Tensor:
     """A view of the windows of `size` elements, `step` apart, with a new last axis inside them.
 

@@ -40,9 +40,15 @@ def floats_of(op: str, tensor: Any) -> Array:
     array = array_of(op, tensor)
     if not arrays.is_float(array):
         raise RuntimeError(
-            f"{op}: needs a floating-point tensor, but got {array.dtype}; convert it with .float()"
+            f"{op}: needs a floating-point tensor, but got {array.dtype}; convert it with "
+            + (".real or .abs()" if arrays.is_complex(array) else ".float()")
         )
     return array
+
+
+def inexact_of(op: str, tensor: Any) -> Array:
+    """`floats_of`, for an op that takes complex tensors too."""
+    return tensor._array if arrays.is_complex(array_of(op, tensor)) else floats_of(op, tensor)
 
 
 def floating(op: str, tensor: Tensor) -> Tensor:
@@ -62,17 +68,24 @@ def check_same_dtype(op: str, **tensors: Tensor | None) -> None:
     found = {name: array_of(op, t).dtype for name, t in tensors.items() if t is not None}
     if len(set(found.values())) > 1 and not (
         any(mode.casts_floats for mode in thread.modes)
-        and all(dtype.kind in "fV" for dtype in found.values())
+        and all(dtype.kind in "fVc" for dtype in found.values())
     ):
         listed = ", ".join(f"{name} is {dtype}" for name, dtype in found.items())
         raise RuntimeError(f"{op}: needs operands of the same dtype, but {listed}; use .to(dtype)")
 
 
 def number_of(op: str, name: str, value: Any) -> float:
-    """A static number. A tensor is read, unless that would lose its gradient."""
+    """A static real number. A tensor is read, unless that would lose its gradient."""
+    if isinstance(number := scalar_of(op, name, value), complex):
+        raise RuntimeError(f"{op}: {name} must be a real number, but is {number}")
+    return number
+
+
+def scalar_of(op: str, name: str, value: Any) -> Any:
+    """`number_of`, where the number may be complex."""
     if isinstance(value, np.generic):
         return value.item()
-    if isinstance(value, (int, float)):
+    if isinstance(value, (int, float, complex)):
         return value
     tensor: Any = value
     if isinstance(value, TensorBase) and value._array.size == 1 and not tensor.requires_grad:

@@ -62,7 +62,7 @@ class Casting(NamedTuple):
 
     def applies_to(self, tensor: Tensor) -> bool:
         """Whether the tensor may be converted. float64 never is."""
-        floats = tensor.is_floating_point() and tensor.dtype is not dtypes.float64
+        floats = tensor.dtype in dtypes.FLOATS and tensor.dtype is not dtypes.float64
         return floats and tensor.device.type in self.enabled
 
     def apply(self, rules: Rules, *arguments: Any) -> Any:

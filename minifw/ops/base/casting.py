@@ -10,22 +10,29 @@ from minifw.backends import arrays, kernels
 from minifw.backends.arrays import Array
 from minifw.core import devices, dtypes, layout
 from minifw.core.layout import preserve_format
+from minifw.core.slips import warn
 
 if TYPE_CHECKING:
     from minifw._tensor import Tensor
 
 
-class ToCopy(LinearOp):
+class Copying(LinearOp):
+    """An op that moves elements and computes nothing."""
+
+    takes_any_dtype = True
+
+
+class ToCopy(Copying):
     def forward(self, x: Array, dtype: dtypes.dtype) -> Array:
         # Straight from bfloat16, integers that do not fit would not wrap round as others do.
-        source = x if dtype.is_floating_point else widen(x)
+        source = x if dtype._is_inexact else widen(x)
         return arrays.copy(source, preserve_format, dtype._numpy)
 
     def backward(self, grad: Value) -> Value:
         return grad  # the engine casts it back
 
 
-class Clone(LinearOp):
+class Clone(Copying):
     def forward(self, x: Array, format: layout.memory_format) -> Array:
         return kernels.copy(x, format)
 
@@ -33,7 +40,7 @@ class Clone(LinearOp):
         return grad
 
 
-class Move(LinearOp):
+class Move(Copying):
     def forward(self, x: Array, source: devices.device, target: devices.device) -> Array:
         return arrays.to_device(x, target)
 
@@ -45,7 +52,10 @@ def cast(input: Tensor, dtype: dtypes.dtype) -> Tensor:
     """The tensor itself if it has that dtype, else a copy that does."""
     if input._array.dtype == dtype._numpy:
         return input
-    return ToCopy.apply(input if dtype.is_floating_point else input.detach(), dtype)
+    if input._array.dtype.kind == "c" and not dtype.is_complex and dtype is not dtypes.bool:
+        warn("casting complex values to a real dtype discards the imaginary part")
+        input = input.real
+    return ToCopy.apply(input if dtype._is_inexact else input.detach(), dtype)
 
 
 def move(input: Tensor, device: devices.device) -> Tensor:

@@ -34,7 +34,7 @@ class Elementwise(Op):
     """An op on each element of operands that broadcast. Call it through `unary` or `binary`."""
 
     minds_order = True
-    # What `forward` takes. Anything else is refused, or converted if `converts_to_float`.
+    # The real dtypes that `forward` takes. Others are refused, unless it `converts_to_float`.
     accepts: ClassVar[DTypes] = ANY
     converts_to_float: ClassVar[bool] = False
     takes_numbers_alone: ClassVar[bool] = False
@@ -111,9 +111,9 @@ def promoted(
         return op.apply(*[float(x) if type(x) is int else x for x in given], *static)
     operands = [as_operand(op.name, operand) for operand in given]
     dtype = common_dtype(operands)
-    if op.converts_to_float and not dtype.is_floating_point:
+    if op.converts_to_float and not dtype._is_inexact:
         dtype = dtypes.get_default_dtype()
-    if dtype not in op.accepts:
+    if dtype in ANY and dtype not in op.accepts:  # `apply` judges the others
         raise RuntimeError(f"{op.name}: is not defined for {dtype._name}; convert it with .to()")
     if not any(map(is_tensor, operands)):
         if not op.takes_numbers_alone:
@@ -177,7 +177,7 @@ def operator_methods(op: type[Elementwise]) -> tuple[_Operator, _Operator]:
 class Where(Elementwise):
     """Chooses, and never multiplies: an infinity or NaN on the side not taken stays out."""
 
-    exact_in_half = True
+    exact_in_half = takes_any_dtype = True
 
     def forward(self, x: Array, y: Array, condition: Array) -> Array:
         result: Array = np.where(condition, x, y)

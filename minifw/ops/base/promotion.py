@@ -21,7 +21,9 @@ if TYPE_CHECKING:
 
 def is_operand(value: Any) -> bool:
     """Whether the value is a tensor, a number, or an array."""
-    return isinstance(value, (TensorBase, int, float, np.ndarray, np.generic)) or holds(value)
+    return isinstance(value, (TensorBase, int, float, complex, np.ndarray, np.generic)) or holds(
+        value
+    )
 
 
 def as_operand(op: str, value: Any) -> Any:
@@ -48,7 +50,10 @@ def common_dtype(operands: Sequence[Operand]) -> dtypes.dtype:
         else:
             tiers[2].append(dtypes.of_number(operand))  # type: ignore[arg-type]
     result, *weaker = (functools.reduce(dtypes.promote_types, tier) for tier in tiers if tier)
-    return max([result, *weaker], key=lambda dtype: dtype._category)  # the first of equals
+    for dtype in weaker:
+        if dtype._category > result._category:
+            result = result.to_complex() if result.is_floating_point else dtype
+    return result
 
 
 def convert(operands: Sequence[Operand], dtype: dtypes.dtype) -> list[Operand]:
@@ -87,7 +92,7 @@ def promote_floats(
     if len(set(shapes)) > 1:
         common_shape(op, *shapes)
     dtype = common_dtype(list(tensors))
-    if not dtype.is_floating_point:
+    if not dtype._is_inexact:
         (check_numeric if takes_integers else floats_of)(op, tensors[0])
         dtype = dtypes.get_default_dtype()
     working = dtypes.float32 if dtype.itemsize == 2 else dtype

@@ -30,7 +30,7 @@ def in_range(index: Tensor, low: int, size: int, complaint: str) -> Tensor:
 class Check(Op):
     """Carries any function of arrays that is there to raise an error."""
 
-    has_effect = True
+    has_effect = takes_any_dtype = True
 
     def forward(self, check: Callable[..., Any], *values: Any) -> tuple[()]:
         check(*values)

@@ -19,15 +19,15 @@ from minifw.backends.cuda import runtime
 from minifw.core import dtypes
 from minifw.core.dtypes import finfo
 from minifw.core.layout import preserve_format
-from minifw.ops.base.arguments import Operand, number_of
-from minifw.ops.base.casting import Clone, cast, move
+from minifw.ops.base.arguments import Operand, scalar_of
+from minifw.ops.base.casting import Clone, Copying, cast, move
 from minifw.ops.base.value_checks import Check
 
 if TYPE_CHECKING:
     from minifw._tensor import Tensor
 
 
-class Assign(LinearOp):
+class Assign(Copying):
     """target[index] = value. It writes into its argument, so only `write` applies it."""
 
     writes = True
@@ -96,7 +96,7 @@ def are_alike(first: Array, second: Array) -> bool:
 class UpdateEach(Op):
     """Runs a kernel on a list of calls. In each, it writes to all but the first `reads` items."""
 
-    writes = mixes_devices = True
+    writes = mixes_devices = takes_complex = True
 
     def forward(self, kernel: Callable[[Any], None], reads: int, width: int, *flat: Any) -> Any:
         with runtime.keeping_current_device():
@@ -146,7 +146,11 @@ def check_no_repeats(name: str, target: Tensor) -> None:
 
 def scalar_for(name: str, value: Any, dtype: dtypes.dtype) -> float:
     """A number that can be stored in that dtype."""
-    number = number_of(name, "the value", value)
+    number = scalar_of(name, "the value", value)
+    if isinstance(number, complex) and not dtype.is_complex:
+        if number.imag and dtype is not dtypes.bool:
+            raise _overflow_error(name, number, dtype)
+        number = abs(number) if number.imag else number.real
     if dtype.is_floating_point and abs(number) > 6e4 and finfo(dtype).max < abs(number) < math.inf:
         raise _overflow_error(name, number, dtype)
     if dtype._category is not dtypes.Category.INTEGER:
@@ -158,7 +162,7 @@ def scalar_for(name: str, value: Any, dtype: dtypes.dtype) -> float:
     return int(number) if dtype.is_signed else int(number) & limits.max
 
 
-def _overflow_error(name: str, number: float, dtype: dtypes.dtype) -> RuntimeError:
+def _overflow_error(name: str, number: complex, dtype: dtypes.dtype) -> RuntimeError:
     return RuntimeError(f"{name}: {number} cannot be converted to {dtype._name} without overflow")
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from minifw.autograd.graph import is_tensor
 from minifw.core import dtypes
-from minifw.core.dtypes import NUMBERS
+from minifw.core.dtypes import COMPLEX, NUMBERS
 from minifw.ops.base.arguments import axes_of, check_numeric, check_same_dtype, check_tensors
 from minifw.ops.base.autocast import WIDEST_ON_GPU, Rules, to_half, to_widest
 from minifw.ops.base.results import write_out
@@ -172,7 +172,7 @@ def _low_if_contracting(
     return half if shared else None
 
 
-@op(NUMBERS, autocast=Rules(cpu=_low_if_contracting, cuda=to_half))
+@op(NUMBERS + COMPLEX, autocast=Rules(cpu=_low_if_contracting, cuda=to_half))
 def einsum(*args: Any) -> Tensor:
     """A sum of products in Einstein's notation, such as `einsum("bij,bjk->bik", a, b)`.
 
@@ -202,7 +202,7 @@ def einsum(*args: Any) -> Tensor:
     return terms[0].arranged(output)
 
 
-@op(NUMBERS, autocast=Rules(cpu=to_half, cuda=to_widest))
+@op(NUMBERS + COMPLEX, autocast=Rules(cpu=to_half, cuda=to_widest))
 def tensordot(a: Tensor, b: Tensor, dims: Any = 2, out: Tensor | None = None) -> Tensor:
     """Contract the last `dims` axes of a with the first of b, or two given lists of axes."""
     check_same_dtype("tensordot", a=a, b=b)
@@ -232,7 +232,7 @@ def tensordot(a: Tensor, b: Tensor, dims: Any = 2, out: Tensor | None = None) ->
     return write_out("tensordot", einsum(a, range(a.ndim), b, labels, kept), out)
 
 
-@op(NUMBERS, method=True, out=True, autocast=WIDEST_ON_GPU)
+@op(NUMBERS + COMPLEX, method=True, out=True, autocast=WIDEST_ON_GPU)
 def inner(input: Tensor, other: Tensor) -> Tensor:
     """The sums of products over the last axis of each. A 0-d operand just multiplies."""
     check_tensors("inner", input, other)

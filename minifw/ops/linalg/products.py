@@ -11,7 +11,7 @@ from minifw.autograd.graph import Value, widen
 from minifw.autograd.op import Op
 from minifw.backends import kernels
 from minifw.backends.arrays import Array, Shape
-from minifw.core.dtypes import ANY, FLOATS, NUMBERS
+from minifw.core.dtypes import ANY, COMPLEX, FLOATS, NUMBERS
 from minifw.core.slips import warn
 from minifw.ops.array.joining import stack
 from minifw.ops.array.reshaping import View
@@ -22,8 +22,9 @@ from minifw.ops.base.arguments import (
     check_same_dtype,
     check_tensors,
     common_shape,
-    floats_of,
+    inexact_of,
     number_of,
+    scalar_of,
     stretches_to,
 )
 from minifw.ops.base.autocast import HALF, HALF_ON_GPU, WIDEST_ON_GPU
@@ -37,6 +38,8 @@ if TYPE_CHECKING:
 
 class Mm(Op):
     """a @ b for matrices or batches of them. Either may be given transposed, to spare a node."""
+
+    holomorphic = True
 
     def forward(self, a: Array, b: Array, flip_a: bool, flip_b: bool) -> Array:
         return kernels.matmul(
@@ -94,13 +97,13 @@ def _check_ranks(op: str, a: Tensor, b: Tensor, ranks: tuple[int, int]) -> None:
         )
 
 
-@op(NUMBERS, aliases="linalg.matmul", method=True, out=True, autocast=HALF)
+@op(NUMBERS + COMPLEX, aliases="linalg.matmul", method=True, out=True, autocast=HALF)
 def matmul(input: Tensor, other: Tensor) -> Tensor:
     """input @ other. A vector counts as a row on the left or a column on the right."""
     return _product("matmul", input, other)
 
 
-@op(NUMBERS, aliases="minifw.spmm", method=True, out=True, autocast=HALF)
+@op(NUMBERS + COMPLEX, aliases="minifw.spmm", method=True, out=True, autocast=HALF)
 def mm(input: Tensor, mat2: Tensor) -> Tensor:
     """The product of two matrices."""
     _check_ranks("mm", input, mat2, (2, 2))
@@ -113,28 +116,35 @@ def _check_batches(op: str, a: Tensor, b: Tensor) -> None:
         raise RuntimeError(f"{op}: the batches of {list(a.shape)} and {list(b.shape)} differ")
 
 
-@op(NUMBERS, method=True, out=True, autocast=HALF)
+@op(NUMBERS + COMPLEX, method=True, out=True, autocast=HALF)
 def bmm(input: Tensor, mat2: Tensor) -> Tensor:
     """The products of two equally long batches of matrices."""
     _check_batches("bmm", input, mat2)
     return _product("bmm", input, mat2)
 
 
-@op(NUMBERS, method=True, out=True, autocast=HALF_ON_GPU)
+@op(NUMBERS + COMPLEX, method=True, out=True, autocast=HALF_ON_GPU)
 def mv(input: Tensor, vec: Tensor) -> Tensor:
     """The product of a matrix and a vector."""
     _check_ranks("mv", input, vec, (2, 1))
     return _product("mv", input, vec)
 
 
-@op(NUMBERS, aliases="vdot", method=True, out=True, autocast=WIDEST_ON_GPU)
+@op(NUMBERS + COMPLEX, method=True, out=True, autocast=WIDEST_ON_GPU)
 def dot(input: Tensor, tensor: Tensor) -> Tensor:
     """The inner product of two vectors."""
     _check_ranks("dot", input, tensor, (1, 1))
     return _product("dot", input, tensor)
 
 
-@op(ANY, aliases="ger", method=True, out=True)
+@op(NUMBERS + COMPLEX, method=True, out=True, autocast=WIDEST_ON_GPU)
+def vdot(input: Tensor, other: Tensor) -> Tensor:
+    """`dot`, with the conjugate of the first vector."""
+    _check_ranks("vdot", input, other, (1, 1))
+    return _product("vdot", input.conj(), other)
+
+
+@op(ANY + COMPLEX, aliases="ger", method=True, out=True)
 def outer(input: Tensor, vec2: Tensor) -> Tensor:
     """The matrix of the products of each element of one vector with each of another."""
     _check_ranks("outer", input, vec2, (1, 1))
@@ -152,15 +162,16 @@ def _add_product(op: str, input: Tensor, a: Tensor, b: Tensor, beta: float, alph
             f"{op}: input {list(input.shape)} does not broadcast to the product's shape "
             f"{list(product.shape)}"
         )
-    beta, alpha = number_of(op, "beta", beta), number_of(op, "alpha", alpha)
-    if not product.is_floating_point():
+    read = scalar_of if product.is_complex() else number_of
+    beta, alpha = read(op, "beta", beta), read(op, "alpha", alpha)
+    if not product.dtype._is_inexact:
         beta, alpha = int(beta), int(alpha)
     start = widen(input if beta else Zeros.apply(input))
     total = (start if beta == 1 else start * beta).add(product, alpha=alpha)
     return cast(total, input.dtype)
 
 
-@op(NUMBERS, method=True, in_place=True, out=True, autocast=HALF)
+@op(NUMBERS + COMPLEX, method=True, in_place=True, out=True, autocast=HALF)
 def addmm(
     input: Tensor, mat1: Tensor, mat2: Tensor, *, beta: float = 1, alpha: float = 1
 ) -> Tensor:
@@ -169,14 +180,14 @@ def addmm(
     return _add_product("addmm", input, mat1, mat2, beta, alpha)
 
 
-@op(NUMBERS, method=True, in_place=True, out=True, autocast=HALF_ON_GPU)
+@op(NUMBERS + COMPLEX, method=True, in_place=True, out=True, autocast=HALF_ON_GPU)
 def addmv(input: Tensor, mat: Tensor, vec: Tensor, *, beta: float = 1, alpha: float = 1) -> Tensor:
     """Like `addmm`, for the product of a matrix and a vector."""
     _check_ranks("addmv", mat, vec, (2, 1))
     return _add_product("addmv", input, mat, vec, beta, alpha)
 
 
-@op(NUMBERS, method=True, in_place=True, out=True, autocast=HALF)
+@op(NUMBERS + COMPLEX, method=True, in_place=True, out=True, autocast=HALF)
 def baddbmm(
     input: Tensor, batch1: Tensor, batch2: Tensor, *, beta: float = 1, alpha: float = 1
 ) -> Tensor:
@@ -185,7 +196,7 @@ def baddbmm(
     return _add_product("baddbmm", input, batch1, batch2, beta, alpha)
 
 
-@op(ANY, method=True, out=True)
+@op(ANY + COMPLEX, method=True, out=True)
 def kron(input: Tensor, other: Tensor) -> Tensor:
     """The Kronecker product: a block `other`, scaled, in the place of each element of `input`."""
     check_tensors("kron", input, other)
@@ -203,12 +214,12 @@ def _common_shape(op: str, a: Tensor, b: Tensor) -> Shape:
     return common_shape(op, a.shape, b.shape)
 
 
-@op(FLOATS, home="linalg", out=True, autocast=HALF)
+@op(FLOATS + COMPLEX, home="linalg", out=True, autocast=HALF)
 def vecdot(x: Tensor, y: Tensor, *, dim: int = -1) -> Tensor:
-    """The inner products of the vectors along `dim`, after broadcasting."""
+    """The inner products of the vectors along `dim`, after broadcasting. `x` is conjugated."""
     axis = axis_of("linalg.vecdot", dim, len(_common_shape("linalg.vecdot", x, y)))
-    floats_of("linalg.vecdot", x)
-    return cast((widen(x) * y).sum(axis), x.dtype)
+    inexact_of("linalg.vecdot", x)
+    return cast((widen(x).conj() * y).sum(axis), x.dtype)
 
 
 @op(home="linalg", name="cross", out=True, autocast=WIDEST_ON_GPU)
@@ -226,7 +237,7 @@ def linalg_cross(input: Tensor, other: Tensor, *, dim: int = -1) -> Tensor:
     return cast(stack(parts, axis), input.dtype)
 
 
-@op(NUMBERS, method=True, out=True, autocast=WIDEST_ON_GPU)
+@op(NUMBERS + COMPLEX, method=True, out=True, autocast=WIDEST_ON_GPU)
 def cross(input: Tensor, other: Tensor, dim: int | None = None) -> Tensor:
     """`linalg.cross`, except that `dim` defaults to the first axis of size 3."""
     shape = array_of("cross", input).shape

@@ -9,7 +9,7 @@ import numpy as np
 from minifw.autograd.graph import Value, is_tensor
 from minifw.backends import arrays, kernels
 from minifw.backends.arrays import Array
-from minifw.core.dtypes import ANY, FLOATS, NUMBERS
+from minifw.core.dtypes import ANY, COMPLEX, FLOATS, NUMBERS, can_cast, of_number
 from minifw.ops.array.conversion import result_type
 from minifw.ops.base.arguments import (
     Operand,
@@ -17,8 +17,8 @@ from minifw.ops.base.arguments import (
     axis_of,
     check_same_dtype,
     check_tensors,
-    floats_of,
-    number_of,
+    inexact_of,
+    scalar_of,
 )
 from minifw.ops.base.autocast import FULL_ON_GPU, WIDEST_ON_GPU
 from minifw.ops.base.elementwise import Elementwise, binary, choose, promoted
@@ -53,6 +53,7 @@ class Basic(Elementwise):
 
 
 class Add(Basic):
+    takes_complex = True
     all_formulas = True
 
     def forward(self, x: Array, y: Array) -> Array:
@@ -65,6 +66,7 @@ class Add(Basic):
 
 
 class Sub(Basic):
+    takes_complex = True
     accepts = NUMBERS
     all_formulas = True
 
@@ -79,6 +81,8 @@ class Sub(Basic):
 
 
 class AddScaled(Basic):
+    holomorphic = True
+
     def forward(self, x: Array, y: Array, alpha: Array) -> Array:
         return x + y * alpha
 
@@ -91,14 +95,15 @@ class AddScaled(Basic):
 
 def _factor(op: str, name: str, given: float, *operands: Operand) -> float:
     """A number that scales an operand, and so must leave the result's dtype as it is."""
-    factor = number_of(op, name, given)
+    factor = scalar_of(op, name, given)
     dtype = common_dtype([as_operand(op, operand) for operand in operands])
-    if isinstance(factor, float) and not dtype.is_floating_point:
-        raise RuntimeError(f"{op}: {name} must not be a float for {dtype._name}, but is {factor}")
+    if not isinstance(factor, int) and not can_cast(of_number(factor), dtype):
+        kind = type(factor).__name__
+        raise RuntimeError(f"{op}: {name} must not be a {kind} for {dtype._name}, but is {factor}")
     return bool(factor) if dtype._name == "bool" else factor
 
 
-@elementwise_op(ANY, out=False)
+@elementwise_op(ANY + COMPLEX, out=False)
 def add(
     input: Operand,
     other: Operand,
@@ -116,7 +121,7 @@ def add(
     return promoted(AddScaled, [input, other, scale], out=out)
 
 
-@elementwise_op(NUMBERS, aliases="subtract", out=False)
+@elementwise_op(NUMBERS + COMPLEX, aliases="subtract", out=False)
 def sub(
     input: Operand,
     other: Operand,
@@ -134,13 +139,15 @@ def sub(
     return promoted(AddScaled, [input, other, scale], out=out)
 
 
-@op(NUMBERS)
+@op(NUMBERS + COMPLEX)
 def rsub(input: Tensor, other: Operand, *, alpha: float = 1) -> Tensor:
     """other - alpha * input."""
     return sub(other, input, alpha=alpha)
 
 
 class Mul(Basic):
+    holomorphic = True
+
     def forward(self, x: Array, y: Array) -> Array:
         return x * y
 
@@ -151,7 +158,7 @@ class Mul(Basic):
         return grad * x
 
 
-@elementwise_op(ANY, aliases="multiply", out=False)
+@elementwise_op(ANY + COMPLEX, aliases="multiply", out=False)
 def mul(
     input: Operand, other: Operand, *, axis: int | None = None, out: Tensor | None = None
 ) -> Tensor:
@@ -162,6 +169,7 @@ def mul(
 
 
 class Div(Basic):
+    holomorphic = True
     converts_to_float = True
 
     def forward(self, x: Array, y: Array) -> Array:
@@ -176,7 +184,7 @@ class Div(Basic):
 
 def _are_floats(x: Array, y: Array) -> bool:
     """For two operands of one dtype, of which one may be a number."""
-    return arrays.is_float(x if hasattr(x, "dtype") else y)
+    return arrays.is_inexact(x if hasattr(x, "dtype") else y)
 
 
 def _check_divisor(op: str, x: Array, y: Array) -> None:
@@ -205,7 +213,7 @@ class TruncDivide(FloorDivide):
         return (x - np.fmod(x, y)) // y
 
 
-@elementwise_op(ANY, aliases="divide true_divide", out=False)
+@elementwise_op(ANY + COMPLEX, aliases="divide true_divide", out=False)
 def div(
     input: Operand,
     other: Operand,
@@ -266,12 +274,13 @@ def fmod(input: Tensor, other: Operand) -> Tensor:
 
 
 class Pow(Elementwise):
+    holomorphic = True
     accepts = NUMBERS
 
     def forward(self, x: Array, y: Array) -> Array:
         if _are_floats(x, y):
             # NumPy's general power is ten times slower than two products.
-            if isinstance(y, (int, float)) and y in (2, 3):
+            if not hasattr(y, "dtype") and y in (2, 3):
                 return Mul.on(x, x if y == 2 else Mul.on(x, x))
             return x**y
         if not hasattr(y, "dtype") and y < 0:
@@ -281,7 +290,7 @@ class Pow(Elementwise):
         return power * ((y >= 0) | (abs(x) == 1))
 
     def backward_x(self, grad: Value, x: Value, y: Value) -> Value:
-        if isinstance(y, (int, float)):
+        if isinstance(y, (int, float, complex)):
             if y == 0:
                 return Zeros.on(grad)
             return Mul.on(grad, Mul.on(x if y == 2 else Pow.on(x, y - 1), y))
@@ -289,19 +298,19 @@ class Pow(Elementwise):
         return grad * y * Pow.on(choose((y == 0) & (x == 0), 1, x), y - 1)
 
     def backward_y(self, grad: Value, x: Value, y: Value, output: Value) -> Value:
-        if isinstance(x, (int, float)):
+        if isinstance(x, (int, float, complex)):
             x = Zeros.on(y) + x
         # Likewise, 0 ** y is flat although log(0) is infinite.
-        return grad * output * Log.on(choose((x == 0) & (y >= 0), 1, x))
+        return grad * output * Log.on(choose((x == 0) & (y.real >= 0), 1, x))
 
 
-@elementwise_op(NUMBERS, autocast=FULL_ON_GPU)
+@elementwise_op(NUMBERS + COMPLEX, autocast=FULL_ON_GPU)
 def pow(input: Operand, exponent: Operand) -> Tensor:
     """input ** exponent."""
     return binary(Pow, input, exponent)
 
 
-@elementwise_op(ANY, autocast=FULL_ON_GPU)
+@elementwise_op(ANY + COMPLEX, autocast=FULL_ON_GPU)
 def square(input: Tensor) -> Tensor:
     """Each element times itself."""
     array_of("square", input)
@@ -309,6 +318,7 @@ def square(input: Tensor) -> Tensor:
 
 
 class Addcmul(Elementwise):
+    holomorphic = True
     accepts = NUMBERS
 
     def forward(self, x: Array, y: Array, z: Array, value: float) -> Array:
@@ -324,7 +334,7 @@ class Addcmul(Elementwise):
         return grad * (y * value)
 
 
-@elementwise_op(NUMBERS, autocast=WIDEST_ON_GPU)
+@elementwise_op(NUMBERS + COMPLEX, autocast=WIDEST_ON_GPU)
 def addcmul(input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: float = 1) -> Tensor:
     """input + value * tensor1 * tensor2."""
     operands = [input, tensor1, tensor2]
@@ -333,6 +343,8 @@ def addcmul(input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: float = 1
 
 
 class Addcdiv(Elementwise):
+    holomorphic = True
+
     def forward(self, x: Array, y: Array, z: Array, value: float) -> Array:
         return x + value * y / z
 
@@ -346,17 +358,19 @@ class Addcdiv(Elementwise):
         return grad * -value * (y / z / z)
 
 
-@elementwise_op(FLOATS, autocast=WIDEST_ON_GPU)
+@elementwise_op(FLOATS + COMPLEX, autocast=WIDEST_ON_GPU)
 def addcdiv(input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: float = 1) -> Tensor:
     """input + value * tensor1 / tensor2."""
     check_tensors("addcdiv", input, tensor1, tensor2)
-    if not result_type(tensor1, tensor2).is_floating_point:
+    if not result_type(tensor1, tensor2)._is_inexact:
         raise RuntimeError("addcdiv: does not divide integers; convert them with .float()")
-    scale = number_of("addcdiv", "value", value)
-    return promoted(Addcdiv, [input, tensor1, tensor2, scale])
+    operands = [input, tensor1, tensor2]
+    return promoted(Addcdiv, [*operands, _factor("addcdiv", "value", value, *operands)])
 
 
 class Lerp(Elementwise):
+    holomorphic = True
+
     def forward(self, start: Array, end: Array, weight: Array) -> Array:
         # Starting from the nearer end gives both ends exactly.
         span = end - start
@@ -374,9 +388,9 @@ class Lerp(Elementwise):
         return grad * (end - start)
 
 
-@elementwise_op(FLOATS)
+@elementwise_op(FLOATS + COMPLEX)
 def lerp(input: Tensor, end: Tensor, weight: Operand) -> Tensor:
     """input + weight * (end - input)."""
-    floats_of("lerp", input)
+    inexact_of("lerp", input)
     check_same_dtype("lerp", input=input, end=end)
     return promoted(Lerp, [input, end, weight])

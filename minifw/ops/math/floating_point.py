@@ -10,7 +10,7 @@ import numpy as np
 from minifw.autograd.graph import Value
 from minifw.backends import arrays
 from minifw.backends.arrays import Array
-from minifw.core.dtypes import ANY, FLOATS, finfo
+from minifw.core.dtypes import ANY, COMPLEX, FLOATS, finfo
 from minifw.ops.base.arguments import Operand, array_of, check_tensors, number_of
 from minifw.ops.base.elementwise import Elementwise, binary, choose, unary
 from minifw.ops.math.unary import Analytic, Identity, Sign, Zeros, as_arrays
@@ -78,12 +78,14 @@ class NanToNum(Elementwise):
         return choose(abs(x) < math.inf, grad, 0)
 
 
-@elementwise_op(ANY)
+@elementwise_op(ANY + COMPLEX)
 def nan_to_num(
     input: Tensor, nan: float | None = 0.0, posinf: float | None = None, neginf: float | None = None
 ) -> Tensor:
     """NaN and the infinities, replaced: by default with 0 and the dtype's finite extremes."""
     array = array_of("nan_to_num", input)
+    if arrays.is_complex(array):
+        return nan_to_num(input._swap_parts(), nan, posinf, neginf)._swap_parts()
     if not arrays.is_float(array):
         return unary(Identity, input)
     largest = finfo(input.dtype).max

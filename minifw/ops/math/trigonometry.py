@@ -9,19 +9,19 @@ import numpy as np
 
 from minifw.autograd.graph import Value
 from minifw.backends.arrays import Array
-from minifw.core.dtypes import ANY, FLOATS
+from minifw.core.dtypes import ANY, COMPLEX, FLOATS
 from minifw.ops.base.arguments import check_tensors
 from minifw.ops.base.autocast import FULL_ON_GPU, WIDEST_ON_GPU
 from minifw.ops.base.elementwise import Elementwise, binary, choose, unary
 from minifw.ops.math.arithmetic import mul
-from minifw.ops.math.unary import Analytic, Rsqrt
+from minifw.ops.math.unary import Analytic, Holomorphic, Rsqrt
 from minifw.ops.registry import elementwise_op
 
 if TYPE_CHECKING:
     from minifw._tensor import Tensor
 
 
-class Sin(Analytic):
+class Sin(Holomorphic):
     def forward(self, x: Array) -> Array:
         return np.sin(x)
 
@@ -29,13 +29,13 @@ class Sin(Analytic):
         return grad * Cos.on(x)
 
 
-@elementwise_op(ANY)
+@elementwise_op(ANY + COMPLEX)
 def sin(input: Tensor) -> Tensor:
     """The sine of each element."""
     return unary(Sin, input)
 
 
-class Cos(Analytic):
+class Cos(Holomorphic):
     def forward(self, x: Array) -> Array:
         return np.cos(x)
 
@@ -43,13 +43,13 @@ class Cos(Analytic):
         return -grad * Sin.on(x)
 
 
-@elementwise_op(ANY)
+@elementwise_op(ANY + COMPLEX)
 def cos(input: Tensor) -> Tensor:
     """The cosine of each element."""
     return unary(Cos, input)
 
 
-class Tan(Analytic):
+class Tan(Holomorphic):
     def forward(self, x: Array) -> Array:
         return np.tan(x)
 
@@ -57,13 +57,13 @@ class Tan(Analytic):
         return grad * (1 + output * output)
 
 
-@elementwise_op(ANY, autocast=FULL_ON_GPU)
+@elementwise_op(ANY + COMPLEX, autocast=FULL_ON_GPU)
 def tan(input: Tensor) -> Tensor:
     """The tangent of each element."""
     return unary(Tan, input)
 
 
-class Asin(Analytic):
+class Asin(Holomorphic):
     def forward(self, x: Array) -> Array:
         return np.arcsin(x)
 
@@ -71,13 +71,13 @@ class Asin(Analytic):
         return grad * Rsqrt.on(1 - x * x)
 
 
-@elementwise_op(ANY, aliases="arcsin", autocast=FULL_ON_GPU)
+@elementwise_op(ANY + COMPLEX, aliases="arcsin", autocast=FULL_ON_GPU)
 def asin(input: Tensor) -> Tensor:
     """The inverse sine of each element."""
     return unary(Asin, input)
 
 
-class Acos(Analytic):
+class Acos(Holomorphic):
     def forward(self, x: Array) -> Array:
         return np.arccos(x)
 
@@ -85,13 +85,13 @@ class Acos(Analytic):
         return -grad * Rsqrt.on(1 - x * x)
 
 
-@elementwise_op(ANY, aliases="arccos", autocast=FULL_ON_GPU)
+@elementwise_op(ANY + COMPLEX, aliases="arccos", autocast=FULL_ON_GPU)
 def acos(input: Tensor) -> Tensor:
     """The inverse cosine of each element."""
     return unary(Acos, input)
 
 
-class Atan(Analytic):
+class Atan(Holomorphic):
     def forward(self, x: Array) -> Array:
         return np.arctan(x)
 
@@ -99,13 +99,13 @@ class Atan(Analytic):
         return grad / (1 + x * x)
 
 
-@elementwise_op(ANY, aliases="arctan")
+@elementwise_op(ANY + COMPLEX, aliases="arctan")
 def atan(input: Tensor) -> Tensor:
     """The inverse tangent of each element."""
     return unary(Atan, input)
 
 
-class Sinh(Analytic):
+class Sinh(Holomorphic):
     def forward(self, x: Array) -> Array:
         return np.sinh(x)
 
@@ -113,13 +113,13 @@ class Sinh(Analytic):
         return grad * Cosh.on(x)
 
 
-@elementwise_op(ANY, autocast=FULL_ON_GPU)
+@elementwise_op(ANY + COMPLEX, autocast=FULL_ON_GPU)
 def sinh(input: Tensor) -> Tensor:
     """The hyperbolic sine of each element."""
     return unary(Sinh, input)
 
 
-class Cosh(Analytic):
+class Cosh(Holomorphic):
     def forward(self, x: Array) -> Array:
         return np.cosh(x)
 
@@ -127,13 +127,13 @@ class Cosh(Analytic):
         return grad * Sinh.on(x)
 
 
-@elementwise_op(ANY, autocast=FULL_ON_GPU)
+@elementwise_op(ANY + COMPLEX, autocast=FULL_ON_GPU)
 def cosh(input: Tensor) -> Tensor:
     """The hyperbolic cosine of each element."""
     return unary(Cosh, input)
 
 
-class Asinh(Analytic):
+class Asinh(Holomorphic):
     def forward(self, x: Array) -> Array:
         return np.arcsinh(x)
 
@@ -141,27 +141,27 @@ class Asinh(Analytic):
         return grad * Rsqrt.on(x * x + 1)
 
 
-@elementwise_op(ANY, aliases="arcsinh")
+@elementwise_op(ANY + COMPLEX, aliases="arcsinh")
 def asinh(input: Tensor) -> Tensor:
     """The inverse hyperbolic sine of each element."""
     return unary(Asinh, input)
 
 
-class Acosh(Analytic):
+class Acosh(Holomorphic):
     def forward(self, x: Array) -> Array:
         return np.arccosh(x)
 
     def backward(self, grad: Value, x: Value) -> Value:
-        return grad * Rsqrt.on(x * x - 1)
+        return grad * Rsqrt.on(x - 1) * Rsqrt.on(x + 1)  # apart, for the right complex branch
 
 
-@elementwise_op(ANY, aliases="arccosh")
+@elementwise_op(ANY + COMPLEX, aliases="arccosh")
 def acosh(input: Tensor) -> Tensor:
     """The inverse hyperbolic cosine of each element."""
     return unary(Acosh, input)
 
 
-class Atanh(Analytic):
+class Atanh(Holomorphic):
     def forward(self, x: Array) -> Array:
         return np.arctanh(x)
 
@@ -169,7 +169,7 @@ class Atanh(Analytic):
         return grad / (1 - x * x)
 
 
-@elementwise_op(ANY, aliases="arctanh")
+@elementwise_op(ANY + COMPLEX, aliases="arctanh")
 def atanh(input: Tensor) -> Tensor:
     """The inverse hyperbolic tangent of each element."""
     return unary(Atanh, input)

@@ -10,10 +10,10 @@ import numpy as np
 from minifw.autograd.graph import Value
 from minifw.backends import arrays
 from minifw.backends.arrays import Array
-from minifw.core.dtypes import ANY, FLOATS, NUMBERS
+from minifw.core.dtypes import ANY, COMPLEX, FLOATS, NUMBERS
 from minifw.ops.base.arguments import array_of, check_numeric
 from minifw.ops.base.autocast import FULL_ON_GPU
-from minifw.ops.base.elementwise import Elementwise, unary
+from minifw.ops.base.elementwise import Elementwise, choose, unary
 from minifw.ops.registry import elementwise_op, op
 
 if TYPE_CHECKING:
@@ -26,6 +26,12 @@ class Analytic(Elementwise):
     converts_to_float = True
 
 
+class Holomorphic(Analytic):
+    """One that extends to complex numbers."""
+
+    holomorphic = True
+
+
 class Stepwise(Elementwise):
     """A function that is constant between its jumps."""
 
@@ -34,6 +40,8 @@ class Stepwise(Elementwise):
 
 
 class Zeros(Stepwise):
+    takes_complex = True
+
     def forward(self, x: Array) -> Array:
         return np.zeros_like(x)
 
@@ -49,6 +57,7 @@ def as_arrays(x: Array, y: Array) -> tuple[Array, Array]:
 
 
 class Identity(Elementwise):
+    takes_complex = True
     exact_in_half = True
 
     def forward(self, x: Array) -> Array:
@@ -58,7 +67,7 @@ class Identity(Elementwise):
         return grad
 
 
-@op(NUMBERS, method=True)
+@op(NUMBERS + COMPLEX, method=True)
 def positive(input: Tensor) -> Tensor:
     """The input itself."""
     check_numeric("positive", input)
@@ -66,6 +75,7 @@ def positive(input: Tensor) -> Tensor:
 
 
 class Neg(Elementwise):
+    takes_complex = True
     accepts = NUMBERS
     exact_in_half = True
 
@@ -76,26 +86,55 @@ class Neg(Elementwise):
         return -grad
 
 
-@elementwise_op(NUMBERS, aliases="negative")
+@elementwise_op(NUMBERS + COMPLEX, aliases="negative")
 def neg(input: Tensor) -> Tensor:
     """The negative of each element."""
     return unary(Neg, input)
 
 
-class Sign(Stepwise):
+class Sign(Elementwise):
+    takes_complex = True
+
     def forward(self, x: Array) -> Array:
+        if arrays.is_complex(x):
+            return np.where(x == 0, x, x / np.abs(x))
         if x.dtype.kind in "bu":
             return (x != 0).astype(x.dtype)
         return (x > 0).astype(x.dtype) - (x < 0).astype(x.dtype)  # NumPy's sign of NaN is not 0
 
+    def backward(self, grad: Value) -> Value:
+        return Zeros.on(grad)
 
-@elementwise_op(ANY, aliases="sgn")
+
+class Direction(Sign):
+    """The sign of a complex number, which turns as the number does."""
+
+    def backward(self, grad: Value, x: Value, output: Value) -> Value:
+        across = grad - output * output * grad.conj()
+        return across / (2 * choose(x == 0, math.inf, Abs.on(x)))
+
+
+def sign_of(x: Value) -> Value:
+    """`sgn`, for backward rules."""
+    return (Direction if arrays.is_complex(x) else Sign).on(x)
+
+
+@elementwise_op(ANY)
 def sign(input: Tensor) -> Tensor:
     """-1, 0 or 1 for each element."""
+    if arrays.is_complex(array_of("sign", input)):
+        raise RuntimeError("sign: is not defined for complex numbers; use sgn")
     return unary(Sign, input)
 
 
+@elementwise_op(ANY + COMPLEX)
+def sgn(input: Tensor) -> Tensor:
+    """`sign`, which for a complex number is z / |z|, and 0 for 0."""
+    return unary(Direction if arrays.is_complex(array_of("sgn", input)) else Sign, input)
+
+
 class Abs(Elementwise):
+    takes_complex = True
     accepts = NUMBERS
     exact_in_half = True
 
@@ -103,10 +142,10 @@ class Abs(Elementwise):
         return np.abs(x)
 
     def backward(self, grad: Value, x: Value) -> Value:
-        return grad * Sign.on(x)
+        return grad * sign_of(x)
 
 
-@elementwise_op(NUMBERS, aliases="absolute")
+@elementwise_op(NUMBERS + COMPLEX, aliases="absolute")
 def abs(input: Tensor) -> Tensor:
     """The absolute value of each element."""
     return unary(Abs, input)
@@ -182,7 +221,7 @@ def round(input: Tensor, *, decimals: int = 0) -> Tensor:
     return unary(Round, input, decimals)
 
 
-class Reciprocal(Analytic):
+class Reciprocal(Holomorphic):
     def forward(self, x: Array) -> Array:
         return 1 / x
 
@@ -190,13 +229,13 @@ class Reciprocal(Analytic):
         return -grad * output * output
 
 
-@elementwise_op(ANY, autocast=FULL_ON_GPU)
+@elementwise_op(ANY + COMPLEX, autocast=FULL_ON_GPU)
 def reciprocal(input: Tensor) -> Tensor:
     """One over each element."""
     return unary(Reciprocal, input)
 
 
-class Sqrt(Analytic):
+class Sqrt(Holomorphic):
     def forward(self, x: Array) -> Array:
         return np.sqrt(x)
 
@@ -204,13 +243,13 @@ class Sqrt(Analytic):
         return grad / (2 * output)
 
 
-@elementwise_op(ANY)
+@elementwise_op(ANY + COMPLEX)
 def sqrt(input: Tensor) -> Tensor:
     """The square root of each element."""
     return unary(Sqrt, input)
 
 
-class Rsqrt(Analytic):
+class Rsqrt(Holomorphic):
     def forward(self, x: Array) -> Array:
         return 1 / np.sqrt(x)
 
@@ -218,13 +257,13 @@ class Rsqrt(Analytic):
         return -0.5 * grad * output * output * output
 
 
-@elementwise_op(ANY, autocast=FULL_ON_GPU)
+@elementwise_op(ANY + COMPLEX, autocast=FULL_ON_GPU)
 def rsqrt(input: Tensor) -> Tensor:
     """One over the square root of each element."""
     return unary(Rsqrt, input)
 
 
-class Exp(Analytic):
+class Exp(Holomorphic):
     def forward(self, x: Array) -> Array:
         return np.exp(x)
 
@@ -232,13 +271,13 @@ class Exp(Analytic):
         return grad * output
 
 
-@elementwise_op(ANY, autocast=FULL_ON_GPU)
+@elementwise_op(ANY + COMPLEX, autocast=FULL_ON_GPU)
 def exp(input: Tensor) -> Tensor:
     """e to the power of each element."""
     return unary(Exp, input)
 
 
-class Exp2(Analytic):
+class Exp2(Holomorphic):
     def forward(self, x: Array) -> Array:
         return np.exp2(x)
 
@@ -246,13 +285,13 @@ class Exp2(Analytic):
         return grad * output * math.log(2)
 
 
-@elementwise_op(ANY, aliases="special.exp2")
+@elementwise_op(ANY + COMPLEX, aliases="special.exp2")
 def exp2(input: Tensor) -> Tensor:
     """2 to the power of each element."""
     return unary(Exp2, input)
 
 
-class Expm1(Analytic):
+class Expm1(Holomorphic):
     def forward(self, x: Array) -> Array:
         return np.expm1(x)
 
@@ -260,13 +299,13 @@ class Expm1(Analytic):
         return grad * (output + 1)
 
 
-@elementwise_op(ANY, aliases="special.expm1", autocast=FULL_ON_GPU)
+@elementwise_op(ANY + COMPLEX, aliases="special.expm1", autocast=FULL_ON_GPU)
 def expm1(input: Tensor) -> Tensor:
     """exp(x) - 1, accurate near zero."""
     return unary(Expm1, input)
 
 
-class Log(Analytic):
+class Log(Holomorphic):
     def forward(self, x: Array) -> Array:
         return np.log(x)
 
@@ -274,27 +313,31 @@ class Log(Analytic):
         return grad / x
 
 
-@elementwise_op(ANY, autocast=FULL_ON_GPU)
+@elementwise_op(ANY + COMPLEX, autocast=FULL_ON_GPU)
 def log(input: Tensor) -> Tensor:
     """The natural logarithm of each element."""
     return unary(Log, input)
 
 
-class Log1p(Analytic):
+class Log1p(Holomorphic):
     def forward(self, x: Array) -> Array:
-        return np.log1p(x)
+        if not arrays.is_complex(x):
+            return np.log1p(x)
+        # NumPy's loses the digits of a small complex number. This makes up for rounding 1 + x.
+        total = 1 + x
+        return np.log(total) + np.where(np.abs(x) < 0.5, (x - (total - 1)) / total, 0)
 
     def backward(self, grad: Value, x: Value) -> Value:
         return grad / (x + 1)
 
 
-@elementwise_op(ANY, aliases="special.log1p", autocast=FULL_ON_GPU)
+@elementwise_op(ANY + COMPLEX, aliases="special.log1p", autocast=FULL_ON_GPU)
 def log1p(input: Tensor) -> Tensor:
     """log(1 + x), accurate near zero."""
     return unary(Log1p, input)
 
 
-class Log2(Analytic):
+class Log2(Holomorphic):
     def forward(self, x: Array) -> Array:
         return np.log2(x)
 
@@ -302,13 +345,13 @@ class Log2(Analytic):
         return grad / (x * math.log(2))
 
 
-@elementwise_op(ANY, autocast=FULL_ON_GPU)
+@elementwise_op(ANY + COMPLEX, autocast=FULL_ON_GPU)
 def log2(input: Tensor) -> Tensor:
     """The logarithm to base 2 of each element."""
     return unary(Log2, input)
 
 
-class Log10(Analytic):
+class Log10(Holomorphic):
     def forward(self, x: Array) -> Array:
         return np.log10(x)
 
@@ -316,7 +359,7 @@ class Log10(Analytic):
         return grad / (x * math.log(10))
 
 
-@elementwise_op(ANY, autocast=FULL_ON_GPU)
+@elementwise_op(ANY + COMPLEX, autocast=FULL_ON_GPU)
 def log10(input: Tensor) -> Tensor:
     """The logarithm to base 10 of each element."""
     return unary(Log10, input)

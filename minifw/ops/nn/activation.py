@@ -13,7 +13,7 @@ from minifw.autograd.graph import Value, widen
 from minifw.backends import kernels
 from minifw.backends.arrays import Array, is_half
 from minifw.core import dtypes
-from minifw.core.dtypes import ANY, FLOATS, NUMBERS
+from minifw.core.dtypes import ANY, COMPLEX, FLOATS, NUMBERS
 from minifw.ops.base.arguments import (
     array_of,
     axis_of,
@@ -71,6 +71,8 @@ def per_channel(op: str, name: str, values: Tensor, input: Tensor) -> Tensor:
 class TanhSlope(Activation):
     """1 - y², as factors that keep their digits where y is near 1."""
 
+    holomorphic = True
+
     def forward(self, y: Array) -> Array:
         return (1 - y) * (1 + y)
 
@@ -79,6 +81,7 @@ class TanhSlope(Activation):
 
 
 class Tanh(Activation):
+    holomorphic = True
     converts_to_float = True
 
     def forward(self, x: Array) -> Array:
@@ -88,13 +91,14 @@ class Tanh(Activation):
         return grad * TanhSlope.on(output)
 
 
-@elementwise_op(ANY, aliases="F.tanh")
+@elementwise_op(ANY + COMPLEX, aliases="F.tanh")
 def tanh(input: Tensor) -> Tensor:
     """The hyperbolic tangent of each element."""
     return unary(Tanh, input)
 
 
 class Sigmoid(Activation):
+    holomorphic = True
     converts_to_float = True
 
     def forward(self, x: Array) -> Array:
@@ -104,7 +108,7 @@ class Sigmoid(Activation):
         return grad * output * (1 - output)
 
 
-@elementwise_op(ANY, aliases="F.sigmoid special.expit")
+@elementwise_op(ANY + COMPLEX, aliases="F.sigmoid special.expit")
 def sigmoid(input: Tensor) -> Tensor:
     """1 / (1 + exp(-x))."""
     return unary(Sigmoid, input)
@@ -315,6 +319,8 @@ def gelu(input: Tensor, approximate: str = "none") -> Tensor:
 
 
 class Silu(Activation):
+    holomorphic = True
+
     def forward(self, x: Array) -> Array:
         return x * Sigmoid.on(x)
 
@@ -323,7 +329,7 @@ class Silu(Activation):
         return grad * gate * (1 + x * (1 - gate))
 
 
-@op(FLOATS, home="F")
+@op(FLOATS + COMPLEX, home="F")
 def silu(input: Tensor, inplace: bool = False) -> Tensor:
     """x * sigmoid(x)."""
     return _activate(Silu, input, inplace)
@@ -356,12 +362,12 @@ def mish(input: Tensor, inplace: bool = False) -> Tensor:
     return _compose("mish", lambda x: x * tanh(softplus(x)), input, inplace)
 
 
-@op(NUMBERS, home="F")
+@op(NUMBERS + COMPLEX, home="F")
 def softsign(input: Tensor) -> Tensor:
     """x / (1 + |x|)."""
     check_numeric("softsign", input)
-    floats = input if input.is_floating_point() else input * 1.0
-    return _compose("softsign", lambda x: x / (1 + abs(x)), floats)
+    floats = input if input.dtype._is_inexact else input * 1.0
+    return cast((x := widen(floats)) / (1 + abs(x)), floats.dtype)
 
 
 @op(FLOATS, home="F")

@@ -13,7 +13,7 @@ from minifw.autograd.op import Op
 from minifw.backends import kernels
 from minifw.backends.arrays import Array, Shape
 from minifw.backends.window import Window
-from minifw.core.dtypes import NUMBERS
+from minifw.core.dtypes import COMPLEX, NUMBERS
 from minifw.core.layout import suggested_format
 from minifw.ops.base.arguments import Ints, array_of, check_numeric, check_same_dtype, per_axis
 from minifw.ops.base.autocast import HALF
@@ -27,6 +27,8 @@ Padding: TypeAlias = int | str | Sequence[Ints]
 
 
 class Convolution(Op):
+    holomorphic = True
+
     def forward(
         self, x: Array, weight: Array, bias: Array | None, window: Window, groups: int
     ) -> Array:
@@ -45,6 +47,8 @@ class Convolution(Op):
 
 
 class TransposedConvolution(Op):
+    holomorphic = True
+
     def forward(
         self, y: Array, weight: Array, bias: Array | None, shape: Shape, window: Window, groups: int
     ) -> Array:
@@ -61,6 +65,8 @@ class TransposedConvolution(Op):
 
 
 class WeightGradient(Op):
+    holomorphic = True
+
     def forward(self, y: Array, x: Array, window: Window, groups: int) -> Array:
         return kernels.convolve_weight_gradient(y, x, window, groups)
 
@@ -151,7 +157,7 @@ def check_filters(
     return filters[2:]
 
 
-@in_three_ranks("conv", NUMBERS, HALF)
+@in_three_ranks("conv", NUMBERS + COMPLEX, HALF)
 def _convolve(
     rank: int,
     input: Tensor,
@@ -175,7 +181,7 @@ def _convolve(
     return unbatched(Convolution.apply(images, weight, bias, window, groups), input, rank)
 
 
-@in_three_ranks("conv_transpose", NUMBERS, HALF)
+@in_three_ranks("conv_transpose", NUMBERS + COMPLEX, HALF)
 def _transposed(
     rank: int,
     input: Tensor,

@@ -10,7 +10,7 @@ from minifw.autograd.op import Op
 from minifw.backends import kernels
 from minifw.backends.arrays import Array, Shape, is_half
 from minifw.backends.pieces import Key
-from minifw.core.dtypes import NUMBERS
+from minifw.core.dtypes import COMPLEX, NUMBERS
 from minifw.ops.array.reshaping import View
 from minifw.ops.base.arguments import array_of, check_same_dtype
 from minifw.ops.base.autocast import HALF, WIDEST_ON_GPU
@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 
 class Addmm(Op):
     """x @ weight.T + bias, in one pass, for x with any leading axes."""
+
+    holomorphic = True
 
     def forward(self, x: Array, weight: Array, bias: Array | None) -> Array:
         rows = kernels.matmul(as_rows(x), weight.T, bias)
@@ -41,7 +43,7 @@ class Addmm(Op):
         return grad  # the engine sums it over the rows
 
 
-@op(NUMBERS, home="F", autocast=HALF)
+@op(NUMBERS + COMPLEX, home="F", autocast=HALF)
 def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """input @ weight.T + bias, for an input [..., in] and a weight [out, in]."""
     x, w = array_of("linear", input), array_of("linear", weight)

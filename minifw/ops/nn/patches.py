@@ -10,7 +10,7 @@ from minifw.autograd.op import LinearOp
 from minifw.backends import kernels
 from minifw.backends.arrays import Array, Shape
 from minifw.backends.window import Window
-from minifw.core.dtypes import ANY, NUMBERS
+from minifw.core.dtypes import ANY, COMPLEX, NUMBERS
 from minifw.ops.base.arguments import Ints, check_numeric, per_axis
 from minifw.ops.nn.convolution import window_of
 from minifw.ops.nn.images import images_of, unbatched
@@ -36,7 +36,7 @@ class ColumnsToImage(LinearOp):
         return ImageToColumns.on(grad, window)
 
 
-@op(ANY, home="F")
+@op(ANY + COMPLEX, home="F")
 def unfold(
     input: Tensor, kernel_size: Ints, dilation: Ints = 1, padding: Ints = 0, stride: Ints = 1
 ) -> Tensor:
@@ -46,7 +46,7 @@ def unfold(
     return unbatched(ImageToColumns.apply(images, window), input, 2)
 
 
-@op(NUMBERS, home="F")
+@op(NUMBERS + COMPLEX, home="F")
 def fold(
     input: Tensor,
     output_size: Ints,

@@ -12,9 +12,9 @@ from minifw.autograd.op import LinearOp, Op
 from minifw.backends import arrays, kernels
 from minifw.backends.arrays import Array, Shape
 from minifw.core import dtypes
-from minifw.core.dtypes import ANY, FLOATS
+from minifw.core.dtypes import ANY, COMPLEX, FLOATS
 from minifw.ops.array.broadcasting import Expand
-from minifw.ops.base.arguments import Dims, array_of, axes_of, floating, floats_of
+from minifw.ops.base.arguments import Dims, array_of, axes_of, floating, inexact_of
 from minifw.ops.base.autocast import FULL_ON_GPU
 from minifw.ops.base.casting import cast
 from minifw.ops.base.elementwise import choose
@@ -49,7 +49,7 @@ class Sum(LinearOp):
         return Expand.on(kept(grad, x_shape, axes), x_shape)
 
 
-@op(ANY, method=True, out=True, autocast=FULL_ON_GPU)
+@op(ANY + COMPLEX, method=True, out=True, autocast=FULL_ON_GPU)
 def sum(
     input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: dtypes.dtype | None = None
 ) -> Tensor:
@@ -78,16 +78,16 @@ class _Divide(LinearOp):
         return _Divide.on(grad, count)
 
 
-@op(FLOATS, method=True, out=True)
+@op(FLOATS + COMPLEX, method=True, out=True)
 def mean(
     input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: dtypes.dtype | None = None
 ) -> Tensor:
     """The mean over `dim`, or of everything."""
     x = _in_dtype("mean", input, dtype)
-    return Mean.apply(x, axes_of("mean", dim, floats_of("mean", x).ndim), keepdim)
+    return Mean.apply(x, axes_of("mean", dim, inexact_of("mean", x).ndim), keepdim)
 
 
-@op(ANY, method=True, out=True)
+@op(ANY + COMPLEX, method=True, out=True)
 def nansum(
     input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: dtypes.dtype | None = None
 ) -> Tensor:
@@ -108,7 +108,7 @@ def nanmean(
     return cast(result, input.dtype)
 
 
-@op(ANY, method=True)
+@op(ANY + COMPLEX, method=True)
 def count_nonzero(input: Tensor, dim: Dims = None) -> Tensor:
     """The number of nonzero elements over `dim`, or in the whole tensor."""
     axes = axes_of("count_nonzero", dim, array_of("count_nonzero", input).ndim)
@@ -154,6 +154,8 @@ def amin(input: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
 
 
 class AnyOrAll(Op):
+    takes_complex = True
+
     def forward(self, x: Array, method: str, axes: Shape, keepdim: bool) -> Array:
         result = getattr(x if x.dtype.kind == "b" else x != 0, method)(axes, keepdims=keepdim)
         return result.astype(np.uint8) if x.dtype == np.uint8 else result
@@ -164,26 +166,26 @@ def _truth(op: str, input: Tensor, dim: Dims, keepdim: bool) -> Tensor:
     return AnyOrAll.apply(input, op, axes, keepdim)
 
 
-@op(ANY, method=True, out=True)
+@op(ANY + COMPLEX, method=True, out=True)
 def all(input: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
     """Whether every element over `dim`, or of the whole tensor, is nonzero."""
     return _truth("all", input, dim, keepdim)
 
 
-@op(ANY, method=True, out=True)
+@op(ANY + COMPLEX, method=True, out=True)
 def any(input: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
     """Whether some element over `dim`, or of the whole tensor, is nonzero."""
     return _truth("any", input, dim, keepdim)
 
 
-@op(ANY, aliases="special.logsumexp", method=True, out=True, autocast=FULL_ON_GPU)
+@op(ANY + COMPLEX, aliases="special.logsumexp", method=True, out=True, autocast=FULL_ON_GPU)
 def logsumexp(input: Tensor, dim: Dims, keepdim: bool = False) -> Tensor:
     """log(sum(exp(x))) over `dim`, without overflow."""
-    if not arrays.is_float(array_of("logsumexp", input)):
+    if not arrays.is_inexact(array_of("logsumexp", input)):
         input = cast(input, dtypes.get_default_dtype())
-    x = widen(floating("logsumexp", input))
+    x = widen(input)
     axes = axes_of("logsumexp", dim, x.ndim)
-    peak = Amax.apply(x.detach(), axes, True) if x.numel() else Sum.apply(x.detach(), axes, True)
+    peak = (Amax if x.numel() else Sum).apply(x.detach().real, axes, True)
     peak = peak.masked_fill(peak.isinf(), 0)
     result = Sum.apply((x - peak).exp(), axes, True).log() + peak
     return cast(result if keepdim else result.squeeze(axes), input.dtype)

@@ -16,7 +16,7 @@ from minifw.autograd.op import LinearOp, Op
 from minifw.backends import arrays, kernels
 from minifw.backends.arrays import Array
 from minifw.core import dtypes
-from minifw.core.dtypes import ANY, FLOATS
+from minifw.core.dtypes import ANY, COMPLEX, FLOATS
 from minifw.ops.array.gathering import take_along
 from minifw.ops.array.indexing import ALL
 from minifw.ops.array.joining import cat
@@ -39,6 +39,8 @@ def _reversed(x: Value, axis: int) -> Value:
 class Shift(Op):
     """Each element moves one place on, and `first` takes the place that is left empty."""
 
+    holomorphic = True
+
     def forward(self, x: Array, axis: int, first: float) -> Array:
         result = np.full_like(x, first)
         result[*[ALL] * axis, 1:] = x[*[ALL] * axis, :-1]
@@ -50,6 +52,8 @@ class Shift(Op):
 
 class Recurrence(Op):
     """y[i] = terms[i] + factors[i] * y[i - 1]."""
+
+    holomorphic = True
 
     def forward(self, terms: Array, factors: Array, axis: int) -> Array:
         return kernels.recurrence(terms, factors, axis)
@@ -74,6 +78,8 @@ class Cumsum(LinearOp):
 
 
 class Cumprod(Op):
+    holomorphic = True
+
     def forward(self, x: Array, axis: int) -> Array:
         return kernels.running(x, "cumprod", axis)
 
@@ -84,9 +90,10 @@ class Cumprod(Op):
 class Prod(Op):
     """It keeps the axis. An element's slope is the product of those before and those after it."""
 
+    holomorphic = True
+
     def forward(self, x: Array, axis: int) -> Array:
-        accumulator = np.float64 if arrays.is_float(x) else np.int64
-        return x.prod(axis, accumulator, keepdims=True).astype(x.dtype, copy=False)
+        return x.prod(axis, arrays.widest(x), keepdims=True).astype(x.dtype, copy=False)
 
     def backward(self, grad: Value, x: Value, axis: int) -> Value:
         before, after = (Shift.on(Cumprod.on(y, axis), axis, 1) for y in (x, _reversed(x, axis)))
@@ -104,27 +111,27 @@ class Logcumsumexp(Op):
 
 
 def _scan(op: type[Op], input: Tensor, dim: int, dtype: dtypes.dtype | None) -> Tensor:
-    floating = arrays.is_float(array_of(op.name, input))
-    x = cast(input, dtypes.resolve(dtype, input.dtype if floating else dtypes.int64))
+    inexact = arrays.is_inexact(array_of(op.name, input))
+    x = cast(input, dtypes.resolve(dtype, input.dtype if inexact else dtypes.int64))
     axis = axis_of(op.name, dim, x.ndim)
     if not x.ndim:
         return x.clone()
     return cast(op.apply(widen(x), axis), x.dtype)
 
 
-@op(ANY, method=True, in_place=True, out=True, autocast=FULL_ON_GPU)
+@op(ANY + COMPLEX, method=True, in_place=True, out=True, autocast=FULL_ON_GPU)
 def cumsum(input: Tensor, dim: int, *, dtype: dtypes.dtype | None = None) -> Tensor:
     """The running sum along `dim`. Integers and booleans are summed in int64."""
     return _scan(Cumsum, input, dim, dtype)
 
 
-@op(ANY, method=True, in_place=True, out=True, autocast=FULL_ON_GPU)
+@op(ANY + COMPLEX, method=True, in_place=True, out=True, autocast=FULL_ON_GPU)
 def cumprod(input: Tensor, dim: int, *, dtype: dtypes.dtype | None = None) -> Tensor:
     """The running product along `dim`. Integers and booleans are multiplied in int64."""
     return _scan(Cumprod, input, dim, dtype)
 
 
-@op(ANY, method=True, out=True, autocast=FULL)
+@op(ANY + COMPLEX, method=True, out=True, autocast=FULL)
 def prod(
     input: Tensor,
     dim: int | None = None,
@@ -179,7 +186,7 @@ def cummin(input: Tensor, dim: int) -> Found:
     return _running_extreme("cummin", np.minimum, input, dim)
 
 
-@op(ANY, method=True, out=True)
+@op(ANY + COMPLEX, method=True, out=True)
 def diff(
     input: Tensor,
     n: int = 1,

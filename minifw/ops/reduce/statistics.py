@@ -8,11 +8,11 @@ import numpy as np
 
 from minifw.autograd.graph import Value, widen
 from minifw.autograd.op import Op
-from minifw.backends import kernels
+from minifw.backends import arrays, kernels
 from minifw.backends.arrays import Array, Shape
-from minifw.core.dtypes import FLOATS
+from minifw.core.dtypes import COMPLEX, FLOATS
 from minifw.core.slips import warn
-from minifw.ops.base.arguments import Dims, axes_of, floats_of
+from minifw.ops.base.arguments import Dims, axes_of, inexact_of
 from minifw.ops.base.elementwise import choose
 from minifw.ops.math.arithmetic import Mul, Sub
 from minifw.ops.reduce.reductions import Mean, count_over, kept
@@ -35,6 +35,8 @@ class Center(Mean):
     """A mean that is finite even if the sum is not."""
 
     def forward(self, x: Array, axes: Shape, keepdim: bool) -> Array:
+        if arrays.is_complex(x):
+            return super().forward(x, axes, keepdim)
         return _result(kernels.moments(x, axes)[0], x, axes, keepdim)
 
 
@@ -73,13 +75,19 @@ def _spread(
         dim, unbiased = None, dim
     if correction is None:
         correction = 1 if unbiased is None else int(unbiased)
-    axes = axes_of(name, dim, floats_of(name, input).ndim)
+    axes = axes_of(name, dim, inexact_of(name, input).ndim)
     if (freedom := count_over(input.shape, axes) - correction) <= 0:
         warn(f"{op.name}: degrees of freedom is <= 0, so the result is not finite")
+    if input.is_complex():
+        parts = input._swap_parts()
+        variance = Var.apply(parts, axes, keepdim, max(freedom, 0)).sum(-1)
+        flat = variance == 0  # where the slope of the root counts as zero
+        root = variance.masked_fill(flat, 1).sqrt().masked_fill(flat, 0)
+        return variance if op is Var else root, axes
     return op.apply(input, axes, keepdim, max(freedom, 0)), axes
 
 
-@op(FLOATS, method=True, out=True)
+@op(FLOATS + COMPLEX, method=True, out=True)
 def var(
     input: Tensor,
     dim: Dims = None,
@@ -92,7 +100,7 @@ def var(
     return _spread(Var, input, dim, unbiased, keepdim, correction)[0]
 
 
-@op(FLOATS, method=True, out=True)
+@op(FLOATS + COMPLEX, method=True, out=True)
 def std(
     input: Tensor,
     dim: Dims = None,
@@ -105,7 +113,7 @@ def std(
     return _spread(Std, input, dim, unbiased, keepdim, correction)[0]
 
 
-@op(FLOATS)
+@op(FLOATS + COMPLEX)
 def var_mean(
     input: Tensor,
     dim: Dims = None,
@@ -119,7 +127,7 @@ def var_mean(
     return variance, Center.apply(input, axes, keepdim)
 
 
-@op(FLOATS)
+@op(FLOATS + COMPLEX)
 def std_mean(
     input: Tensor,
     dim: Dims = None,

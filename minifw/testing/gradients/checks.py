@@ -23,6 +23,7 @@ from minifw.testing.gradients.subject import Subject, bind
 
 _Tensors = list[tuple[str, Tensor]]
 _CALLS_RECHECKED = 8  # of each op, in the search for a culprit
+_SIGNS: tuple[Any, ...] = [-1, 1], [0.8 + 0.6j, 0.6 - 0.8j, -0.8 - 0.6j, -0.6 + 0.8j]
 
 
 class Options(TypedDict, total=False):
@@ -94,7 +95,7 @@ def gradcheck(
 ) -> bool:
     """Check the gradient of `func(*inputs)` for every tensor among the inputs that requires grad.
 
-    The inputs may be nested, of any floating-point dtype, and on any device; a dict gives keyword
+    The inputs may be nested, floating-point or complex, and on any device; a dict gives keyword
     arguments. If `func` or an input is a Module, its parameters are checked too. Steps and
     tolerances are chosen for each element, unless `atol` or `rtol` is given. `eps` alone adds a
     central difference with that step.
@@ -165,7 +166,7 @@ def _subject(
             kinds = [(y.shape, y.dtype, y.device) for y in run.outputs if y.requires_grad]
         seeds = [
             tensor(
-                rng.uniform(0.5, 1.5, shape) * rng.choice([-1, 1], shape),
+                rng.uniform(0.5, 1.5, shape) * rng.choice(_SIGNS[dtype.is_complex], shape),
                 dtype=dtype,
                 device=device,
                 requires_grad=True,

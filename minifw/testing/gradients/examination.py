@@ -12,7 +12,7 @@ from minifw.testing.gradients import hints, precision
 from minifw.testing.gradients.kinks import Neighbourhood
 from minifw.testing.gradients.probing import ONES, RANDOM, Prober, Reading, Settings
 from minifw.testing.gradients.report import Fault, GradcheckReport, InputReport
-from minifw.testing.gradients.subject import Input, Run, Subject
+from minifw.testing.gradients.subject import Input, Run, Subject, real_shape
 
 _FEW_ELEMENTS = 64  # up to here, every element is read by itself from the start
 _FEW_WITH_TOLERANCES = 512  # a caller's tolerances are meant for single elements
@@ -266,6 +266,6 @@ class _Examination:
         wrong = np.zeros_like(self.kinks) if wrong is None else wrong
         fields = analytic, numeric, wrong, self.kinks
         return tuple(
-            InputReport(name, *(field[span].reshape(tensor.shape) for field in fields))
+            InputReport(name, *(field[span].reshape(real_shape(tensor)) for field in fields))
             for name, tensor, span in self.subject.inputs
         )

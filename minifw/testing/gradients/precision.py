@@ -25,7 +25,11 @@ _NOISY_RUNS = 32
 
 def coarsest(float_types: set[dtypes.dtype]) -> dtypes.dtype | None:
     """The least precise of the dtypes that a run used, if it is not float64."""
-    return max(float_types & _LIMITS.keys(), key=lambda dtype: _LIMITS[dtype][0], default=None)
+    return max(
+        {dtype.to_real() for dtype in float_types} & _LIMITS.keys(),
+        key=lambda dtype: _LIMITS[dtype][0],
+        default=None,
+    )
 
 
 def too_far_off(
@@ -55,6 +59,7 @@ def too_far_off(
             return values * (1 + amount * noise[0]) + (values != 0) * smallest * noise[1]
 
         def disturb(array: Array) -> None:
+            array = arrays.as_pairs(array) if arrays.is_complex(array) else array
             values = np.asarray(shaken(arrays.to_host(array)))
             array[...] = arrays.to_device(values, arrays.device_of(array))
 

@@ -29,7 +29,7 @@ class Fault(Exception):
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class InputReport:
-    """The findings for one input. Each array has the input's shape.
+    """The findings for one input. Each array has the input's shape, then 2 if that is complex.
 
     `analytic` is the backward pass's gradient. `numeric` is what the values imply, or NaN for an
     element that was checked only together with others. `wrong` and `kinks` are masks.

@@ -16,7 +16,7 @@ from minifw.autograd.graph import is_tensor, tensors_in, wrap
 from minifw.autograd.modes import Mode
 from minifw.autograd.op import New, Op
 from minifw.backends import arrays, kernels
-from minifw.backends.arrays import FLOAT64, Array
+from minifw.backends.arrays import Array
 from minifw.backends.dispatch import quietly
 from minifw.backends.precision import without_tf32
 from minifw.core import dtypes
@@ -95,11 +95,11 @@ class Sandbox(Mode):
 
     def _adopt(self, tensor: Tensor) -> None:
         array = tensor._array
-        if not arrays.is_float(array) or array.dtype == FLOAT64:
+        if not arrays.is_inexact(array) or array.dtype == (wide := arrays.widest(array)):
             return
         if id(array) not in self._widened:  # `detach` gives several tensors the same array
             with arrays.making_on(tensor.device):
-                self._widened[id(array)] = array, arrays.copy(array, dtype=FLOAT64), [0, None]
+                self._widened[id(array)] = array, arrays.copy(array, dtype=wide), [0, None]
         self._remember(tensor)
         _, tensor._array, tensor._counter = self._widened[id(array)]
         tensor._view = None
@@ -107,8 +107,8 @@ class Sandbox(Mode):
     def op(self, op: type[Op], args: tuple[Any, ...]) -> Any:
         if op is New:
             return op.apply(*args)
-        if self.casts_floats and op is ToCopy and args[1].is_floating_point:
-            args = args[0], dtypes.float64
+        if self.casts_floats and op is ToCopy and args[1]._is_inexact:
+            args = args[0], dtypes.complex128 if args[1].is_complex else dtypes.float64
         self._prepare(args)
         for target in op.targets(args):
             self.protect(target._array)
@@ -128,7 +128,7 @@ class Sandbox(Mode):
 
     def _prepare(self, args: tuple[Any, ...]) -> None:
         for tensor in filter(is_tensor, args):
-            if tensor.is_floating_point():
+            if tensor.dtype._is_inexact:
                 self.float_types.add(tensor.dtype)
             if self.casts_floats:
                 self._adopt(tensor)
@@ -148,7 +148,7 @@ class Sandbox(Mode):
         if self._disturb:
             for output in outputs:
                 aliased = any(arrays.shares_memory(output._array, t._array) for t in tensors)
-                if output.is_floating_point() and not aliased:
+                if output.dtype._is_inexact and not aliased:
                     quietly(self._disturb, output._array)
                     if output.requires_grad:
                         output.register_hook(self._disturbed)

@@ -14,8 +14,9 @@ from minifw import autograd
 from minifw._tensor import Tensor
 from minifw.autograd.graph import is_tensor, tensors_in, wrap
 from minifw.backends import arrays
-from minifw.backends.arrays import FLOAT64, Array
+from minifw.backends.arrays import COMPLEX128, FLOAT64, Array
 from minifw.backends.dispatch import quietly
+from minifw.core.layout import Size
 from minifw.nn.module import Module
 from minifw.testing.gradients.report import Fault
 from minifw.testing.gradients.sandbox import Sandbox, same_values
@@ -63,16 +64,24 @@ def _takes_keywords(func: Callable[..., Any], keywords: dict[str, Any]) -> bool:
     return True
 
 
+def real_shape(tensor: Tensor) -> Size:
+    """The shape of a tensor's part of a flat vector. A complex number takes two places."""
+    return tensor.shape + (2,) * tensor.is_complex()
+
+
 def _flatten(tensors: list[Tensor]) -> Array:
-    parts = [
-        arrays.to_host(tensor.to_dense()._array).astype(FLOAT64).reshape(-1) for tensor in tensors
-    ]
-    return np.concatenate([np.empty(0), *parts])
+    parts = (arrays.to_host(tensor.to_dense()._array).reshape(-1) for tensor in tensors)
+    reals = (
+        arrays.as_pairs(part).reshape(-1) if arrays.is_complex(part) else part for part in parts
+    )
+    return np.concatenate([np.empty(0), *(part.astype(FLOAT64) for part in reals)])
 
 
 def _like(values: Array, model: Array, dtype: Any) -> Array:
     """Flat values from the host, with the shape, the layout and the device of `model`."""
     device = arrays.device_of(model)
+    if arrays.is_complex(model):
+        values = np.ascontiguousarray(values).view(COMPLEX128)
     with arrays.making_on(device) as xp:
         result = arrays.empty(model, model.shape, arrays.axis_order(model), dtype)
         result[...] = xp.asarray(values.astype(dtype, copy=False).reshape(model.shape))
@@ -92,7 +101,7 @@ class Subject:
         checked = [(name, tensor) for name, tensor in ordered if tensor.requires_grad]
         if not checked:
             raise ValueError("gradcheck expects at least one input tensor to require gradient")
-        bounds = itertools.accumulate((tensor.numel() for _, tensor in checked), initial=0)
+        bounds = itertools.accumulate((real_shape(x).numel() for _, x in checked), initial=0)
         spans = itertools.starmap(slice, itertools.pairwise(bounds))
         self.inputs = [Input(*pair, span) for pair, span in zip(checked, spans, strict=True)]
         self.point = _flatten([tensor for _, tensor in checked])
@@ -122,12 +131,14 @@ class Subject:
                 if point is None:
                     sandbox.protect(array)
                 sandbox.lend(
-                    tensor, array if point is None else _like(point[span], array, FLOAT64), True
+                    tensor,
+                    array if point is None else _like(point[span], array, arrays.widest(array)),
+                    True,
                 )
             results = tensors_in(self._call())
             if not results:
                 raise Fault.undecided("the function returns no tensor")
-            outputs = [tensor for tensor in results if tensor.is_floating_point()]
+            outputs = [tensor for tensor in results if tensor.dtype._is_inexact]
             yield Run(self.inputs, self._constants, outputs)
 
     def values(self, point: Array) -> Array:
@@ -162,7 +173,7 @@ class Run(NamedTuple):
     def gradient(self, upstream: Array, only: int | None = None) -> Array:
         """The inputs' gradients, flat. With `only`, the other outputs are left unused."""
         tensors = [item.tensor for item in self.inputs]
-        parts = np.split(upstream, np.cumsum([output.numel() for output in self.outputs]))
+        parts = np.split(upstream, np.cumsum([real_shape(y).numel() for y in self.outputs]))
         pairs = [
             (output, wrap(_like(parts[k], output._array, output._array.dtype)))
             for k, output in enumerate(self.outputs)

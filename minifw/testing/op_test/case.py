@@ -13,7 +13,7 @@ from minifw import autograd
 from minifw._tensor import Tensor
 from minifw.autograd.function import Function
 from minifw.autograd.graph import is_tensor, tensors_in
-from minifw.backends import native
+from minifw.backends import arrays, native
 from minifw.backends.cuda import runtime
 from minifw.backends.precision import without_tf32
 from minifw.core import dtypes
@@ -33,7 +33,7 @@ class Variant(NamedTuple):
     @property
     def is_integral(self) -> bool:
         """Whether the inputs are converted to integers or booleans."""
-        return self.dtype is not None and not self.dtype.is_floating_point
+        return self.dtype is not None and not self.dtype._is_inexact
 
     @contextmanager
     def kernels(self) -> Iterator[None]:
@@ -71,7 +71,7 @@ class OpCase:
     error: Any = None
     """In place of either: the exception that the op must raise, or (exception, pattern)."""
     dtypes: Sequence[dtype] | None = None
-    """By default those that a built-in op supports, and for any other op the floating ones."""
+    """By default the real ones of a built-in op, or the floats; for complex inputs, the complex."""
     keeps_dtype = True
     """Whether the dtypes of the results are checked."""
     rtol: float | None = None
@@ -134,8 +134,10 @@ class OpCase:
             return self.dtypes
         if "error" in self._expectations() or (self.inputs and not has_floats(self._declared())):
             return [None]
+        if any(x.is_complex() for x in tensors_in(self._declared())):
+            return dtypes.COMPLEX
         try:
-            return support.supported_dtypes(self._function("op"))
+            return [d for d in support.supported_dtypes(self._function("op")) if not d.is_complex]
         except KeyError:
             return dtypes.FLOATS
 
@@ -152,14 +154,17 @@ class OpCase:
         """The inputs as new tensors, on the variant's device.
 
         The floats take its dtype, rounded up if that is integral. Only in a case without floats do
-        the integers take it, since beside floats they are indices or labels.
+        the integers take it, since beside floats they are indices or labels. A real input that
+        becomes complex gets a quarter of its elements, in reverse order, as imaginary parts.
         """
         declared = self._declared()
-        varies = Tensor.is_floating_point if has_floats(declared) else _is_integer
+        varies = is_inexact if has_floats(declared) else _is_integer
 
         def convert(x: Tensor) -> Tensor:
             target = variant.dtype if variant.dtype and varies(x) else x.dtype
-            if x.is_floating_point() and not target.is_floating_point:
+            if target.is_complex and not x.is_complex():
+                x = x + 0.25j * x.double().flip(tuple(range(x.ndim)))
+            elif x.is_floating_point() and not target.is_floating_point:
                 x = x.ceil() if target.is_signed else x.ceil().abs()
             return x.to(target, copy=True).to("cuda" if variant.target == "cuda" else "cpu")
 
@@ -177,7 +182,7 @@ class OpCase:
         """New inputs, of which the floats under these names require grad."""
         inputs = self.make_inputs(variant)
         for x in tensors_in([inputs[name] for name in names]):
-            x.requires_grad_(x.is_floating_point())
+            x.requires_grad_(is_inexact(x))
         return inputs
 
     def _gradients(self, inputs: Inputs, create_graph: bool = False) -> list[Tensor]:
@@ -186,7 +191,11 @@ class OpCase:
         wanted = [x for x in tensors_in(inputs) if x.requires_grad]
         if not (outputs and wanted):
             return [x.new_zeros(x.shape) for x in wanted]
-        seeds = [y.new_tensor(1 + np.arange(y.numel()).reshape(y.shape) % 7 / 4) for y in outputs]
+        steps = [np.arange(y.numel()).reshape(y.shape) % 7 / 4 for y in outputs]
+        seeds = [
+            y.new_tensor(1 + step * (1 - 2j if y.is_complex() else 1))
+            for y, step in zip(outputs, steps, strict=True)
+        ]
         # It is a second pass through the graph that counts, so that no variant goes without one.
         autograd.grad(outputs, wanted, seeds, retain_graph=True, allow_unused=True)
         grads = autograd.grad(outputs, wanted, seeds, None, create_graph, materialize_grads=True)
@@ -194,8 +203,13 @@ class OpCase:
 
 
 def has_floats(value: Any) -> bool:
-    """Whether there is a floating-point tensor in nested tuples, lists and dicts."""
-    return any(x.is_floating_point() for x in tensors_in(value))
+    """Whether there is an inexact tensor in nested tuples, lists and dicts."""
+    return any(map(is_inexact, tensors_in(value)))
+
+
+def is_inexact(x: Tensor) -> bool:
+    """Whether the tensor is floating-point or complex."""
+    return x.dtype._is_inexact
 
 
 def _is_integer(x: Tensor) -> bool:
@@ -203,7 +217,7 @@ def _is_integer(x: Tensor) -> bool:
 
 
 def _wide_array(x: Tensor) -> Any:
-    wide = np.float64 if x.is_floating_point() else np.int64 if _is_integer(x) else np.bool
+    wide = np.bool if x.dtype is dtypes.bool else arrays.widest(x._array)
     return x.numpy(force=True).astype(wide, order="C")
 
 

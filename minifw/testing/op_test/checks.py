@@ -78,11 +78,13 @@ def second_derivative(case: OpCase, variant: Variant) -> None:
     recorded = case._gradients(inputs, create_graph=True)
     compare(recorded, case._gradients(inputs), inputs, what="with create_graph, gradient")
     # The checker works in float64 whatever it is given, so the finest dtype speaks for all.
-    if variant.dtype is not finest(case._dtypes()):
+    if variant.dtype is not finest(case._dtypes(), variant.dtype):
         return
 
     def second(given: Inputs) -> list[Tensor]:
-        total: Any = sum((grad * grad).sum() for grad in case._gradients(given, create_graph=True))
+        total: Any = sum(
+            (grad * grad).real.sum() for grad in case._gradients(given, create_graph=True)
+        )
         wanted = [x for x in tensors_in(given) if x.requires_grad]
         found = autograd.grad(total, wanted, materialize_grads=True) if total.requires_grad else ()
         return [grad.to_dense() for grad in found]
@@ -99,7 +101,7 @@ def _matches_precise(
     That one always faces the checker, which takes a hundred runs. The others need to only if they
     differ from it, as they may where rounding meets a kink or a cancellation.
     """
-    precise = Variant("reference", finest(case._dtypes()))
+    precise = Variant("reference", finest(case._dtypes(), variant.dtype))
     if variant == precise:
         return False
     rounded = iter(tensors_in(inputs))
@@ -208,7 +210,9 @@ def _tolerance(
     rtol, atol = case.rtol if rtol is None else rtol, case.atol if atol is None else atol
     if rtol is None and atol is None:
         return Tolerance()
-    return Tolerance(rtol or 0, atol or 0, rounding=variant.dtype is not finest(case._dtypes()))
+    return Tolerance(
+        rtol or 0, atol or 0, rounding=variant.dtype is not finest(case._dtypes(), variant.dtype)
+    )
 
 
 def _check_error(case: OpCase, inputs: Inputs) -> None:
@@ -246,7 +250,7 @@ def _check_result(
         check(results, case._run_reference(inputs), variant)
     if "outputs" not in expectations:
         return
-    precise = Variant("reference", finest(case._dtypes()))
+    precise = Variant("reference", finest(case._dtypes(), variant.dtype))
     if variant.dtype is precise.dtype:
         check(results, case.outputs, variant)
         return

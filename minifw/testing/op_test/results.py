@@ -13,11 +13,14 @@ from minifw.autograd.graph import is_tensor, tensors_in
 from minifw.core import dtypes
 from minifw.ops.array.creation import tensor
 from minifw.testing.comparison import assert_close
+from minifw.testing.op_test.case import is_inexact
 
 # How far a result may be off, relative to the largest of its elements.
 _ROUNDING = {
     dtypes.float64: 1e-9,
+    dtypes.complex128: 1e-9,
     dtypes.float32: 1e-5,
+    dtypes.complex64: 1e-5,
     dtypes.float16: 2e-3,
     dtypes.bfloat16: 1.6e-2,
 }
@@ -40,9 +43,12 @@ def require(condition: bool, complaint: str) -> None:
         raise AssertionError(complaint)
 
 
-def finest(candidates: Iterable[dtypes.dtype | None]) -> dtypes.dtype | None:
-    """The most precise of the floating-point dtypes, if there is one."""
-    return next(filter(set(candidates).__contains__, _ROUNDING), None)
+def finest(
+    candidates: Iterable[dtypes.dtype | None], like: dtypes.dtype | None
+) -> dtypes.dtype | None:
+    """The most precise of the complex dtypes if `like` is one, and else of the floating ones."""
+    kin = dtypes.COMPLEX if like in dtypes.COMPLEX else dtypes.FLOATS
+    return next(filter(set(candidates).__contains__, kin), None)
 
 
 def compare(
@@ -56,7 +62,7 @@ def compare(
 ) -> None:
     """Compare values and shapes. With `same_kind`, floats, integers and booleans must not mix."""
     # Cancellation leaves a small result with the rounding error of its larger inputs.
-    least = max(map(_magnitude, filter(Tensor.is_floating_point, tensors_in(inputs))), default=0)
+    least = max(map(_magnitude, filter(is_inexact, tensors_in(inputs))), default=0)
     for label, result, value in _paired(results, expected, what):
         found, wanted = _on_host(result), _on_host(value)
         if same_kind:
@@ -65,7 +71,7 @@ def compare(
                 f"{label} is {found.dtype}, but {_kind(wanted)} are expected",
             )
         rtol = atol = 0.0
-        if found.is_floating_point():
+        if is_inexact(found):
             rounding = max(_ROUNDING.get(x.dtype, 0) for x in (found, wanted)) * tolerance.rounding
             wanted = wanted.to(found.dtype)  # where it may overflow, as the result does
             rtol = tolerance.rtol
@@ -99,14 +105,14 @@ def check_unchanged(inputs: dict[str, Any], before: dict[str, Any]) -> None:
 def check_placement(results: Any, inputs: Any, keeps_dtype: bool) -> None:
     """The results are on the inputs' device, and floats have the inputs' floating-point dtype."""
     devices = {x.device for x in tensors_in(inputs)}
-    floats = {x.dtype for x in tensors_in(inputs) if x.is_floating_point()}
+    floats = {x.dtype.to_real() for x in tensors_in(inputs) if is_inexact(x)}
     for y in tensors_in(results):
         require(
             not devices or y.device in devices, f"an output is on {y.device}, unlike the inputs"
         )
-        if keeps_dtype and len(floats) == 1 and y.is_floating_point():
+        if keeps_dtype and len(floats) == 1 and is_inexact(y):
             require(
-                y.dtype in floats,
+                y.dtype.to_real() in floats,
                 f"an output is {y.dtype}, for inputs of {next(iter(floats))}; "
                 "set keeps_dtype = False if that is meant",
             )
@@ -136,11 +142,13 @@ def _on_host(value: Any) -> Tensor:
 
 
 def _kind(x: Tensor) -> str:
+    if x.is_complex():
+        return "complex numbers"
     return (
         "floats" if x.is_floating_point() else "booleans" if x.dtype is dtypes.bool else "integers"
     )
 
 
 def _magnitude(x: Tensor) -> float:
-    sizes = abs(x.numpy(force=True).astype(np.float64))
+    sizes = abs(x.numpy(force=True).astype(np.complex128 if x.is_complex() else np.float64))
     return float(sizes[np.isfinite(sizes)].max(initial=0))
