@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import importlib
 import sys
+from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
@@ -56,4 +57,5 @@ def offer() -> None:
     """Enter the old paths in `sys.modules`, where `pickle` looks first."""
     for path in (*(f"ops.{name}" for name in _OPS.split()), *_OTHERS.split()):
         module = sys.modules[f"minifw.{path}"] = ModuleType(f"minifw.{path}")
+        module.__spec__ = ModuleSpec(module.__name__, None)
         vars(module)["__getattr__"] = functools.partial(find, path)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from minifw.core import missing
-from minifw.core.pytorch_paths import HOMES, in_pytorch
+from minifw.core.pytorch_paths import HOMES, Lazy, in_pytorch
 
 
 def loader(package: str, homes: Mapping[str, str] = {}, ops: Any = None) -> Callable[..., Any]:
@@ -17,9 +17,11 @@ def loader(package: str, homes: Mapping[str, str] = {}, ops: Any = None) -> Call
     """
     home_of = {name: f".{home}" for home, names in homes.items() for name in names.split()}
     path = package.partition(".")[2]
+    names = vars(sys.modules[package])
+    if ops:
+        sys.modules[package].__class__ = Lazy
 
     def load(name: str) -> Any:
-        names = vars(sys.modules[package])
         if name in home_of:
             names[name] = getattr(importlib.import_module(home_of[name], "minifw"), name)
         elif ops and name in ops.family_of:

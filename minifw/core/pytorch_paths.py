@@ -106,7 +106,20 @@ def contents(path: str, name: str, default: Any = None) -> Any:
     return default
 
 
-class Alias(ModuleType):
+class Lazy(ModuleType):
+    """A module that fetches names on demand. Programs look for them in its `__dict__` too."""
+
+    __slots__ = ()
+    _fetched: Any = vars(ModuleType)["__dict__"]
+
+    @property
+    def __dict__(self) -> dict[str, Any]:  # type: ignore[override]
+        for name in self.__all__:
+            getattr(self, name)
+        return self._fetched
+
+
+class Alias(Lazy):
     """The module at a path: it reads and writes the names of that path's home, on demand."""
 
     __slots__ = ("_path",)
@@ -115,7 +128,7 @@ class Alias(ModuleType):
     def __init__(self, name: str, path: str, **own: Any) -> None:
         super().__init__(name)
         super().__setattr__("_path", path)
-        vars(self).update(own, __path__=[], __spec__=ModuleSpec(name, None, is_package=True))
+        self._fetched.update(own, __path__=[], __spec__=ModuleSpec(name, None, is_package=True))
 
     def __getattr__(self, name: str) -> Any:
         if name == "__all__":
@@ -125,8 +138,10 @@ class Alias(ModuleType):
             raise AttributeError(f"module {self.__name__!r} has no attribute {name!r}")
         if (value := self._find(name)) is sys:
             raise missing.error(in_pytorch(self._path), self, name)
-        if callable(value) or isinstance(value, ModuleType):  # anything else may be a setting
-            vars(self)[name] = value
+        # Anything else may be a setting, or a patch that is going to be undone.
+        is_ours = callable(value) and str(getattr(value, "__module__", "")).startswith("minifw")
+        if is_ours or isinstance(value, ModuleType):
+            self._fetched[name] = value
         return value
 
     def _find(self, name: str) -> Any:
@@ -135,17 +150,17 @@ class Alias(ModuleType):
         return sys.modules.get(f"{self.__name__}.{name}", sys) if value is sys else value
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if name.startswith("__") or name in vars(self) or isinstance(value, ModuleType):
-            vars(self)[name] = value
+        if name.startswith("__") or name in self._fetched or isinstance(value, ModuleType):
+            self._fetched[name] = value
         if not (name.startswith("__") or isinstance(value, Alias)):
             setattr(home_of(self._path), name, value)
 
     def __delattr__(self, name: str) -> None:
-        vars(self).pop(name, None)
+        self._fetched.pop(name, None)
         delattr(home_of(self._path), name)
 
     def __dir__(self) -> list[str]:
-        return [*vars(self), *self.__all__]
+        return [*self._fetched, *self.__all__]
 
 
 def offer_in_minifw() -> None:

@@ -134,6 +134,7 @@ def _public(declaration: Declaration, model: Any, home: str | None, name: str, d
     public.__module__ = MODULES[home] if home else model.__module__
     public.__name__, public.__qualname__ = name, f"Tensor.{name}" if home == "Tensor" else name
     public.__doc__, vars(public)["__wrapped__"] = doc, model
+    public.__annotations__ = getattr(model, "__annotations__", {})
     if declaration.takes_out:
         vars(public)["__signature__"] = signature = _WithOut.__new__(_WithOut)
         signature.function = model
@@ -146,8 +147,8 @@ class _WithOut(inspect.Signature):
     function: Callable[..., Any]
 
     def __getattr__(self, name: str) -> Any:
-        if "function" in vars(self):
-            own = inspect.signature(vars(self).pop("function"))
+        if name in ("_parameters", "_return_annotation"):
+            own = inspect.signature(self.function)
             one = own.return_annotation == "Tensor"
             kind, hint = inspect.Parameter.KEYWORD_ONLY, "Tensor | None" if one else "Any"
             out = inspect.Parameter("out", kind, default=None, annotation=hint)

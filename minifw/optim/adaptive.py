@@ -16,8 +16,9 @@ from minifw.backends import kernels
 from minifw.backends.arrays import Array
 from minifw.backends.cuda import runtime
 from minifw.ops.array.creation import full_like
+from minifw.ops.array.indexing import Index
 from minifw.ops.array.sparse import SelectedRows
-from minifw.ops.base.writing import update_each
+from minifw.ops.base.writing import Assign, update_each, write
 from minifw.optim.optimizer import Group, Params, settings_in
 from minifw.optim.parameterwise import ParameterwiseOptimizer
 
@@ -118,9 +119,11 @@ class Adagrad(ParameterwiseOptimizer):
         if group["weight_decay"]:
             raise RuntimeError("Adagrad: weight_decay is not compatible with sparse gradients")
         sums, merged = self._sums(param, state, group), grad.coalesce()
-        values, own_sums = param[merged.rows], sums[merged.rows]
+        # The rows were checked when they were looked up. A GPU would report a bad one again.
+        values, own_sums = (Index.apply(table, merged.rows) for table in (param, sums))
         self._descend(values, own_sums, merged.values, state, group)
-        param[merged.rows], sums[merged.rows] = values, own_sums
+        for table, rows in ((param, values), (sums, own_sums)):
+            write("Adagrad.step", Assign, table, rows, merged.rows)
 
 
 class Adadelta(ParameterwiseOptimizer):

@@ -8,12 +8,12 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from minifw._tensor import Tensor
-from minifw.autograd.function_node import off_tape
 from minifw.autograd.grad_mode import enable_grad, no_grad
-from minifw.autograd.graph import computed
+from minifw.autograd.graph import computed, is_tensor
 from minifw.autograd.modes import marked
 from minifw.backends import kernels
 from minifw.backends.arrays import Array
+from minifw.core import dtypes
 from minifw.ops.array.creation import zeros_like
 from minifw.ops.array.joining import cat
 from minifw.optim.optimizer import Optimizer, Params, settings_in
@@ -209,11 +209,13 @@ class LBFGS(Optimizer):
             if grad.abs().max() <= group["tolerance_grad"]:
                 break
             state["n_iter"] += 1
-            direction, previous = self._direction(grad, state), loss
+            direction = self._direction(grad, state)
+            # A copy, as the closure may return the same tensor each time.
+            previous = loss.to(dtypes.float64, copy=True) if is_tensor(loss) else float(loss)
             distance: Any = float(group["lr"])
             if state["n_iter"] == 1:
                 distance = (1 / grad.abs().sum().double()).clamp(max=1) * distance
-            state.update(d=direction, t=distance, prev_flat_grad=grad, prev_loss=off_tape(loss))
+            state.update(d=direction, t=distance, prev_flat_grad=grad, prev_loss=previous)
             slope, reach = grad.dot(direction), direction.abs().max().double()
             if slope > -tolerance:
                 break

@@ -44,6 +44,7 @@ def test_torch_offers_what_minifw_does_and_changes_nothing_in_it(tmp_path):
         modules = {path: importlib.import_module(in_minifw(path)) for path in HOMES}
         owners = [*modules.values(), minifw.Tensor, minifw.nn.Module, minifw.optim.Optimizer]
         install = minifw.compat.install
+        list(map(vars, owners))  # this loads what comes on demand
         before = [dict(vars(owner)) for owner in owners]
         install()
         assert [dict(vars(owner)) for owner in owners] == before
@@ -97,3 +98,22 @@ def test_each_name_that_the_release_could_pickle_loads_as_what_has_that_name_tod
 def test_an_op_is_pickled_by_its_public_path(value):
     assert b"ops" not in pickle.dumps(value)
     assert pickle.loads(pickle.dumps(value)) is value
+
+
+def test_names_that_load_on_demand_are_in_a_modules_dict(tmp_path):
+    source = """
+        from unittest import mock
+        import minifw.nn.functional as F
+
+        assert F.__dict__["embedding"] is F.embedding
+        minifw = __import__("minifw")
+        minifw.compat.install()
+        import torch
+
+        assert torch.optim.__dict__["SGD"] is minifw.optim.SGD
+        assert vars(torch)["kthvalue"] is vars(minifw)["kthvalue"]
+        with mock.patch("minifw.cuda.device_count", lambda: -1):
+            assert torch.cuda.device_count() == -1
+        print(torch.cuda.device_count() >= 0)
+    """
+    assert python(script(tmp_path, source)).stdout == "True\n"

@@ -112,3 +112,16 @@ def test_an_invalid_setting_is_refused(name, options):
 def test_the_wrong_kind_of_gradient_is_refused(name, sparse):
     with pytest.raises(RuntimeError, match=f"{name} does not support"):
         fit(minifw, name, {}, sparse)
+
+
+def test_lbfgs_takes_a_closure_that_reuses_its_result():
+    x, result = minifw.tensor([3, -2, 0.5], requires_grad=True), minifw.zeros(())
+    optimizer = minifw.optim.LBFGS([x])
+
+    def closure():
+        optimizer.zero_grad()
+        (loss := ((x - 1) ** 4).sum()).backward()
+        return result.copy_(loss.detach())
+
+    optimizer.step(closure)
+    assert closure() < 1e-6

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from minifw._tensor import Tensor
-from minifw.autograd.graph import computed, wrap
+from minifw.autograd.graph import computed
 from minifw.backends.arrays import Array
 from minifw.backends.kernels import take_rows
 from minifw.core import dtypes
@@ -91,4 +91,4 @@ def _is_position(index: Any) -> bool:
 def _rows_of(tensor: Tensor, rows: Array) -> Tensor:
     if tensor.is_cuda or tensor.requires_grad:
         return tensor[rows]
-    return computed(take_rows, tensor, wrap(rows))  # it spares the checks of the general op
+    return computed(take_rows, tensor, rows)  # it spares the checks of the general op

@@ -13,7 +13,7 @@ from minifw_tests.ops.table.rows import CUBE, MASK, X, between, real, row
 row("Tensor.__getitem__/slices", lambda x: x[1, None, ::-2], lambda x: x[1, None, ::-2], CUBE)
 row("Tensor.__getitem__/repeats", lambda x, i: x[:, i], lambda x, i: x[:, i],
     CUBE, np.array([[2, 0], [-1, 2]]))
-row("Tensor.__getitem__/0-d", lambda x, i: x[1:, i], lambda x, i: x[1:, i], CUBE, np.array(2))
+row("Tensor.__getitem__/0-d", lambda x: x[1:, fw.tensor(2)], lambda x: x[1:, 2], CUBE)
 row("Tensor.__getitem__/mask", operator.getitem, operator.getitem, X, MASK, size_from_values=True)
 row("index_select", lambda x, i: x.index_select(1, i), lambda x, i: x[:, i], X, np.array([3, 3, 0]))
 row("gather", lambda x, i: x.gather(1, i), lambda x, i: np.take_along_axis(x, i, 1),

@@ -1,6 +1,6 @@
 // Pooling to a given size, for volumes [batch, channel, depth, height, width] of any layout.
 //
-// Bins may overlap and differ in width (see ops/adaptive_pooling.py), so this goes bin by bin.
+// Bins may overlap and differ in width (see ops/nn/adaptive_pooling.py), so this goes bin by bin.
 #pragma once
 
 #include <vector>
