@@ -21,6 +21,7 @@ _HOMES = {
     "_tensor.legacy": "BFloat16Tensor BoolTensor ByteTensor CharTensor DoubleTensor FloatTensor "
     "HalfTensor IntTensor LongTensor ShortTensor set_default_tensor_type",
     "_tensor.printing": "set_printoptions",
+    "_tensor.storage": "TypedStorage UntypedStorage",
     "amp.autocast_mode": "autocast clear_autocast_cache get_autocast_cpu_dtype get_autocast_dtype "
     "get_autocast_gpu_dtype is_autocast_cpu_enabled is_autocast_enabled",
     "amp.grad_scaler": "GradScaler",
@@ -28,14 +29,17 @@ _HOMES = {
     "no_grad set_grad_enabled",
     "autograd.graph": "is_tensor",
     "backends.native": "get_num_threads set_num_threads",
-    "compat.settings": "are_deterministic_algorithms_enabled get_float32_matmul_precision "
+    "compat.settings": "are_deterministic_algorithms_enabled get_deterministic_debug_mode "
+    "get_float32_matmul_precision get_num_interop_threads set_deterministic_debug_mode "
+    "set_flush_denormal "
     "is_deterministic_algorithms_warn_only_enabled set_float32_matmul_precision "
     "set_num_interop_threads use_deterministic_algorithms",
     "compiler": "compile",
     "core.devices": "device",
     "core.dtypes": "can_cast dtype finfo get_default_dtype iinfo promote_types set_default_dtype "
     + " ".join(_dtypes.BY_NAME),
-    "core.layout": "Size channels_last contiguous_format memory_format preserve_format strided",
+    "core.layout": "Size channels_last channels_last_3d contiguous_format memory_format "
+    "preserve_format sparse_coo strided",
     "inspection.anomaly": "is_anomaly_enabled",
     "inspection.layers": "summary",
     "inspection.tape": "draw_graph",
@@ -44,12 +48,20 @@ _HOMES = {
     "set_rng_state",
     "serialization": "load save",
 }
+_ALSO_FUNCTIONS = (
+    "get_device",
+    "is_complex",
+    "is_floating_point",
+    "is_inference",
+    "is_signed",
+    "numel",
+)
 _OTHER_NAMES = {
     **{name: getattr(_math, name) for name in ("e", "inf", "nan", "pi")},
     **dict(double=_dtypes.float64, float=_dtypes.float32, half=_dtypes.float16),
     **dict(long=_dtypes.int64, int=_dtypes.int32, short=_dtypes.int16),
     **dict(cdouble=_dtypes.complex128, cfloat=_dtypes.complex64),
-    **{name: getattr(Tensor, name) for name in ("is_complex", "is_floating_point", "numel")},
+    **{name: getattr(Tensor, name) for name in _ALSO_FUNCTIONS},
 }
 _MODULES = ["compat", *(path for path in _pytorch_paths.HOMES if path and "." not in path)]
 _OPS = _NAMESPACES["minifw"]

@@ -20,6 +20,7 @@ from minifw import optim as optim
 from minifw import profiler as profiler
 from minifw import random as random
 from minifw import serialization as serialization
+from minifw import sparse as sparse
 from minifw import special as special
 from minifw import testing as testing
 from minifw import utils as utils
@@ -39,6 +40,8 @@ from minifw._tensor.legacy import LongTensor as LongTensor
 from minifw._tensor.legacy import ShortTensor as ShortTensor
 from minifw._tensor.legacy import set_default_tensor_type as set_default_tensor_type
 from minifw._tensor.printing import set_printoptions as set_printoptions
+from minifw._tensor.storage import TypedStorage as TypedStorage
+from minifw._tensor.storage import UntypedStorage as UntypedStorage
 from minifw.amp.autocast_mode import autocast as autocast
 from minifw.amp.autocast_mode import clear_autocast_cache as clear_autocast_cache
 from minifw.amp.autocast_mode import get_autocast_cpu_dtype as get_autocast_cpu_dtype
@@ -57,9 +60,13 @@ from minifw.autograd.graph import is_tensor as is_tensor
 from minifw.backends.native import get_num_threads as get_num_threads
 from minifw.backends.native import set_num_threads as set_num_threads
 from minifw.compat.settings import are_deterministic_algorithms_enabled as are_deterministic_algorithms_enabled
+from minifw.compat.settings import get_deterministic_debug_mode as get_deterministic_debug_mode
 from minifw.compat.settings import get_float32_matmul_precision as get_float32_matmul_precision
+from minifw.compat.settings import get_num_interop_threads as get_num_interop_threads
 from minifw.compat.settings import is_deterministic_algorithms_warn_only_enabled as is_deterministic_algorithms_warn_only_enabled
+from minifw.compat.settings import set_deterministic_debug_mode as set_deterministic_debug_mode
 from minifw.compat.settings import set_float32_matmul_precision as set_float32_matmul_precision
+from minifw.compat.settings import set_flush_denormal as set_flush_denormal
 from minifw.compat.settings import set_num_interop_threads as set_num_interop_threads
 from minifw.compat.settings import use_deterministic_algorithms as use_deterministic_algorithms
 from minifw.compiler import compile as compile
@@ -97,9 +104,11 @@ from minifw.core.dtypes import uint8 as uint8
 from minifw.core.layout import Size as Size
 from minifw.core.layout import Size as _Size
 from minifw.core.layout import channels_last as channels_last
+from minifw.core.layout import channels_last_3d as channels_last_3d
 from minifw.core.layout import contiguous_format as contiguous_format
 from minifw.core.layout import memory_format as memory_format
 from minifw.core.layout import preserve_format as preserve_format
+from minifw.core.layout import sparse_coo as sparse_coo
 from minifw.core.layout import strided as strided
 from minifw.inspection.anomaly import is_anomaly_enabled as is_anomaly_enabled
 from minifw.inspection.layers import summary as summary
@@ -129,71 +138,76 @@ import numpy as np
 __all__ = [
     "BFloat16Tensor", "BoolTensor", "ByteTensor", "CharTensor", "DoubleTensor", "FloatTensor",
     "Generator", "GradScaler", "HalfTensor", "IntTensor", "LongTensor", "SelectedRows",
-    "ShortTensor", "Size", "Tensor", "abs", "abs_", "absolute", "absolute_", "accelerator", "acos",
-    "acos_", "acosh", "acosh_", "add", "add_", "addcdiv", "addcdiv_", "addcmul", "addcmul_",
-    "addmm", "addmm_", "addmv", "addmv_", "adjoint", "all", "allclose", "amax", "amin", "amp",
-    "angle", "any", "arange", "arccos", "arccos_", "arccosh", "arccosh_", "arcsin", "arcsin_",
-    "arcsinh", "arcsinh_", "arctan", "arctan2", "arctan2_", "arctan_", "arctanh", "arctanh_",
-    "are_deterministic_algorithms_enabled", "argmax", "argmin", "argsort", "argwhere", "as_tensor",
-    "asin", "asin_", "asinh", "asinh_", "atan", "atan2", "atan2_", "atan_", "atanh", "atanh_",
-    "atleast_1d", "atleast_2d", "atleast_3d", "autocast", "autograd", "backends", "baddbmm",
-    "baddbmm_", "bernoulli", "bfloat16", "bincount", "bitwise_and", "bitwise_and_",
+    "ShortTensor", "Size", "Tensor", "TypedStorage", "UntypedStorage", "abs", "abs_", "absolute",
+    "absolute_", "accelerator", "acos", "acos_", "acosh", "acosh_", "add", "add_", "addcdiv",
+    "addcdiv_", "addcmul", "addcmul_", "addmm", "addmm_", "addmv", "addmv_", "adjoint", "all",
+    "allclose", "amax", "amin", "amp", "angle", "any", "arange", "arccos", "arccos_", "arccosh",
+    "arccosh_", "arcsin", "arcsin_", "arcsinh", "arcsinh_", "arctan", "arctan2", "arctan2_",
+    "arctan_", "arctanh", "arctanh_", "are_deterministic_algorithms_enabled", "argmax", "argmin",
+    "argsort", "argwhere", "as_strided", "as_strided_", "as_strided_scatter", "as_tensor",
+    "asarray", "asin", "asin_", "asinh", "asinh_", "atan", "atan2", "atan2_", "atan_", "atanh",
+    "atanh_", "atleast_1d", "atleast_2d", "atleast_3d", "autocast", "autograd", "backends",
+    "baddbmm", "baddbmm_", "bernoulli", "bfloat16", "bincount", "bitwise_and", "bitwise_and_",
     "bitwise_left_shift", "bitwise_left_shift_", "bitwise_not", "bitwise_not_", "bitwise_or",
     "bitwise_or_", "bitwise_right_shift", "bitwise_right_shift_", "bitwise_xor", "bitwise_xor_",
     "bmm", "bool", "broadcast_shapes", "broadcast_tensors", "broadcast_to", "bucketize", "can_cast",
-    "cat", "cdist", "cdouble", "ceil", "ceil_", "celu", "celu_", "cfloat", "channels_last", "chunk",
-    "clamp", "clamp_", "clamp_max", "clamp_max_", "clamp_min", "clamp_min_", "clear_autocast_cache",
-    "clip", "clip_", "clone", "column_stack", "compat", "compile", "compiler", "complex",
-    "complex128", "complex64", "concat", "concatenate", "conj", "conj_physical", "conj_physical_",
-    "contiguous_format", "copysign", "copysign_", "cos", "cos_", "cosh", "cosh_", "count_nonzero",
-    "cpu", "cross", "cuda", "cummax", "cummin", "cumprod", "cumprod_", "cumsum", "cumsum_",
-    "default_generator", "deg2rad", "deg2rad_", "det", "detach", "device", "diag", "diag_embed",
-    "diagflat", "diagonal", "diff", "digamma", "digamma_", "distributed", "distributions", "div",
-    "div_", "divide", "divide_", "dot", "double", "draw_graph", "dropout", "dstack", "dtype", "e",
-    "einsum", "empty", "empty_like", "enable_grad", "eq", "eq_", "equal", "erf", "erf_", "erfc",
+    "cat", "cdist", "cdouble", "ceil", "ceil_", "celu", "celu_", "cfloat", "channels_last",
+    "channels_last_3d", "chunk", "clamp", "clamp_", "clamp_max", "clamp_max_", "clamp_min",
+    "clamp_min_", "clear_autocast_cache", "clip", "clip_", "clone", "column_stack", "compat",
+    "compile", "compiler", "complex", "complex128", "complex64", "concat", "concatenate", "conj",
+    "conj_physical", "conj_physical_", "contiguous_format", "copysign", "copysign_", "cos", "cos_",
+    "cosh", "cosh_", "count_nonzero", "cpu", "cross", "cuda", "cummax", "cummin", "cumprod",
+    "cumprod_", "cumsum", "cumsum_", "default_generator", "deg2rad", "deg2rad_", "det", "detach",
+    "device", "diag", "diag_embed", "diagflat", "diagonal", "diff", "digamma", "digamma_",
+    "distributed", "distributions", "div", "div_", "divide", "divide_", "dot", "double",
+    "draw_graph", "dropout", "dsmm", "dstack", "dtype", "e", "einsum", "empty", "empty_like",
+    "empty_permuted", "empty_strided", "enable_grad", "eq", "eq_", "equal", "erf", "erf_", "erfc",
     "erfc_", "erfinv", "erfinv_", "exp", "exp2", "exp2_", "exp_", "expm1", "expm1_", "eye", "fill_",
     "finfo", "fix", "fix_", "flatten", "flip", "fliplr", "flipud", "float", "float16", "float32",
     "float64", "float8_e4m3fn", "float8_e4m3fnuz", "float8_e5m2", "float8_e5m2fnuz",
     "float8_e8m0fnu", "floor", "floor_", "floor_divide", "floor_divide_", "fmax", "fmin", "fmod",
-    "fmod_", "frac", "frac_", "from_dlpack", "from_numpy", "full", "full_like", "gather", "ge",
-    "ge_", "ger", "get_autocast_cpu_dtype", "get_autocast_dtype", "get_autocast_gpu_dtype",
-    "get_default_dtype", "get_float32_matmul_precision", "get_num_threads", "get_rng_state",
+    "fmod_", "frac", "frac_", "from_dlpack", "from_file", "from_numpy", "frombuffer", "full",
+    "full_like", "gather", "ge", "ge_", "ger", "get_autocast_cpu_dtype", "get_autocast_dtype",
+    "get_autocast_gpu_dtype", "get_default_dtype", "get_deterministic_debug_mode", "get_device",
+    "get_float32_matmul_precision", "get_num_interop_threads", "get_num_threads", "get_rng_state",
     "greater", "greater_", "greater_equal", "greater_equal_", "gt", "gt_", "half", "hstack",
     "hypot", "hypot_", "iinfo", "imag", "index_add", "index_copy", "index_fill", "index_put",
     "index_put_", "index_select", "inf", "inference_mode", "initial_seed", "inner", "int", "int16",
     "int32", "int64", "int8", "inverse", "is_anomaly_enabled", "is_autocast_cpu_enabled",
     "is_autocast_enabled", "is_complex", "is_conj", "is_deterministic_algorithms_warn_only_enabled",
-    "is_floating_point", "is_grad_enabled", "is_inference_mode_enabled", "is_neg", "is_tensor",
-    "isclose", "isfinite", "isin", "isinf", "isnan", "isneginf", "isposinf", "isreal", "jit",
-    "kron", "kthvalue", "le", "le_", "lerp", "lerp_", "less", "less_", "less_equal", "less_equal_",
-    "lgamma", "lgamma_", "linalg", "linspace", "load", "log", "log10", "log10_", "log1p", "log1p_",
-    "log2", "log2_", "log_", "log_softmax", "logaddexp", "logcumsumexp", "logdet", "logical_and",
-    "logical_and_", "logical_not", "logical_not_", "logical_or", "logical_or_", "logical_xor",
-    "logical_xor_", "logit", "logit_", "logspace", "logsumexp", "long", "lt", "lt_", "manual_seed",
-    "masked_fill", "masked_fill_", "masked_scatter", "masked_scatter_", "masked_select", "matmul",
-    "max", "maximum", "mean", "median", "memory_format", "meshgrid", "min", "minimum", "mm",
-    "moveaxis", "movedim", "mps", "mul", "mul_", "multinomial", "multiply", "multiply_",
-    "multiprocessing", "mv", "nan", "nan_to_num", "nan_to_num_", "nanmean", "nanmedian",
-    "nanquantile", "nansum", "narrow", "ne", "ne_", "neg", "neg_", "negative", "negative_",
-    "nextafter", "nextafter_", "nn", "no_grad", "nonzero", "norm", "normal", "not_equal",
-    "not_equal_", "numel", "ones", "ones_like", "optim", "outer", "permute", "pi", "pinverse",
-    "pixel_shuffle", "pixel_unshuffle", "polar", "polygamma", "positive", "pow", "pow_", "prelu",
-    "preserve_format", "prod", "profiler", "promote_types", "quantile", "rad2deg", "rad2deg_",
-    "rand", "rand_like", "randint", "randint_like", "randn", "randn_like", "random", "randperm",
-    "ravel", "real", "reciprocal", "reciprocal_", "relu", "relu_", "remainder", "remainder_",
-    "repeat_interleave", "reshape", "resolve_conj", "resolve_neg", "result_type", "roll", "rot90",
-    "round", "round_", "row_stack", "rsqrt", "rsqrt_", "rsub", "save", "scatter", "scatter_add",
-    "scatter_reduce", "searchsorted", "seed", "select", "selu", "selu_", "serialization",
-    "set_default_dtype", "set_default_tensor_type", "set_float32_matmul_precision",
-    "set_grad_enabled", "set_num_interop_threads", "set_num_threads", "set_printoptions",
-    "set_rng_state", "sgn", "sgn_", "short", "sigmoid", "sigmoid_", "sign", "sign_", "signbit",
-    "sin", "sin_", "sinh", "sinh_", "slogdet", "softmax", "sort", "special", "split", "spmm",
-    "sqrt", "sqrt_", "square", "square_", "squeeze", "stack", "std", "std_mean", "strided", "sub",
-    "sub_", "subtract", "subtract_", "sum", "summary", "swapaxes", "swapdims", "t", "take",
-    "take_along_dim", "tan", "tan_", "tanh", "tanh_", "tensor", "tensor_split", "tensordot",
-    "testing", "threshold", "threshold_", "tile", "to_dlpack", "topk", "trace", "transpose", "tril",
-    "tril_", "triu", "triu_", "true_divide", "true_divide_", "trunc", "trunc_", "uint16", "uint32",
-    "uint64", "uint8", "unbind", "unflatten", "unique", "unique_consecutive", "unsqueeze",
+    "is_floating_point", "is_grad_enabled", "is_inference", "is_inference_mode_enabled", "is_neg",
+    "is_signed", "is_storage", "is_tensor", "isclose", "isfinite", "isin", "isinf", "isnan",
+    "isneginf", "isposinf", "isreal", "jit", "kron", "kthvalue", "le", "le_", "lerp", "lerp_",
+    "less", "less_", "less_equal", "less_equal_", "lgamma", "lgamma_", "linalg", "linspace", "load",
+    "log", "log10", "log10_", "log1p", "log1p_", "log2", "log2_", "log_", "log_softmax",
+    "logaddexp", "logcumsumexp", "logdet", "logical_and", "logical_and_", "logical_not",
+    "logical_not_", "logical_or", "logical_or_", "logical_xor", "logical_xor_", "logit", "logit_",
+    "logspace", "logsumexp", "long", "lt", "lt_", "manual_seed", "masked_fill", "masked_fill_",
+    "masked_scatter", "masked_scatter_", "masked_select", "matmul", "max", "maximum", "mean",
+    "median", "memory_format", "meshgrid", "min", "minimum", "mm", "moveaxis", "movedim", "mps",
+    "mul", "mul_", "multinomial", "multiply", "multiply_", "multiprocessing", "mv", "nan",
+    "nan_to_num", "nan_to_num_", "nanmean", "nanmedian", "nanquantile", "nansum", "narrow", "ne",
+    "ne_", "neg", "neg_", "negative", "negative_", "nextafter", "nextafter_", "nn", "no_grad",
+    "nonzero", "norm", "normal", "not_equal", "not_equal_", "numel", "ones", "ones_like", "optim",
+    "outer", "permute", "pi", "pinverse", "pixel_shuffle", "pixel_unshuffle", "polar", "polygamma",
+    "positive", "pow", "pow_", "prelu", "preserve_format", "prod", "profiler", "promote_types",
+    "quantile", "rad2deg", "rad2deg_", "rand", "rand_like", "randint", "randint_like", "randn",
+    "randn_like", "random", "randperm", "ravel", "real", "reciprocal", "reciprocal_", "relu",
+    "relu_", "remainder", "remainder_", "repeat_interleave", "reshape", "resize_as_",
+    "resolve_conj", "resolve_neg", "result_type", "roll", "rot90", "round", "round_", "row_stack",
+    "rsqrt", "rsqrt_", "rsub", "save", "scatter", "scatter_add", "scatter_reduce", "searchsorted",
+    "seed", "select", "selu", "selu_", "serialization", "set_default_dtype",
+    "set_default_tensor_type", "set_deterministic_debug_mode", "set_float32_matmul_precision",
+    "set_flush_denormal", "set_grad_enabled", "set_num_interop_threads", "set_num_threads",
+    "set_printoptions", "set_rng_state", "sgn", "sgn_", "short", "sigmoid", "sigmoid_", "sign",
+    "sign_", "signbit", "sin", "sin_", "sinh", "sinh_", "slogdet", "softmax", "sort", "sparse",
+    "sparse_coo", "sparse_coo_tensor", "special", "split", "spmm", "sqrt", "sqrt_", "square",
+    "square_", "squeeze", "stack", "std", "std_mean", "strided", "sub", "sub_", "subtract",
+    "subtract_", "sum", "summary", "swapaxes", "swapdims", "t", "take", "take_along_dim", "tan",
+    "tan_", "tanh", "tanh_", "tensor", "tensor_split", "tensordot", "testing", "threshold",
+    "threshold_", "tile", "to_dlpack", "topk", "trace", "transpose", "tril", "tril_", "triu",
+    "triu_", "true_divide", "true_divide_", "trunc", "trunc_", "uint16", "uint32", "uint64",
+    "uint8", "unbind", "unflatten", "unique", "unique_consecutive", "unsqueeze",
     "use_deterministic_algorithms", "utils", "var", "var_mean", "vdot", "version",
     "view_as_complex", "view_as_real", "vision", "vstack", "where", "xlogy", "xlogy_", "xpu",
     "zero_", "zeros", "zeros_like",
@@ -281,8 +295,16 @@ def argsort(input: Tensor, dim: builtins.int = -1, descending: builtins.bool = F
     """The positions that sort the tensor along `dim`. It is stable; NaN counts as largest."""
 def argwhere(input: Tensor) -> Tensor:
     """The positions of the nonzero elements, one row each."""
+def as_strided(input: Tensor, size: Sequence[builtins.int], stride: Sequence[builtins.int], storage_offset: builtins.int | None = None) -> Tensor:
+    """Any view of the input's storage. One whose elements overlap in part refuses writes."""
+def as_strided_(input: Tensor, size: Sequence[builtins.int], stride: Sequence[builtins.int], storage_offset: builtins.int | None = None) -> Tensor:
+    """`as_strided`, in place. The tensor must not require grad."""
+def as_strided_scatter(input: Tensor, src: Tensor, size: Sequence[builtins.int], stride: Sequence[builtins.int], storage_offset: builtins.int | None = None) -> Tensor:
+    """A copy of the input, with `src` in the place of that `as_strided` view of it."""
 def as_tensor(data: Any, dtype: dtypes.dtype | None = None, device: devices.DeviceLike | None = None) -> Tensor:
     """The data as a tensor, sharing its memory and its history wherever that is possible."""
+def asarray(obj: Any, *, dtype: dtypes.dtype | None = None, device: devices.DeviceLike | None = None, copy: builtins.bool | None = None, requires_grad: builtins.bool | None = None) -> Tensor:
+    """`as_tensor`, which also takes buffers and DLPack. `copy` demands or forbids a copy."""
 asin = arcsin
 asin_ = arcsin_
 asinh = arcsinh
@@ -446,6 +468,8 @@ def dot(input: Tensor, tensor: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The inner product of two vectors."""
 def dropout(input: Tensor, p: builtins.float, train: builtins.bool) -> Tensor:
     """`nn.functional.dropout` without defaults, and with `train` for `training`."""
+def dsmm(input: Tensor, mat2: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The product of two matrices."""
 def dstack(tensors: Sequence[Tensor], *, out: Tensor | None = None) -> Tensor:
     """Join tensors along axis 2, after `atleast_3d`."""
 def einsum(*args: Any) -> Tensor:
@@ -458,6 +482,10 @@ def empty(*sizes: Any, size: Sequence[builtins.int] | None = None, **options: Un
     """A tensor of that size, not initialised."""
 def empty_like(input: Tensor, *, memory_format: layout.memory_format = ..., **options: Unpack[Options]) -> Tensor:
     """A tensor like the input, not initialised."""
+def empty_permuted(size: Sequence[builtins.int], physical_layout: Sequence[builtins.int], **options: Unpack[Options]) -> Tensor:
+    """A tensor that is not initialised, with its axes in memory in that order."""
+def empty_strided(size: Sequence[builtins.int], stride: Sequence[builtins.int], **options: Unpack[Options]) -> Tensor:
+    """A tensor of that size and those strides, not initialised."""
 def eq(input: Tensor, other: Operand, *, out: Tensor | None = None) -> Tensor:
     """input == other."""
 def eq_(input: Tensor, other: Operand) -> Tensor:
@@ -524,8 +552,12 @@ def frac(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The fractional part of each element, which has the element's sign."""
 def frac_(input: Tensor) -> Tensor:
     """`frac`, in place."""
+def from_file(filename: str, shared: builtins.bool = False, size: builtins.int = 0, *, dtype: dtypes.dtype | None = None) -> Tensor:
+    """A vector of `size` elements that maps a file. Writes reach the file only if `shared`."""
 def from_numpy(ndarray: np.ndarray[Any, Any]) -> Tensor:
     """A tensor on the array's own memory: a write to either shows in both."""
+def frombuffer(buffer: Any, *, dtype: dtypes.dtype, count: builtins.int = -1, offset: builtins.int = 0, requires_grad: builtins.bool = False) -> Tensor:
+    """A vector on the memory of a buffer, from that byte. A read-only one refuses writes."""
 def full(size: Sequence[builtins.int], fill_value: Operand, **options: Unpack[Options]) -> Tensor:
     """A tensor of that size, filled with one value, whose type decides the default dtype."""
 def full_like(input: Tensor, fill_value: Operand, *, memory_format: layout.memory_format = ..., **options: Unpack[Options]) -> Tensor:
@@ -573,6 +605,8 @@ def inverse(A: Tensor, *, out: Tensor | None = None) -> Tensor:
 def is_conj(input: Tensor) -> builtins.bool:
     """False: see `resolve_conj`."""
 is_neg = is_conj
+def is_storage(obj: Any) -> builtins.bool:
+    """Whether the object is a storage."""
 def isclose(input: Tensor, other: Tensor, rtol: builtins.float = 1e-05, atol: builtins.float = 1e-08, equal_nan: builtins.bool = False) -> Tensor:
     """Where |input - other| <= atol + rtol * |other|."""
 def isfinite(input: Tensor, *, out: Tensor | None = None) -> Tensor:
@@ -692,8 +726,7 @@ def min(input: Tensor, dim: Any = None, keepdim: builtins.bool = False, *, out: 
     """The smallest element; with a dim, (values, indices) along it; with a tensor, `minimum`."""
 def minimum(input: Tensor, other: Tensor, *, axis: builtins.int | None = None, out: Tensor | None = None) -> Tensor:
     """The smaller of each pair of elements, or NaN if either is. `axis` is as in `add`."""
-def mm(input: Tensor, mat2: Tensor, *, out: Tensor | None = None) -> Tensor:
-    """The product of two matrices."""
+mm = dsmm
 def moveaxis(input: Tensor, source: Ints, destination: Ints) -> Tensor:
     """Move axes to new positions. The others keep their order."""
 movedim = moveaxis
@@ -823,6 +856,8 @@ def repeat_interleave(input: Tensor, repeats: Tensor | builtins.int | None = Non
     """
 def reshape(input: Tensor, *sizes: Any, shape: Sequence[builtins.int] | None = None) -> Tensor:
     """The elements in a new shape, of which one size may be -1: a view if possible, else a copy."""
+def resize_as_(input: Tensor, the_template: Tensor, *, memory_format: layout.memory_format = ...) -> Tensor:
+    """`resize_` to the shape of another tensor."""
 def resolve_conj(input: Tensor) -> Tensor:
     """The tensor itself, as a conjugation is never left pending."""
 resolve_neg = resolve_conj
@@ -889,9 +924,14 @@ def softmax(input: Tensor, dim: builtins.int | None = None, dtype: dtypes.dtype 
     """exp(x), scaled so that it sums to one along `dim`."""
 def sort(input: Tensor, dim: builtins.int = -1, descending: builtins.bool = False, *, stable: builtins.bool = False, out: Any = None) -> Found:
     """The values in order along `dim`, and where each came from."""
+def sparse_coo_tensor(indices: Any = None, values: Any = None, size: Sequence[builtins.int] | None = None, *, dtype: dtypes.dtype | None = None, device: devices.DeviceLike | None = None, requires_grad: builtins.bool = False, check_invariants: builtins.bool | None = None, is_coalesced: builtins.bool | None = None) -> Tensor:
+    """Zeros, with `values[k]` added at `indices[:, k]`. The indices are always checked.
+
+    The size defaults to the least that holds them. A size alone gives a tensor with no entries.
+    """
 def split(tensor: Tensor, split_size_or_sections: builtins.int | Sequence[builtins.int], dim: builtins.int = 0) -> tuple[Tensor, ...]:
     """Views of consecutive parts: of one size (the last may be shorter), or of the listed sizes."""
-spmm = mm
+spmm = dsmm
 def sqrt(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The square root of each element."""
 def sqrt_(input: Tensor) -> Tensor:
@@ -1015,6 +1055,9 @@ int: dtype
 short: dtype
 cdouble: dtype
 cfloat: dtype
+get_device = Tensor.get_device
 is_complex = Tensor.is_complex
 is_floating_point = Tensor.is_floating_point
+is_inference = Tensor.is_inference
+is_signed = Tensor.is_signed
 numel = Tensor.numel

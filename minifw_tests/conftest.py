@@ -111,3 +111,9 @@ def kernel_set(request):
 def leaf():
     """Makes a float64 tensor that requires grad."""
     return lambda data: minifw.tensor(data, dtype=minifw.float64, requires_grad=True)
+
+
+@pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
+def device(request):
+    """Runs a test on each type of device."""
+    return request.param

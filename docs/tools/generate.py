@@ -9,7 +9,7 @@ from pathlib import Path
 import op_reference
 import stubs
 
-from minifw import ops
+from minifw import _tensor, ops
 from minifw.ops.registry import DECLARED
 
 ROOT = Path(__file__).parents[2]
@@ -18,8 +18,9 @@ INDEX = ROOT / "minifw" / "ops" / "families.txt"
 
 def index():
     """A line for each family and namespace, with the names that the one gives the other."""
-    for module in pkgutil.walk_packages(ops.__path__, "minifw.ops."):
-        importlib.import_module(module.name)
+    for package in ops, _tensor:
+        for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
+            importlib.import_module(module.name)
     names = {}
     for op in DECLARED:
         for namespace, name in (path.split(".") for path in op.paths):

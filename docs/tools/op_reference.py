@@ -34,6 +34,8 @@ HEADINGS = {
     "ops.linalg": "Linear algebra",
     "ops.nn": "Neural networks",
     "ops.random": "Random numbers",
+    "_tensor.sparse": "Sparse tensors",
+    "_tensor.storage": "Storages",
     "_tensor.legacy": "Legacy tensor types",
 }
 

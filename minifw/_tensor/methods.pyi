@@ -4,6 +4,9 @@
 
 from collections.abc import Sequence
 from minifw._tensor import Tensor
+from minifw._tensor.storage import TypedStorage
+from minifw._tensor.storage import UntypedStorage
+from minifw.backends.arrays import Shape
 from minifw.core import devices
 from minifw.core import dtypes
 from minifw.core import layout
@@ -100,6 +103,12 @@ class Methods:
         """The positions that sort the tensor along `dim`. It is stable; NaN counts as largest."""
     def argwhere(self) -> Tensor:
         """The positions of the nonzero elements, one row each."""
+    def as_strided(self, size: Sequence[builtins.int], stride: Sequence[builtins.int], storage_offset: builtins.int | None = None) -> Tensor:
+        """Any view of the input's storage. One whose elements overlap in part refuses writes."""
+    def as_strided_(self, size: Sequence[builtins.int], stride: Sequence[builtins.int], storage_offset: builtins.int | None = None) -> Tensor:
+        """`as_strided`, in place. The tensor must not require grad."""
+    def as_strided_scatter(self, src: Tensor, size: Sequence[builtins.int], stride: Sequence[builtins.int], storage_offset: builtins.int | None = None) -> Tensor:
+        """A copy of the input, with `src` in the place of that `as_strided` view of it."""
     asin = arcsin
     asin_ = arcsin_
     asinh = arcsinh
@@ -245,6 +254,8 @@ class Methods:
         """The derivative of `lgamma`."""
     def digamma_(self) -> Tensor:
         """`digamma`, in place."""
+    def dim_order(self) -> Shape:
+        """The axes as they lie in memory, from the outermost."""
     def div(self, other: Operand, *, rounding_mode: str | None = None, axis: builtins.int | None = None, out: Tensor | None = None) -> Tensor:
         """input / other: exactly, or rounded by `"floor"` or `"trunc"`. `axis` is as in `add`."""
     def div_(self, other: Operand, *, rounding_mode: str | None = None, axis: builtins.int | None = None, out: Tensor | None = None) -> Tensor:
@@ -378,6 +389,8 @@ class Methods:
     def is_contiguous(self, memory_format: layout.memory_format = ...) -> builtins.bool:
         """Whether the elements lie in memory without gaps, in the order of that format."""
     is_neg = is_conj
+    def is_set_to(self, tensor: Tensor) -> builtins.bool:
+        """Whether the two look at the same memory in the same way."""
     def isclose(self, other: Tensor, rtol: builtins.float = 1e-05, atol: builtins.float = 1e-08, equal_nan: builtins.bool = False) -> Tensor:
         """Where |input - other| <= atol + rtol * |other|."""
     def isfinite(self, *, out: Tensor | None = None) -> Tensor:
@@ -531,6 +544,8 @@ class Methods:
         """A tensor of this dtype and device: uninitialised if given sizes, else holding the data."""
     def new_empty(self, *sizes: Any, size: Sequence[builtins.int] | None = None, **options: Unpack[Options]) -> Tensor:
         """A tensor of that size and this dtype and device, not initialised."""
+    def new_empty_strided(self, size: Sequence[builtins.int], stride: Sequence[builtins.int], **options: Unpack[Options]) -> Tensor:
+        """`empty_strided`, with this tensor's dtype and device."""
     def new_full(self, size: Sequence[builtins.int], fill_value: Operand, **options: Unpack[Options]) -> Tensor:
         """A tensor of that size and this dtype and device, filled with one value."""
     def new_ones(self, *sizes: Any, size: Sequence[builtins.int] | None = None, **options: Unpack[Options]) -> Tensor:
@@ -613,6 +628,10 @@ class Methods:
         """The elements in a new shape, of which one size may be -1: a view if possible, else a copy."""
     def reshape_as(self, other: Tensor) -> Tensor:
         """`reshape` to the shape of another tensor."""
+    def resize_(self, *sizes: Any, memory_format: layout.memory_format = ...) -> Tensor:
+        """Lay a new shape over the storage. If that is too small, the tensor moves to a larger copy."""
+    def resize_as_(self, the_template: Tensor, *, memory_format: layout.memory_format = ...) -> Tensor:
+        """`resize_` to the shape of another tensor."""
     def resolve_conj(self) -> Tensor:
         """The tensor itself, as a conjugation is never left pending."""
     resolve_neg = resolve_conj
@@ -648,6 +667,8 @@ class Methods:
         """
     def select(self, dim: builtins.int, index: builtins.int) -> Tensor:
         """The view at one position along `dim`, without that axis."""
+    def set_(self, source: Any = None, storage_offset: builtins.int = 0, size: Sequence[builtins.int] | None = None, stride: Sequence[builtins.int] | None = None) -> Tensor:
+        """Make the tensor a view of another, or of a storage; by default, of all of that."""
     def sgn(self, *, out: Tensor | None = None) -> Tensor:
         """`sign`, which for a complex number is z / |z|, and 0 for 0."""
     def sgn_(self) -> Tensor:
@@ -678,6 +699,8 @@ class Methods:
         """exp(x), scaled so that it sums to one along `dim`."""
     def sort(self, dim: builtins.int = -1, descending: builtins.bool = False, *, stable: builtins.bool = False, out: Any = None) -> Found:
         """The values in order along `dim`, and where each came from."""
+    def sparse_mask(self, mask: Tensor) -> Tensor:
+        """The elements of a dense tensor where a sparse one of its shape has entries."""
     def sqrt(self, *, out: Tensor | None = None) -> Tensor:
         """The square root of each element."""
     def sqrt_(self) -> Tensor:
@@ -692,6 +715,10 @@ class Methods:
         """`squeeze`, in place."""
     def std(self, dim: Dims = None, unbiased: builtins.bool | None = None, keepdim: builtins.bool = False, *, correction: builtins.float | None = None, out: Tensor | None = None) -> Tensor:
         """The square root of `var`."""
+    def storage(self) -> TypedStorage:
+        """`untyped_storage`, in elements of the tensor's dtype."""
+    def storage_offset(self) -> builtins.int:
+        """How many elements into its storage the tensor starts."""
     def sub(self, other: Operand, *, alpha: builtins.float = 1, axis: builtins.int | None = None, out: Tensor | None = None) -> Tensor:
         """input - alpha * other. `axis` is as in `add`."""
     def sub_(self, other: Operand, *, alpha: builtins.float = 1, axis: builtins.int | None = None, out: Tensor | None = None) -> Tensor:
@@ -726,6 +753,9 @@ class Methods:
         """`repeat`, where leading axes that have no count stay as they are."""
     def to(self, *args: Any, device: devices.DeviceLike | None = None, dtype: dtypes.dtype | None = None, non_blocking: builtins.bool = False, copy: builtins.bool = False, memory_format: layout.memory_format = ...) -> Tensor:
         """The tensor on a device, in a dtype, or like another tensor; itself if nothing changes."""
+    def to_sparse(self, sparse_dim: builtins.int | None = None, *, layout: Any = ...) -> Tensor:
+        """The nonzero elements as a sparse tensor; or, with `sparse_dim`, the nonzero slices."""
+    to_sparse_coo = to_sparse
     def topk(self, k: builtins.int, dim: builtins.int = -1, largest: builtins.bool = True, sorted: builtins.bool = True, *, out: Any = None) -> Found:
         """The k largest (or smallest) values along `dim`, in order, and where each came from."""
     def trace(self) -> Tensor:
@@ -771,12 +801,14 @@ class Methods:
         """Insert an axis of size 1."""
     def unsqueeze_(self, dim: builtins.int) -> Tensor:
         """`unsqueeze`, in place."""
+    def untyped_storage(self) -> UntypedStorage:
+        """The whole block of memory that the tensor looks at a part of."""
     def var(self, dim: Dims = None, unbiased: builtins.bool | None = None, keepdim: builtins.bool = False, *, correction: builtins.float | None = None, out: Tensor | None = None) -> Tensor:
         """The variance over `dim`, dividing by the count less `correction` (1 by default)."""
     def vdot(self, other: Tensor, *, out: Tensor | None = None) -> Tensor:
         """`dot`, with the conjugate of the first vector."""
-    def view(self, *shape: Any) -> Tensor:
-        """The elements in a new shape, always on the same memory."""
+    def view(self, *shape: Any, dtype: dtypes.dtype | None = None) -> Tensor:
+        """The elements in a new shape, or their bits as another dtype, always on the same memory."""
     def view_as(self, other: Tensor) -> Tensor:
         """`view` with the shape of another tensor."""
     def xlogy(self, other: Operand, *, out: Tensor | None = None) -> Tensor:

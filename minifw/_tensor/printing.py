@@ -48,20 +48,35 @@ def set_printoptions(
 
 def format_tensor(tensor: Tensor) -> str:
     """The values, followed by whatever about the tensor they do not show."""
-    array, notes = handed_out(tensor), []
-    if tensor.is_cuda:
-        notes.append(f"device='{tensor.device}'")
-    if not array.size and array.ndim != 1:
-        notes.append(f"size={array.shape}")
+    array = handed_out(tensor)
+    size = [f"size={array.shape}"] if not array.size and array.ndim != 1 else []
+    text = _PREFIX + quietly(_format_values, array, len(_PREFIX))
+    return _with_notes(text, tensor, size, bool(array.size))
+
+
+def format_sparse(tensor: Any) -> str:
+    """The indices and the values, each as a tensor."""
+    lines = []
+    for name, part in ("indices", tensor._indices()), ("values", tensor._values()):
+        start, size = f"{name}={_PREFIX}", f", size={tuple(part.shape)}" * (not part.numel())
+        values = quietly(_format_values, handed_out(part), len(_PREFIX + start))
+        lines.append(f"{start}{values}{size})")
+    text = _PREFIX + f",\n{' ' * len(_PREFIX)}".join(lines)
+    return _with_notes(text, tensor, [f"size={tuple(tensor.shape)}", f"nnz={tensor._nnz()}"], True)
+
+
+def _with_notes(text: str, tensor: Tensor, sizes: list[str], shows_values: bool) -> str:
+    notes = [f"device='{tensor.device}'"] * tensor.is_cuda + sizes
     default = dtypes.get_default_dtype()
-    evident = (default.to_complex(), dtypes.int64, dtypes.bool) if array.size else ()
+    evident = (default.to_complex(), dtypes.int64, dtypes.bool) if shows_values else ()
     if tensor.dtype not in (default, *evident):
         notes.append(f"dtype={tensor.dtype}")
+    if tensor.is_sparse:
+        notes.append(f"layout={tensor.layout}")
     if tensor.requires_grad:
         notes.append("requires_grad=True" if tensor.is_leaf else f"grad_fn={tensor.grad_fn}")
 
-    text = _PREFIX + (quietly(_format_values, array) if array.size else "[]")
-    column = len(text) - text.rfind("\n") + 1
+    column = math.inf if tensor.is_sparse else len(text) - text.rfind("\n") + 1
     for note in notes:
         width = len(note.replace("minifw.", "torch."))  # so that lines break where PyTorch's do
         if column + width + 2 > _options["linewidth"]:
@@ -71,7 +86,9 @@ def format_tensor(tensor: Tensor) -> str:
     return text + ")"
 
 
-def _format_values(array: arrays.Array) -> str:
+def _format_values(array: arrays.Array, margin: int) -> str:
+    if not array.size:
+        return "[]"
     edge = _options["edgeitems"]
     cut = [array.size > _options["threshold"] and size > 2 * edge for size in array.shape]
     for axis, size in enumerate(array.shape):
@@ -84,7 +101,7 @@ def _format_values(array: arrays.Array) -> str:
     def nested(part: Any, axis: int) -> str:
         if axis == len(cut):
             return write(part)
-        items, indent = [nested(item, axis + 1) for item in part], len(_PREFIX) + axis
+        items, indent = [nested(item, axis + 1) for item in part], margin + axis
         innermost = axis == len(cut) - 1
         if cut[axis]:
             items.insert(edge, " ..." if innermost else "...")

@@ -67,13 +67,32 @@ class TensorState(TensorBase):
 
     @property
     def is_sparse(self) -> bool:
-        """False: a Tensor is dense."""
+        """Whether only some of the elements are stored. See `minifw.sparse_coo_tensor`."""
         return False
 
     @property
     def layout(self) -> layouts.layout:
-        """`minifw.strided`, as for every Tensor."""
+        """`minifw.strided`, unless the tensor is sparse."""
         return layouts.strided
+
+    # Kinds of tensor that minifw does not have.
+    is_mkldnn = is_mps = is_nested = is_quantized = is_sparse_csr = is_xla = is_xpu = False
+
+    def sparse_dim(self) -> int:
+        """How many of the leading axes are sparse."""
+        return 0
+
+    def dense_dim(self) -> int:
+        """How many of the axes are not sparse."""
+        return self.ndim - self.sparse_dim()
+
+    def get_device(self) -> int:
+        """The index of the tensor's GPU, or -1."""
+        return -1 if self.device.index is None else self.device.index
+
+    def is_signed(self) -> bool:
+        """Whether the dtype has negative values."""
+        return self.dtype.is_signed
 
     def to_dense(self) -> Self:
         """The tensor itself, so that dense and sparse gradients can be treated alike."""
@@ -100,6 +119,8 @@ class TensorState(TensorBase):
         """The number of bytes in one element."""
         return self._array.itemsize
 
+    itemsize = property(element_size)
+
     def is_floating_point(self) -> bool:
         """Whether the dtype is a floating-point one."""
         return arrays.is_float(array_of("is_floating_point", self))
@@ -119,6 +140,8 @@ class TensorState(TensorBase):
     def data_ptr(self) -> int:
         """The address of the first element."""
         return arrays.address(handed_out(self))
+
+    const_data_ptr = data_ptr
 
     @property
     def requires_grad(self) -> bool:

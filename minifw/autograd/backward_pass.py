@@ -11,6 +11,8 @@ import numpy as np
 from minifw.autograd import locks
 from minifw.autograd.grad_mode import thread, under_casting
 from minifw.autograd.graph import Deferred, Node, Shares, Value, Walk, ancestry, is_tensor, unwrap
+from minifw.autograd.hook_calls import hooked_turn, through_tensor_hooks
+from minifw.autograd.hooks import Hooks
 from minifw.autograd.modes import every_op_is_seen, surrounded
 from minifw.backends import kernels
 from minifw.backends.cuda import runtime
@@ -71,8 +73,9 @@ class BackwardPass(Walk):
             if type(grad) is not _ndarray:
                 runtime.follow(unwrap(grad))
             if node.hooks is not None:
-                grad = node.hooks.run(grad, self)
-            if node.hooks is not None or not node.parents or node in self._targets:
+                self._with_hooks(node, node.hooks, grad)
+                continue
+            if not node.parents or node in self._targets:
                 self._hand_over(node, grad)
             if node.parents and (wanted is None or not wanted.isdisjoint(node.parents)):
                 if is_watched:
@@ -80,6 +83,25 @@ class BackwardPass(Walk):
                 else:
                     shares = node.backward(grad, self)
                 self._receive(shares, node, grad)
+
+    def _with_hooks(self, node: Node, hooks: Hooks, grad: Value) -> None:
+        """What `_walk` does for the other nodes. A leaf's turn is the delivery of its gradient."""
+
+        def turn(grad: Value) -> Shares:
+            if not node.parents:
+                self._hand_over(node, grad)
+                return ()
+            hooks.prepare(self)
+            return surrounded("backward", _whole_turn, node, grad, self)
+
+        grad = through_tensor_hooks(hooks, grad, self)
+        if node.parents:
+            self._hand_over(node, grad)
+            if not any(self.needs(node.parents)):
+                return
+        is_hooked = hooks.before or hooks.after
+        shares = hooked_turn(node, hooks, grad, self, turn) if is_hooked else turn(grad)
+        self._receive(shares, None if is_hooked else node, grad)
 
     def _receive(self, shares: Shares, source: Node | None, grad: Value) -> None:
         """Add up what one node has made of its gradient, and queue the parents."""

@@ -10,7 +10,15 @@ import numpy as np
 from minifw.autograd.accumulation import add_to_grad, as_own_tensor, receiver, with_watchers
 from minifw.autograd.backward_pass import BackwardPass
 from minifw.autograd.errors import describe
-from minifw.autograd.graph import Node, TensorBase, Value, as_tensor, computed, is_tensor
+from minifw.autograd.graph import (
+    Node,
+    SparseValue,
+    TensorBase,
+    Value,
+    as_tensor,
+    computed,
+    is_tensor,
+)
 from minifw.autograd.modes import every_op_is_seen
 from minifw.autograd.views import history
 from minifw.backends import arrays
@@ -34,7 +42,7 @@ def backward(
     A result with more than one element needs its own gradient, in `grad_tensors`.
     """
     seeds = _seeds("backward", _listed(tensors), grad_tensors)
-    receivers = {} if inputs is None else _by_node("backward", _listed(inputs))
+    receivers = {} if inputs is None else _by_node("backward", _recorded(inputs))
 
     def deliver(node: Node, grad: Value, private: bool) -> None:
         add_to_grad(receivers[node] if node in receivers else receiver(node), grad, private)
@@ -64,7 +72,8 @@ def grad(
         raise ValueError("grad: materialize_grads=True contradicts allow_unused=False")
     if not only_inputs:
         raise ValueError("grad: only_inputs=False is not supported; use backward() to fill .grad")
-    tensors = _listed(inputs)
+    given = _listed(inputs)
+    tensors = _recorded(given)
     targets = set(_by_node("grad", tensors))
     found: dict[Node | None, Tensor] = {}
 
@@ -85,6 +94,8 @@ def grad(
                 f"grad: input {position} appears to not have been used in the graph; pass "
                 "allow_unused=True if that is intended"
             )
+        if grads[position] is not None and tensor is not given[position]:
+            grads[position] = given[position]._like(grads[position])
     return dict(zip(inputs, grads, strict=True)) if isinstance(inputs, Mapping) else tuple(grads)
 
 
@@ -92,6 +103,13 @@ def _listed(tensors: Any) -> list[Any]:
     if isinstance(tensors, Mapping):
         return list(tensors.values())
     return [tensors] if isinstance(tensors, TensorBase) else list(tensors)
+
+
+def _recorded(tensors: Any) -> list[Any]:
+    """A sparse tensor is on the tape through its values."""
+    return [
+        getattr(x, "_entries", x) if isinstance(x, SparseValue) else x for x in _listed(tensors)
+    ]
 
 
 def _node_of(caller: str, role: str, position: int, tensor: Tensor) -> Node:

@@ -82,6 +82,9 @@ class FunctionNode(Node):
     def name(self) -> str:
         return f"{self.function.__name__}Backward"
 
+    def inputs(self) -> list[Node | None]:
+        return [parent for parent, device in zip(self.parents, self.devices, strict=True) if device]
+
     def __getattr__(self, name: str) -> Any:
         return getattr(self.ctx, name)  # in PyTorch, `grad_fn` is the ctx
 

@@ -14,15 +14,18 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeGuard
 
 from minifw.autograd.grad_mode import thread, under_casting
+from minifw.autograd.hooks import Hooks, RemovableHandle
 from minifw.backends import arrays, dispatch
 from minifw.backends.arrays import Array, Shape
 from minifw.backends.dispatch import quietly
 from minifw.core import devices
+from minifw.core.lazy import loader
 
 if TYPE_CHECKING:
     from minifw._tensor import Tensor
-    from minifw.autograd.hooks import Hooks
     from minifw.autograd.views import ViewRecord
+
+__getattr__ = loader(__name__, {"utils.saved_tensors": "save_on_cpu saved_tensors_hooks"})
 
 # What a backward rule computes with: arrays, or Tensors if the pass is recorded or a mode asks.
 Value: TypeAlias = Any
@@ -157,7 +160,7 @@ class Deferred:
 
 
 class SparseValue:
-    """The base of `SelectedRows`, by which the layers below it know a sparse gradient."""
+    """The base of `SelectedRows` and sparse tensors, by which the layers below know them."""
 
     def to_dense(self) -> Tensor:
         raise NotImplementedError
@@ -198,7 +201,19 @@ class Node:
     @property
     def next_functions(self) -> tuple[tuple[Node | None, int], ...]:
         """For each input: its node (None if it needs no gradient), and which output that is."""
-        return tuple((None, 0) if parent is None else parent._shown() for parent in self.parents)
+        return tuple((None, 0) if parent is None else parent._shown() for parent in self.inputs())
+
+    def inputs(self) -> Sequence[Node | None]:
+        """The parents that stand for arguments which can have a gradient, in PyTorch's order."""
+        return self.parents
+
+    def register_prehook(self, hook: Callable[..., Any]) -> RemovableHandle:
+        """Call `hook(grad_outputs)` before the node's turn. It may return other gradients."""
+        return RemovableHandle(Hooks.of(self).before, hook)
+
+    def register_hook(self, hook: Callable[..., Any]) -> RemovableHandle:
+        """Call `hook(grad_inputs, grad_outputs)` after its turn. It may return other inputs'."""
+        return RemovableHandle(Hooks.of(self).after, hook)
 
     def __repr__(self) -> str:
         return f"<{self.name()}>"

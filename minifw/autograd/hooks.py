@@ -1,4 +1,4 @@
-"""Functions that are called with a gradient as it passes a node."""
+"""The hooks on a node. `hook_calls.py` runs them."""
 
 from __future__ import annotations
 
@@ -7,18 +7,18 @@ import weakref
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from minifw.autograd.errors import check_like
-from minifw.autograd.graph import Node, Value, Walk, copy_of
-
 if TYPE_CHECKING:
     from minifw._tensor import Tensor
+    from minifw.autograd.graph import Node, Walk
 
 
 class Hooks:
-    """What watches the gradient of one node."""
+    """What watches one node: `functions` its tensor's gradient, `before` and `after` its turn."""
 
     def __init__(self) -> None:
         self.functions: dict[int, Callable[[Tensor], Tensor | None]] = {}
+        self.before: dict[int, Callable[..., Any]] = {}
+        self.after: dict[int, Callable[..., Any]] = {}
         self.retainer: weakref.ref[Tensor] | None = None  # the tensor that asked to `retain_grad`
 
     @staticmethod
@@ -28,17 +28,8 @@ class Hooks:
             node.hooks = Hooks()
         return node.hooks
 
-    def run(self, grad: Value, walk: Walk) -> Value:
-        """The gradient, as the hooks leave it."""
-        if not self.functions:
-            return grad
-        # Other nodes may hold the same buffer, and a hook is free to write into what it gets.
-        grad = copy_of(grad)
-        for hook in list(self.functions.values()):
-            if (result := walk.call_user(hook, grad)) is not None:
-                check_like(result, grad, "a hook's result", "the gradient")
-                grad = result
-        return walk.value_of(grad)
+    def prepare(self, walk: Walk) -> None:
+        """Called before the node's turn, for subclasses that have taken what it saved."""
 
 
 class RemovableHandle:

@@ -47,6 +47,8 @@ class Op(Function):
     # How many of the first are differentiable. For several, `grad` is a list, with None if unused.
     differentiable: ClassVar[int] = 1
 
+    shown_order: ClassVar[tuple[str, ...]] = ()  # of the arguments in `next_functions`, if another
+
     # What a mode may rely on:
     writes: ClassVar[bool] = False  # into its `targets`, and nowhere else
     has_effect: ClassVar[bool] = False  # it draws, checks or sends, so it runs even if unused

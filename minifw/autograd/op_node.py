@@ -36,6 +36,9 @@ class OpNode(Node):
     def name(self) -> str:
         return f"{type(self.plan.op).__name__}Backward0"
 
+    def inputs(self) -> list[Node | None]:
+        return [self.parents[position] for position in self.plan.inputs]
+
     def save(self, values: tuple[Any, ...]) -> None:
         """Keep what the needed rules read, out of forward's arguments and results."""
         saved: list[Any] = []

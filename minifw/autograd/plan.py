@@ -42,7 +42,7 @@ class Plan:
     by its results), and after them the shapes of the arguments at `measured`.
     """
 
-    __slots__ = ("kept", "measured", "op", "rules", "saves")
+    __slots__ = ("inputs", "kept", "measured", "op", "rules", "saves")
 
     def __init__(self, op: Op, needs: list[bool], conjugates: bool) -> None:
         positions = _positions(op, len(needs))
@@ -51,7 +51,7 @@ class Plan:
             for position, rule, names in _needed_rules(op, needs)
         }
         everything = sorted({read for _, items in reads.values() for read in items})
-        self.op = op
+        self.op, self.inputs = op, _inputs(op, needs)
         self.saves = bool(everything)
         self.kept = [position for is_shape, position in everything if not is_shape]
         self.measured = [position for is_shape, position in everything if is_shape]
@@ -102,6 +102,20 @@ def _needed_rules(op: Op, needs: list[bool]) -> list[tuple[int | None, Rule, lis
                 raise RuntimeError(f"{op.name}: is not differentiable with respect to {name}")
             rules.append((position, rule, _parameters(rule)[1:]))
     return rules
+
+
+def _inputs(op: Op, needs: list[bool]) -> list[int]:
+    """The positions of the arguments that can have a gradient, in the order that PyTorch has."""
+    names = _parameters(op.forward)
+    if _parameters(op.backward)[1:2] == ["needs"]:
+        hints = [str(p.annotation) for p in inspect.signature(op.forward).parameters.values()]
+        return [
+            k
+            for k, needed in enumerate(needs)
+            if needed or "Array" in hints[min(k, len(hints) - 1)]
+        ]
+    ruled = [name for name in names[: len(needs)] if hasattr(op, f"backward_{name}")]
+    return [names.index(name) for name in op.shown_order or ruled or names[:1]]
 
 
 def _formula(op: Op, position: int | None) -> Rule | None:

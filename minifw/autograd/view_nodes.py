@@ -41,10 +41,10 @@ def _placement(view: Array, base: Array) -> tuple[_Placement]:
 def _positions(like: Array, placement: _Placement) -> Array:
     """For each element of the view, its position in the flattened base."""
     xp, base_layout = arrays.namespace(like), placement.base_layout
-    in_view = _offsets(xp, placement.view_layout) + placement.offset
+    in_view = offsets(xp, placement.view_layout) + placement.offset
     if placement.base_is_contiguous:
         return xp.asarray(in_view)
-    in_base = _offsets(xp, base_layout).reshape(-1)
+    in_base = offsets(xp, base_layout).reshape(-1)
     lowest = sum(min(0, (size - 1) * stride) for size, stride in base_layout)
     span = 1 + sum(abs((size - 1) * stride) for size, stride in base_layout)
     position_at = xp.empty(span, np.int64)
@@ -58,12 +58,12 @@ def _layout(array: Array) -> list[tuple[int, int]]:
     ]
 
 
-def _offsets(xp: Any, layout: list[tuple[int, int]]) -> Array:
+def offsets(xp: Any, layout: list[tuple[int, int]]) -> Array:
     """How far in memory each element is from the first."""
-    offsets = xp.zeros((), np.int64)
+    distances = xp.zeros((), np.int64)
     for size, stride in layout:
-        offsets = offsets[..., None] + xp.arange(size) * stride
-    return offsets
+        distances = distances[..., None] + xp.arange(size) * stride
+    return distances
 
 
 class _ViewNode(Node):

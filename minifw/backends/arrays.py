@@ -191,6 +191,8 @@ def has_repeats(array: Array) -> bool:
 
 def restride(array: Array, shape: Sequence[int], strides: Sequence[int]) -> Array:
     """A view that starts where `array` does, with any shape and strides (in bytes)."""
+    if array.itemsize == 1 and array.dtype.kind == "f":  # NumPy cannot describe float8_e5m2
+        return restride(array.view(np.uint8), shape, strides).view(array.dtype)
     return namespace(array).lib.stride_tricks.as_strided(array, tuple(shape), tuple(strides))
 
 

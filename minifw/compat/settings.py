@@ -35,6 +35,16 @@ def set_num_interop_threads(num: int) -> None:
     """A hint, which has no effect: ops run one after another."""
 
 
+def get_num_interop_threads() -> int:
+    """1: ops run one after another."""
+    return 1
+
+
+def set_flush_denormal(mode: bool) -> bool:
+    """False, which says that denormal numbers are kept."""
+    return False
+
+
 def _current_accelerator(check_available: bool = False) -> devices.device | None:
     return devices.device("cuda") if gpus.is_available() else None
 
@@ -104,3 +114,16 @@ def are_deterministic_algorithms_enabled() -> bool:
 def is_deterministic_algorithms_warn_only_enabled() -> bool:
     """The `warn_only` that `use_deterministic_algorithms` was last given."""
     return runtime.determinism.warn_only
+
+
+def set_deterministic_debug_mode(debug_mode: int | str) -> None:
+    """`use_deterministic_algorithms`, by a level: 0 or "default", 1 or "warn", 2 or "error"."""
+    level = {"default": 0, "warn": 1, "error": 2}.get(str(debug_mode), debug_mode)
+    if level not in (0, 1, 2):
+        raise RuntimeError(f"set_deterministic_debug_mode: {debug_mode!r} is not a valid level")
+    use_deterministic_algorithms(level != 0, warn_only=level == 1)
+
+
+def get_deterministic_debug_mode() -> int:
+    """The level that `set_deterministic_debug_mode` takes."""
+    return runtime.determinism.required * (2 - runtime.determinism.warn_only)

@@ -33,6 +33,7 @@ class memory_format(Enum):
 
     contiguous_format = "contiguous_format"
     channels_last = "channels_last"
+    channels_last_3d = "channels_last_3d"
     preserve_format = "preserve_format"
 
     def __repr__(self) -> str:
@@ -42,9 +43,10 @@ class memory_format(Enum):
 
 
 class layout(Enum):
-    """How a tensor's elements are stored. Every Tensor is `minifw.strided`."""
+    """How a tensor's elements are stored: all of them, or only some with their positions."""
 
     strided = "strided"
+    sparse_coo = "sparse_coo"
 
     def __repr__(self) -> str:
         return f"minifw.{self.name}"
@@ -52,19 +54,20 @@ class layout(Enum):
     __str__ = __repr__
 
 
-strided = layout.strided
-contiguous_format = memory_format.contiguous_format
-channels_last = memory_format.channels_last
-preserve_format = memory_format.preserve_format
+strided, sparse_coo = layout
+contiguous_format, channels_last, channels_last_3d, preserve_format = memory_format
+RANKS = {channels_last: 4, channels_last_3d: 5}
 
 
 def axis_order(array: Any, format: memory_format = preserve_format) -> tuple[int, ...]:
     """The axes from outermost to innermost, in a copy of `array` with that format."""
     axes = range(array.ndim)
-    if format is channels_last:
-        if array.ndim != 4:
-            raise RuntimeError(f"channels_last needs a 4-D tensor, but got {list(array.shape)}")
-        return (0, 2, 3, 1)
+    if format is channels_last or format is channels_last_3d:
+        if array.ndim != (rank := RANKS[format]):
+            raise RuntimeError(
+                f"{format.name} needs a {rank}-D tensor, but got {list(array.shape)}"
+            )
+        return (0, *axes[2:], 1)
     if type(format) is not memory_format:
         raise TypeError(f"expected a memory format such as minifw.channels_last, not {format!r}")
     if format is contiguous_format or array.flags.c_contiguous:

@@ -17,14 +17,14 @@ from minifw.core import missing
 # The paths at which minifw has a file of its own.
 _OWN = """
     amp amp.autocast_mode amp.grad_scaler
-    autograd autograd.function autograd.functional autograd.grad_mode
+    autograd autograd.function autograd.functional autograd.grad_mode autograd.graph
     backends backends.cuda backends.cudnn compiler cpu cpu.amp cuda cuda.amp distributed
     distributions distributions.distribution distributions.independent distributions.kl
     jit linalg multiprocessing
     nn nn.attention nn.functional nn.init nn.parameter nn.utils nn.utils.rnn
     nn.parallel nn.parallel.data_parallel nn.parallel.distributed
     optim optim.adam optim.lbfgs optim.lr_scheduler optim.optimizer optim.sgd
-    profiler random serialization special testing
+    profiler random serialization sparse special testing
     utils utils.checkpoint utils.dlpack utils.data utils.data.dataloader utils.data.dataset
     utils.data.distributed utils.data.sampler
     vision vision.datasets vision.transforms vision.utils

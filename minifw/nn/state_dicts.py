@@ -116,7 +116,7 @@ def load_own(
             tensor.data, tensor.grad = state[key].reshape(tensor.shape), None
         else:
             with no_grad():
-                tensor.copy_(state[key].reshape(tensor.shape))
+                tensor.copy_(state[key] if tensor.ndim else state[key].reshape(()))
     for key in state:
         child, dot, _ = (name := key.removeprefix(prefix)).partition(".")
         is_known = module._modules.get(child) is not None if dot else name in own

@@ -37,7 +37,7 @@ _FROM_TEXT = {
 def decode(entries: dict[str, Array], metadata: dict[str, str], place: Placer) -> Any:
     """What `encode` was given; or, for another tool's file, a dict of its tensors."""
     if metadata.keys().isdisjoint((VERSION, STRUCTURE, CHECKSUM)):
-        return {name: place(_for_tensor(name, array), "cpu") for name, array in entries.items()}
+        return {name: place(array, "cpu") for name, array in entries.items()}
     if int(metadata[VERSION]) > FORMAT:
         raise CheckpointError(
             f"has format {metadata[VERSION]}, but this minifw reads up to {FORMAT}; upgrade it"
@@ -47,12 +47,6 @@ def decode(entries: dict[str, Array], metadata: dict[str, str], place: Placer) -
     structure = json.loads(metadata[STRUCTURE])
     leaves = _leaves(structure["leaves"], entries, place)
     return _value(structure["root"], leaves, iter(structure.get("versions", ())), 1)
-
-
-def _for_tensor(name: str, array: Array) -> Array:
-    if array.dtype.name not in dtypes.BY_NAME:
-        raise CheckpointError(f"holds {name!r} in {array.dtype}, a dtype that minifw lacks")
-    return array
 
 
 def _leaves(records: list[dict[str, Any]], entries: dict[str, Array], place: Placer) -> list[Any]:
@@ -65,7 +59,7 @@ def _leaves(records: list[dict[str, Any]], entries: dict[str, Array], place: Pla
         dense = np.asarray(array.transpose(order), order="C")
         memory = wrap(dense.reshape(-1))
         if "device" in record:
-            memory = place(_for_tensor(record["entry"], memory._array), record["device"])
+            memory = place(memory._array, record["device"])
         shaped = arrays.restore_axes(memory._array.reshape(dense.shape), order)
         return wrap(shaped, None, memory._counter), memory
 

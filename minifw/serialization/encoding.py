@@ -108,6 +108,11 @@ def _leaf(value: Any, path: _Path, leaves: dict[int, _Leaf]) -> _Leaf:
         return leaves[id(value)]
     record: dict[str, Any]
     if isinstance(value, Tensor):
+        if value.is_sparse or value.dtype._name not in CODES:
+            what = "sparse" if value.is_sparse else value.dtype._name
+            raise TypeError(
+                f"save: safetensors cannot hold {_spelled(path)}, which is {what}; {_WAY_OUT}"
+            )
         array, kind = handed_out(value), "Parameter" if isinstance(value, Parameter) else "Tensor"
         record = {"kind": kind, "device": str(value.device), "requires_grad": value.requires_grad}
     elif type(value) is bytes:

@@ -18,7 +18,8 @@ STORAGE_TYPES = {
     dtypes.float64: "DoubleStorage", dtypes.float32: "FloatStorage", dtypes.float16: "HalfStorage",
     dtypes.bfloat16: "BFloat16Storage", dtypes.int64: "LongStorage", dtypes.int32: "IntStorage",
     dtypes.int16: "ShortStorage", dtypes.int8: "CharStorage", dtypes.uint8: "ByteStorage",
-    dtypes.bool: "BoolStorage",
+    dtypes.bool: "BoolStorage", dtypes.complex64: "ComplexFloatStorage",
+    dtypes.complex128: "ComplexDoubleStorage",
 }  # fmt: skip
 
 # The paths under which things are written: the first one that has them.

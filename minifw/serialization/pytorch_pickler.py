@@ -12,8 +12,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from minifw._tensor import Tensor
+from minifw._tensor.sparse import SparseTensor
 from minifw.core import trees
-from minifw.core.layout import Size, strided
+from minifw.core.layout import Size, layout
 from minifw.nn.module import Module
 from minifw.nn.parameter import Buffer, Parameter
 from minifw.ops.array.sparse import SelectedRows
@@ -64,7 +65,8 @@ def _layout(name: str) -> _Call:
 
 
 def _reduce_tensor(tensor: Tensor) -> tuple[Any, ...]:
-    rebuild, state = _utility("_rebuild_tensor_v2"), tensor.__getstate__()
+    version = 2 if tensor.dtype in pytorch_names.STORAGE_TYPES else 3  # which takes the dtype
+    rebuild, state = _utility(f"_rebuild_tensor_v{version}"), tensor.__getstate__()
     if isinstance(tensor, Parameter):
         parts: Any = _Call(rebuild, _Slot(tensor, False)), tensor.requires_grad, OrderedDict()
         if state is None:
@@ -91,12 +93,16 @@ def _reduce(value: Any, protocol: int) -> Any:
     if kind is SelectedRows:
         parts = value.rows[None], value.values, value.shape, None
         return _utility("_rebuild_sparse_tensor"), (_layout("sparse_coo"), parts)
+    if kind is SparseTensor:
+        indices, values, *rest = value.__reduce__()[1]
+        parts = indices.contiguous(), values, Size(rest[0]), rest[1]
+        return _utility("_rebuild_sparse_tensor"), (_layout("sparse_coo"), parts)
     if kind is Size:
         return Size, (tuple(value),)
     if kind is Generator:
         return Generator, (value.device,), (value.initial_seed(), None, value.get_state())
-    if value is strided:
-        return _layout("strided").parts
+    if kind is layout:
+        return _layout(value.name).parts
     if kind is np.memmap:
         return np.asarray(value).__reduce__()
     return NotImplemented
@@ -171,8 +177,9 @@ def pickled(
 
     def arguments(tensor: Tensor, place: Place) -> tuple[Any, ...]:
         key = keys.setdefault(place.storage, str(len(keys)))
-        kind = _Name("torch", pytorch_names.STORAGE_TYPES[tensor.dtype])
-        fields = "storage", kind, key, str(tensor.device), place.storage.source.size
+        name = pytorch_names.STORAGE_TYPES.get(tensor.dtype)
+        kind = _Name("torch", name) if name else _Name("torch.storage", "UntypedStorage")
+        fields = "storage", kind, key, str(tensor.device), place.storage.count
         reference = _Reference(fields if is_zip else (*fields, None))
         return reference, place.offset, tuple(tensor.shape), place.strides
 
@@ -184,7 +191,8 @@ def pickled(
             setattr(hooks, REVERSED, arguments(tensor, place))
             place = storages.apart(tensor)
         places_writer.parts.clear()
-        places_writer.save((*arguments(tensor, place), requires_grad, hooks))
+        untyped = () if tensor.dtype in pytorch_names.STORAGE_TYPES else (tensor.dtype,)
+        places_writer.save((*arguments(tensor, place), requires_grad, hooks, *untyped))
         return b"".join(places_writer.parts)
 
     return [filled(*part) if type(part) is _Slot else part for part in main.parts], list(keys)

@@ -23,6 +23,7 @@ _MAGIC, _VERSION = 0x1950A86A20F9469CFC6C, 1001
 MARK = _MAGIC.to_bytes(10, "little")  # within the first bytes of such a file
 
 _ITEM_SIZES = {name: dtype.itemsize for dtype, name in pytorch_names.STORAGE_TYPES.items()}
+_ITEM_SIZES["UntypedStorage"] = 1
 
 
 def write(file: WholeWriter, pickled: list[bytes], storages: list[Storage]) -> None:
@@ -34,7 +35,7 @@ def write(file: WholeWriter, pickled: list[bytes], storages: list[Storage]) -> N
     file.write(b"".join(pickled))
     file.write(pickle.dumps([str(key) for key in range(len(storages))], 2))
     for storage in storages:
-        file.write(storage.source.size.to_bytes(8, "little"))
+        file.write(storage.count.to_bytes(8, "little"))
         for chunk in storage.chunks():
             file.write(chunk)
 

@@ -9,8 +9,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from minifw._tensor import Tensor
+from minifw._tensor.sparse import sparse_coo_tensor
 from minifw.core import devices, dtypes
-from minifw.core.layout import Size, memory_format, strided
+from minifw.core.layout import Size, layout, memory_format
 from minifw.nn.parameter import Parameter
 from minifw.ops.array.sparse import SelectedRows
 from minifw.serialization import pytorch_names, trust
@@ -54,16 +55,27 @@ def _tensor(
     requires_grad: bool = False,
     hooks: Any = None,
     lazy_operations: Any = None,
+    *,
+    dtype: dtypes.dtype | None = None,
 ) -> Tensor:
     copy = storage
     storage, offset, shape, strides = getattr(hooks, REVERSED, (copy, offset, shape, strides))
     if not (isinstance(copy, _Storage) and isinstance(storage, _Storage)):
         raise CheckpointError("is corrupt: a tensor has no storage")
     copy.is_used = storage.is_used = True
+    memory = storage.memory if dtype is None else storage.memory.view(dtype=dtype)
+    tensor = view_of(memory, offset, _tuple(shape), _tuple(strides))
     if lazy_operations:
-        raise CheckpointError("holds a lazily negated tensor; save its .resolve_neg() instead")
-    tensor = view_of(storage.memory, offset, _tuple(shape), _tuple(strides))
+        if memory.numel() < tensor.numel():  # carrying them out would take unbounded memory
+            raise CheckpointError("holds an expanded, lazy conjugate; save its .clone() instead")
+        tensor = tensor.conj() if lazy_operations.get("conj") else tensor
+        tensor = -tensor if lazy_operations.get("neg") else tensor
     return tensor.requires_grad_(requires_grad is True)
+
+
+def _tensor_of_dtype(*parts: Any) -> Tensor:
+    """For the dtypes that have no type of storage: the bytes come with the dtype."""
+    return _tensor(*parts[:6], *parts[7:8], dtype=dtypes.resolve(parts[6]))
 
 
 def _with_state(tensor: Tensor, state: Any) -> Tensor:
@@ -78,9 +90,9 @@ def _parameter(data: Tensor, requires_grad: bool, hooks: Any = None, state: Any 
 
 def _of_type(make: Any, kind: Any, parts: Any, state: Any) -> Tensor:
     """A tensor that has attributes, or is of a subclass."""
-    if make is not _tensor or not issubclass(kind, Tensor):
+    if make not in (_tensor, _tensor_of_dtype) or not issubclass(kind, Tensor):
         raise CheckpointError("holds a subclass of Tensor that is not a plain, dense one")
-    return _with_state(kind._adopt(_tensor(*_tuple(parts))), state)
+    return _with_state(kind._adopt(make(*_tuple(parts))), state)
 
 
 class _Version:
@@ -91,22 +103,24 @@ class _Version:
 
 
 def _layout(name: str) -> Any:
-    return strided if name == "torch.strided" else name
+    return layout.__members__.get(name.removeprefix("torch."), name)
 
 
-def _sparse(layout: Any, parts: Any) -> SelectedRows:
-    if layout != "torch.sparse_coo" or len(_tuple(parts)[0]) != 1:
-        raise CheckpointError("holds a sparse tensor other than rows; save its .to_dense() instead")
-    if not (isinstance(parts[0], Tensor) and parts[0].is_contiguous()):
+def _sparse(kind: Any, parts: Any) -> Any:
+    if kind is not layout.sparse_coo:
+        raise CheckpointError("holds a compressed sparse tensor; save its .to_sparse() instead")
+    indices, values, shape, is_coalesced, *_ = (*_tuple(parts), None)
+    if not isinstance(indices, Tensor) or indices.nbytes > indices.untyped_storage().nbytes():
         raise CheckpointError("is corrupt: a sparse tensor's indices are not a dense tensor")
-    return SelectedRows(parts[0][0], parts[1], parts[2][0])
+    if len(indices) == 1 and (values.ndim > 1 or is_coalesced is None):
+        return SelectedRows(indices[0], values, shape[0])
+    return sparse_coo_tensor(indices, values, shape, is_coalesced=is_coalesced)
 
 
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "torch._utils._rebuild_tensor": _tensor,
     "torch._utils._rebuild_tensor_v2": _tensor,
-    # PyTorch uses this one for dtypes that minifw lacks. The file names the dtype before the call.
-    "torch._utils._rebuild_tensor_v3": _tensor,
+    "torch._utils._rebuild_tensor_v3": _tensor_of_dtype,
     "torch._utils._rebuild_parameter": _parameter,
     "torch._utils._rebuild_parameter_with_state": _parameter,
     "torch._utils._rebuild_sparse_tensor": _sparse,

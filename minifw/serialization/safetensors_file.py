@@ -22,6 +22,8 @@ CODES = {
     "float64": "F64", "float32": "F32", "float16": "F16", "bfloat16": "BF16", "complex64": "C64",
     "int64": "I64", "int32": "I32", "int16": "I16", "int8": "I8", "bool": "BOOL",
     "uint64": "U64", "uint32": "U32", "uint16": "U16", "uint8": "U8",
+    "float8_e4m3fn": "F8_E4M3", "float8_e5m2": "F8_E5M2", "float8_e8m0fnu": "F8_E8M0",
+    "float8_e4m3fnuz": "F8_E4M3FNUZ", "float8_e5m2fnuz": "F8_E5M2FNUZ",
 }  # fmt: skip
 _NAMES = {code: name for name, code in CODES.items()}
 
@@ -129,7 +131,7 @@ def read(file: Any, size: int) -> tuple[dict[str, Array], dict[str, str]]:
 def _dtype_of(name: str, field: dict[str, Any]) -> np.dtype[Any]:
     if (dtype := _NAMES.get(field["dtype"])) is None:
         raise CheckpointError(f"holds {name!r} in {field['dtype']}, a dtype that minifw lacks")
-    return dtypes.bfloat16._numpy if dtype == "bfloat16" else np.dtype(dtype)
+    return dtypes.BY_NAME[dtype]._numpy
 
 
 def _end_of(name: str, field: dict[str, Any], start: int) -> int:

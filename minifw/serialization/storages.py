@@ -9,7 +9,9 @@ from typing import NamedTuple
 from minifw._tensor import Tensor
 from minifw.backends import allocations, arrays
 from minifw.backends.arrays import Array
+from minifw.core.dtypes import of_array
 from minifw.core.layout import axis_order
+from minifw.serialization.pytorch_names import STORAGE_TYPES
 
 _CHUNK = 1 << 20  # elements
 
@@ -20,6 +22,11 @@ class Storage:
 
     source: Array  # they are its elements, in row-major order
     tensors: list[Tensor] = field(default_factory=list)  # those that lie in it
+
+    @property
+    def count(self) -> int:
+        """Its size as the file gives it: in bytes, for a dtype that has no type of storage."""
+        return self.source.size if of_array(self.source) in STORAGE_TYPES else self.source.nbytes
 
     def chunks(self) -> Iterator[bytes]:
         """The bytes, a few megabytes at a time."""

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from minifw import random
 from minifw.autograd.errors import overwritten_error
 from minifw.autograd.grad_mode import enable_grad, thread, under_casting
-from minifw.autograd.graph import Counter, Value, Walk, tensors_in
+from minifw.autograd.graph import Counter, Walk, tensors_in
 from minifw.autograd.hooks import Hooks
 
 __all__ = [
@@ -110,11 +110,10 @@ class _Refill(Hooks):
         vars(self).update(vars(own or self))
         self._refill: Callable[[], None] | None = refill
 
-    def run(self, grad: Value, walk: Walk) -> Value:
+    def prepare(self, walk: Walk) -> None:
         if self._refill is not None:
             self._refill()
             self._refill = None
-        return super().run(grad, walk)
 
 
 def noop_context_fn() -> tuple[_Context, _Context]:

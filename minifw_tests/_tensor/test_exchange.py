@@ -52,7 +52,7 @@ def test_a_read_only_array_is_never_written_to(write):
 
 @pytest.mark.parametrize(
     ("array", "error"),
-    [([1.0], TypeError), (np.ones(1, complex), TypeError), (np.ones(1, ">f4"), ValueError)],
+    [([1.0], TypeError), (np.ones(1, "m8[s]"), TypeError), (np.ones(1, ">f4"), ValueError)],
 )
 def test_what_from_numpy_refuses(array, error):
     with pytest.raises(error):

@@ -8,6 +8,7 @@ import os
 import pathlib
 import pickle
 import tracemalloc
+import warnings
 import zipfile
 
 import numpy as np
@@ -16,6 +17,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import minifw
+from minifw.core import dtypes
 from minifw.serialization import CheckpointError, safetensors_file
 from minifw_tests.comparing import DTYPES, assert_same
 from minifw_tests.serialization.samples import assert_identical, everything, loaded, saved
@@ -86,17 +88,38 @@ def test_a_run_that_pytorch_saved_goes_on_here(torch):
 def test_what_minifw_lacks_is_refused_by_name(torch):
     for obj, name in [
         (torch.nn.Linear(1, 1), r"torch\.nn\.modules\.linear\.Linear.*weights_only=False"),
-        (torch.ones(1, dtype=torch.complex64), "ComplexFloat.*dtype that minifw lacks"),
-        (torch.ones(1).to(torch.float8_e5m2), "float8_e5m2, a dtype that minifw lacks"),
-        (torch.ones(1, 1).to_sparse(), "sparse"),
-        (torch.ones(1)._neg_view(), "negated"),
+        (torch.empty(1, dtype=torch.bits8), "bits8, a dtype that minifw lacks"),
+        (torch.ones(1, dtype=torch.complex64).expand(9).conj(), "expanded, lazy conjugate"),
         (np.zeros(1, "f4,f4"), "records.*weights_only=False"),
     ]:
         with pytest.raises(CheckpointError, match=name):
             loaded(saved(obj, torch))
-    old = saved(torch.ones(1, dtype=torch.complex64), torch, _use_new_zipfile_serialization=False)
-    with pytest.raises(CheckpointError, match=r"ComplexFloat.*dtype that minifw lacks"):
-        loaded(old)
+
+
+@pytest.mark.parametrize("zipped", [True, False])
+@pytest.mark.parametrize("name", [d._name for d in (*dtypes.COMPLEX, *dtypes.FOR_STORAGE)])
+def test_the_rarer_dtypes_go_both_ways(torch, name, zipped):
+    theirs = (2.0 ** torch.arange(6).view(2, 3)).to(getattr(torch, name))
+    ours = minifw.tensor(theirs.tolist()).to(getattr(minifw, name))
+    options = {"_use_new_zipfile_serialization": zipped}
+    for found in (
+        loaded(saved([theirs, theirs[1]], torch, **options)),
+        loaded(saved([ours, ours[1]], **options)),
+    ):
+        assert [(x.dtype, x.tolist()) for x in found] == [
+            (x.dtype, x.tolist()) for x in (ours, ours[1])
+        ]
+    back = torch.load(io.BytesIO(saved(ours[1:])))
+    assert (back.dtype, back.tolist()) == (theirs.dtype, theirs[1:].tolist())
+
+
+def test_lazy_conjugates_and_sparse_tensors_load(torch):
+    z, sparse = torch.tensor([1 + 2j]), torch.tensor([[0, 2.0], [3, 0]]).to_sparse()
+    found = loaded(saved([z.conj(), z.clone().conj().imag, sparse], torch))
+    assert [x.to_dense().tolist() for x in found] == [[1 - 2j], [-2], [[0, 2], [3, 0]]]
+    with warnings.catch_warnings(action="ignore"):
+        back = torch.load(io.BytesIO(saved(found[2].t())))
+    assert back.to_dense().tolist() == [[0, 3], [2, 0]]
 
 
 def test_a_file_without_checksums_loads(torch):
@@ -217,7 +240,7 @@ BAD_FILES = {
     "no checkpoint: it starts with b'Entry not": b"Entry not found",
     "format 2, but": with_header(lambda h: h["__metadata__"].update({"minifw.format": "2"})),
     "do not fit after": with_header(lambda h: h["tracked"].update(shape=[2**40, 2**20])),
-    "'tracked' in F8_E4M3": with_header(lambda h: h["tracked"].update(dtype="F8_E4M3")),
+    "'tracked' in F6_E2M3": with_header(lambda h: h["tracked"].update(dtype="F6_E2M3")),
     "offset 999 does not lie within": with_structure(lambda s: s.replace('w":[12,', 'w":[999,')),
     "more than 100 deep": with_structure(
         lambda s: '{"leaves":[],"root":' + '{"list":[' * 101 + "]}" * 101 + "}"

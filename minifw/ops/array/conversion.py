@@ -34,7 +34,10 @@ def clone(input: Tensor, *, memory_format: layout.memory_format = preserve_forma
 @op(home="Tensor")
 def is_contiguous(input: Tensor, memory_format: layout.memory_format = contiguous_format) -> bool:
     """Whether the elements lie in memory without gaps, in the order of that format."""
-    fits = memory_format is not layout.channels_last or input._array.ndim == 4
+    fits = memory_format is contiguous_format or layout.RANKS.get(memory_format) in (
+        None,
+        input.ndim,
+    )
     return fits and arrays.has_format(input._array, memory_format)
 
 

@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Any, cast
 from minifw.autograd import views
 from minifw.autograd.grad_mode import thread
 from minifw.autograd.graph import Node, Value
-from minifw.autograd.op import ViewOp
+from minifw.autograd.op import Op, ViewOp
 from minifw.backends import arrays, kernels
 from minifw.backends.arrays import Array, Shape
+from minifw.core import dtypes
 from minifw.core.dtypes import ANY, COMPLEX
 from minifw.ops.array.conversion import contiguous
 from minifw.ops.base.arguments import Ints, array_of, axes_of, axis_of, ints_of
@@ -51,8 +52,10 @@ def reshape(input: Tensor, *sizes: Any, shape: Sequence[int] | None = None) -> T
 
 
 @op(home="Tensor")
-def view(input: Tensor, *shape: Any) -> Tensor:
-    """The elements in a new shape, always on the same memory."""
+def view(input: Tensor, *shape: Any, dtype: dtypes.dtype | None = None) -> Tensor:
+    """The elements in a new shape, or their bits as another dtype, always on the same memory."""
+    if dtype is not None or (shape and type(shape[0]) is dtypes.dtype):
+        return _as_dtype(input, *shape, *[dtype] if dtype else ())
     result = View.apply(input, _resolved_shape("view", input._array, shape))
     if result._view is None and result._array.size:
         raise RuntimeError(
@@ -60,6 +63,33 @@ def view(input: Tensor, *shape: Any) -> Tensor:
             f"{list(input.shape)} and stride {input.stride()}; use .reshape(...) instead"
         )
     return result
+
+
+class Reinterpret(Op):
+    takes_any_dtype = may_alias = True
+
+    def forward(self, x: Array, dtype: dtypes.dtype) -> Array:
+        return x.view(dtype._numpy)
+
+
+def _as_dtype(input: Tensor, dtype: dtypes.dtype) -> Tensor:
+    """A gradient does not flow through it. The last axis makes up for another size of element."""
+    if dtype is input.dtype:
+        return View.apply(input, input._array.shape)
+    array, size = input._array, dtype.itemsize
+    if size != array.itemsize and array.size:
+        steps = (step for n, step in zip(array.shape[:-1], array.strides, strict=False) if n > 1)
+        fits = array.ndim and (array.shape[-1] == 1 or array.strides[-1] == array.itemsize)
+        if (
+            not fits
+            or math.gcd(array.shape[-1] * array.itemsize, arrays.address(array), *steps) % size
+        ):
+            raise RuntimeError(
+                f"view: to see {input.dtype._name} as {dtype._name}, the last dimension must be "
+                f"contiguous, and rows must start and end at multiples of {size} bytes; the size "
+                f"is {list(input.shape)} and the stride {input.stride()}"
+            )
+    return Reinterpret.apply(input, dtype).detach()
 
 
 @op(home="Tensor")
@@ -230,7 +260,7 @@ def movedim(input: Tensor, source: Ints, destination: Ints) -> Tensor:
     return Permute.apply(input, tuple(moved[k] if k in moved else next(rest) for k in range(ndim)))
 
 
-def _become(name: str, input: Tensor, viewing: Callable[[Tensor], Tensor]) -> Tensor:
+def become(name: str, input: Tensor, viewing: Callable[[Tensor], Tensor]) -> Tensor:
     """Turn the tensor into a view of all of itself.
 
     No element changes, so what the tape has saved stays good. If the tensor is a base, its other
@@ -261,22 +291,22 @@ def _become(name: str, input: Tensor, viewing: Callable[[Tensor], Tensor]) -> Te
 @op(home="Tensor")
 def squeeze_(input: Tensor, dim: Ints | None = None, *more: int) -> Tensor:
     """`squeeze`, in place."""
-    return _become("squeeze_", input, lambda x: squeeze(x, dim, *more))
+    return become("squeeze_", input, lambda x: squeeze(x, dim, *more))
 
 
 @op(home="Tensor")
 def unsqueeze_(input: Tensor, dim: int) -> Tensor:
     """`unsqueeze`, in place."""
-    return _become("unsqueeze_", input, lambda x: unsqueeze(x, dim))
+    return become("unsqueeze_", input, lambda x: unsqueeze(x, dim))
 
 
 @op(home="Tensor")
 def transpose_(input: Tensor, dim0: int, dim1: int) -> Tensor:
     """`transpose`, in place."""
-    return _become("transpose_", input, lambda x: transpose(x, dim0, dim1))
+    return become("transpose_", input, lambda x: transpose(x, dim0, dim1))
 
 
 @op(home="Tensor")
 def t_(input: Tensor) -> Tensor:
     """`t`, in place."""
-    return _become("t_", input, t)
+    return become("t_", input, t)

@@ -160,6 +160,7 @@ def operator_methods(op: type[Elementwise]) -> tuple[_Operator, _Operator]:
     """A pair such as `__add__` and `__radd__`. They leave unknown operands to their own class."""
 
     apply, takes_floats = op.apply, op._takes_floats
+    commutes = op.name in ("add", "mul")  # then the tensor comes first in `next_functions`
 
     def method(self: Tensor, other: Any) -> Tensor:
         if takes_floats and _needs_no_promotion(self._array, other):
@@ -168,7 +169,7 @@ def operator_methods(op: type[Elementwise]) -> tuple[_Operator, _Operator]:
 
     def reflected(self: Tensor, other: Any) -> Tensor:
         if takes_floats and _needs_no_promotion(self._array, other):
-            return apply(other, self)
+            return apply(self, other) if commutes else apply(other, self)
         return promoted(op, [other, self]) if is_operand(other) else NotImplemented
 
     return method, reflected

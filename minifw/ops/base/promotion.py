@@ -85,13 +85,15 @@ def scalar_tensor(value: Operand, dtype: dtypes.dtype, device: devices.device) -
 
 
 def promote_floats(
-    op: str, *tensors: Tensor, takes_integers: bool = False
+    op: str, *tensors: Tensor, takes_integers: bool = False, takes_complex: bool = False
 ) -> tuple[list[Tensor], dtypes.dtype]:
     """Operands that broadcast, in the dtype to compute in; and the dtype of the result."""
     shapes = [array_of(op, tensor).shape for tensor in tensors]
     if len(set(shapes)) > 1:
         common_shape(op, *shapes)
     dtype = common_dtype(list(tensors))
+    if dtype.is_complex and not takes_complex:
+        raise RuntimeError(f"{op}: is not defined for {dtype._name}; take the .real or .abs()")
     if not dtype._is_inexact:
         (check_numeric if takes_integers else floats_of)(op, tensors[0])
         dtype = dtypes.get_default_dtype()

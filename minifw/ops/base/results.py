@@ -63,7 +63,9 @@ def overwrite(
 ) -> Tensor:
     """Call an op, and leave its result in its first argument."""
     array, start = array_of(name, input), next_rank()
-    result = function(input, *args, **kwargs)
+    # Hooks may keep what the op saves of its input as it is, and that is about to be overwritten.
+    is_watched = thread.on_save is not None and thread.recording
+    result = function(input.clone() if is_watched else input, *args, **kwargs)
     if result is input:
         return input
     if result._array.shape != array.shape or not are_alike(result._array, array):

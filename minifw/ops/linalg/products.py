@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from minifw.autograd.graph import Value, widen
+from minifw.autograd.graph import SparseValue, Value, is_tensor, widen
 from minifw.autograd.op import Op
 from minifw.backends import kernels
 from minifw.backends.arrays import Array, Shape
@@ -66,6 +66,8 @@ class SharedMm(Mm):
 
 
 def _product(op: str, a: Tensor, b: Tensor) -> Tensor:
+    if isinstance(a, SparseValue) or isinstance(b, SparseValue):
+        return a @ b
     left, right = array_of(op, a).shape, array_of(op, b).shape
     if a._array.dtype != b._array.dtype:
         check_same_dtype(op, input=a, other=b)
@@ -90,7 +92,7 @@ def _product(op: str, a: Tensor, b: Tensor) -> Tensor:
 
 
 def _check_ranks(op: str, a: Tensor, b: Tensor, ranks: tuple[int, int]) -> None:
-    if (array_of(op, a).ndim, array_of(op, b).ndim) != ranks:
+    if tuple([(x if is_tensor(x) else array_of(op, x)).ndim for x in (a, b)]) != ranks:
         raise RuntimeError(
             f"{op}: needs a {ranks[0]}-D and a {ranks[1]}-D tensor, but got {list(a.shape)} and "
             f"{list(b.shape)}; matmul takes any"
@@ -103,7 +105,7 @@ def matmul(input: Tensor, other: Tensor) -> Tensor:
     return _product("matmul", input, other)
 
 
-@op(NUMBERS + COMPLEX, aliases="minifw.spmm", method=True, out=True, autocast=HALF)
+@op(NUMBERS + COMPLEX, aliases="minifw.spmm minifw.dsmm", method=True, out=True, autocast=HALF)
 def mm(input: Tensor, mat2: Tensor) -> Tensor:
     """The product of two matrices."""
     _check_ranks("mm", input, mat2, (2, 2))

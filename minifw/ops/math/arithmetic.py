@@ -142,6 +142,7 @@ def sub(
 @op(NUMBERS + COMPLEX)
 def rsub(input: Tensor, other: Operand, *, alpha: float = 1) -> Tensor:
     """other - alpha * input."""
+    check_tensors("rsub", input)
     return sub(other, input, alpha=alpha)
 
 

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 class Addmm(Op):
     """x @ weight.T + bias, in one pass, for x with any leading axes."""
 
-    holomorphic = True
+    holomorphic, shown_order = True, ("bias", "x", "weight")
 
     def forward(self, x: Array, weight: Array, bias: Array | None) -> Array:
         rows = kernels.matmul(as_rows(x), weight.T, bias)

@@ -1,0 +1,338 @@
+"""Sparse tensors in coordinate (COO) form. They are built on ops, through their values."""
+
+from __future__ import annotations
+
+import copy
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, Self
+
+from minifw._tensor import Tensor
+from minifw._tensor.printing import format_sparse
+from minifw.autograd.graph import SparseValue, is_tensor, widen
+from minifw.core import devices, dtypes
+from minifw.core.layout import Size, sparse_coo
+from minifw.ops.array.creation import arange, as_tensor, shape_of
+from minifw.ops.array.joining import cat, stack
+from minifw.ops.base.arguments import Dims, axes_of, axis_of, check_numeric, check_same_dtype
+from minifw.ops.base.value_checks import in_range
+from minifw.ops.linalg.sparse_products import SparseMm
+from minifw.ops.registry import op
+
+
+def _of_values(name: str) -> Any:
+    return property(lambda self: getattr(self._entries, name), doc=f"The `{name}` of the values.")
+
+
+def _on_values(name: str) -> Callable[..., Any]:
+    def method(self: SparseTensor, *args: Any, **kwargs: Any) -> SparseTensor:
+        return self._like(getattr(self._entries, name)(*args, **kwargs))
+
+    method.__doc__ = f"`Tensor.{name}`, of the values."
+    return method
+
+
+class SparseTensor(Tensor, SparseValue):
+    """Zeros, with `values[k]` added at the position `indices[:, k]`. See `sparse_coo_tensor`.
+
+    An op that it does not define raises. Its gradient has entries just where it has.
+    """
+
+    _places: Tensor
+    _entries: Tensor
+    _shape: Size
+    _is_coalesced: bool
+
+    def __new__(cls, indices: Tensor, values: Tensor, shape: Any, is_coalesced: bool) -> Any:
+        self = object.__new__(cls)
+        self._places, self._entries, self._shape = indices.to(values.device), values, Size(shape)
+        self._is_coalesced = is_coalesced or len(values) < 2
+        self._view, self._counter = None, values._counter
+        return self
+
+    def _like(self, values: Tensor) -> SparseTensor:
+        if values is self._entries:
+            return self
+        return SparseTensor(self._places, values, self._shape, self._is_coalesced)
+
+    @property
+    def _array(self) -> Any:  # type: ignore[override]
+        raise NotImplementedError("this op does not take a sparse tensor; call its .to_dense()")
+
+    shape = property(lambda self: self._shape, doc="The shape of the dense tensor.")
+    ndim = property(lambda self: len(self._shape), doc="The number of its axes.")
+    is_sparse, layout = True, sparse_coo
+    dtype, device, is_cuda, is_cpu = map(_of_values, ("dtype", "device", "is_cuda", "is_cpu"))
+    is_leaf, grad_fn = map(_of_values, ("is_leaf", "grad_fn"))
+    is_floating_point, is_complex = map(_of_values, ("is_floating_point", "is_complex"))
+    requires_grad = _of_values("requires_grad").setter(lambda self, on: self.requires_grad_(on))
+    to, type_as, cpu, cuda = map(_on_values, ("to", "type_as", "cpu", "cuda"))
+    clone, detach, neg = map(_on_values, ("clone", "detach", "neg"))
+    double, float, half, bfloat16 = map(_on_values, ("double", "float", "half", "bfloat16"))
+    __neg__, data = neg, property(detach)
+
+    def size(self, dim: int | None = None) -> Any:
+        return self._shape if dim is None else self._shape[axis_of("size", dim, self.ndim)]
+
+    def dim(self) -> int:
+        return self.ndim
+
+    def numel(self) -> int:
+        return self._shape.numel()
+
+    def __len__(self) -> int:
+        return self._shape[0]
+
+    def sparse_dim(self) -> int:
+        return len(self._places)
+
+    def _nnz(self) -> int:
+        return len(self._entries)
+
+    def _indices(self) -> Tensor:
+        return self._places
+
+    def _values(self) -> Tensor:
+        return self._entries.detach()
+
+    def indices(self) -> Tensor:
+        """The positions of a coalesced tensor's entries, one in each column."""
+        return self._in_order("indices")._places
+
+    def values(self) -> Tensor:
+        """A coalesced tensor's entries, through which gradients flow."""
+        return self._in_order("values")._entries
+
+    def _in_order(self, op: str) -> Self:
+        if not self._is_coalesced:
+            raise RuntimeError(f"{op}: the tensor is uncoalesced; call .coalesce() first")
+        return self
+
+    def is_coalesced(self) -> bool:
+        """Whether the positions are known to be in order, and each to be named once."""
+        return self._is_coalesced
+
+    def _summed(self, index: tuple[Tensor, ...], *sizes: int) -> Tensor:
+        values = widen(self._entries)
+        return values.new_zeros(*sizes, *values.shape[1:])._add_at(index, values).to(self.dtype)
+
+    def coalesce(self) -> SparseTensor:
+        """The same tensor, with its positions in order and each named once."""
+        if self._is_coalesced:
+            return self
+        sizes = self._shape[: self.sparse_dim()]
+        if sizes.numel() >> 63:  # a flat position would overflow
+            places, owners = self._places.unique(dim=1, return_inverse=True)
+        else:
+            steps = self._places.new_tensor(
+                [[math.prod(sizes[k + 1 :])] for k in range(len(sizes))]
+            )
+            flat, owners = (self._places * steps).sum(0).unique(return_inverse=True)
+            places = flat // steps % self._places.new_tensor(sizes)[:, None]
+        return SparseTensor(places, self._summed((owners,), places.shape[1]), self._shape, True)
+
+    def to_dense(self) -> Any:
+        """The whole tensor."""
+        return self._summed(self._places.unbind(), *self._shape[: self.sparse_dim()])
+
+    def requires_grad_(self, requires_grad: bool = True) -> Self:
+        if requires_grad and not self.requires_grad:
+            # A position that is named twice would get its gradient twice.
+            vars(self).update(vars(self.coalesce().detach()))
+        self._entries.requires_grad_(requires_grad)
+        return self
+
+    @property
+    def grad(self) -> Any:
+        return None if self._entries.grad is None else self._like(self._entries.grad)
+
+    @grad.setter
+    def grad(self, value: Any) -> None:
+        self._entries.grad = value if value is None else value.to_dense()[self._places.unbind()]
+
+    def copy_(self, src: Any, non_blocking: bool = False) -> Self:  # type: ignore[override]
+        """Take the entries of another sparse tensor of the same shape."""
+        if not isinstance(src, SparseTensor) or src.shape != self._shape or self.requires_grad:
+            raise RuntimeError(
+                f"copy_: a sparse {list(self._shape)} takes another, unless it requires grad"
+            )
+        vars(self).update(vars(src.to(self._entries, copy=True)))
+        return self
+
+    def transpose(self, dim0: int, dim1: int) -> SparseTensor:
+        """Swap two sparse axes."""
+        order = list(range(self.ndim))
+        first, second = (axis_of("transpose", dim, self.ndim) for dim in (dim0, dim1))
+        if max(first, second) >= self.sparse_dim():
+            raise RuntimeError(f"transpose: dimension {max(first, second)} is not a sparse one")
+        order[first], order[second] = second, first
+        places = stack([self._places[axis] for axis in order[: self.sparse_dim()]])
+        return SparseTensor(places, self._entries, [self._shape[axis] for axis in order], False)
+
+    def t(self) -> SparseTensor:
+        """The transpose of a matrix."""
+        if self.ndim > 2:
+            raise RuntimeError(f"t: takes at most 2 dimensions, but got shape {list(self._shape)}")
+        return self.transpose(0, -1)
+
+    T = property(t)
+
+    def sum(self, dim: Dims = None, *, dtype: Any = None) -> Any:  # type: ignore[override]
+        """The sum over `dim`, or of everything. It is dense if no sparse axis is left."""
+        axes, count = axes_of("sum", dim, self.ndim), self.sparse_dim()
+        left = [axis for axis in range(count) if axis not in axes]
+        values = self._entries[..., None].sum(
+            [-1, *(1 + k - count for k in axes if k >= count)], dtype=dtype
+        )
+        if not left:
+            return values.sum(0, dtype=dtype)
+        shape = [size for axis, size in enumerate(self._shape) if axis not in axes]
+        return SparseTensor(self._places[left], values, shape, False).coalesce()
+
+    def add(self, other: Any, *, alpha: Any = 1) -> Any:  # type: ignore[override]
+        """The sum with a tensor of the same shape, which is sparse if that is."""
+        if not is_tensor(other) or other.shape != self._shape:
+            raise RuntimeError(f"add: a sparse {list(self._shape)} needs a tensor of that shape")
+        if not isinstance(other, SparseTensor):
+            return self.to_dense().add(other, alpha=alpha)
+        places = cat([self._places, other._places], 1)
+        values = cat([self._entries, other._entries if alpha == 1 else alpha * other._entries])
+        return SparseTensor(places, values, self._shape, False).coalesce()
+
+    def sub(self, other: Any, *, alpha: Any = 1) -> Any:  # type: ignore[override]
+        """`add`, of the negative."""
+        return self.add(other, alpha=-alpha)
+
+    def _at_entries(self, other: Any) -> Any:
+        """The elements of a dense operand that meet the entries."""
+        if not is_tensor(other) or not other.ndim:
+            return other
+        return other.expand(self._shape)[self._places.unbind()]
+
+    def mul(self, other: Any) -> SparseTensor:  # type: ignore[override]
+        """The product with a number, or with a dense tensor that broadcasts to this shape."""
+        return self._like(self._entries * self._at_entries(other))
+
+    def div(self, other: Any) -> SparseTensor:  # type: ignore[override]
+        """Each entry over a number, or over its element of a dense tensor."""
+        return self._like(self._entries / self._at_entries(other))
+
+    __add__ = __radd__ = add  # type: ignore[assignment]
+    __mul__ = __rmul__ = mul  # type: ignore[assignment]
+    __sub__, __truediv__ = sub, div  # type: ignore[assignment]
+
+    def __rsub__(self, other: Any) -> Any:  # type: ignore[override]
+        return -self + other
+
+    def __matmul__(self, other: Any) -> Any:
+        if (
+            self.ndim != 2
+            or self.sparse_dim() != 2
+            or other.ndim not in (1, 2)
+            or len(other) != self._shape[1]
+        ):
+            raise RuntimeError(
+                f"matmul: a sparse matrix multiplies a matrix or a vector, and {list(self._shape)} "
+                f"and {list(other.shape)} cannot be multiplied"
+            )
+        is_sparse = isinstance(other, SparseTensor)
+        check_same_dtype(
+            "matmul", input=self._entries, other=other._entries if is_sparse else other
+        )
+        check_numeric("matmul", self._entries)
+        if is_sparse:
+            return self._times_sparse(other.coalesce())
+        dense = widen(other[:, None] if other.ndim == 1 else other).contiguous()
+        product = SparseMm.apply(widen(self._entries), dense, *self._places.unbind(), len(self))
+        return (product[:, 0] if other.ndim == 1 else product).to(self.dtype)
+
+    def __rmatmul__(self, other: Any) -> Any:
+        return (self.t() @ other.t()).t()
+
+    def _times_sparse(self, other: SparseTensor) -> SparseTensor:
+        """Each entry meets the whole row of the other that its column names."""
+        rows, columns = self._places.unbind()
+        lengths = other._places[0].bincount(minlength=len(other))
+        counts, ends = lengths[columns], lengths.cumsum(0)[columns]
+        mine = arange(len(rows), device=self.device).repeat_interleave(counts)
+        theirs = arange(len(mine), device=self.device) + (ends - counts.cumsum(0))[mine]
+        places = stack([rows[mine], other._places[1][theirs]])
+        values = self._entries[mine] * other._entries[theirs]
+        return SparseTensor(places, values, (len(self), other.shape[1]), False).coalesce()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return SparseTensor, (self._places, self._entries, tuple(self._shape), self._is_coalesced)
+
+    def __deepcopy__(self, memo: dict[Any, Any]) -> Any:
+        return SparseTensor(*copy.deepcopy(self.__reduce__()[1], memo))
+
+    __repr__ = format_sparse
+
+
+@op()
+def sparse_coo_tensor(
+    indices: Any = None,
+    values: Any = None,
+    size: Sequence[int] | None = None,
+    *,
+    dtype: dtypes.dtype | None = None,
+    device: devices.DeviceLike | None = None,
+    requires_grad: bool = False,
+    check_invariants: bool | None = None,
+    is_coalesced: bool | None = None,
+) -> Tensor:
+    """Zeros, with `values[k]` added at `indices[:, k]`. The indices are always checked.
+
+    The size defaults to the least that holds them. A size alone gives a tensor with no entries.
+    """
+    name = "sparse_coo_tensor"
+    if values is None:
+        size = indices if size is None else size
+        indices, values = [[]] * len(size), []
+    values = as_tensor(values, dtype, device)
+    places = as_tensor(indices, dtypes.int64, values.device)
+    if places.ndim != 2 or not len(places) or places.shape[1:] != values.shape[:1]:
+        raise RuntimeError(
+            f"{name}: needs indices [sparse dims, entries] and values [entries, ...], but got "
+            f"{list(places.shape)} and {list(values.shape)}"
+        )
+    if size is None:
+        least = (places.amax(1) + 1).tolist() if len(values) else [0] * len(places)
+        size = *least, *values.shape[1:]
+    shape = shape_of(name, (), size)
+    if len(shape) < len(places) or shape[len(places) :] != values.shape[1:]:
+        raise RuntimeError(
+            f"{name}: size {list(shape)} does not go with {len(places)} sparse dimensions and "
+            f"values {list(values.shape)}"
+        )
+    complaint = f"{name}: index {{}} is out of range for size {list(shape)}"
+    places = stack([in_range(row, 0, n, complaint) for row, n in zip(places, shape, strict=False)])
+    result = SparseTensor(places, values, shape, bool(is_coalesced))
+    return result.requires_grad_() if requires_grad else result
+
+
+@op(home="Tensor", aliases="to_sparse_coo")
+def to_sparse(input: Tensor, sparse_dim: int | None = None, *, layout: Any = sparse_coo) -> Tensor:
+    """The nonzero elements as a sparse tensor; or, with `sparse_dim`, the nonzero slices."""
+    count = input.sparse_dim() or input.ndim if sparse_dim is None else sparse_dim
+    if (
+        layout is not sparse_coo
+        or not 0 < count <= input.ndim
+        or input.sparse_dim() not in (0, count)
+    ):
+        raise RuntimeError(
+            f"to_sparse: cannot make {layout} of {list(input.shape)} with {count} sparse dimensions"
+        )
+    if input.is_sparse:
+        return input
+    places = (input != 0)[..., None].flatten(count).any(-1).nonzero().T.contiguous()
+    return SparseTensor(places, input[places.unbind()], input.shape, True)
+
+
+@op(home="Tensor")
+def sparse_mask(input: Tensor, mask: Tensor) -> Tensor:
+    """The elements of a dense tensor where a sparse one of its shape has entries."""
+    if not isinstance(mask, SparseTensor) or mask.shape != input.shape:
+        raise RuntimeError(f"sparse_mask: the mask must be a sparse tensor {list(input.shape)}")
+    pattern = mask.coalesce()
+    return pattern._like(pattern._at_entries(input))
