@@ -1,6 +1,7 @@
 """Every kernel that the ops call. `dispatch.py` picks the version that runs."""
 
 from minifw.backends.dispatch import fused
+from minifw.backends.reference.bessel import bessel_i
 from minifw.backends.reference.convolution import (
     convolve,
     convolve_input_gradient,
@@ -10,6 +11,7 @@ from minifw.backends.reference.convolution import (
     unfold,
 )
 from minifw.backends.reference.copying import add, add_into, assign, concatenate, copy, reshape
+from minifw.backends.reference.incomplete_gamma import incomplete_gamma
 from minifw.backends.reference.indexing import (
     assign_at,
     checked_index,
@@ -44,15 +46,28 @@ from minifw.backends.reference.reduction import (
     total_of_powers,
 )
 from minifw.backends.reference.resampling import Resizing, resample
-from minifw.backends.reference.special import erf, erfc, erfinv, lgamma, polygamma
+from minifw.backends.reference.special import (
+    erf,
+    erfc,
+    erfcx,
+    erfinv,
+    lgamma,
+    log_ndtr,
+    ndtr,
+    ndtri,
+    polygamma,
+    sinc,
+    zeta,
+)
 
 __all__ = [
     "Resizing", "accumulate", "adam_rows_step", "adam_steps", "add", "add_into", "assign",
-    "assign_at", "batch_norm", "blend", "channel_moments", "checked_index", "cholesky",
+    "assign_at", "batch_norm", "bessel_i", "blend", "channel_moments", "checked_index", "cholesky",
     "concatenate", "convolve", "convolve_input_gradient", "convolve_integers",
-    "convolve_weight_gradient", "copy", "eigh", "erf", "erfc", "erfinv", "fold", "fused",
-    "group_extremes", "lgamma", "matmul", "max_pool", "mean", "moments", "over_spread", "polygamma",
-    "recurrence", "require", "resample", "reshape", "running", "scatter_add", "sgd_steps",
-    "softmax", "solve", "solve_triangular", "spread", "sum_pool", "svd", "take_rows", "total",
-    "total_of_powers", "unfold", "unpool", "unscale_gradients",
+    "convolve_weight_gradient", "copy", "eigh", "erf", "erfc", "erfcx", "erfinv", "fold", "fused",
+    "group_extremes", "incomplete_gamma", "lgamma", "log_ndtr", "matmul", "max_pool", "mean",
+    "moments", "ndtr", "ndtri", "over_spread", "polygamma", "recurrence", "require", "resample",
+    "reshape", "running", "scatter_add", "sgd_steps", "sinc", "softmax", "solve",
+    "solve_triangular", "spread", "sum_pool", "svd", "take_rows", "total", "total_of_powers",
+    "unfold", "unpool", "unscale_gradients", "zeta",
 ]  # fmt: skip

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Callable, Sequence
+from functools import cache, wraps
+from typing import Any
 
 import numpy as np
 
 from minifw.backends.arrays import FLOAT64, Array
 from minifw.backends.dispatch import float32_kernel
-from minifw.backends.pieces import in_pieces
+from minifw.backends.pieces import by_lanes, in_pieces
 
 _FITTED_END = 26.0  # a little further, exp(x²) overflows
 _TAIL_END = 28.0  # erfc is zero there, even in float64
@@ -23,7 +24,23 @@ _BERNOULLI = {
 _ASYMPTOTIC = 10  # from here on, the series in those numbers are good for float64
 
 
-def _polynomial(x: Array, coefficients: Sequence[float]) -> Array:
+def in_float64(function: Callable[..., Array]) -> Callable[..., Array]:
+    """A kernel from a function of float64 arrays of one shape, and then of any settings."""
+
+    @wraps(function)
+    def rounded(*args: Any) -> Array:
+        operands = np.broadcast_arrays(*(arg for arg in args if hasattr(arg, "dtype")))
+
+        def of_parts(*parts: Array) -> Array:
+            wide = (part.astype(FLOAT64, copy=False) for part in parts)
+            return function(*wide, *args[len(parts) :]).astype(parts[0].dtype, copy=False)
+
+        return by_lanes(of_parts, (), *operands)
+
+    return float32_kernel(rounded)
+
+
+def polynomial(x: Array, coefficients: Sequence[float]) -> Array:
     """Horner's rule, with the constant term first in `coefficients`."""
     result = np.full_like(x, coefficients[-1])
     for coefficient in reversed(coefficients[:-1]):
@@ -45,10 +62,16 @@ def _scaled_erfc_polynomial(degree: int) -> list[float]:
     return list(map(float, series.convert(kind=np.polynomial.Polynomial).coef))
 
 
-def _gaussian(x: Array) -> Array:
-    """exp(-x²). As exp would magnify the rounding of x², a part with an exact square goes first."""
+def _gaussian(x: Array, rate: float = 1) -> Array:
+    """exp(-rate·x²). As exp magnifies the rounding of x², a part with an exact square goes first."""
     head = np.rint(x * 64) / 64
-    return np.exp(-head * head) * np.exp((head - x) * (head + x))
+    return np.exp(-rate * head * head) * np.exp(rate * (head - x) * (head + x))
+
+
+def _scaled_erfc(x: Array) -> Array:
+    """exp(x²)·erfc(x), from 0 to `_TAIL_END`."""
+    coefficients = _scaled_erfc_polynomial(22 if x.itemsize == 8 else 10)
+    return polynomial((x - 3) / (x + 3), coefficients) / (1 + 2 * x)
 
 
 @float32_kernel
@@ -56,9 +79,7 @@ def _gaussian(x: Array) -> Array:
 def erfc(x: Array) -> Array:
     """1 - erf(x), with a small relative error in the upper tail too."""
     distance = np.minimum(np.abs(x), _TAIL_END)
-    coefficients = _scaled_erfc_polynomial(22 if x.itemsize == 8 else 10)
-    scaled = _polynomial((distance - 3) / (distance + 3), coefficients)
-    tail = scaled / (1 + 2 * distance) * _gaussian(distance)
+    tail = _scaled_erfc(distance) * _gaussian(distance)
     return np.where(x < 0, 2 - tail, tail)
 
 
@@ -66,7 +87,7 @@ def _erf_near_zero(x: Array) -> Array:
     """The Taylor series, for |x| < 1, where 1 - erfc(x) would cancel."""
     terms = range(18 if x.itemsize == 8 else 11)
     taylor = [_ERF_SLOPE * (-1) ** n / (math.factorial(n) * (2 * n + 1)) for n in terms]
-    return x * _polynomial(x * x, taylor)
+    return x * polynomial(x * x, taylor)
 
 
 @float32_kernel
@@ -92,17 +113,102 @@ def erfinv(x: Array) -> Array:
     return np.copysign(np.where(target == 1, math.inf, y), x)
 
 
-def _zeta(power: int, x: Array) -> Array:
-    """The sum of (x + k) ** -power over k >= 0, for x >= 0; for a power of 1, -digamma(x).
+@in_float64
+def erfcx(x: Array, order: int) -> Array:
+    """That derivative of exp(x²)·erfc(x). They obey f[n + 1] = 2x·f[n] + 2n·f[n - 1].
+
+    This cancels for large x, where it is run backwards instead, on the ratios f[n] / f[n - 1].
+    """
+    distance = np.minimum(np.abs(x), _TAIL_END)
+    central = np.exp(x * x) * (1 - _erf_near_zero(distance))  # the fit is least exact at its end
+    near = np.where(distance < 1, central, _scaled_erfc(distance))
+    near, carried = np.where(x < 0, 2 / _gaussian(distance) - near, near), -_ERF_SLOPE
+    for n in range(1, order + 1):
+        near, carried = 2 * x * near + carried, 2 * n * near
+    start, depth = (4, 30 + order) if order else (12, 10)
+    ratio, far = 0, 1
+    for n in range(depth, 0, -1):
+        ratio = n / (ratio / 2 - x)
+        far = far * ratio if n <= order else far
+    return np.where(x < start, near, far * (_ERF_SLOPE / 2) / (x - ratio / 2))
+
+
+@in_float64
+def ndtr(x: Array) -> Array:
+    """The normal distribution function. Its exponential is spared the rounding of x / √2."""
+    distance = np.minimum(np.abs(x), _TAIL_END * math.sqrt(2))
+    tail = erfcx(distance / math.sqrt(2), 0) / 2 * _gaussian(distance, 0.5)
+    return np.where(x < 0, tail, 1 - tail)
+
+
+@in_float64
+def log_ndtr(x: Array) -> Array:
+    """The logarithm of `ndtr`, also where that is too close to 0 or 1."""
+    lower = np.log(erfcx(-x / math.sqrt(2), 0) / 2) - x / 2 * x
+    return np.where(x < 0, lower, np.log1p(-ndtr(-x)))
+
+
+@in_float64
+def ndtri(p: Array) -> Array:
+    """The inverse of `ndtr`. In the tails, where 2p - 1 rounds, Newton's method on `log_ndtr`."""
+    tail = np.minimum(p, 1 - p)
+    target = np.log(tail)
+    y = np.sqrt(-target - np.log(-4 * math.pi * target) / 2)  # the distance over √2
+    for _ in range(4):
+        scaled = erfcx(y, 0)
+        y = y + (np.log(scaled / 2) - y * y - target) * scaled / _ERF_SLOPE
+    y = np.copysign(np.where(tail == 0, math.inf, y), p - 0.5)
+    return math.sqrt(2) * np.where(tail < 0.02, y, erfinv(2 * p - 1))
+
+
+@in_float64
+def sinc(x: Array, order: int) -> Array:
+    """That derivative of sin(t) / t at t = πx, by t·f[n] + n·f[n - 1] = sin(t + nπ/2)."""
+    whole, t = np.rint(x), math.pi * x
+    angle, sign = math.pi * (x - whole), 1 - 2 * (whole % 2)
+    far = 0
+    for n in range(order + 1):
+        wave = (np.cos if n % 2 else np.sin)(angle) * sign * (-1) ** (n // 2)
+        far = (wave - n * far) / t
+    powers = range(order % 2, 26, 2)
+    taylor = [(-1) ** ((k + order) // 2) / (math.factorial(k) * (k + order + 1)) for k in powers]
+    near = t ** (order % 2) * polynomial(t * t, taylor)
+    return math.pi**order * np.where(whole == 0, near, far)
+
+
+def _zeta_less_integral(power: Any, x: Array) -> Array:
+    """The sum of (x + k) ** -power over k >= 0, less the integral from k = `_ASYMPTOTIC` on.
 
     The first terms are added up, and the Euler-Maclaurin formula gives the rest.
     """
-    order, inverse = power - 1, 1 / (x + _ASYMPTOTIC)
-    series = [number * math.comb(k + order - 1, order) / k for k, number in _BERNOULLI.items()]
-    total = inverse**power * (0.5 + inverse * _polynomial(inverse * inverse, series))
+    inverse, series, factor = 1 / (x + _ASYMPTOTIC), [], power / 2
+    for k, number in _BERNOULLI.items():
+        series.append(number * factor)
+        factor = factor * (power + k - 1) * (power + k) / ((k + 1) * (k + 2))
+    total = inverse**power * (0.5 + inverse * polynomial(inverse * inverse, [*series, 0]))
     for k in reversed(range(_ASYMPTOTIC)):
         total += (1 / (x + k if k else x)) ** power  # adding 0 would lose the sign of a zero
-    return total + (inverse**order / order if order else -np.log(x + _ASYMPTOTIC))
+    return total
+
+
+def _zeta(power: Any, x: Array) -> Array:
+    """The whole of that sum, for x >= 0; for a power of 1, -digamma(x)."""
+    end = x + _ASYMPTOTIC
+    is_digamma = isinstance(power, int) and power == 1
+    integral = -np.log(end) if is_digamma else (1 / end) ** (power - 1) / (power - 1)
+    return _zeta_less_integral(power, x) + integral
+
+
+@in_float64
+def zeta(power: Array, x: Array) -> Array:
+    """Hurwitz's zeta function. The terms of a negative x are those between two positive starts."""
+    bounded = np.minimum(power, 1e16)  # keeps the series finite, where it is multiplied by zero
+    whole, negative = np.floor(x), x < 0
+    below = _zeta(bounded, whole + 1 - x) - _zeta(bounded, 1 - x)
+    total = _zeta(bounded, np.where(negative, x - whole, x))
+    total = total + np.where(negative, (-1.0) ** power * below, 0.0)
+    at_pole = (power == 1) | ((x <= 0) & (x == whole))
+    return np.where(power < 1, math.nan, np.where(at_pole, math.inf, total))
 
 
 @cache
@@ -114,18 +220,16 @@ def _cotangent_derivative(order: int) -> list[float]:
     return list(map(float, series.coef))
 
 
-@float32_kernel
-@in_pieces
+@in_float64
 def polygamma(x: Array, order: int) -> Array:
     """That derivative of digamma. It works in float64, since the terms cancel near a root."""
-    wide = x.astype(FLOAT64, copy=False)
-    negative, fraction = wide < 0, wide - np.rint(wide)
+    negative, fraction = x < 0, x - np.rint(x)
     factorial = math.prod(range(1, order + 1), start=1.0)
-    size = factorial * _zeta(order + 1, np.where(negative, 1 - wide, wide))
-    reflected = -size - _polynomial(1 / np.tan(math.pi * fraction), _cotangent_derivative(order))
+    size = factorial * _zeta(order + 1, np.where(negative, 1 - x, x))
+    reflected = -size - polynomial(1 / np.tan(math.pi * fraction), _cotangent_derivative(order))
     if order == 0:  # its sign differs on the two sides of a pole
         reflected = np.where(fraction == 0, math.nan, reflected)
-    return np.where(negative, reflected, size if order % 2 else -size).astype(x.dtype, copy=False)
+    return np.where(negative, reflected, size if order % 2 else -size)
 
 
 @cache
@@ -143,14 +247,23 @@ def _lgamma_of_small(x: Array, terms: int) -> Array:
     for k in range(2, _ASYMPTOTIC):
         product *= np.where(whole > k, z + k, 1.0)
     steps = np.where(whole == 0, -1.0, 1.0) * np.log(product)
-    return z * _polynomial(z, _lgamma_taylor(terms)) + steps - np.where(whole < 2, np.log1p(z), 0.0)
+    return z * polynomial(z, _lgamma_taylor(terms)) + steps - np.where(whole < 2, np.log1p(z), 0.0)
+
+
+def lgamma_1p(x: Array) -> Array:
+    """log Γ(1 + x) for float64 x >= 0, with a small relative error near 0 too."""
+    return np.where(x < 0.5, x * polynomial(x, _lgamma_taylor(28)) - np.log1p(x), lgamma(1 + x))
+
+
+def stirling_series(x: Array) -> Array:
+    """What Stirling's formula lacks of log Γ(x), for x of at least 10."""
+    series = [number / (k * (k - 1)) for k, number in _BERNOULLI.items()]
+    return polynomial(1 / (x * x), series) / x
 
 
 def _lgamma_of_large(x: Array) -> Array:
-    """Stirling's series."""
-    series = [number / (k * (k - 1)) for k, number in _BERNOULLI.items()]
     constant = (math.log(2 * math.pi) - 1) / 2
-    return (x - 0.5) * (np.log(x) - 1) + constant + _polynomial(1 / (x * x), series) / x
+    return (x - 0.5) * (np.log(x) - 1) + constant + stirling_series(x)
 
 
 @float32_kernel

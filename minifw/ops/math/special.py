@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import operator
 from typing import TYPE_CHECKING
@@ -11,17 +12,21 @@ import numpy as np
 from minifw.autograd.graph import Value
 from minifw.backends import kernels
 from minifw.backends.arrays import Array
-from minifw.core.dtypes import ANY, FLOATS
-from minifw.ops.base.arguments import Operand, check_tensors, number_of
+from minifw.core.dtypes import ANY, FLOATS, NUMBERS
+from minifw.ops.base.arguments import Operand, check_numeric, check_tensors, number_of
 from minifw.ops.base.autocast import FULL_ON_GPU
 from minifw.ops.base.elementwise import Elementwise, binary, choose, unary
-from minifw.ops.math.unary import Analytic, Exp, as_arrays
+from minifw.ops.math.unary import Analytic, Exp, Log, as_arrays
 from minifw.ops.registry import elementwise_op, op
 
 if TYPE_CHECKING:
     from minifw._tensor import Tensor
 
 _ERF_SLOPE = 2 / math.sqrt(math.pi)
+_LOG_PI = math.log(math.pi)
+
+# Declares a function of each element that only `special` has.
+special_op = functools.partial(op, ANY, home="special", out=True, elementwise=True)
 
 
 class Erf(Analytic):
@@ -50,6 +55,20 @@ class Erfc(Analytic):
 def erfc(input: Tensor) -> Tensor:
     """1 - erf(x), accurate for large x."""
     return unary(Erfc, input)
+
+
+class Erfcx(Analytic):
+    def forward(self, x: Array, order: int) -> Array:
+        return kernels.erfcx(x, order)
+
+    def backward(self, grad: Value, x: Value, order: int) -> Value:
+        return grad * Erfcx.on(x, order + 1)
+
+
+@special_op()
+def erfcx(input: Tensor) -> Tensor:
+    """exp(x²)·erfc(x), also where the first would overflow."""
+    return unary(Erfcx, input, 0)
 
 
 class Erfinv(Analytic):
@@ -112,6 +131,54 @@ def polygamma_method(input: Tensor, n: int) -> Tensor:
     return polygamma(n, input)
 
 
+class Mvlgamma(Analytic):
+    def forward(self, x: Array, p: int) -> Array:
+        return sum(kernels.lgamma(x - k / 2) for k in range(p)) + p * (p - 1) / 4 * _LOG_PI
+
+    def backward(self, grad: Value, x: Value, p: int) -> Value:
+        return grad * sum(Polygamma.on(x - k / 2, 0) for k in range(p))
+
+
+@elementwise_op(NUMBERS, aliases="special.multigammaln")
+def mvlgamma(input: Tensor, p: int) -> Tensor:
+    """The logarithm of the gamma function of dimension p, for elements above (p - 1) / 2."""
+    check_numeric("mvlgamma", input)
+    if operator.index(p) < 1:
+        raise RuntimeError(f"mvlgamma: the dimension p must be at least 1, but is {p}")
+    return unary(Mvlgamma, input, int(p))
+
+
+class Zeta(Analytic):
+    def forward(self, x: Array, q: Array) -> Array:
+        return kernels.zeta(*as_arrays(x, q))
+
+    def backward_x(self, grad: Value) -> Value:
+        raise NotImplementedError("zeta: has no derivative for its first argument; detach that")
+
+    def backward_q(self, grad: Value, x: Value, q: Value) -> Value:
+        return grad * -x * Zeta.on(x + 1, q)
+
+
+@special_op()
+def zeta(input: Operand, other: Operand) -> Tensor:
+    """Hurwitz's zeta function: the sum of (other + k) ** -input over k = 0, 1, 2, ..."""
+    return binary(Zeta, input, other)
+
+
+class Sinc(Analytic):
+    def forward(self, x: Array, order: int) -> Array:
+        return kernels.sinc(x, order)
+
+    def backward(self, grad: Value, x: Value, order: int) -> Value:
+        return grad * Sinc.on(x, order + 1)
+
+
+@elementwise_op(ANY, aliases="special.sinc")
+def sinc(input: Tensor) -> Tensor:
+    """sin(πx) / (πx), which is 1 at 0."""
+    return unary(Sinc, input, 0)
+
+
 class Logit(Analytic):
     def forward(self, x: Array, eps: float | None) -> Array:
         if eps is not None:
@@ -149,6 +216,39 @@ def xlogy(input: Operand, other: Operand) -> Tensor:
     return binary(Xlogy, input, other)
 
 
+class Xlog1py(Analytic):
+    def forward(self, x: Array, y: Array) -> Array:
+        x, y = as_arrays(x, y)
+        return np.where((x == 0) & (y == y), 0, x * np.log1p(y))
+
+    def backward_x(self, grad: Value, x: Value, y: Value) -> Value:
+        return choose((x == 0) & (y <= -1), 0, Xlog1py.on(grad, y))
+
+    def backward_y(self, grad: Value, x: Value, y: Value) -> Value:
+        # Where x is 0 the result is 0 for every y, so that is no place for 0 / 0.
+        return grad * x / choose((x == 0) & (y == -1), 1, 1 + y)
+
+
+@special_op()
+def xlog1py(input: Operand, other: Operand) -> Tensor:
+    """input * log1p(other), or 0 where input is 0 and other is not NaN."""
+    return binary(Xlog1py, input, other)
+
+
+class Entr(Analytic):
+    def forward(self, x: Array) -> Array:
+        return np.where(x < 0, -math.inf, np.where(x == 0, 0, -x * np.log(x)))
+
+    def backward(self, grad: Value, x: Value) -> Value:
+        return grad * (-1 - Log.on(x))
+
+
+@special_op()
+def entr(input: Tensor) -> Tensor:
+    """-x·log(x), a term of an entropy. It is 0 at 0, and -inf below."""
+    return unary(Entr, input)
+
+
 class Logaddexp(Elementwise):
     accepts = FLOATS
 
@@ -174,3 +274,23 @@ def logaddexp(input: Tensor, other: Tensor) -> Tensor:
     """log(exp(input) + exp(other)), with no overflow in the exponentials."""
     check_tensors("logaddexp", input, other)
     return binary(Logaddexp, input, other)
+
+
+class Logaddexp2(Elementwise):
+    accepts = FLOATS
+
+    def forward(self, x: Array, y: Array) -> Array:
+        return np.logaddexp2(x, y)
+
+    def backward_x(self, grad: Value, x: Value, y: Value) -> Value:
+        return grad * _softmax_share((x - y) * math.log(2), 0)
+
+    def backward_y(self, grad: Value, x: Value, y: Value) -> Value:
+        return grad * _softmax_share((y - x) * math.log(2), 0)
+
+
+@elementwise_op(FLOATS, in_place=False)
+def logaddexp2(input: Tensor, other: Tensor) -> Tensor:
+    """log2(2 ** input + 2 ** other), with no overflow in the powers."""
+    check_tensors("logaddexp2", input, other)
+    return binary(Logaddexp2, input, other)
