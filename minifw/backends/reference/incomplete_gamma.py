@@ -31,7 +31,7 @@ def _beyond_linear(u: Array, expm1: Array) -> Array:
 
 
 def _front(a: Array, x: Array) -> Array:
-    """x^a·exp(-x) / Γ(a). For a large a, the leading terms of Stirling's formula cancel on paper."""
+    """x^a·exp(-x) / Γ(a). For large a, the leading terms of Stirling's formula cancel on paper."""
     excess = (x - a) / a
     logarithm = np.where(excess > -0.5, np.log1p(excess), np.log(x / a))
     large = np.log(a / (2 * math.pi)) / 2 - a * _beyond_linear(logarithm, excess)

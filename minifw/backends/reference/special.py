@@ -40,7 +40,7 @@ def in_float64(function: Callable[..., Array]) -> Callable[..., Array]:
     return float32_kernel(rounded)
 
 
-def polynomial(x: Array, coefficients: Sequence[float]) -> Array:
+def polynomial(x: Array, coefficients: Sequence[Any]) -> Array:
     """Horner's rule, with the constant term first in `coefficients`."""
     result = np.full_like(x, coefficients[-1])
     for coefficient in reversed(coefficients[:-1]):
@@ -63,7 +63,7 @@ def _scaled_erfc_polynomial(degree: int) -> list[float]:
 
 
 def _gaussian(x: Array, rate: float = 1) -> Array:
-    """exp(-rate·x²). As exp magnifies the rounding of x², a part with an exact square goes first."""
+    """exp(-rate·x²). As exp magnifies the rounding of x², a part whose square is exact leads."""
     head = np.rint(x * 64) / 64
     return np.exp(-rate * head * head) * np.exp(rate * (head - x) * (head + x))
 
@@ -176,8 +176,8 @@ def sinc(x: Array, order: int) -> Array:
     return math.pi**order * np.where(whole == 0, near, far)
 
 
-def _zeta_less_integral(power: Any, x: Array) -> Array:
-    """The sum of (x + k) ** -power over k >= 0, less the integral from k = `_ASYMPTOTIC` on.
+def _zeta(power: Any, x: Array) -> Array:
+    """The sum of (x + k) ** -power over k >= 0, for x >= 0; for a power of 1, -digamma(x).
 
     The first terms are added up, and the Euler-Maclaurin formula gives the rest.
     """
@@ -188,15 +188,9 @@ def _zeta_less_integral(power: Any, x: Array) -> Array:
     total = inverse**power * (0.5 + inverse * polynomial(inverse * inverse, [*series, 0]))
     for k in reversed(range(_ASYMPTOTIC)):
         total += (1 / (x + k if k else x)) ** power  # adding 0 would lose the sign of a zero
-    return total
-
-
-def _zeta(power: Any, x: Array) -> Array:
-    """The whole of that sum, for x >= 0; for a power of 1, -digamma(x)."""
-    end = x + _ASYMPTOTIC
-    is_digamma = isinstance(power, int) and power == 1
-    integral = -np.log(end) if is_digamma else (1 / end) ** (power - 1) / (power - 1)
-    return _zeta_less_integral(power, x) + integral
+    if isinstance(power, int) and power == 1:
+        return total - np.log(x + _ASYMPTOTIC)
+    return total + inverse ** (power - 1) / (power - 1)
 
 
 @in_float64

@@ -12,7 +12,7 @@ from minifw.backends.arrays import Array, Shape
 from minifw.core.dtypes import ANY
 from minifw.core.layout import Size
 from minifw.ops.array.reshaping import View
-from minifw.ops.base.arguments import Ints, array_of, common_shape, ints_of
+from minifw.ops.base.arguments import Ints, array_of, common_shape, ints_of, stretches_to
 from minifw.ops.registry import op
 
 if TYPE_CHECKING:
@@ -55,6 +55,22 @@ def expand_as(input: Tensor, other: Tensor) -> Tensor:
 def broadcast_to(input: Tensor, size: Sequence[int]) -> Tensor:
     """The same as `expand`."""
     return expand(input, size)
+
+
+@op(ANY, home="Tensor")
+def sum_to_size(input: Tensor, *size: Any) -> Tensor:
+    """The sums over the axes along which that size would be stretched to this tensor's."""
+    shape = ints_of("sum_to_size", size)
+    if not stretches_to(shape, input.shape):
+        raise RuntimeError(f"sum_to_size: {list(shape)} does not expand to {list(input.shape)}")
+    axes = [k for k in range(-input.ndim, 0) if k < -len(shape) or shape[k] != input.shape[k]]
+    return input.sum(axes).reshape(shape) if axes else input
+
+
+@op(method=True)
+def is_same_size(input: Tensor, other: Tensor) -> bool:
+    """Whether the two have one shape."""
+    return array_of("is_same_size", input).shape == array_of("is_same_size", other).shape
 
 
 @op()

@@ -3,19 +3,24 @@
 from __future__ import annotations
 
 import operator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Unpack
+
+import numpy as np
 
 from minifw.autograd.graph import Value, constant
 from minifw.autograd.op import ViewOp
 from minifw.autograd.scatter import Scatter
 from minifw.backends import arrays
 from minifw.backends.arrays import Array
+from minifw.core import dtypes
 from minifw.core.dtypes import ANY, NUMBERS
+from minifw.ops.array.combinations import runs
 from minifw.ops.array.conversion import clone
+from minifw.ops.array.creation import Options, create, shape_of
 from minifw.ops.array.filling import copy_
 from minifw.ops.array.indexing import ALL, Slice, steps
 from minifw.ops.array.reshaping import movedim
-from minifw.ops.base.arguments import array_of, axes_of, check_numeric
+from minifw.ops.base.arguments import Operand, array_of, axes_of, check_numeric
 from minifw.ops.base.autocast import FULL_ON_CPU
 from minifw.ops.base.elementwise import Where
 from minifw.ops.registry import op
@@ -76,6 +81,23 @@ def diagflat(input: Tensor, offset: int = 0) -> Tensor:
     return diag_embed(input.reshape(size), offset)
 
 
+@op(home="Tensor")
+def fill_diagonal_(input: Tensor, fill_value: Operand, wrap: bool = False) -> Tensor:
+    """Fill the elements whose indices are all equal.
+
+    With `wrap`, the diagonal of a tall matrix leaves out one row and then starts again.
+    """
+    if input.ndim < 2 or (input.ndim > 2 and len(set(input.shape)) > 1):
+        raise RuntimeError(
+            f"fill_diagonal_: needs a matrix, or more axes of one size, but got {list(input.shape)}"
+        )
+    for part in input.tensor_split(range(0, len(input), input.shape[1] + 1)) if wrap else [input]:
+        while part.ndim > 1:
+            part = Diagonal.apply(part)
+        part.fill_(fill_value)
+    return input
+
+
 @op(NUMBERS, method=True, autocast=FULL_ON_CPU)
 def trace(input: Tensor) -> Tensor:
     """The sum of a matrix's diagonal."""
@@ -103,3 +125,30 @@ def tril(input: Tensor, diagonal: int = 0) -> Tensor:
 def triu(input: Tensor, diagonal: int = 0) -> Tensor:
     """The matrices in the last two axes, with zeros below a diagonal."""
     return Where.apply(0, input, _at_or_below("triu", input, diagonal - 1))
+
+
+def _indices_of(op: str, row: int, col: int, first: int, last: int, options: Options) -> Tensor:
+    """The rows and columns of the elements from one diagonal to another."""
+    shape_of(op, (row, col))
+    rows = np.arange(row)
+    starts = np.clip(rows + operator.index(first), 0, col)
+    counts = np.maximum(np.clip(rows + operator.index(last) + 1, 0, col) - starts, 0)
+
+    def build(xp: Any, dtype: dtypes.dtype) -> Array:
+        if dtype not in (dtypes.int64, dtypes.int32):
+            raise RuntimeError(f"{op}: dtype must be int64 or int32, but is {dtype._name}")
+        return xp.asarray(np.stack([rows.repeat(counts), runs(starts, counts)]), dtype._numpy)
+
+    return create(op, build, options, dtypes.int64)
+
+
+@op()
+def tril_indices(row: int, col: int, offset: int = 0, **options: Unpack[Options]) -> Tensor:
+    """The rows, and under them the columns, of the elements that `tril` keeps."""
+    return _indices_of("tril_indices", row, col, -row, offset, options)
+
+
+@op()
+def triu_indices(row: int, col: int, offset: int = 0, **options: Unpack[Options]) -> Tensor:
+    """The rows, and under them the columns, of the elements that `triu` keeps."""
+    return _indices_of("triu_indices", row, col, offset, col, options)

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import math
 from typing import TYPE_CHECKING, Any
 
 from minifw.autograd.graph import constant
-from minifw.core.dtypes import ANY
+from minifw.core.dtypes import ANY, INTEGERS
 from minifw.ops.array.broadcasting import expand
 from minifw.ops.array.indexing import ALL, Index, positions_in
 from minifw.ops.array.reshaping import View
-from minifw.ops.base.arguments import array_of, axis_of, common_shape
+from minifw.ops.base.arguments import Ints, array_of, axis_of, common_shape, ints_of
 from minifw.ops.registry import op
 
 if TYPE_CHECKING:
@@ -27,6 +28,19 @@ def take(input: Tensor, index: Tensor) -> Tensor:
     flat = as_vector("take", input)
     positions = positions_in("take", as_vector("take", index), flat, 0, negative=True)
     return View.apply(Index.apply(flat, positions), index._array.shape)
+
+
+@op(INTEGERS)
+def unravel_index(indices: Tensor, shape: Ints) -> tuple[Tensor, ...]:
+    """The coordinates in a tensor of that shape of positions in its flattened form."""
+    array, sizes = array_of("unravel_index", indices), ints_of("unravel_index", (shape,))
+    if array.dtype.kind not in "iu" or min(sizes, default=1) < (1 if array.size else 0):
+        raise ValueError(
+            "unravel_index: needs integers and a shape that holds them, but got "
+            f"{array.dtype} and {list(sizes)}"
+        )
+    flat, sizes = indices.long(), tuple(size or 1 for size in sizes)
+    return tuple(flat // math.prod(sizes[k + 1 :]) % size for k, size in enumerate(sizes))
 
 
 @op(ANY, method=True, out=True)

@@ -159,3 +159,9 @@ def _repeated_positions(repeats: Tensor, size: int, total: int | None) -> Tensor
 def _owners(counts: Array, total: int) -> Array:
     """For each of `total` places, which of the runs with those lengths it lies in."""
     return np.searchsorted(np.cumsum(counts), arrays.namespace(counts).arange(total), side="right")
+
+
+@op(home="Tensor", aliases="swapdims_")
+def swapaxes_(input: Tensor, axis0: int, axis1: int) -> Tensor:
+    """`swapaxes`, in place."""
+    return input.transpose_(axis0, axis1)

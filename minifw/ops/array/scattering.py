@@ -17,13 +17,14 @@ from minifw.backends.arrays import Array, Shape
 from minifw.core import dtypes
 from minifw.core.dtypes import ANY
 from minifw.ops.array.conversion import clone, detach
-from minifw.ops.array.gathering import index_along, positions_along
+from minifw.ops.array.gathering import as_vector, index_along, positions_along, unravel_index
 from minifw.ops.array.indexing import ALL, Index, positions_in, steps, write_at
 from minifw.ops.array.joining import cat
 from minifw.ops.array.padding import pad
 from minifw.ops.base.arguments import Operand, array_of, axis_of, check_same_dtype, check_tensors
 from minifw.ops.base.autocast import WIDEST_ON_CPU, WIDEST_ON_GPU
 from minifw.ops.base.elementwise import Where, choose
+from minifw.ops.base.value_checks import in_range
 from minifw.ops.base.writing import AddAt, Assign, add_at, scalar_for, write
 from minifw.ops.registry import op
 
@@ -283,6 +284,43 @@ def index_add(
 
 
 @op(home="Tensor")
+def index_reduce_(
+    input: Tensor,
+    dim: int,
+    index: Tensor,
+    source: Tensor,
+    reduce: str,
+    *,
+    include_self: bool = True,
+) -> Tensor:
+    """Combine the k-th slice of `source` with slice `index[k]`, by prod, mean, amax or amin.
+
+    The old slice takes part if `include_self`. One that gets nothing stays as it is.
+    """
+    if reduce not in ("prod", "mean", "amax", "amin"):
+        raise RuntimeError(f"index_reduce: reduce must be prod, mean, amax or amin, not {reduce!r}")
+    places = _slices("index_reduce", input, dim, index)
+    values = _slices_of("index_reduce", input, places, source)
+    _reduce_at("index_reduce_", _with_axis(input), places, values, reduce, include_self)
+    return input
+
+
+@op(ANY, method=True, out=True)
+def index_reduce(
+    input: Tensor,
+    dim: int,
+    index: Tensor,
+    source: Tensor,
+    reduce: str,
+    *,
+    include_self: bool = True,
+) -> Tensor:
+    """`index_reduce_` on a copy."""
+    copy = _copy("index_reduce", input)
+    return index_reduce_(copy, dim, index, source, reduce, include_self=include_self)
+
+
+@op(home="Tensor")
 def index_copy_(input: Tensor, dim: int, index: Tensor, source: Tensor) -> Tensor:
     """Copy the k-th slice of `source` along `dim` to slice `index[k]`."""
     places = _slices("index_copy", input, dim, index)
@@ -341,3 +379,26 @@ def index_put(
 ) -> Tensor:
     """`index_put_` on a copy."""
     return index_put_(_copy("index_put", input), indices, values, accumulate)
+
+
+@op(home="Tensor")
+def put_(input: Tensor, index: Tensor, source: Tensor, accumulate: bool = False) -> Tensor:
+    """Write, or with `accumulate` add, the values at positions in the flattened input."""
+    flat, values = as_vector("put", index), as_vector("put", _source("put", input, source))
+    if flat.dtype is not dtypes.int64 or len(flat) != len(values):
+        error = IndexError if flat.dtype is dtypes.int64 else RuntimeError
+        raise error(
+            f"put: needs an int64 position for each of {len(values)} values, but got "
+            f"{flat.dtype._name} {list(index.shape)}"
+        )
+    target, size = _with_axis(input), input.numel()
+    flat = in_range(flat, -size, size, f"put: index {{}} is out of range for {size} elements")
+    places = unravel_index(flat.to(input.device), target.shape)
+    write("put_", AddAt if accumulate else Assign, target, values, *places)
+    return input
+
+
+@op(ANY, method=True)
+def put(input: Tensor, index: Tensor, source: Tensor, accumulate: bool = False) -> Tensor:
+    """`put_` on a copy."""
+    return put_(_copy("put", input), index, source, accumulate)

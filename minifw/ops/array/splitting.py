@@ -19,9 +19,10 @@ from minifw.backends import arrays
 from minifw.backends.arrays import Array
 from minifw.core import dtypes
 from minifw.core.dtypes import ANY
+from minifw.core.layout import contiguous_format
 from minifw.ops.array.indexing import ALL, Slice, steps
 from minifw.ops.array.reshaping import movedim
-from minifw.ops.base.arguments import array_of, axis_of, ints_of
+from minifw.ops.base.arguments import Ints, array_of, axis_of, ints_of
 from minifw.ops.registry import op
 
 if TYPE_CHECKING:
@@ -61,6 +62,12 @@ def narrow(input: Tensor, dim: int, start: int, length: int) -> Tensor:
     return _along(input, axis, slice(first, first + length))
 
 
+@op(method=True, out=True)
+def narrow_copy(input: Tensor, dim: int, start: int, length: int) -> Tensor:
+    """A contiguous copy of what `narrow` gives."""
+    return narrow(input, dim, start, length).clone(memory_format=contiguous_format)
+
+
 @op(ANY, method=True)
 def unbind(input: Tensor, dim: int = 0) -> tuple[Tensor, ...]:
     """The views at each position along `dim`."""
@@ -87,7 +94,19 @@ def split(
     )
 
 
-@op(ANY, method=True)
+@op(method=True)
+def split_with_sizes(input: Tensor, split_sizes: Sequence[int], dim: int = 0) -> tuple[Tensor, ...]:
+    """`split` into parts of the listed sizes."""
+    return split(input, ints_of("split_with_sizes", split_sizes), dim)
+
+
+@op(method=True)
+def unsafe_split(input: Tensor, split_size: int, dim: int = 0) -> tuple[Tensor, ...]:
+    """The same as `split`: the checks on writes to views stay on."""
+    return split(input, split_size, dim)
+
+
+@op(ANY, aliases="unsafe_chunk", method=True)
 def chunk(input: Tensor, chunks: int, dim: int = 0) -> tuple[Tensor, ...]:
     """At most `chunks` views of equal size; the last may be shorter."""
     size = _axis_and_size("chunk", input, dim)[1]
@@ -116,6 +135,35 @@ def tensor_split(
         cuts = [k * least + min(k, longer) for k in range(1, cuts)]
     bounds = itertools.pairwise((0, *ints_of("tensor_split", cuts), size))
     return tuple(_along(input, axis, slice(start, end)) for start, end in bounds)
+
+
+def _split_evenly(op: str, input: Tensor, cuts: Ints, axis: int, ndim: int) -> tuple[Tensor, ...]:
+    if array_of(op, input).ndim < ndim:
+        raise RuntimeError(f"{op}: needs at least {ndim} dimensions, but got {list(input.shape)}")
+    if not isinstance(cuts, Sequence) and (cuts <= 0 or input.shape[axis] % cuts):
+        raise RuntimeError(
+            f"{op}: cannot split dimension {axis} of {list(input.shape)} into {cuts} equal parts"
+        )
+    return tensor_split(input, cuts, axis)
+
+
+@op(method=True)
+def hsplit(input: Tensor, indices_or_sections: Ints) -> tuple[Tensor, ...]:
+    """Views along axis 1, or along a vector: so many equal parts, or those between positions."""
+    axis = int(array_of("hsplit", input).ndim > 1)
+    return _split_evenly("hsplit", input, indices_or_sections, axis, 1)
+
+
+@op(method=True)
+def vsplit(input: Tensor, indices_or_sections: Ints) -> tuple[Tensor, ...]:
+    """Like `hsplit`, along axis 0."""
+    return _split_evenly("vsplit", input, indices_or_sections, 0, 2)
+
+
+@op(method=True)
+def dsplit(input: Tensor, indices_or_sections: Ints) -> tuple[Tensor, ...]:
+    """Like `hsplit`, along axis 2."""
+    return _split_evenly("dsplit", input, indices_or_sections, 2, 3)
 
 
 class SlidingWindows(ViewOp):

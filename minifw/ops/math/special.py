@@ -13,10 +13,16 @@ from minifw.autograd.graph import Value
 from minifw.backends import kernels
 from minifw.backends.arrays import Array
 from minifw.core.dtypes import ANY, FLOATS, NUMBERS
-from minifw.ops.base.arguments import Operand, check_numeric, check_tensors, number_of
+from minifw.ops.base.arguments import (
+    Operand,
+    check_numeric,
+    check_same_dtype,
+    check_tensors,
+    number_of,
+)
 from minifw.ops.base.autocast import FULL_ON_GPU
 from minifw.ops.base.elementwise import Elementwise, binary, choose, unary
-from minifw.ops.math.unary import Analytic, Exp, Log, as_arrays
+from minifw.ops.math.unary import Analytic, Exp, Log, Zeros, as_arrays
 from minifw.ops.registry import elementwise_op, op
 
 if TYPE_CHECKING:
@@ -177,6 +183,24 @@ class Sinc(Analytic):
 def sinc(input: Tensor) -> Tensor:
     """sin(πx) / (πx), which is 1 at 0."""
     return unary(Sinc, input, 0)
+
+
+class Heaviside(Elementwise):
+    def forward(self, x: Array, y: Array) -> Array:
+        return np.where(x == 0, y, (x > 0).astype(y.dtype))
+
+    def backward_x(self, grad: Value) -> Value:
+        return Zeros.on(grad)
+
+    def backward_y(self, grad: Value, x: Value) -> Value:
+        return choose(x == 0, grad, 0)
+
+
+@elementwise_op(ANY)
+def heaviside(input: Tensor, values: Tensor) -> Tensor:
+    """The step function: 1 above zero, 0 below, and `values` at zero."""
+    check_same_dtype("heaviside", input=input, values=values)
+    return binary(Heaviside, input, values)
 
 
 class Logit(Analytic):

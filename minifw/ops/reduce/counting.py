@@ -14,10 +14,13 @@ from minifw.backends import arrays
 from minifw.backends.arrays import Array
 from minifw.core import dtypes
 from minifw.core.dtypes import ANY, INTEGERS
-from minifw.ops.array.indexing import ALL, Index
+from minifw.ops.array.gathering import take_along
+from minifw.ops.array.indexing import ALL, Index, steps
 from minifw.ops.base.arguments import array_of, axis_of
 from minifw.ops.base.casting import cast
 from minifw.ops.base.writing import add_at
+from minifw.ops.reduce.reductions import nonempty_axes
+from minifw.ops.reduce.sorting import Found, found_at
 from minifw.ops.registry import op
 
 if TYPE_CHECKING:
@@ -80,6 +83,19 @@ def unique_consecutive(
 ) -> Any:
     """Like `unique`, but it merges only neighbours, and does not sort."""
     return _distinct("unique_consecutive", input, dim, False, return_inverse, return_counts)
+
+
+@op(ANY, method=True, out=True)
+def mode(input: Tensor, dim: int = -1, keepdim: bool = False) -> Found:
+    """The most frequent value along `dim`, or the smallest of those, and its last position."""
+    axes = nonempty_axes("mode", input, dim)
+    if not axes:
+        return found_at(input, 0, input.new_zeros((), dtype=dtypes.int64), keepdim)
+    ordered, order = input.detach().movedim(dim, -1).sort()
+    ranks = steps(input, order.shape[-1])
+    run_starts = (ranks * (ordered != ordered.roll(1, -1))).cummax(-1).values
+    last = take_along(order, input.ndim - 1, (ranks - run_starts).argmax(-1, keepdim=True))
+    return found_at(input, axes[0], last.movedim(-1, dim), keepdim)
 
 
 @op(INTEGERS, method=True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,9 +12,11 @@ from minifw.autograd.op import Op
 from minifw.backends import arrays
 from minifw.backends.arrays import Array
 from minifw.core import dtypes
-from minifw.core.dtypes import NUMBERS
+from minifw.core.dtypes import ANY, NUMBERS
 from minifw.ops.array.conversion import result_type
-from minifw.ops.array.gathering import take_along
+from minifw.ops.array.gathering import as_vector, take_along, unravel_index
+from minifw.ops.array.indexing import steps
+from minifw.ops.array.joining import stack
 from minifw.ops.base.arguments import Operand, array_of, number_of
 from minifw.ops.base.casting import cast
 from minifw.ops.base.promotion import as_operand, common_dtype, convert, scalar_tensor
@@ -106,6 +109,19 @@ def bucketize(
     if array_of("bucketize", boundaries).ndim != 1:
         raise RuntimeError(f"bucketize: boundaries must be a vector, not {list(boundaries.shape)}")
     return _search("bucketize", boundaries, input, right, out_int32, out)
+
+
+@op(ANY, method=True, out=True)
+def nonzero_static(input: Tensor, *, size: int, fill_value: int = -1) -> Tensor:
+    """`nonzero`, cut or padded to `size` rows, so that the host need not wait for their number."""
+    flat = as_vector("nonzero_static", input)
+    if operator.index(size) < 0:
+        raise RuntimeError(f"nonzero_static: size must not be negative, but is {size}")
+    if not input.ndim or not len(flat):
+        return input.new_full((size, input.ndim), fill_value, dtype=dtypes.int64)
+    found = Searchsorted.apply((flat != 0).cumsum(0), steps(input, size), True)
+    rows = stack(unravel_index(found, input.shape), 1)
+    return rows.masked_fill(found[:, None] == len(flat), fill_value)
 
 
 class Isin(Op):

@@ -15,7 +15,7 @@ from minifw.ops.array.gathering import take_along
 from minifw.ops.array.indexing import ALL
 from minifw.ops.base.arguments import array_of, axis_of
 from minifw.ops.math.clamping import maximum, minimum
-from minifw.ops.reduce.reductions import Amax, Amin, nonempty_axes
+from minifw.ops.reduce.reductions import Amax, Amin, amax, amin, nonempty_axes
 from minifw.ops.registry import op
 
 if TYPE_CHECKING:
@@ -85,6 +85,20 @@ def min(input: Tensor, dim: Any = None, keepdim: bool = False) -> Any:
     return _extreme("min", input, dim, keepdim)
 
 
+class Extremes(NamedTuple):
+    """What `aminmax` gives."""
+
+    min: Tensor
+    max: Tensor
+
+
+@op(ANY, method=True, out=True)
+def aminmax(input: Tensor, *, dim: int | None = None, keepdim: bool = False) -> Extremes:
+    """The smallest and the largest value along `dim`, or of everything."""
+    nonempty_axes("aminmax", input, dim)
+    return Extremes(amin(input, dim, keepdim), amax(input, dim, keepdim))
+
+
 def _order(x: Array, axis: int, descending: bool) -> Array:
     if not descending:
         return np.argsort(widen(x), axis, kind="stable")
@@ -125,6 +139,12 @@ def sort(input: Tensor, dim: int = -1, descending: bool = False, *, stable: bool
     """The values in order along `dim`, and where each came from."""
     indices = argsort(input, dim, descending)
     return Found(take_along(input, axis_of("sort", dim, input.ndim), indices), indices)
+
+
+@op(ANY, method=True, out=True)
+def msort(input: Tensor) -> Tensor:
+    """The values in order along the first axis."""
+    return sort(input, 0).values
 
 
 @op(ANY, method=True, out=True)
