@@ -35,7 +35,9 @@ def in_float64(function: Callable[..., Array]) -> Callable[..., Array]:
             wide = (part.astype(FLOAT64, copy=False) for part in parts)
             return function(*wide, *args[len(parts) :]).astype(parts[0].dtype, copy=False)
 
-        return by_lanes(of_parts, (), *operands)
+        result = by_lanes(of_parts, (), *operands)
+        # The result follows the first operand, whose stretched axes say nothing about a layout.
+        return result if args[0].shape == result.shape else result.copy("C")
 
     return float32_kernel(rounded)
 

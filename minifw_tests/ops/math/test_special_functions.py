@@ -82,3 +82,7 @@ def test_a_derivative_that_is_missing_is_an_error(leaf, name):
     result = getattr(fw.special, name)(leaf(2.0), leaf(3.0))
     with pytest.raises(NotImplementedError, match="first argument"):
         result.backward()
+
+
+def test_a_large_broadcast_result_is_contiguous():
+    assert fw.special.zeta(fw.full((200, 1), 2.0), fw.ones(200, 200)).is_contiguous()
