@@ -119,6 +119,9 @@ from minifw.ops.base.arguments import Dims
 from minifw.ops.base.arguments import Ints
 from minifw.ops.base.arguments import Operand
 from minifw.ops.linalg.solving import SlogdetResult
+from minifw.ops.math.exponents import Parts
+from minifw.ops.reduce.histograms import Histogram
+from minifw.ops.reduce.sorting import Extremes
 from minifw.ops.reduce.sorting import Found
 from minifw.random import Generator as Generator
 from minifw.random import Generator as _Generator
@@ -139,78 +142,87 @@ __all__ = [
     "BFloat16Tensor", "BoolTensor", "ByteTensor", "CharTensor", "DoubleTensor", "FloatTensor",
     "Generator", "GradScaler", "HalfTensor", "IntTensor", "LongTensor", "SelectedRows",
     "ShortTensor", "Size", "Tensor", "TypedStorage", "UntypedStorage", "abs", "abs_", "absolute",
-    "absolute_", "accelerator", "acos", "acos_", "acosh", "acosh_", "add", "add_", "addcdiv",
-    "addcdiv_", "addcmul", "addcmul_", "addmm", "addmm_", "addmv", "addmv_", "adjoint", "all",
-    "allclose", "amax", "amin", "amp", "angle", "any", "arange", "arccos", "arccos_", "arccosh",
-    "arccosh_", "arcsin", "arcsin_", "arcsinh", "arcsinh_", "arctan", "arctan2", "arctan2_",
-    "arctan_", "arctanh", "arctanh_", "are_deterministic_algorithms_enabled", "argmax", "argmin",
-    "argsort", "argwhere", "as_strided", "as_strided_", "as_strided_scatter", "as_tensor",
-    "asarray", "asin", "asin_", "asinh", "asinh_", "atan", "atan2", "atan2_", "atan_", "atanh",
-    "atanh_", "atleast_1d", "atleast_2d", "atleast_3d", "autocast", "autograd", "backends",
-    "baddbmm", "baddbmm_", "bernoulli", "bfloat16", "bincount", "bitwise_and", "bitwise_and_",
-    "bitwise_left_shift", "bitwise_left_shift_", "bitwise_not", "bitwise_not_", "bitwise_or",
-    "bitwise_or_", "bitwise_right_shift", "bitwise_right_shift_", "bitwise_xor", "bitwise_xor_",
-    "bmm", "bool", "broadcast_shapes", "broadcast_tensors", "broadcast_to", "bucketize", "can_cast",
-    "cat", "cdist", "cdouble", "ceil", "ceil_", "celu", "celu_", "cfloat", "channels_last",
-    "channels_last_3d", "chunk", "clamp", "clamp_", "clamp_max", "clamp_max_", "clamp_min",
-    "clamp_min_", "clear_autocast_cache", "clip", "clip_", "clone", "column_stack", "compat",
-    "compile", "compiler", "complex", "complex128", "complex64", "concat", "concatenate", "conj",
-    "conj_physical", "conj_physical_", "contiguous_format", "copysign", "copysign_", "cos", "cos_",
-    "cosh", "cosh_", "count_nonzero", "cpu", "cross", "cuda", "cummax", "cummin", "cumprod",
-    "cumprod_", "cumsum", "cumsum_", "default_generator", "deg2rad", "deg2rad_", "det", "detach",
-    "device", "diag", "diag_embed", "diagflat", "diagonal", "diff", "digamma", "digamma_",
-    "distributed", "distributions", "div", "div_", "divide", "divide_", "dot", "double",
-    "draw_graph", "dropout", "dsmm", "dstack", "dtype", "e", "einsum", "empty", "empty_like",
-    "empty_permuted", "empty_strided", "enable_grad", "eq", "eq_", "equal", "erf", "erf_", "erfc",
-    "erfc_", "erfinv", "erfinv_", "exp", "exp2", "exp2_", "exp_", "expm1", "expm1_", "eye", "fill_",
-    "finfo", "fix", "fix_", "flatten", "flip", "fliplr", "flipud", "float", "float16", "float32",
-    "float64", "float8_e4m3fn", "float8_e4m3fnuz", "float8_e5m2", "float8_e5m2fnuz",
-    "float8_e8m0fnu", "floor", "floor_", "floor_divide", "floor_divide_", "fmax", "fmin", "fmod",
-    "fmod_", "frac", "frac_", "from_dlpack", "from_file", "from_numpy", "frombuffer", "full",
-    "full_like", "gather", "ge", "ge_", "ger", "get_autocast_cpu_dtype", "get_autocast_dtype",
+    "absolute_", "accelerator", "acos", "acos_", "acosh", "acosh_", "add", "add_", "addbmm",
+    "addbmm_", "addcdiv", "addcdiv_", "addcmul", "addcmul_", "addmm", "addmm_", "addmv", "addmv_",
+    "addr", "addr_", "adjoint", "all", "allclose", "amax", "amin", "aminmax", "amp", "angle", "any",
+    "arange", "arccos", "arccos_", "arccosh", "arccosh_", "arcsin", "arcsin_", "arcsinh",
+    "arcsinh_", "arctan", "arctan2", "arctan2_", "arctan_", "arctanh", "arctanh_",
+    "are_deterministic_algorithms_enabled", "argmax", "argmin", "argsort", "argwhere", "as_strided",
+    "as_strided_", "as_strided_scatter", "as_tensor", "asarray", "asin", "asin_", "asinh", "asinh_",
+    "atan", "atan2", "atan2_", "atan_", "atanh", "atanh_", "atleast_1d", "atleast_2d", "atleast_3d",
+    "autocast", "autograd", "backends", "baddbmm", "baddbmm_", "bartlett_window", "bernoulli",
+    "bfloat16", "bincount", "bitwise_and", "bitwise_and_", "bitwise_left_shift",
+    "bitwise_left_shift_", "bitwise_not", "bitwise_not_", "bitwise_or", "bitwise_or_",
+    "bitwise_right_shift", "bitwise_right_shift_", "bitwise_xor", "bitwise_xor_", "blackman_window",
+    "block_diag", "bmm", "bool", "broadcast_shapes", "broadcast_tensors", "broadcast_to",
+    "bucketize", "can_cast", "cartesian_prod", "cat", "cdist", "cdouble", "ceil", "ceil_", "celu",
+    "celu_", "cfloat", "channels_last", "channels_last_3d", "chunk", "clamp", "clamp_", "clamp_max",
+    "clamp_max_", "clamp_min", "clamp_min_", "clear_autocast_cache", "clip", "clip_", "clone",
+    "column_stack", "combinations", "compat", "compile", "compiler", "complex", "complex128",
+    "complex64", "concat", "concatenate", "conj", "conj_physical", "conj_physical_",
+    "contiguous_format", "copysign", "copysign_", "corrcoef", "cos", "cos_", "cosh", "cosh_",
+    "count_nonzero", "cov", "cpu", "cross", "cuda", "cummax", "cummin", "cumprod", "cumprod_",
+    "cumsum", "cumsum_", "cumulative_trapezoid", "default_generator", "deg2rad", "deg2rad_", "det",
+    "detach", "device", "diag", "diag_embed", "diagflat", "diagonal", "diagonal_scatter", "diff",
+    "digamma", "digamma_", "dist", "distributed", "distributions", "div", "div_", "divide",
+    "divide_", "dot", "double", "draw_graph", "dropout", "dsmm", "dsplit", "dstack", "dtype", "e",
+    "einsum", "empty", "empty_like", "empty_permuted", "empty_strided", "enable_grad", "eq", "eq_",
+    "equal", "erf", "erf_", "erfc", "erfc_", "erfinv", "erfinv_", "exp", "exp2", "exp2_", "exp_",
+    "expm1", "expm1_", "eye", "fill_", "finfo", "fix", "fix_", "flatten", "flip", "fliplr",
+    "flipud", "float", "float16", "float32", "float64", "float8_e4m3fn", "float8_e4m3fnuz",
+    "float8_e5m2", "float8_e5m2fnuz", "float8_e8m0fnu", "float_power", "floor", "floor_",
+    "floor_divide", "floor_divide_", "fmax", "fmin", "fmod", "fmod_", "frac", "frac_", "frexp",
+    "from_dlpack", "from_file", "from_numpy", "frombuffer", "full", "full_like", "gather", "gcd",
+    "gcd_", "ge", "ge_", "ger", "get_autocast_cpu_dtype", "get_autocast_dtype",
     "get_autocast_gpu_dtype", "get_default_dtype", "get_deterministic_debug_mode", "get_device",
     "get_float32_matmul_precision", "get_num_interop_threads", "get_num_threads", "get_rng_state",
-    "greater", "greater_", "greater_equal", "greater_equal_", "gt", "gt_", "half", "hstack",
-    "hypot", "hypot_", "iinfo", "imag", "index_add", "index_copy", "index_fill", "index_put",
-    "index_put_", "index_select", "inf", "inference_mode", "initial_seed", "inner", "int", "int16",
-    "int32", "int64", "int8", "inverse", "is_anomaly_enabled", "is_autocast_cpu_enabled",
+    "gradient", "greater", "greater_", "greater_equal", "greater_equal_", "gt", "gt_", "half",
+    "hamming_window", "hann_window", "heaviside", "heaviside_", "histc", "histogram", "histogramdd",
+    "hsplit", "hstack", "hypot", "hypot_", "i0", "i0_", "igamma", "igamma_", "igammac", "igammac_",
+    "iinfo", "imag", "index_add", "index_copy", "index_fill", "index_put", "index_put_",
+    "index_reduce", "index_select", "inf", "inference_mode", "initial_seed", "inner", "int",
+    "int16", "int32", "int64", "int8", "inverse", "is_anomaly_enabled", "is_autocast_cpu_enabled",
     "is_autocast_enabled", "is_complex", "is_conj", "is_deterministic_algorithms_warn_only_enabled",
     "is_floating_point", "is_grad_enabled", "is_inference", "is_inference_mode_enabled", "is_neg",
-    "is_signed", "is_storage", "is_tensor", "isclose", "isfinite", "isin", "isinf", "isnan",
-    "isneginf", "isposinf", "isreal", "jit", "kron", "kthvalue", "le", "le_", "lerp", "lerp_",
-    "less", "less_", "less_equal", "less_equal_", "lgamma", "lgamma_", "linalg", "linspace", "load",
-    "log", "log10", "log10_", "log1p", "log1p_", "log2", "log2_", "log_", "log_softmax",
-    "logaddexp", "logcumsumexp", "logdet", "logical_and", "logical_and_", "logical_not",
-    "logical_not_", "logical_or", "logical_or_", "logical_xor", "logical_xor_", "logit", "logit_",
-    "logspace", "logsumexp", "long", "lt", "lt_", "manual_seed", "masked_fill", "masked_fill_",
+    "is_nonzero", "is_same_size", "is_signed", "is_storage", "is_tensor", "isclose", "isfinite",
+    "isin", "isinf", "isnan", "isneginf", "isposinf", "isreal", "jit", "kaiser_window", "kron",
+    "kthvalue", "lcm", "lcm_", "ldexp", "ldexp_", "le", "le_", "lerp", "lerp_", "less", "less_",
+    "less_equal", "less_equal_", "lgamma", "lgamma_", "linalg", "linspace", "load", "log", "log10",
+    "log10_", "log1p", "log1p_", "log2", "log2_", "log_", "log_softmax", "logaddexp", "logaddexp2",
+    "logcumsumexp", "logdet", "logical_and", "logical_and_", "logical_not", "logical_not_",
+    "logical_or", "logical_or_", "logical_xor", "logical_xor_", "logit", "logit_", "logspace",
+    "logsumexp", "long", "lt", "lt_", "manual_seed", "masked_fill", "masked_fill_",
     "masked_scatter", "masked_scatter_", "masked_select", "matmul", "max", "maximum", "mean",
-    "median", "memory_format", "meshgrid", "min", "minimum", "mm", "moveaxis", "movedim", "mps",
-    "mul", "mul_", "multinomial", "multiply", "multiply_", "multiprocessing", "mv", "nan",
-    "nan_to_num", "nan_to_num_", "nanmean", "nanmedian", "nanquantile", "nansum", "narrow", "ne",
-    "ne_", "neg", "neg_", "negative", "negative_", "nextafter", "nextafter_", "nn", "no_grad",
-    "nonzero", "norm", "normal", "not_equal", "not_equal_", "numel", "ones", "ones_like", "optim",
-    "outer", "permute", "pi", "pinverse", "pixel_shuffle", "pixel_unshuffle", "polar", "polygamma",
-    "positive", "pow", "pow_", "prelu", "preserve_format", "prod", "profiler", "promote_types",
-    "quantile", "rad2deg", "rad2deg_", "rand", "rand_like", "randint", "randint_like", "randn",
-    "randn_like", "random", "randperm", "ravel", "real", "reciprocal", "reciprocal_", "relu",
-    "relu_", "remainder", "remainder_", "repeat_interleave", "reshape", "resize_as_",
+    "median", "memory_format", "meshgrid", "min", "minimum", "mm", "mode", "moveaxis", "movedim",
+    "mps", "msort", "mul", "mul_", "multinomial", "multiply", "multiply_", "multiprocessing", "mv",
+    "mvlgamma", "mvlgamma_", "nan", "nan_to_num", "nan_to_num_", "nanmean", "nanmedian",
+    "nanquantile", "nansum", "narrow", "narrow_copy", "ne", "ne_", "neg", "neg_", "negative",
+    "negative_", "nextafter", "nextafter_", "nn", "no_grad", "nonzero", "nonzero_static", "norm",
+    "normal", "not_equal", "not_equal_", "numel", "ones", "ones_like", "optim", "outer", "permute",
+    "pi", "pinverse", "pixel_shuffle", "pixel_unshuffle", "polar", "polygamma", "positive", "pow",
+    "pow_", "prelu", "preserve_format", "prod", "profiler", "promote_types", "put", "quantile",
+    "rad2deg", "rad2deg_", "rand", "rand_like", "randint", "randint_like", "randn", "randn_like",
+    "random", "randperm", "range", "ravel", "real", "reciprocal", "reciprocal_", "relu", "relu_",
+    "remainder", "remainder_", "renorm", "renorm_", "repeat_interleave", "reshape", "resize_as_",
     "resolve_conj", "resolve_neg", "result_type", "roll", "rot90", "round", "round_", "row_stack",
-    "rsqrt", "rsqrt_", "rsub", "save", "scatter", "scatter_add", "scatter_reduce", "searchsorted",
-    "seed", "select", "selu", "selu_", "serialization", "set_default_dtype",
-    "set_default_tensor_type", "set_deterministic_debug_mode", "set_float32_matmul_precision",
-    "set_flush_denormal", "set_grad_enabled", "set_num_interop_threads", "set_num_threads",
-    "set_printoptions", "set_rng_state", "sgn", "sgn_", "short", "sigmoid", "sigmoid_", "sign",
-    "sign_", "signbit", "sin", "sin_", "sinh", "sinh_", "slogdet", "softmax", "sort", "sparse",
-    "sparse_coo", "sparse_coo_tensor", "special", "split", "spmm", "sqrt", "sqrt_", "square",
+    "rsqrt", "rsqrt_", "rsub", "save", "scalar_tensor", "scatter", "scatter_add", "scatter_reduce",
+    "searchsorted", "seed", "segment_reduce", "select", "select_scatter", "selu", "selu_",
+    "serialization", "set_default_dtype", "set_default_tensor_type", "set_deterministic_debug_mode",
+    "set_float32_matmul_precision", "set_flush_denormal", "set_grad_enabled",
+    "set_num_interop_threads", "set_num_threads", "set_printoptions", "set_rng_state", "sgn",
+    "sgn_", "short", "sigmoid", "sigmoid_", "sign", "sign_", "signbit", "sin", "sin_", "sinc",
+    "sinc_", "sinh", "sinh_", "slice_scatter", "slogdet", "softmax", "sort", "sparse", "sparse_coo",
+    "sparse_coo_tensor", "special", "split", "split_with_sizes", "spmm", "sqrt", "sqrt_", "square",
     "square_", "squeeze", "stack", "std", "std_mean", "strided", "sub", "sub_", "subtract",
     "subtract_", "sum", "summary", "swapaxes", "swapdims", "t", "take", "take_along_dim", "tan",
     "tan_", "tanh", "tanh_", "tensor", "tensor_split", "tensordot", "testing", "threshold",
-    "threshold_", "tile", "to_dlpack", "topk", "trace", "transpose", "tril", "tril_", "triu",
-    "triu_", "true_divide", "true_divide_", "trunc", "trunc_", "uint16", "uint32", "uint64",
-    "uint8", "unbind", "unflatten", "unique", "unique_consecutive", "unsqueeze",
-    "use_deterministic_algorithms", "utils", "var", "var_mean", "vdot", "version",
-    "view_as_complex", "view_as_real", "vision", "vstack", "where", "xlogy", "xlogy_", "xpu",
-    "zero_", "zeros", "zeros_like",
+    "threshold_", "tile", "to_dlpack", "topk", "trace", "transpose", "trapezoid", "trapz", "tril",
+    "tril_", "tril_indices", "triu", "triu_", "triu_indices", "true_divide", "true_divide_",
+    "trunc", "trunc_", "uint16", "uint32", "uint64", "uint8", "unbind", "unflatten", "unique",
+    "unique_consecutive", "unravel_index", "unsafe_chunk", "unsafe_split", "unsqueeze",
+    "use_deterministic_algorithms", "utils", "vander", "var", "var_mean", "vdot", "version",
+    "view_as_complex", "view_as_real", "vision", "vsplit", "vstack", "where", "xlogy", "xlogy_",
+    "xpu", "zero_", "zeros", "zeros_like",
 ]
 __version__: str
 def abs(input: Tensor, *, out: Tensor | None = None) -> Tensor:
@@ -231,6 +243,10 @@ def add(input: Operand, other: Operand, *, alpha: builtins.float = 1, axis: buil
     """input + alpha * other. `axis` is the axis of `input` that the first of `other` meets."""
 def add_(input: Operand, other: Operand, *, alpha: builtins.float = 1, axis: builtins.int | None = None, out: Tensor | None = None) -> Tensor:
     """`add`, in place."""
+def addbmm(input: Tensor, batch1: Tensor, batch2: Tensor, *, beta: builtins.float = 1, alpha: builtins.float = 1, out: Tensor | None = None) -> Tensor:
+    """Like `addmm`, for the sum of the products of two equally long batches of matrices."""
+def addbmm_(input: Tensor, batch1: Tensor, batch2: Tensor, *, beta: builtins.float = 1, alpha: builtins.float = 1) -> Tensor:
+    """`addbmm`, in place."""
 def addcdiv(input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: builtins.float = 1, out: Tensor | None = None) -> Tensor:
     """input + value * tensor1 / tensor2."""
 def addcdiv_(input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: builtins.float = 1) -> Tensor:
@@ -247,6 +263,10 @@ def addmv(input: Tensor, mat: Tensor, vec: Tensor, *, beta: builtins.float = 1, 
     """Like `addmm`, for the product of a matrix and a vector."""
 def addmv_(input: Tensor, mat: Tensor, vec: Tensor, *, beta: builtins.float = 1, alpha: builtins.float = 1) -> Tensor:
     """`addmv`, in place."""
+def addr(input: Tensor, vec1: Tensor, vec2: Tensor, *, beta: builtins.float = 1, alpha: builtins.float = 1, out: Tensor | None = None) -> Tensor:
+    """Like `addmm`, for the outer product of two vectors."""
+def addr_(input: Tensor, vec1: Tensor, vec2: Tensor, *, beta: builtins.float = 1, alpha: builtins.float = 1) -> Tensor:
+    """`addr`, in place."""
 def adjoint(input: Tensor) -> Tensor:
     """The conjugate transpose of each matrix. It is also the attribute `mH`, and for one `H`."""
 def all(input: Tensor, dim: Dims = None, keepdim: builtins.bool = False, *, out: Tensor | None = None) -> Tensor:
@@ -257,6 +277,8 @@ def amax(input: Tensor, dim: Dims = None, keepdim: builtins.bool = False, *, out
     """The largest value over `dim`, or of everything."""
 def amin(input: Tensor, dim: Dims = None, keepdim: builtins.bool = False, *, out: Tensor | None = None) -> Tensor:
     """The smallest value over `dim`, or of everything."""
+def aminmax(input: Tensor, *, dim: builtins.int | None = None, keepdim: builtins.bool = False, out: Any = None) -> Extremes:
+    """The smallest and the largest value along `dim`, or of everything."""
 def angle(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The angle of each number in the complex plane, in [-π, π]."""
 def any(input: Tensor, dim: Dims = None, keepdim: builtins.bool = False, *, out: Tensor | None = None) -> Tensor:
@@ -325,6 +347,8 @@ def baddbmm(input: Tensor, batch1: Tensor, batch2: Tensor, *, beta: builtins.flo
     """Like `addmm`, for two equally long batches of matrices."""
 def baddbmm_(input: Tensor, batch1: Tensor, batch2: Tensor, *, beta: builtins.float = 1, alpha: builtins.float = 1) -> Tensor:
     """`baddbmm`, in place."""
+def bartlett_window(window_length: builtins.int, periodic: builtins.bool = True, **options: Unpack[Options]) -> Tensor:
+    """A triangle that rises from 0 to 1 and falls again."""
 def bernoulli(input: Tensor, p: builtins.float | None = None, *, generator: _Generator | None = None, out: Tensor | None = None) -> Tensor:
     """Ones with the input's probabilities (or with probability `p`), and zeros."""
 def bincount(input: Tensor, weights: Tensor | None = None, minlength: builtins.int = 0) -> Tensor:
@@ -353,6 +377,10 @@ def bitwise_xor(input: Tensor, other: Operand, *, out: Tensor | None = None) -> 
     """input ^ other."""
 def bitwise_xor_(input: Tensor, other: Operand) -> Tensor:
     """`bitwise_xor`, in place."""
+def blackman_window(window_length: builtins.int, periodic: builtins.bool = True, **options: Unpack[Options]) -> Tensor:
+    """One period of 0.42 - 0.5·cos(t) + 0.08·cos(2t)."""
+def block_diag(*tensors: Tensor) -> Tensor:
+    """A matrix with the tensors along its diagonal, and zeros elsewhere. A vector is a row."""
 def bmm(input: Tensor, mat2: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The products of two equally long batches of matrices."""
 def broadcast_shapes(*shapes: Ints) -> _Size:
@@ -363,6 +391,8 @@ def broadcast_to(input: Tensor, size: Sequence[builtins.int]) -> Tensor:
     """The same as `expand`."""
 def bucketize(input: Operand, boundaries: Tensor, *, out_int32: builtins.bool = False, right: builtins.bool = False, out: Tensor | None = None) -> Tensor:
     """For each value, how many of the sorted boundaries are below it (with `right`, or equal)."""
+def cartesian_prod(*tensors: Tensor) -> Tensor:
+    """A row for each way to take one element from each vector. A single vector stays as it is."""
 def cat(tensors: Sequence[Tensor], dim: builtins.int = 0, *, out: Tensor | None = None) -> Tensor:
     """Join tensors along an existing axis. An empty vector fits with anything."""
 def cdist(x1: Tensor, x2: Tensor, p: builtins.float = 2.0, compute_mode: str = 'use_mm_for_euclid_dist_if_necessary') -> Tensor:
@@ -399,6 +429,8 @@ def clone(input: Tensor, *, memory_format: layout.memory_format = ...) -> Tensor
     """A copy, through which gradients flow."""
 def column_stack(tensors: Sequence[Tensor], *, out: Tensor | None = None) -> Tensor:
     """Join tensors along axis 1. A vector counts as a column."""
+def combinations(input: Tensor, r: builtins.int = 2, with_replacement: builtins.bool = False) -> Tensor:
+    """A row for each way to choose r elements of a vector, regardless of their order."""
 def complex(real: Tensor, imag: Tensor, *, out: Tensor | None = None) -> Tensor:
     """real + 1j * imag."""
 concat = cat
@@ -412,6 +444,8 @@ def copysign(input: Tensor, other: Operand, *, out: Tensor | None = None) -> Ten
     """The magnitude of `input`, with the sign of `other`."""
 def copysign_(input: Tensor, other: Operand) -> Tensor:
     """`copysign`, in place."""
+def corrcoef(input: Tensor) -> Tensor:
+    """Pearson's correlation coefficients of the rows. One row gives a 0-d result."""
 def cos(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The cosine of each element."""
 def cos_(input: Tensor) -> Tensor:
@@ -422,6 +456,11 @@ def cosh_(input: Tensor) -> Tensor:
     """`cosh`, in place."""
 def count_nonzero(input: Tensor, dim: Dims = None) -> Tensor:
     """The number of nonzero elements over `dim`, or in the whole tensor."""
+def cov(input: Tensor, *, correction: builtins.int = 1, fweights: Tensor | None = None, aweights: Tensor | None = None) -> Tensor:
+    """The covariances of the rows. One row gives a 0-d result.
+
+    `fweights` says how often each column was observed, and `aweights` how much it counts.
+    """
 def cross(input: Tensor, other: Tensor, dim: builtins.int | None = None, *, out: Tensor | None = None) -> Tensor:
     """`linalg.cross`, except that `dim` defaults to the first axis of size 3."""
 def cummax(input: Tensor, dim: builtins.int, *, out: Any = None) -> Found:
@@ -436,6 +475,8 @@ def cumsum(input: Tensor, dim: builtins.int, *, dtype: dtypes.dtype | None = Non
     """The running sum along `dim`. Integers and booleans are summed in int64."""
 def cumsum_(input: Tensor, dim: builtins.int, *, dtype: dtypes.dtype | None = None) -> Tensor:
     """`cumsum`, in place."""
+def cumulative_trapezoid(y: Tensor, x: Tensor | None = None, *, dx: builtins.float | None = None, dim: builtins.int = -1) -> Tensor:
+    """`trapezoid` up to each sample after the first."""
 def deg2rad(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Degrees, in radians."""
 def deg2rad_(input: Tensor) -> Tensor:
@@ -452,12 +493,16 @@ def diagflat(input: Tensor, offset: builtins.int = 0) -> Tensor:
     """The matrix with all of the input's elements on a diagonal."""
 def diagonal(input: Tensor, offset: builtins.int = 0, dim1: builtins.int = 0, dim2: builtins.int = 1) -> Tensor:
     """A view with a diagonal of two axes as its last axis. A positive offset is above the main."""
+def diagonal_scatter(input: Tensor, src: Tensor, offset: builtins.int = 0, dim1: builtins.int = 0, dim2: builtins.int = 1) -> Tensor:
+    """A copy of the input, with `src` in the place of a `diagonal`."""
 def diff(input: Tensor, n: builtins.int = 1, dim: builtins.int = -1, prepend: Tensor | None = None, append: Tensor | None = None, *, out: Tensor | None = None) -> Tensor:
     """x[i + 1] - x[i] along `dim`, taken n times, after joining `prepend` and `append` on."""
 def digamma(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The derivative of `lgamma`."""
 def digamma_(input: Tensor) -> Tensor:
     """`digamma`, in place."""
+def dist(input: Tensor, other: Tensor, p: builtins.float = 2) -> Tensor:
+    """The p-norm of input - other."""
 def div(input: Operand, other: Operand, *, rounding_mode: str | None = None, axis: builtins.int | None = None, out: Tensor | None = None) -> Tensor:
     """input / other: exactly, or rounded by `"floor"` or `"trunc"`. `axis` is as in `add`."""
 def div_(input: Operand, other: Operand, *, rounding_mode: str | None = None, axis: builtins.int | None = None, out: Tensor | None = None) -> Tensor:
@@ -470,6 +515,8 @@ def dropout(input: Tensor, p: builtins.float, train: builtins.bool) -> Tensor:
     """`nn.functional.dropout` without defaults, and with `train` for `training`."""
 def dsmm(input: Tensor, mat2: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The product of two matrices."""
+def dsplit(input: Tensor, indices_or_sections: Ints) -> tuple[Tensor, ...]:
+    """Like `hsplit`, along axis 2."""
 def dstack(tensors: Sequence[Tensor], *, out: Tensor | None = None) -> Tensor:
     """Join tensors along axis 2, after `atleast_3d`."""
 def einsum(*args: Any) -> Tensor:
@@ -532,6 +579,8 @@ def fliplr(input: Tensor) -> Tensor:
     """A copy with axis 1 reversed."""
 def flipud(input: Tensor) -> Tensor:
     """A copy with axis 0 reversed."""
+def float_power(input: Operand, exponent: Operand, *, out: Tensor | None = None) -> Tensor:
+    """`pow` in double precision, whatever the dtypes of the operands."""
 def floor(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The largest whole number that is not above each element."""
 def floor_(input: Tensor) -> Tensor:
@@ -552,6 +601,8 @@ def frac(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The fractional part of each element, which has the element's sign."""
 def frac_(input: Tensor) -> Tensor:
     """`frac`, in place."""
+def frexp(input: Tensor, *, out: Any = None) -> Parts:
+    """Mantissas of a size in [0.5, 1) and int32 exponents, from which `ldexp` makes the input."""
 def from_file(filename: str, shared: builtins.bool = False, size: builtins.int = 0, *, dtype: dtypes.dtype | None = None) -> Tensor:
     """A vector of `size` elements that maps a file. Writes reach the file only if `shared`."""
 def from_numpy(ndarray: np.ndarray[Any, Any]) -> Tensor:
@@ -564,12 +615,21 @@ def full_like(input: Tensor, fill_value: Operand, *, memory_format: layout.memor
     """A tensor like the input, filled with one value."""
 def gather(input: Tensor, dim: builtins.int, index: Tensor, *, out: Tensor | None = None) -> Tensor:
     """For dim=1, result[i][j] = input[i][index[i][j]]; likewise along any other dim."""
+def gcd(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The greatest common divisor. That of 0 and 0 is 0."""
+def gcd_(input: Tensor, other: Tensor) -> Tensor:
+    """`gcd`, in place."""
 def ge(input: Tensor, other: Operand, *, out: Tensor | None = None) -> Tensor:
     """input >= other."""
 def ge_(input: Tensor, other: Operand) -> Tensor:
     """`ge`, in place."""
 def ger(input: Tensor, vec2: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The matrix of the products of each element of one vector with each of another."""
+def gradient(input: Tensor, *, spacing: Operand | Sequence[Operand] | None = None, dim: Dims = None, edge_order: builtins.int = 1) -> tuple[Tensor, ...]:
+    """The derivative along each of `dim`, by central differences, and one-sided ones at the edges.
+
+    `spacing` is the distance of the samples; or for each dim, that or a vector of coordinates.
+    """
 def greater(input: Tensor, other: Operand, *, out: Tensor | None = None) -> Tensor:
     """input > other."""
 def greater_(input: Tensor, other: Operand) -> Tensor:
@@ -578,12 +638,46 @@ greater_equal = ge
 greater_equal_ = ge_
 gt = greater
 gt_ = greater_
+def hamming_window(window_length: builtins.int, periodic: builtins.bool = True, alpha: builtins.float = 0.54, beta: builtins.float = 0.46, **options: Unpack[Options]) -> Tensor:
+    """One period of alpha - beta·cos."""
+def hann_window(window_length: builtins.int, periodic: builtins.bool = True, **options: Unpack[Options]) -> Tensor:
+    """One period of a cosine, raised so that it starts at 0."""
+def heaviside(input: Tensor, values: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The step function: 1 above zero, 0 below, and `values` at zero."""
+def heaviside_(input: Tensor, values: Tensor) -> Tensor:
+    """`heaviside`, in place."""
+def histc(input: Tensor, bins: builtins.int = 100, min: builtins.float = 0, max: builtins.float = 0, *, out: Tensor | None = None) -> Tensor:
+    """The counts in equal bins from `min` to `max`, or over all values if these two are equal."""
+def histogram(input: Tensor, bins: builtins.int | Tensor = 100, *, range: Sequence[builtins.float] | None = None, weight: Tensor | None = None, density: builtins.bool = False, out: Any = None) -> Histogram:
+    """The total weight in each bin, and the edges. `bins` is the edges, or a number of equal bins.
+
+    These span `range`, or else all values. With `density`, the result integrates to 1.
+    """
+def histogramdd(input: Tensor, bins: Ints | Sequence[Tensor], range: Sequence[builtins.float] | None = None, weight: Tensor | None = None, density: builtins.bool = False) -> Histogram:
+    """`histogram` of points whose coordinates lie along the last axis.
+
+    `bins` may be given for each coordinate, and `range` lists the two limits of each in turn.
+    """
+def hsplit(input: Tensor, indices_or_sections: Ints) -> tuple[Tensor, ...]:
+    """Views along axis 1, or along a vector: so many equal parts, or those between positions."""
 def hstack(tensors: Sequence[Tensor], *, out: Tensor | None = None) -> Tensor:
     """Join tensors along axis 1, or vectors end to end."""
 def hypot(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
     """sqrt(input² + other²), with no overflow in the squares."""
 def hypot_(input: Tensor, other: Tensor) -> Tensor:
     """`hypot`, in place."""
+def i0(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The modified Bessel function of the first kind and order 0."""
+def i0_(input: Tensor) -> Tensor:
+    """`i0`, in place."""
+def igamma(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The regularised lower incomplete gamma function, of shape `input`, up to `other`."""
+def igamma_(input: Tensor, other: Tensor) -> Tensor:
+    """`igamma`, in place."""
+def igammac(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """1 - igamma(input, other), accurate where that is small."""
+def igammac_(input: Tensor, other: Tensor) -> Tensor:
+    """`igammac`, in place."""
 def imag(input: Tensor) -> Tensor:
     """A view of the imaginary parts. It is also the attribute `imag`."""
 def index_add(input: Tensor, dim: builtins.int, index: Tensor, source: Tensor, *, alpha: builtins.float = 1, out: Tensor | None = None) -> Tensor:
@@ -596,6 +690,8 @@ def index_put(input: Tensor, indices: Sequence[Tensor], values: Tensor, accumula
     """`index_put_` on a copy."""
 def index_put_(input: Tensor, indices: Sequence[Tensor], values: Tensor, accumulate: builtins.bool = False) -> Tensor:
     """input[indices] = values; or with `accumulate`, += with repeats counted."""
+def index_reduce(input: Tensor, dim: builtins.int, index: Tensor, source: Tensor, reduce: str, *, include_self: builtins.bool = True, out: Tensor | None = None) -> Tensor:
+    """`index_reduce_` on a copy."""
 def index_select(input: Tensor, dim: builtins.int, index: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The slices along `dim` that a vector of positions names."""
 def inner(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
@@ -605,6 +701,10 @@ def inverse(A: Tensor, *, out: Tensor | None = None) -> Tensor:
 def is_conj(input: Tensor) -> builtins.bool:
     """False: see `resolve_conj`."""
 is_neg = is_conj
+def is_nonzero(input: Tensor) -> builtins.bool:
+    """Whether a tensor's one element is not zero."""
+def is_same_size(input: Tensor, other: Tensor) -> builtins.bool:
+    """Whether the two have one shape."""
 def is_storage(obj: Any) -> builtins.bool:
     """Whether the object is a storage."""
 def isclose(input: Tensor, other: Tensor, rtol: builtins.float = 1e-05, atol: builtins.float = 1e-08, equal_nan: builtins.bool = False) -> Tensor:
@@ -623,10 +723,20 @@ def isposinf(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Where the input is plus infinity."""
 def isreal(input: Tensor) -> Tensor:
     """Where the imaginary part is zero."""
+def kaiser_window(window_length: builtins.int, periodic: builtins.bool = True, beta: builtins.float = 12.0, **options: Unpack[Options]) -> Tensor:
+    """i0(beta·sqrt(1 - x²)) / i0(beta), for x from -1 to 1. A larger beta makes it narrower."""
 def kron(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The Kronecker product: a block `other`, scaled, in the place of each element of `input`."""
 def kthvalue(input: Tensor, k: builtins.int, dim: builtins.int = -1, keepdim: builtins.bool = False, *, out: Any = None) -> Found:
     """The k-th smallest value along `dim`, counting from 1, and where it came from."""
+def lcm(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The least common multiple, or 0 where either is 0."""
+def lcm_(input: Tensor, other: Tensor) -> Tensor:
+    """`lcm`, in place."""
+def ldexp(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """input * 2 ** other. Integer exponents are exact, even where the power would overflow."""
+def ldexp_(input: Tensor, other: Tensor) -> Tensor:
+    """`ldexp`, in place."""
 def le(input: Tensor, other: Operand, *, out: Tensor | None = None) -> Tensor:
     """input <= other."""
 def le_(input: Tensor, other: Operand) -> Tensor:
@@ -667,6 +777,8 @@ def log_softmax(input: Tensor, dim: builtins.int | None = None, dtype: dtypes.dt
     """log(softmax(x)), without the underflow of computing it that way."""
 def logaddexp(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
     """log(exp(input) + exp(other)), with no overflow in the exponentials."""
+def logaddexp2(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """log2(2 ** input + 2 ** other), with no overflow in the powers."""
 def logcumsumexp(input: Tensor, dim: builtins.int, *, out: Tensor | None = None) -> Tensor:
     """log(cumsum(exp(x))) along `dim`, without overflow."""
 def logdet(input: Tensor) -> Tensor:
@@ -727,9 +839,13 @@ def min(input: Tensor, dim: Any = None, keepdim: builtins.bool = False, *, out: 
 def minimum(input: Tensor, other: Tensor, *, axis: builtins.int | None = None, out: Tensor | None = None) -> Tensor:
     """The smaller of each pair of elements, or NaN if either is. `axis` is as in `add`."""
 mm = dsmm
+def mode(input: Tensor, dim: builtins.int = -1, keepdim: builtins.bool = False, *, out: Any = None) -> Found:
+    """The most frequent value along `dim`, or the smallest of those, and its last position."""
 def moveaxis(input: Tensor, source: Ints, destination: Ints) -> Tensor:
     """Move axes to new positions. The others keep their order."""
 movedim = moveaxis
+def msort(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The values in order along the first axis."""
 def mul(input: Operand, other: Operand, *, axis: builtins.int | None = None, out: Tensor | None = None) -> Tensor:
     """input * other. `axis` is as in `add`."""
 def mul_(input: Operand, other: Operand, *, axis: builtins.int | None = None, out: Tensor | None = None) -> Tensor:
@@ -740,6 +856,10 @@ multiply = mul
 multiply_ = mul_
 def mv(input: Tensor, vec: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The product of a matrix and a vector."""
+def mvlgamma(input: Tensor, p: builtins.int, *, out: Tensor | None = None) -> Tensor:
+    """The logarithm of the gamma function of dimension p, for elements above (p - 1) / 2."""
+def mvlgamma_(input: Tensor, p: builtins.int) -> Tensor:
+    """`mvlgamma`, in place."""
 def nan_to_num(input: Tensor, nan: builtins.float | None = 0.0, posinf: builtins.float | None = None, neginf: builtins.float | None = None, *, out: Tensor | None = None) -> Tensor:
     """NaN and the infinities, replaced: by default with 0 and the dtype's finite extremes."""
 def nan_to_num_(input: Tensor, nan: builtins.float | None = 0.0, posinf: builtins.float | None = None, neginf: builtins.float | None = None) -> Tensor:
@@ -754,6 +874,8 @@ def nansum(input: Tensor, dim: Dims = None, keepdim: builtins.bool = False, *, d
     """`sum` of the elements that are not NaN."""
 def narrow(input: Tensor, dim: builtins.int, start: builtins.int, length: builtins.int) -> Tensor:
     """The view of `length` positions along `dim`, from `start`."""
+def narrow_copy(input: Tensor, dim: builtins.int, start: builtins.int, length: builtins.int, *, out: Tensor | None = None) -> Tensor:
+    """A contiguous copy of what `narrow` gives."""
 def ne(input: Tensor, other: Operand, *, out: Tensor | None = None) -> Tensor:
     """input != other."""
 def ne_(input: Tensor, other: Operand) -> Tensor:
@@ -770,6 +892,8 @@ def nextafter_(input: Tensor, other: Tensor) -> Tensor:
     """`nextafter`, in place."""
 def nonzero(input: Tensor, *, as_tuple: builtins.bool = False) -> Any:
     """The positions of the nonzero elements: one row each, or one tensor for each axis."""
+def nonzero_static(input: Tensor, *, size: builtins.int, fill_value: builtins.int = -1, out: Tensor | None = None) -> Tensor:
+    """`nonzero`, cut or padded to `size` rows, so that the host need not wait for their number."""
 def norm(input: Tensor, p: builtins.float | str | None = 'fro', dim: Dims = None, keepdim: builtins.bool = False, out: Tensor | None = None, dtype: dtypes.dtype | None = None) -> Tensor:
     """The p-norm of the elements over `dim`, or of all of them. `"fro"` means p = 2.
 
@@ -809,6 +933,8 @@ def prelu(input: Tensor, weight: Tensor) -> Tensor:
     """`leaky_relu` with a learnable slope: one for each channel (axis 1), or one for all."""
 def prod(input: Tensor, dim: builtins.int | None = None, keepdim: builtins.bool = False, *, dtype: dtypes.dtype | None = None, out: Tensor | None = None) -> Tensor:
     """The product along `dim`, or of everything. Integers and booleans are multiplied in int64."""
+def put(input: Tensor, index: Tensor, source: Tensor, accumulate: builtins.bool = False) -> Tensor:
+    """`put_` on a copy."""
 def quantile(input: Tensor, q: Operand, dim: builtins.int | None = None, keepdim: builtins.bool = False, *, interpolation: str = 'linear', out: Tensor | None = None) -> Tensor:
     """The value a fraction q of the way through the sorted elements. A vector q adds a first axis.
 
@@ -832,6 +958,8 @@ def randn_like(input: Tensor, *, generator: _Generator | None = None, **options:
     """A tensor like the input, from the standard normal distribution."""
 def randperm(n: builtins.int, *, generator: _Generator | None = None, **options: Unpack[Options]) -> Tensor:
     """The numbers from 0 to n - 1, in random order."""
+def range(start: builtins.float, end: builtins.float, step: builtins.float = 1, **options: Unpack[Options]) -> Tensor:
+    """Like `arange`, but it includes `end`, and gives floats by default. It is deprecated."""
 def ravel(input: Tensor) -> Tensor:
     """The elements as a contiguous vector: a view if the input is contiguous, else a copy."""
 def real(input: Tensor) -> Tensor:
@@ -848,6 +976,10 @@ def remainder(input: Operand, other: Operand, *, out: Tensor | None = None) -> T
     """input % other, which has the sign of `other`."""
 def remainder_(input: Operand, other: Operand) -> Tensor:
     """`remainder`, in place."""
+def renorm(input: Tensor, p: builtins.float, dim: builtins.int, maxnorm: builtins.float, *, out: Tensor | None = None) -> Tensor:
+    """Scale down each slice along `dim` whose p-norm is above `maxnorm`, to that norm."""
+def renorm_(input: Tensor, p: builtins.float, dim: builtins.int, maxnorm: builtins.float) -> Tensor:
+    """`renorm`, in place."""
 def repeat_interleave(input: Tensor, repeats: Tensor | builtins.int | None = None, dim: builtins.int | None = None, *, output_size: builtins.int | None = None) -> Tensor:
     """Repeat each slice along `dim`, or each element: all so many times, or each by its own count.
 
@@ -879,6 +1011,8 @@ def rsqrt_(input: Tensor) -> Tensor:
     """`rsqrt`, in place."""
 def rsub(input: Tensor, other: Operand, *, alpha: builtins.float = 1) -> Tensor:
     """other - alpha * input."""
+def scalar_tensor(s: Operand, **options: Unpack[Options]) -> Tensor:
+    """A 0-d tensor with that value. Whatever its type, the dtype defaults to the default one."""
 def scatter(input: Tensor, dim: builtins.int, index: Tensor, src: Operand | None = None, *, value: builtins.float | None = None, reduce: str | None = None, out: Tensor | None = None) -> Tensor:
     """`scatter_` on a copy."""
 def scatter_add(input: Tensor, dim: builtins.int, index: Tensor, src: Tensor, *, out: Tensor | None = None) -> Tensor:
@@ -890,8 +1024,15 @@ def searchsorted(sorted_sequence: Tensor, input: Operand, *, out_int32: builtins
 
     `sorter` holds the positions that sort the sequence, if it is not sorted already.
     """
+def segment_reduce(data: Tensor, reduce: str, *, lengths: Tensor | None = None, offsets: Tensor | None = None, axis: builtins.int = 0, unsafe: builtins.bool = False, initial: builtins.float | None = None) -> Tensor:
+    """The sum, mean, prod, max or min of each segment along `axis`, starting from `initial`.
+
+    The segments have the given `lengths`, or lie between `offsets`. `unsafe` skips checking those.
+    """
 def select(input: Tensor, dim: builtins.int, index: builtins.int) -> Tensor:
     """The view at one position along `dim`, without that axis."""
+def select_scatter(input: Tensor, src: Tensor, dim: builtins.int, index: builtins.int) -> Tensor:
+    """A copy of the input, with `src` in the place of `select(input, dim, index)`."""
 def selu(input: Tensor, inplace: builtins.bool = False) -> Tensor:
     """`elu`, with the alpha and the scale that preserve a mean of 0 and a variance of 1."""
 def selu_(input: Tensor, inplace: builtins.bool = False) -> Tensor:
@@ -914,10 +1055,16 @@ def sin(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The sine of each element."""
 def sin_(input: Tensor) -> Tensor:
     """`sin`, in place."""
+def sinc(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """sin(πx) / (πx), which is 1 at 0."""
+def sinc_(input: Tensor) -> Tensor:
+    """`sinc`, in place."""
 def sinh(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The hyperbolic sine of each element."""
 def sinh_(input: Tensor) -> Tensor:
     """`sinh`, in place."""
+def slice_scatter(input: Tensor, src: Tensor, dim: builtins.int = 0, start: builtins.int | None = None, end: builtins.int | None = None, step: builtins.int = 1, *, out: Tensor | None = None) -> Tensor:
+    """A copy of the input, with `src` in the place of `start:end:step` along `dim`."""
 def slogdet(A: Tensor, *, out: Any = None) -> SlogdetResult:
     """The determinant's sign, and the logarithm of its size, which does not overflow."""
 def softmax(input: Tensor, dim: builtins.int | None = None, dtype: dtypes.dtype | None = None) -> Tensor:
@@ -931,6 +1078,8 @@ def sparse_coo_tensor(indices: Any = None, values: Any = None, size: Sequence[bu
     """
 def split(tensor: Tensor, split_size_or_sections: builtins.int | Sequence[builtins.int], dim: builtins.int = 0) -> tuple[Tensor, ...]:
     """Views of consecutive parts: of one size (the last may be shorter), or of the listed sizes."""
+def split_with_sizes(input: Tensor, split_sizes: Sequence[builtins.int], dim: builtins.int = 0) -> tuple[Tensor, ...]:
+    """`split` into parts of the listed sizes."""
 spmm = dsmm
 def sqrt(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The square root of each element."""
@@ -991,14 +1140,21 @@ def topk(input: Tensor, k: builtins.int, dim: builtins.int = -1, largest: builti
 def trace(input: Tensor) -> Tensor:
     """The sum of a matrix's diagonal."""
 transpose = swapdims
+def trapezoid(y: Tensor, x: Tensor | None = None, *, dx: builtins.float | None = None, dim: builtins.int = -1) -> Tensor:
+    """The integral along `dim` by the trapezoidal rule, for samples at `x`, or `dx` (1) apart."""
+trapz = trapezoid
 def tril(input: Tensor, diagonal: builtins.int = 0, *, out: Tensor | None = None) -> Tensor:
     """The matrices in the last two axes, with zeros above a diagonal."""
 def tril_(input: Tensor, diagonal: builtins.int = 0) -> Tensor:
     """`tril`, in place."""
+def tril_indices(row: builtins.int, col: builtins.int, offset: builtins.int = 0, **options: Unpack[Options]) -> Tensor:
+    """The rows, and under them the columns, of the elements that `tril` keeps."""
 def triu(input: Tensor, diagonal: builtins.int = 0, *, out: Tensor | None = None) -> Tensor:
     """The matrices in the last two axes, with zeros below a diagonal."""
 def triu_(input: Tensor, diagonal: builtins.int = 0) -> Tensor:
     """`triu`, in place."""
+def triu_indices(row: builtins.int, col: builtins.int, offset: builtins.int = 0, **options: Unpack[Options]) -> Tensor:
+    """The rows, and under them the columns, of the elements that `triu` keeps."""
 true_divide = div
 true_divide_ = div_
 trunc = fix
@@ -1014,8 +1170,15 @@ def unique(input: Tensor, sorted: builtins.bool = True, return_inverse: builtins
     """
 def unique_consecutive(input: Tensor, return_inverse: builtins.bool = False, return_counts: builtins.bool = False, dim: builtins.int | None = None) -> Any:
     """Like `unique`, but it merges only neighbours, and does not sort."""
+def unravel_index(indices: Tensor, shape: Ints) -> tuple[Tensor, ...]:
+    """The coordinates in a tensor of that shape of positions in its flattened form."""
+unsafe_chunk = chunk
+def unsafe_split(input: Tensor, split_size: builtins.int, dim: builtins.int = 0) -> tuple[Tensor, ...]:
+    """The same as `split`: the checks on writes to views stay on."""
 def unsqueeze(input: Tensor, dim: builtins.int) -> Tensor:
     """Insert an axis of size 1."""
+def vander(x: Tensor, N: builtins.int | None = None, increasing: builtins.bool = False) -> Tensor:
+    """A column for each power of a vector, from N - 1 down to 0. By default it is square."""
 def var(input: Tensor, dim: Dims = None, unbiased: builtins.bool | None = None, keepdim: builtins.bool = False, *, correction: builtins.float | None = None, out: Tensor | None = None) -> Tensor:
     """The variance over `dim`, dividing by the count less `correction` (1 by default)."""
 def var_mean(input: Tensor, dim: Dims = None, unbiased: builtins.bool | None = None, keepdim: builtins.bool = False, *, correction: builtins.float | None = None) -> tuple[Tensor, Tensor]:
@@ -1026,6 +1189,8 @@ def view_as_complex(input: Tensor) -> Tensor:
     """The inverse of `view_as_real`. The two parts of each number must be neighbours in memory."""
 def view_as_real(input: Tensor) -> Tensor:
     """A view with a last axis of size 2, for the real and the imaginary part."""
+def vsplit(input: Tensor, indices_or_sections: Ints) -> tuple[Tensor, ...]:
+    """Like `hsplit`, along axis 0."""
 vstack = row_stack
 def where(condition: Tensor, input: Operand | None = None, other: Operand | None = None, *, out: Any = None) -> Any:
     """`input` where the condition holds, else `other`. Alone, the condition's true positions."""

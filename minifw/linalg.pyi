@@ -18,8 +18,8 @@ from typing import Any
 
 __all__ = [
     "LinAlgError", "cholesky", "cross", "det", "eigh", "eigvalsh", "inv", "lstsq", "matmul",
-    "matrix_norm", "norm", "pinv", "slogdet", "solve", "solve_triangular", "svdvals", "vecdot",
-    "vector_norm",
+    "matrix_norm", "norm", "pinv", "slogdet", "solve", "solve_triangular", "svdvals", "vander",
+    "vecdot", "vector_norm",
 ]
 def cholesky(input: Tensor, *, upper: bool = False, out: Tensor | None = None) -> Tensor:
     """The lower triangular L with L @ L.mT = input, or with `upper` its transpose.
@@ -72,6 +72,8 @@ def solve_triangular(input: Tensor, B: Tensor, *, upper: bool, left: bool = True
     """`solve`, reading one triangle of the input. A zero on its diagonal gives infinities."""
 def svdvals(A: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The singular values, descending."""
+def vander(x: Tensor, *, N: int | None = None) -> Tensor:
+    """For each vector in the last axis, a column for each of its powers from 0 up to N - 1."""
 def vecdot(x: Tensor, y: Tensor, *, dim: int = -1, out: Tensor | None = None) -> Tensor:
     """The inner products of the vectors along `dim`, after broadcasting. `x` is conjugated."""
 def vector_norm(x: Tensor, ord: float = 2, dim: Dims = None, keepdim: bool = False, *, dtype: dtypes.dtype | None = None, out: Tensor | None = None) -> Tensor:

@@ -6,9 +6,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import op_reference
-import stubs
-
 from minifw import _tensor, ops
 from minifw.ops.registry import DECLARED
 
@@ -30,6 +27,9 @@ def index():
 
 def generated():
     """The text of each file."""
+    import op_reference  # these two need a current index, as they load all of minifw
+    import stubs
+
     texts = {INDEX: index()}
     texts |= {ROOT / "minifw" / name: text for name, text in stubs.render().items()}
     return texts | {ROOT / "docs" / "ops.md": op_reference.render()}

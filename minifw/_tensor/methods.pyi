@@ -2,6 +2,7 @@
 # fmt: off
 """The ops as methods. `methods.pyi` spells them out, for editors and type checkers."""
 
+from collections.abc import Callable
 from collections.abc import Sequence
 from minifw._tensor import Tensor
 from minifw._tensor.storage import TypedStorage
@@ -16,6 +17,9 @@ from minifw.ops.base.arguments import Dims
 from minifw.ops.base.arguments import Ints
 from minifw.ops.base.arguments import Operand
 from minifw.ops.linalg.solving import SlogdetResult
+from minifw.ops.math.exponents import Parts
+from minifw.ops.reduce.histograms import Histogram
+from minifw.ops.reduce.sorting import Extremes
 from minifw.ops.reduce.sorting import Found
 from minifw.random import Generator
 from typing import Any
@@ -41,6 +45,10 @@ class Methods:
         """input + alpha * other. `axis` is the axis of `input` that the first of `other` meets."""
     def add_(self, other: Operand, *, alpha: builtins.float = 1, axis: builtins.int | None = None, out: Tensor | None = None) -> Tensor:
         """`add`, in place."""
+    def addbmm(self, batch1: Tensor, batch2: Tensor, *, beta: builtins.float = 1, alpha: builtins.float = 1, out: Tensor | None = None) -> Tensor:
+        """Like `addmm`, for the sum of the products of two equally long batches of matrices."""
+    def addbmm_(self, batch1: Tensor, batch2: Tensor, *, beta: builtins.float = 1, alpha: builtins.float = 1) -> Tensor:
+        """`addbmm`, in place."""
     def addcdiv(self, tensor1: Tensor, tensor2: Tensor, *, value: builtins.float = 1, out: Tensor | None = None) -> Tensor:
         """input + value * tensor1 / tensor2."""
     def addcdiv_(self, tensor1: Tensor, tensor2: Tensor, *, value: builtins.float = 1) -> Tensor:
@@ -57,6 +65,10 @@ class Methods:
         """Like `addmm`, for the product of a matrix and a vector."""
     def addmv_(self, mat: Tensor, vec: Tensor, *, beta: builtins.float = 1, alpha: builtins.float = 1) -> Tensor:
         """`addmv`, in place."""
+    def addr(self, vec1: Tensor, vec2: Tensor, *, beta: builtins.float = 1, alpha: builtins.float = 1, out: Tensor | None = None) -> Tensor:
+        """Like `addmm`, for the outer product of two vectors."""
+    def addr_(self, vec1: Tensor, vec2: Tensor, *, beta: builtins.float = 1, alpha: builtins.float = 1) -> Tensor:
+        """`addr`, in place."""
     def adjoint(self) -> Tensor:
         """The conjugate transpose of each matrix. It is also the attribute `mH`, and for one `H`."""
     def all(self, dim: Dims = None, keepdim: builtins.bool = False, *, out: Tensor | None = None) -> Tensor:
@@ -67,10 +79,14 @@ class Methods:
         """The largest value over `dim`, or of everything."""
     def amin(self, dim: Dims = None, keepdim: builtins.bool = False, *, out: Tensor | None = None) -> Tensor:
         """The smallest value over `dim`, or of everything."""
+    def aminmax(self, *, dim: builtins.int | None = None, keepdim: builtins.bool = False, out: Any = None) -> Extremes:
+        """The smallest and the largest value along `dim`, or of everything."""
     def angle(self, *, out: Tensor | None = None) -> Tensor:
         """The angle of each number in the complex plane, in [-π, π]."""
     def any(self, dim: Dims = None, keepdim: builtins.bool = False, *, out: Tensor | None = None) -> Tensor:
         """Whether some element over `dim`, or of the whole tensor, is nonzero."""
+    def apply_(self, callable: Callable[[Any], Any]) -> Tensor:
+        """Replace each element of a CPU tensor by a Python function of it. This is slow."""
     arccos = acos
     arccos_ = acos_
     arccosh = acosh
@@ -204,6 +220,8 @@ class Methods:
         """The magnitude of `input`, with the sign of `other`."""
     def copysign_(self, other: Operand) -> Tensor:
         """`copysign`, in place."""
+    def corrcoef(self) -> Tensor:
+        """Pearson's correlation coefficients of the rows. One row gives a 0-d result."""
     def cos(self, *, out: Tensor | None = None) -> Tensor:
         """The cosine of each element."""
     def cos_(self) -> Tensor:
@@ -214,6 +232,11 @@ class Methods:
         """`cosh`, in place."""
     def count_nonzero(self, dim: Dims = None) -> Tensor:
         """The number of nonzero elements over `dim`, or in the whole tensor."""
+    def cov(self, *, correction: builtins.int = 1, fweights: Tensor | None = None, aweights: Tensor | None = None) -> Tensor:
+        """The covariances of the rows. One row gives a 0-d result.
+
+        `fweights` says how often each column was observed, and `aweights` how much it counts.
+        """
     def cpu(self) -> Tensor:
         """The tensor on the CPU."""
     def cross(self, other: Tensor, dim: builtins.int | None = None, *, out: Tensor | None = None) -> Tensor:
@@ -248,6 +271,8 @@ class Methods:
         """The matrix with all of the input's elements on a diagonal."""
     def diagonal(self, offset: builtins.int = 0, dim1: builtins.int = 0, dim2: builtins.int = 1) -> Tensor:
         """A view with a diagonal of two axes as its last axis. A positive offset is above the main."""
+    def diagonal_scatter(self, src: Tensor, offset: builtins.int = 0, dim1: builtins.int = 0, dim2: builtins.int = 1) -> Tensor:
+        """A copy of the input, with `src` in the place of a `diagonal`."""
     def diff(self, n: builtins.int = 1, dim: builtins.int = -1, prepend: Tensor | None = None, append: Tensor | None = None, *, out: Tensor | None = None) -> Tensor:
         """x[i + 1] - x[i] along `dim`, taken n times, after joining `prepend` and `append` on."""
     def digamma(self, *, out: Tensor | None = None) -> Tensor:
@@ -256,6 +281,8 @@ class Methods:
         """`digamma`, in place."""
     def dim_order(self) -> Shape:
         """The axes as they lie in memory, from the outermost."""
+    def dist(self, other: Tensor, p: builtins.float = 2) -> Tensor:
+        """The p-norm of input - other."""
     def div(self, other: Operand, *, rounding_mode: str | None = None, axis: builtins.int | None = None, out: Tensor | None = None) -> Tensor:
         """input / other: exactly, or rounded by `"floor"` or `"trunc"`. `axis` is as in `add`."""
     def div_(self, other: Operand, *, rounding_mode: str | None = None, axis: builtins.int | None = None, out: Tensor | None = None) -> Tensor:
@@ -266,6 +293,8 @@ class Methods:
         """The inner product of two vectors."""
     def double(self, memory_format: layout.memory_format = ...) -> Tensor:
         """The tensor in float64."""
+    def dsplit(self, indices_or_sections: Ints) -> tuple[Tensor, ...]:
+        """Like `hsplit`, along axis 2."""
     def eq(self, other: Operand, *, out: Tensor | None = None) -> Tensor:
         """input == other."""
     def eq_(self, other: Operand) -> Tensor:
@@ -304,6 +333,11 @@ class Methods:
         """Fill with numbers from an exponential distribution of rate `lambd`."""
     def fill_(self, value: Operand) -> Tensor:
         """Set every element to a number, or to a 0-d tensor."""
+    def fill_diagonal_(self, fill_value: Operand, wrap: builtins.bool = False) -> Tensor:
+        """Fill the elements whose indices are all equal.
+
+        With `wrap`, the diagonal of a tall matrix leaves out one row and then starts again.
+        """
     def fix(self, *, out: Tensor | None = None) -> Tensor:
         """Each element, rounded toward zero."""
     def fix_(self) -> Tensor:
@@ -318,6 +352,10 @@ class Methods:
         """A copy with axis 0 reversed."""
     def float(self, memory_format: layout.memory_format = ...) -> Tensor:
         """The tensor in float32."""
+    def float_power(self, exponent: Operand, *, out: Tensor | None = None) -> Tensor:
+        """`pow` in double precision, whatever the dtypes of the operands."""
+    def float_power_(self, exponent: Operand) -> Tensor:
+        """`float_power`, in place. The tensor must be of double precision already."""
     def floor(self, *, out: Tensor | None = None) -> Tensor:
         """The largest whole number that is not above each element."""
     def floor_(self) -> Tensor:
@@ -338,8 +376,14 @@ class Methods:
         """The fractional part of each element, which has the element's sign."""
     def frac_(self) -> Tensor:
         """`frac`, in place."""
+    def frexp(self, *, out: Any = None) -> Parts:
+        """Mantissas of a size in [0.5, 1) and int32 exponents, from which `ldexp` makes the input."""
     def gather(self, dim: builtins.int, index: Tensor, *, out: Tensor | None = None) -> Tensor:
         """For dim=1, result[i][j] = input[i][index[i][j]]; likewise along any other dim."""
+    def gcd(self, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+        """The greatest common divisor. That of 0 and 0 is 0."""
+    def gcd_(self, other: Tensor) -> Tensor:
+        """`gcd`, in place."""
     def ge(self, other: Operand, *, out: Tensor | None = None) -> Tensor:
         """input >= other."""
     def ge_(self, other: Operand) -> Tensor:
@@ -356,10 +400,35 @@ class Methods:
     gt_ = greater_
     def half(self, memory_format: layout.memory_format = ...) -> Tensor:
         """The tensor in float16."""
+    def heaviside(self, values: Tensor, *, out: Tensor | None = None) -> Tensor:
+        """The step function: 1 above zero, 0 below, and `values` at zero."""
+    def heaviside_(self, values: Tensor) -> Tensor:
+        """`heaviside`, in place."""
+    def histc(self, bins: builtins.int = 100, min: builtins.float = 0, max: builtins.float = 0, *, out: Tensor | None = None) -> Tensor:
+        """The counts in equal bins from `min` to `max`, or over all values if these two are equal."""
+    def histogram(self, bins: builtins.int | Tensor = 100, *, range: Sequence[builtins.float] | None = None, weight: Tensor | None = None, density: builtins.bool = False, out: Any = None) -> Histogram:
+        """The total weight in each bin, and the edges. `bins` is the edges, or a number of equal bins.
+
+        These span `range`, or else all values. With `density`, the result integrates to 1.
+        """
+    def hsplit(self, indices_or_sections: Ints) -> tuple[Tensor, ...]:
+        """Views along axis 1, or along a vector: so many equal parts, or those between positions."""
     def hypot(self, other: Tensor, *, out: Tensor | None = None) -> Tensor:
         """sqrt(input² + other²), with no overflow in the squares."""
     def hypot_(self, other: Tensor) -> Tensor:
         """`hypot`, in place."""
+    def i0(self, *, out: Tensor | None = None) -> Tensor:
+        """The modified Bessel function of the first kind and order 0."""
+    def i0_(self) -> Tensor:
+        """`i0`, in place."""
+    def igamma(self, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+        """The regularised lower incomplete gamma function, of shape `input`, up to `other`."""
+    def igamma_(self, other: Tensor) -> Tensor:
+        """`igamma`, in place."""
+    def igammac(self, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+        """1 - igamma(input, other), accurate where that is small."""
+    def igammac_(self, other: Tensor) -> Tensor:
+        """`igammac`, in place."""
     def index_add(self, dim: builtins.int, index: Tensor, source: Tensor, *, alpha: builtins.float = 1, out: Tensor | None = None) -> Tensor:
         """`index_add_` on a copy."""
     def index_add_(self, dim: builtins.int, index: Tensor, source: Tensor, *, alpha: builtins.float = 1) -> Tensor:
@@ -376,6 +445,13 @@ class Methods:
         """`index_put_` on a copy."""
     def index_put_(self, indices: Sequence[Tensor], values: Tensor, accumulate: builtins.bool = False) -> Tensor:
         """input[indices] = values; or with `accumulate`, += with repeats counted."""
+    def index_reduce(self, dim: builtins.int, index: Tensor, source: Tensor, reduce: str, *, include_self: builtins.bool = True, out: Tensor | None = None) -> Tensor:
+        """`index_reduce_` on a copy."""
+    def index_reduce_(self, dim: builtins.int, index: Tensor, source: Tensor, reduce: str, *, include_self: builtins.bool = True) -> Tensor:
+        """Combine the k-th slice of `source` with slice `index[k]`, by prod, mean, amax or amin.
+
+        The old slice takes part if `include_self`. One that gets nothing stays as it is.
+        """
     def index_select(self, dim: builtins.int, index: Tensor, *, out: Tensor | None = None) -> Tensor:
         """The slices along `dim` that a vector of positions names."""
     def inner(self, other: Tensor, *, out: Tensor | None = None) -> Tensor:
@@ -389,6 +465,10 @@ class Methods:
     def is_contiguous(self, memory_format: layout.memory_format = ...) -> builtins.bool:
         """Whether the elements lie in memory without gaps, in the order of that format."""
     is_neg = is_conj
+    def is_nonzero(self) -> builtins.bool:
+        """Whether a tensor's one element is not zero."""
+    def is_same_size(self, other: Tensor) -> builtins.bool:
+        """Whether the two have one shape."""
     def is_set_to(self, tensor: Tensor) -> builtins.bool:
         """Whether the two look at the same memory in the same way."""
     def isclose(self, other: Tensor, rtol: builtins.float = 1e-05, atol: builtins.float = 1e-08, equal_nan: builtins.bool = False) -> Tensor:
@@ -409,6 +489,14 @@ class Methods:
         """The Kronecker product: a block `other`, scaled, in the place of each element of `input`."""
     def kthvalue(self, k: builtins.int, dim: builtins.int = -1, keepdim: builtins.bool = False, *, out: Any = None) -> Found:
         """The k-th smallest value along `dim`, counting from 1, and where it came from."""
+    def lcm(self, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+        """The least common multiple, or 0 where either is 0."""
+    def lcm_(self, other: Tensor) -> Tensor:
+        """`lcm`, in place."""
+    def ldexp(self, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+        """input * 2 ** other. Integer exponents are exact, even where the power would overflow."""
+    def ldexp_(self, other: Tensor) -> Tensor:
+        """`ldexp`, in place."""
     def le(self, other: Operand, *, out: Tensor | None = None) -> Tensor:
         """input <= other."""
     def le_(self, other: Operand) -> Tensor:
@@ -447,6 +535,8 @@ class Methods:
         """log(softmax(x)), without the underflow of computing it that way."""
     def logaddexp(self, other: Tensor, *, out: Tensor | None = None) -> Tensor:
         """log(exp(input) + exp(other)), with no overflow in the exponentials."""
+    def logaddexp2(self, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+        """log2(2 ** input + 2 ** other), with no overflow in the powers."""
     def logcumsumexp(self, dim: builtins.int, *, out: Tensor | None = None) -> Tensor:
         """log(cumsum(exp(x))) along `dim`, without overflow."""
     def logdet(self) -> Tensor:
@@ -477,6 +567,8 @@ class Methods:
         """The tensor in int64."""
     lt = less
     lt_ = less_
+    def map_(self, tensor: Tensor, callable: Callable[[Any, Any], Any]) -> Tensor:
+        """Like `apply_`, for a function of each element and the matching one of `tensor`."""
     def masked_fill(self, mask: Tensor, value: Operand) -> Tensor:
         """`value` where the mask is true, else the input."""
     def masked_fill_(self, mask: Tensor, value: Operand) -> Tensor:
@@ -503,9 +595,13 @@ class Methods:
         """The smaller of each pair of elements, or NaN if either is. `axis` is as in `add`."""
     def mm(self, mat2: Tensor, *, out: Tensor | None = None) -> Tensor:
         """The product of two matrices."""
+    def mode(self, dim: builtins.int = -1, keepdim: builtins.bool = False, *, out: Any = None) -> Found:
+        """The most frequent value along `dim`, or the smallest of those, and its last position."""
     def moveaxis(self, source: Ints, destination: Ints) -> Tensor:
         """Move axes to new positions. The others keep their order."""
     movedim = moveaxis
+    def msort(self, *, out: Tensor | None = None) -> Tensor:
+        """The values in order along the first axis."""
     def mul(self, other: Operand, *, axis: builtins.int | None = None, out: Tensor | None = None) -> Tensor:
         """input * other. `axis` is as in `add`."""
     def mul_(self, other: Operand, *, axis: builtins.int | None = None, out: Tensor | None = None) -> Tensor:
@@ -516,6 +612,10 @@ class Methods:
     multiply_ = mul_
     def mv(self, vec: Tensor, *, out: Tensor | None = None) -> Tensor:
         """The product of a matrix and a vector."""
+    def mvlgamma(self, p: builtins.int, *, out: Tensor | None = None) -> Tensor:
+        """The logarithm of the gamma function of dimension p, for elements above (p - 1) / 2."""
+    def mvlgamma_(self, p: builtins.int) -> Tensor:
+        """`mvlgamma`, in place."""
     def nan_to_num(self, nan: builtins.float | None = 0.0, posinf: builtins.float | None = None, neginf: builtins.float | None = None, *, out: Tensor | None = None) -> Tensor:
         """NaN and the infinities, replaced: by default with 0 and the dtype's finite extremes."""
     def nan_to_num_(self, nan: builtins.float | None = 0.0, posinf: builtins.float | None = None, neginf: builtins.float | None = None) -> Tensor:
@@ -530,6 +630,8 @@ class Methods:
         """`sum` of the elements that are not NaN."""
     def narrow(self, dim: builtins.int, start: builtins.int, length: builtins.int) -> Tensor:
         """The view of `length` positions along `dim`, from `start`."""
+    def narrow_copy(self, dim: builtins.int, start: builtins.int, length: builtins.int, *, out: Tensor | None = None) -> Tensor:
+        """A contiguous copy of what `narrow` gives."""
     def ne(self, other: Operand, *, out: Tensor | None = None) -> Tensor:
         """input != other."""
     def ne_(self, other: Operand) -> Tensor:
@@ -560,6 +662,8 @@ class Methods:
         """`nextafter`, in place."""
     def nonzero(self, *, as_tuple: builtins.bool = False) -> Any:
         """The positions of the nonzero elements: one row each, or one tensor for each axis."""
+    def nonzero_static(self, *, size: builtins.int, fill_value: builtins.int = -1, out: Tensor | None = None) -> Tensor:
+        """`nonzero`, cut or padded to `size` rows, so that the host need not wait for their number."""
     def norm(self, p: builtins.float | str | None = 'fro', dim: Dims = None, keepdim: builtins.bool = False, out: Tensor | None = None, dtype: dtypes.dtype | None = None) -> Tensor:
         """The p-norm of the elements over `dim`, or of all of them. `"fro"` means p = 2.
 
@@ -588,6 +692,10 @@ class Methods:
         """`leaky_relu` with a learnable slope: one for each channel (axis 1), or one for all."""
     def prod(self, dim: builtins.int | None = None, keepdim: builtins.bool = False, *, dtype: dtypes.dtype | None = None, out: Tensor | None = None) -> Tensor:
         """The product along `dim`, or of everything. Integers and booleans are multiplied in int64."""
+    def put(self, index: Tensor, source: Tensor, accumulate: builtins.bool = False) -> Tensor:
+        """`put_` on a copy."""
+    def put_(self, index: Tensor, source: Tensor, accumulate: builtins.bool = False) -> Tensor:
+        """Write, or with `accumulate` add, the values at positions in the flattened input."""
     def quantile(self, q: Operand, dim: builtins.int | None = None, keepdim: builtins.bool = False, *, interpolation: str = 'linear', out: Tensor | None = None) -> Tensor:
         """The value a fraction q of the way through the sorted elements. A vector q adds a first axis.
 
@@ -616,6 +724,10 @@ class Methods:
         """input % other, which has the sign of `other`."""
     def remainder_(self, other: Operand) -> Tensor:
         """`remainder`, in place."""
+    def renorm(self, p: builtins.float, dim: builtins.int, maxnorm: builtins.float, *, out: Tensor | None = None) -> Tensor:
+        """Scale down each slice along `dim` whose p-norm is above `maxnorm`, to that norm."""
+    def renorm_(self, p: builtins.float, dim: builtins.int, maxnorm: builtins.float) -> Tensor:
+        """`renorm`, in place."""
     def repeat(self, *repeats: Any) -> Tensor:
         """Tile the tensor, so many times along each axis."""
     def repeat_interleave(self, repeats: Tensor | builtins.int | None = None, dim: builtins.int | None = None, *, output_size: builtins.int | None = None) -> Tensor:
@@ -667,6 +779,8 @@ class Methods:
         """
     def select(self, dim: builtins.int, index: builtins.int) -> Tensor:
         """The view at one position along `dim`, without that axis."""
+    def select_scatter(self, src: Tensor, dim: builtins.int, index: builtins.int) -> Tensor:
+        """A copy of the input, with `src` in the place of `select(input, dim, index)`."""
     def set_(self, source: Any = None, storage_offset: builtins.int = 0, size: Sequence[builtins.int] | None = None, stride: Sequence[builtins.int] | None = None) -> Tensor:
         """Make the tensor a view of another, or of a storage; by default, of all of that."""
     def sgn(self, *, out: Tensor | None = None) -> Tensor:
@@ -689,10 +803,16 @@ class Methods:
         """The sine of each element."""
     def sin_(self) -> Tensor:
         """`sin`, in place."""
+    def sinc(self, *, out: Tensor | None = None) -> Tensor:
+        """sin(πx) / (πx), which is 1 at 0."""
+    def sinc_(self) -> Tensor:
+        """`sinc`, in place."""
     def sinh(self, *, out: Tensor | None = None) -> Tensor:
         """The hyperbolic sine of each element."""
     def sinh_(self) -> Tensor:
         """`sinh`, in place."""
+    def slice_scatter(self, src: Tensor, dim: builtins.int = 0, start: builtins.int | None = None, end: builtins.int | None = None, step: builtins.int = 1, *, out: Tensor | None = None) -> Tensor:
+        """A copy of the input, with `src` in the place of `start:end:step` along `dim`."""
     def slogdet(self, *, out: Any = None) -> SlogdetResult:
         """The determinant's sign, and the logarithm of its size, which does not overflow."""
     def softmax(self, dim: builtins.int | None = None, dtype: dtypes.dtype | None = None) -> Tensor:
@@ -701,6 +821,8 @@ class Methods:
         """The values in order along `dim`, and where each came from."""
     def sparse_mask(self, mask: Tensor) -> Tensor:
         """The elements of a dense tensor where a sparse one of its shape has entries."""
+    def split_with_sizes(self, split_sizes: Sequence[builtins.int], dim: builtins.int = 0) -> tuple[Tensor, ...]:
+        """`split` into parts of the listed sizes."""
     def sqrt(self, *, out: Tensor | None = None) -> Tensor:
         """The square root of each element."""
     def sqrt_(self) -> Tensor:
@@ -727,10 +849,15 @@ class Methods:
     subtract_ = sub_
     def sum(self, dim: Dims = None, keepdim: builtins.bool = False, *, dtype: dtypes.dtype | None = None, out: Tensor | None = None) -> Tensor:
         """The sum over `dim`, or of everything. Integers and booleans are summed in int64."""
+    def sum_to_size(self, *size: Any) -> Tensor:
+        """The sums over the axes along which that size would be stretched to this tensor's."""
     def swapaxes(self, axis0: builtins.int, axis1: builtins.int) -> Tensor:
         """`transpose`, by NumPy's names."""
+    def swapaxes_(self, axis0: builtins.int, axis1: builtins.int) -> Tensor:
+        """`swapaxes`, in place."""
     def swapdims(self, dim0: builtins.int, dim1: builtins.int) -> Tensor:
         """Swap two axes."""
+    swapdims_ = swapaxes_
     def t(self) -> Tensor:
         """The transpose of a matrix. A vector or a 0-d tensor stays as it is."""
     def t_(self) -> Tensor:
@@ -797,6 +924,9 @@ class Methods:
         """
     def unique_consecutive(self, return_inverse: builtins.bool = False, return_counts: builtins.bool = False, dim: builtins.int | None = None) -> Any:
         """Like `unique`, but it merges only neighbours, and does not sort."""
+    unsafe_chunk = chunk
+    def unsafe_split(self, split_size: builtins.int, dim: builtins.int = 0) -> tuple[Tensor, ...]:
+        """The same as `split`: the checks on writes to views stay on."""
     def unsqueeze(self, dim: builtins.int) -> Tensor:
         """Insert an axis of size 1."""
     def unsqueeze_(self, dim: builtins.int) -> Tensor:
@@ -811,6 +941,8 @@ class Methods:
         """The elements in a new shape, or their bits as another dtype, always on the same memory."""
     def view_as(self, other: Tensor) -> Tensor:
         """`view` with the shape of another tensor."""
+    def vsplit(self, indices_or_sections: Ints) -> tuple[Tensor, ...]:
+        """Like `hsplit`, along axis 0."""
     def xlogy(self, other: Operand, *, out: Tensor | None = None) -> Tensor:
         """input * log(other), or 0 where input is 0 and other is not NaN."""
     def xlogy_(self, other: Operand) -> Tensor:

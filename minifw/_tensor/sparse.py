@@ -56,7 +56,7 @@ class SparseTensor(Tensor, SparseValue):
         return SparseTensor(self._places, values, self._shape, self._is_coalesced)
 
     @property
-    def _array(self) -> Any:  # type: ignore[override]
+    def _array(self) -> Any:
         raise NotImplementedError("this op does not take a sparse tensor; call its .to_dense()")
 
     shape = property(lambda self: self._shape, doc="The shape of the dense tensor.")
@@ -150,7 +150,7 @@ class SparseTensor(Tensor, SparseValue):
     def grad(self, value: Any) -> None:
         self._entries.grad = value if value is None else value.to_dense()[self._places.unbind()]
 
-    def copy_(self, src: Any, non_blocking: bool = False) -> Self:  # type: ignore[override]
+    def copy_(self, src: Any, non_blocking: bool = False) -> Self:
         """Take the entries of another sparse tensor of the same shape."""
         if not isinstance(src, SparseTensor) or src.shape != self._shape or self.requires_grad:
             raise RuntimeError(
@@ -217,11 +217,11 @@ class SparseTensor(Tensor, SparseValue):
         """Each entry over a number, or over its element of a dense tensor."""
         return self._like(self._entries / self._at_entries(other))
 
-    __add__ = __radd__ = add  # type: ignore[assignment]
-    __mul__ = __rmul__ = mul  # type: ignore[assignment]
-    __sub__, __truediv__ = sub, div  # type: ignore[assignment]
+    __add__ = __radd__ = add
+    __mul__ = __rmul__ = mul
+    __sub__, __truediv__ = sub, div
 
-    def __rsub__(self, other: Any) -> Any:  # type: ignore[override]
+    def __rsub__(self, other: Any) -> Any:
         return -self + other
 
     def __matmul__(self, other: Any) -> Any:

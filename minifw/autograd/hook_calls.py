@@ -52,7 +52,8 @@ def hooked_turn(
     outputs = _through(hooks.before, [grad] if is_one else grad, walk)
     values = [output if output is None else walk.value_of(output) for output in outputs]
     shares = [] if all(x is None for x in values) else list(turn(values[0] if is_one else values))
-    parents, inputs = node.inputs(), []
+    parents: Any = node.inputs()
+    inputs = []
     for parent in parents:  # one parent may stand for several arguments
         position = next((k for k, pair in enumerate(shares) if pair[0] is parent), None)
         share = None if position is None else shares.pop(position)[1]

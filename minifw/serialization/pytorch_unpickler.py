@@ -109,7 +109,8 @@ def _layout(name: str) -> Any:
 def _sparse(kind: Any, parts: Any) -> Any:
     if kind is not layout.sparse_coo:
         raise CheckpointError("holds a compressed sparse tensor; save its .to_sparse() instead")
-    indices, values, shape, is_coalesced, *_ = (*_tuple(parts), None)
+    indices, values, shape = _tuple(parts)[:3]
+    is_coalesced = parts[3] if len(parts) > 3 else None
     if not isinstance(indices, Tensor) or indices.nbytes > indices.untyped_storage().nbytes():
         raise CheckpointError("is corrupt: a sparse tensor's indices are not a dense tensor")
     if len(indices) == 1 and (values.ndim > 1 or is_coalesced is None):

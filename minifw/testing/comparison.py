@@ -97,7 +97,7 @@ def _apart(
 ) -> str | None:
     first, second = actual.numpy(force=True), expected.numpy(force=True)
     with np.errstate(all="ignore"):
-        wide = np.complex128 if actual.is_complex() or expected.is_complex() else np.float64
+        wide: Any = np.complex128 if actual.is_complex() or expected.is_complex() else np.float64
         found, wanted = first.astype(wide), second.astype(wide)
         close = np.isclose(found, wanted, rtol, atol, equal_nan)
         if not (rtol or atol or actual.dtype._is_inexact or expected.dtype._is_inexact):

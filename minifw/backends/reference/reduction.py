@@ -7,7 +7,16 @@ from collections.abc import Callable
 
 import numpy as np
 
-from minifw.backends.arrays import FLOAT64, Array, Shape, is_half, is_host, is_inexact, widest
+from minifw.backends.arrays import (
+    FLOAT64,
+    Array,
+    Shape,
+    is_complex,
+    is_half,
+    is_host,
+    is_inexact,
+    widest,
+)
 from minifw.backends.dispatch import kernel, widen
 from minifw.backends.pieces import PIECE, is_large, pieces
 
@@ -94,15 +103,23 @@ def running(x: Array, method: str, axis: int) -> Array:
     return result
 
 
+def logaddexp(x: Array, y: Array) -> Array:
+    """NumPy's, for complex numbers too."""
+    if not is_complex(x):
+        return np.logaddexp(x, y)
+    high, low = np.where(x.real > y.real, x, y), np.where(x.real > y.real, y, x)
+    return np.where(low.real == -np.inf, high, high + np.log(1 + np.exp(low - high)))
+
+
 def _doublings(length: int) -> list[int]:
     """The steps of a scan in log2(length) passes, each of which doubles what an element covers."""
     return [1 << k for k in range(max(length - 1, 0).bit_length())]
 
 
 @kernel
-def accumulate(x: Array, combine: np.ufunc, axis: int) -> Array:
+def accumulate(x: Array, combine: Callable[..., Array], axis: int) -> Array:
     """The running results of an associative ufunc. CuPy has them only for sums and products."""
-    if is_host(x):
+    if is_host(x) and isinstance(combine, np.ufunc):
         return combine.accumulate(x, axis)
     result = x.copy()
     lanes = result.swapaxes(0, axis)

@@ -63,6 +63,14 @@ def check_numeric(op: str, tensor: Tensor) -> None:
         raise RuntimeError(f"{op}: is not defined for bool; convert it with .to()")
 
 
+def check_real(op: str, tensor: Tensor) -> None:
+    """Refuse a complex tensor."""
+    if arrays.is_complex(array_of(op, tensor)):
+        raise RuntimeError(
+            f"{op}: is not defined for {tensor.dtype._name}; take its .real or .abs()"
+        )
+
+
 def check_same_dtype(op: str, **tensors: Tensor | None) -> None:
     """Refuse operands of different dtypes, for the ops that do not promote."""
     found = {name: array_of(op, t).dtype for name, t in tensors.items() if t is not None}

@@ -12,7 +12,14 @@ from minifw.autograd.graph import SparseValue, TensorBase, constant, is_tensor
 from minifw.backends import arrays
 from minifw.backends.cuda.runtime import holds
 from minifw.core import devices, dtypes
-from minifw.ops.base.arguments import Operand, array_of, check_numeric, common_shape, floats_of
+from minifw.ops.base.arguments import (
+    Operand,
+    array_of,
+    check_numeric,
+    check_real,
+    common_shape,
+    floats_of,
+)
 from minifw.ops.base.casting import cast, move
 
 if TYPE_CHECKING:
@@ -92,8 +99,8 @@ def promote_floats(
     if len(set(shapes)) > 1:
         common_shape(op, *shapes)
     dtype = common_dtype(list(tensors))
-    if dtype.is_complex and not takes_complex:
-        raise RuntimeError(f"{op}: is not defined for {dtype._name}; take the .real or .abs()")
+    for tensor in tensors if dtype.is_complex and not takes_complex else ():
+        check_real(op, tensor)
     if not dtype._is_inexact:
         (check_numeric if takes_integers else floats_of)(op, tensors[0])
         dtype = dtypes.get_default_dtype()

@@ -219,14 +219,14 @@ def hypot(input: Tensor, other: Tensor) -> Tensor:
     return binary(Hypot, input, other)
 
 
-@elementwise_op(ANY)
+@elementwise_op(ANY + COMPLEX)
 def deg2rad(input: Tensor) -> Tensor:
     """Degrees, in radians."""
     check_tensors("deg2rad", input)
     return mul(input, math.pi / 180)
 
 
-@elementwise_op(ANY)
+@elementwise_op(ANY + COMPLEX)
 def rad2deg(input: Tensor) -> Tensor:
     """Radians, in degrees."""
     check_tensors("rad2deg", input)

@@ -11,7 +11,7 @@ from minifw.autograd.scatter import Scatter
 from minifw.backends import kernels
 from minifw.backends.arrays import Array
 from minifw.core import dtypes
-from minifw.core.dtypes import ANY
+from minifw.core.dtypes import ANY, COMPLEX
 from minifw.ops.array.creation import arange
 from minifw.ops.array.joining import cat
 from minifw.ops.array.sparse import SelectedRows
@@ -61,7 +61,7 @@ def _check_integers(op: str, input: Tensor, *allowed: dtypes.dtype) -> None:
         raise RuntimeError(f"{op}: the indices must be {names}, but are {input.dtype._name}")
 
 
-@op(ANY, home="F")
+@op(ANY + COMPLEX, home="F")
 def embedding(
     input: Tensor,
     weight: Tensor,

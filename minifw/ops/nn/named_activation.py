@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from minifw.autograd.graph import Value, is_tensor
 from minifw.backends.arrays import Array
 from minifw.core.dtypes import ANY
-from minifw.ops.base.arguments import Operand, check_tensors, number_of
+from minifw.ops.base.arguments import Operand, check_real, number_of
 from minifw.ops.base.elementwise import Elementwise, promoted, unary
 from minifw.ops.base.results import compute_into
 from minifw.ops.math import trigonometry
@@ -116,7 +116,7 @@ def activation(
     `square`, `sqrt`, `sin`, `sinh`, `cos`, `cosh`, `exp`, `log`, `log2`, `asin`, `acos`, and `not`
     (1 where x is 0, else 0, in the dtype of x).
     """
-    check_tensors("activation", x)
+    check_real("activation", x)
     if name not in _FUNCTIONS:
         raise ValueError(f"activation: {name!r} is not one of {', '.join(_FUNCTIONS)}")
     function, defaults = _FUNCTIONS[name]

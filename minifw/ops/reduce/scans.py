@@ -20,7 +20,7 @@ from minifw.core.dtypes import ANY, COMPLEX, FLOATS
 from minifw.ops.array.gathering import take_along
 from minifw.ops.array.indexing import ALL
 from minifw.ops.array.joining import cat
-from minifw.ops.base.arguments import array_of, axis_of, floats_of
+from minifw.ops.base.arguments import array_of, axis_of, inexact_of
 from minifw.ops.base.autocast import FULL, FULL_ON_GPU
 from minifw.ops.base.casting import cast
 from minifw.ops.base.elementwise import choose
@@ -101,8 +101,12 @@ class Prod(Op):
 
 
 class Logcumsumexp(Op):
+    holomorphic = True
+
     def forward(self, x: Array, axis: int) -> Array:
-        return kernels.accumulate(x, np.logaddexp, axis)
+        return kernels.accumulate(
+            x, kernels.logaddexp if arrays.is_complex(x) else np.logaddexp, axis
+        )
 
     def backward(self, grad: Value, x: Value, axis: int, output: Value) -> Value:
         level = choose(output == -math.inf, 0, output)
@@ -147,12 +151,12 @@ def prod(
     return product if keepdim else product.squeeze(dim)
 
 
-@op(FLOATS, method=True, out=True)
+@op(FLOATS + COMPLEX, method=True, out=True)
 def logcumsumexp(input: Tensor, dim: int) -> Tensor:
     """log(cumsum(exp(x))) along `dim`, without overflow."""
-    floats_of("logcumsumexp", input)
+    inexact_of("logcumsumexp", input)
     # The gradient takes differences of the results, of which float32 would leave few digits.
-    result = _scan(Logcumsumexp, input, dim, dtypes.float64)
+    result = _scan(Logcumsumexp, input, dim, dtypes.promote_types(input.dtype, dtypes.float64))
     return cast(result, input.dtype)
 
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from minifw._tensor import Tensor
 from minifw.autograd.graph import is_tensor, tensors_in
+from minifw.backends import arrays
 from minifw.core import dtypes
 from minifw.ops.array.creation import tensor
 from minifw.testing.comparison import assert_close
@@ -150,5 +151,5 @@ def _kind(x: Tensor) -> str:
 
 
 def _magnitude(x: Tensor) -> float:
-    sizes = abs(x.numpy(force=True).astype(np.complex128 if x.is_complex() else np.float64))
+    sizes = abs(x.numpy(force=True).astype(arrays.widest(x._array)))
     return float(sizes[np.isfinite(sizes)].max(initial=0))
