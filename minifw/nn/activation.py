@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from minifw._tensor import Tensor
 from minifw.core import devices, dtypes
 from minifw.nn import functional as F
@@ -152,6 +154,45 @@ class Hardtanh(Stateless, function=F.hardtanh):
             raise AssertionError(  # PyTorch's type for it
                 f"Hardtanh: min_val {self.min_val} is not below max_val {self.max_val}"
             )
+
+
+class Softmax2d(Stateless):
+    """`Softmax` over the channels of an input [N, C, H, W] or [C, H, W]."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        if input.ndim not in (3, 4):
+            raise ValueError(f"Softmax2d: needs a 3-D or 4-D input, but got {list(input.shape)}")
+        return F.softmax(input, -3)
+
+
+class Tanhshrink(Stateless, function=F.tanhshrink):
+    """y = x - tanh(x)."""
+
+
+class _Shrink(Stateless):
+    lambd: float = 0.5
+
+    def extra_repr(self) -> str:
+        return str(self.lambd)
+
+
+class Hardshrink(_Shrink, function=F.hardshrink):
+    """y = 0 where |x| is at most `lambd`, else x."""
+
+
+class Softshrink(_Shrink, function=F.softshrink):
+    """y = x, moved toward 0 by `lambd`, but not past it."""
+
+
+class RReLU(Stateless, function=F.rrelu):
+    """`LeakyReLU` with slopes that are uniform in [lower, upper] in training, else their mean."""
+
+    lower: float = 1 / 8
+    upper: float = 1 / 3
+    inplace: bool = False
+
+    def _keywords(self) -> dict[str, Any]:
+        return super()._keywords() | {"training": self.training}
 
 
 class PReLU(Module):

@@ -41,3 +41,11 @@ class Dropout2d(_Dropout, function=F.dropout2d):
 
 class Dropout3d(_Dropout, function=F.dropout3d):
     """`Dropout` of whole channels of an input [N, C, D, H, W]."""
+
+
+class AlphaDropout(_Dropout, function=F.alpha_dropout):
+    """The `Dropout` that goes with `SELU`: it keeps a mean of 0 and a variance of 1."""
+
+
+class FeatureAlphaDropout(_Dropout, function=F.feature_alpha_dropout):
+    """`AlphaDropout` of whole channels of an input [N, C, ...]."""

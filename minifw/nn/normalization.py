@@ -13,6 +13,7 @@ from minifw.nn import init
 from minifw.nn.module import Module
 from minifw.nn.parameter import Parameter
 from minifw.nn.state_dicts import rehearsable
+from minifw.nn.stateless import Stateless
 from minifw.ops.array.creation import ones, zeros
 from minifw.ops.base.arguments import Ints
 
@@ -292,3 +293,15 @@ class RMSNorm(_Norm):
         return (
             f"{self.normalized_shape}, eps={self.eps}, elementwise_affine={self.elementwise_affine}"
         )
+
+
+class LocalResponseNorm(Stateless, function=F.local_response_norm):
+    """y = x / (k + alpha * mean(x ** 2)) ** beta, where the mean is over `size` nearby channels."""
+
+    size: int
+    alpha: float = 1e-4
+    beta: float = 0.75
+    k: float = 1.0
+
+    def extra_repr(self) -> str:
+        return super().extra_repr().removeprefix("size=")

@@ -88,3 +88,27 @@ class Upsample(Stateless, function=F.interpolate):
         return ", ".join(
             [*self._unusual({"size": None, "scale_factor": None}), f"mode={self.mode!r}"]
         )
+
+
+class UpsamplingNearest2d(Upsample):
+    """`Upsample` by the nearest pixel."""
+
+    def __init__(
+        self, size: Ints | None = None, scale_factor: float | Sequence[float] | None = None
+    ) -> None:
+        super().__init__(size, scale_factor, "nearest")
+
+
+class UpsamplingBilinear2d(Upsample):
+    """Bilinear `Upsample`, with `align_corners`."""
+
+    def __init__(
+        self, size: Ints | None = None, scale_factor: float | Sequence[float] | None = None
+    ) -> None:
+        super().__init__(size, scale_factor, "bilinear", True)
+
+
+class ChannelShuffle(Stateless, function=F.channel_shuffle):
+    """Cuts the channels into groups, and takes one from each in turn."""
+
+    groups: int

@@ -11,7 +11,7 @@ from minifw.nn.module import Module
 
 _SHOWN_IF_SET = ("inplace", "return_indices")
 _SUPERSEDED = ("size_average", "reduce")  # the older way to spell a loss's `reduction`
-_BUFFERS = ("weight", "pos_weight")
+_BUFFERS = ("weight", "pos_weight", "_random_samples")
 
 
 @dataclass_transform(eq_default=False)

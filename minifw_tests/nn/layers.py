@@ -44,7 +44,8 @@ PADDING = np.arange(6) >= np.array([[6], [4], [2]])
 
 # fmt: off
 for name in """Tanh Sigmoid LogSigmoid Softsign ReLU ReLU6 LeakyReLU ELU CELU SELU GELU SiLU Mish
-        Hardsigmoid Hardswish Hardtanh Softplus GLU PReLU Dropout Identity""".split():  # noqa: SIM905
+        Hardsigmoid Hardswish Hardtanh Softplus GLU PReLU Dropout Identity Tanhshrink Hardshrink
+        Softshrink RReLU AlphaDropout""".split():  # noqa: SIM905
     layer(name, on=ROWS)
 for name in ("Softmax", "Softmin", "LogSoftmax", "Flatten"):
     layer(name, 1, on=LINE)
@@ -54,6 +55,13 @@ layer("Linear", 4, 3, on=STEPS)
 layer("Bilinear", 4, 4, 3, on=[ROWS, OTHER])
 layer("Embedding", 6, 3, padding_idx=-2, on=labels(6, 4, 5))
 layer("Embedding", 6, 3, max_norm=1.0, on=labels(6, 4, 5), about="max_norm")
+layer("EmbeddingBag", 6, 3, padding_idx=-2, on=labels(6, 4, 5))
+layer("EmbeddingBag", 6, 3, 1.0, mode="max", on=[labels(6, 9), np.array([0, 4, 4])], about="max")
+layer("EmbeddingBag", 6, 3, mode="sum", include_last_offset=True, about="weighted",
+      on=[labels(6, 9), np.array([0, 4, 9]), floats(9)])
+layer("AdaptiveLogSoftmaxWithLoss", 4, 9, [2, 5], 2.0, True, on=[ROWS, np.array([8, 0, 2, 4, 1])])
+layer("LinearCrossEntropyLoss", 4, 3, out_features=(2,), bias=True, weight=CHANCES[0, :3],
+      on=[ROWS, labels(3, 5, 2)])
 
 for rank, x in enumerate((LINE, IMAGE, VOLUME), 1):
     layer(f"Conv{rank}d", 4, 6, 3, stride=2, padding=1, groups=2, on=x)
@@ -61,6 +69,9 @@ for rank, x in enumerate((LINE, IMAGE, VOLUME), 1):
     layer(f"ConvTranspose{rank}d", 4, 6, 3, 2, 1, 1, groups=2, on=x)
     layer(f"MaxPool{rank}d", 3, 2, 1, ceil_mode=True, on=x)
     layer(f"AvgPool{rank}d", 2, on=x)
+    layer(f"LPPool{rank}d", 2, 2, ceil_mode=True, on=x)
+    places = np.arange(x[0, 0].size).reshape(x.shape[2:]) * 2 + labels(2, *x.shape)
+    layer(f"MaxUnpool{rank}d", 2, on=[x, places])
     layer(f"AdaptiveAvgPool{rank}d", 3, on=x)
     layer(f"AdaptiveMaxPool{rank}d", 2, return_indices=True, on=x)
     layer(f"BatchNorm{rank}d", 4, on=x)
@@ -72,6 +83,14 @@ for rank, x in enumerate((LINE, IMAGE, VOLUME), 1):
     for kind in ("Zero", "Reflection", "Replication", "Circular"):
         layer(f"{kind}Pad{rank}d", 2, on=x)
 layer("ConvTranspose2d", 4, 2, 3, 2, on=[IMAGE, {"output_size": (14, 11)}], about="output_size")
+layer("FractionalMaxPool2d", (2, 3), (4, 2), return_indices=True, on=IMAGE)
+layer("FractionalMaxPool3d", 2, output_ratio=0.5, on=VOLUME)
+layer("FeatureAlphaDropout", 0.3, on=IMAGE)
+layer("Softmax2d", on=IMAGE)
+layer("LocalResponseNorm", 2, 0.5, on=IMAGE)
+layer("ChannelShuffle", 2, on=IMAGE)
+layer("UpsamplingNearest2d", scale_factor=2, on=IMAGE)
+layer("UpsamplingBilinear2d", (4, 9), on=IMAGE)
 layer("GroupNorm", 2, 4, on=IMAGE)
 layer("LayerNorm", (6, 5), on=IMAGE)
 layer("LayerNorm", 4, bias=False, on=STEPS, about="no bias")
@@ -94,6 +113,16 @@ layer("NLLLoss", ignore_index=1, on=[ROWS, labels(4, 5)])
 layer("CrossEntropyLoss", weight=CHANCES[0], label_smoothing=0.1, on=[ROWS, labels(4, 5)])
 layer("MarginRankingLoss", 0.5, on=[ROWS, OTHER, {"target": np.sign(ROWS[::-1])}])
 layer("TripletMarginLoss", swap=True, on=[ROWS, OTHER, CHANCES])
+layer("TripletMarginWithDistanceLoss", swap=True, on=[ROWS, OTHER, CHANCES])
+layer("CosineEmbeddingLoss", 0.1, on=[ROWS, OTHER, {"target": np.sign(ROWS[:, 0])}])
+layer("HingeEmbeddingLoss", 0.7, on=[ROWS, {"target": np.sign(OTHER)}])
+layer("SoftMarginLoss", on=[ROWS, {"target": np.sign(OTHER)}])
+layer("MultiMarginLoss", 2, 0.7, weight=CHANCES[0], on=[ROWS, labels(4, 5)])
+layer("MultiLabelMarginLoss", reduction="none", on=[ROWS, labels(5, 5, 4) - 1])
+layer("MultiLabelSoftMarginLoss", weight=CHANCES[0], on=[ROWS, CHANCES])
+layer("PoissonNLLLoss", full=True, on=[ROWS, CHANCES * 4])
+layer("GaussianNLLLoss", full=True, eps=0.3, on=[ROWS, OTHER, CHANCES])
+layer("CTCLoss", 3, on=[MEMORY, labels(3, 3, 2), (6, 4, 5), (2, 1, 0)])
 
 for name in ("RNN", "GRU", "LSTM"):
     h = floats(4, 5, 3)

@@ -61,7 +61,9 @@ def test_weights_outputs_gradients_and_twenty_steps_match_pytorch(torch, case):
 
 
 def test_every_layer_is_in_the_table():
-    exported = {name for name in minifw.nn.__all__ if name[0].isupper()}
+    exported = {name for name in minifw.nn.__all__ if name[0].isupper()} - {
+        "LinearCrossEntropyOptions"
+    }
     containers = {"ModuleDict", "ModuleList", "ParameterDict", "ParameterList", "Sequential"}
     parts = {"Module", "Parameter", "RNNBase", "TransformerDecoder", "TransformerEncoder"}
     parts |= {"Buffer", "DataParallel"}

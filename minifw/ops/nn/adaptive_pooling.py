@@ -30,6 +30,7 @@ from minifw.ops.base.elementwise import Where
 from minifw.ops.base.fusion import Fused
 from minifw.ops.nn.images import images_of, in_three_ranks, unbatched
 from minifw.ops.nn.pooling import MaxPool, SumPool
+from minifw.ops.registry import op
 
 if TYPE_CHECKING:
     from minifw._tensor import Tensor
@@ -124,7 +125,7 @@ class BinMeans(Fused):
     composed = staticmethod(_bin_means)
 
 
-@in_three_ranks("adaptive_avg_pool", FLOATS, for_volumes=FULL_ON_CPU)
+@in_three_ranks("adaptive_avg_pool", FLOATS, for_volumes=FULL_ON_CPU, at_top=(1,))
 def _adaptive_avg(rank: int, input: Tensor, output_size: OutputSize) -> Tensor:
     """The mean of each bin of the N-D grid. A size of None keeps the input's."""
     op = f"adaptive_avg_pool{rank}d"
@@ -138,3 +139,9 @@ def _adaptive_avg(rank: int, input: Tensor, output_size: OutputSize) -> Tensor:
         pool = BinMeans.run if _uneven_axes(images.shape[2:], counts) else _bin_means
         means = cast(pool(widen(images), counts), input.dtype)
     return unbatched(means, input, rank)
+
+
+@op(name="adaptive_max_pool1d")
+def plain_adaptive_max_pool1d(input: Tensor, output_size: OutputSize) -> tuple[Tensor, Tensor]:
+    """`nn.functional.adaptive_max_pool1d`, always with the indices."""
+    return _adaptive_max(1, input, output_size, True)

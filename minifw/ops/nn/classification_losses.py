@@ -1,7 +1,8 @@
-"""Losses on probabilities: likelihoods, cross-entropies and the KL divergence."""
+"""Losses on the scores or probabilities of classes: cross-entropies, margins, the KL divergence."""
 
 from __future__ import annotations
 
+import math
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,17 +15,29 @@ from minifw.backends.pieces import by_lanes
 from minifw.core import dtypes
 from minifw.core.dtypes import FLOATS
 from minifw.core.slips import warn
+from minifw.ops.array.creation import arange
+from minifw.ops.array.gathering import positions_along, take_along
 from minifw.ops.array.indexing import steps
-from minifw.ops.base.arguments import array_of, check_same_dtype, floats_of, ints_of, stretches_to
+from minifw.ops.array.padding import pad
+from minifw.ops.base.arguments import (
+    array_of,
+    check_same_dtype,
+    floating,
+    floats_of,
+    ints_of,
+    stretches_to,
+)
 from minifw.ops.base.autocast import FULL
 from minifw.ops.base.casting import cast
 from minifw.ops.base.elementwise import choose
 from minifw.ops.base.fusion import Fused
 from minifw.ops.base.promotion import promote_floats
+from minifw.ops.base.value_checks import in_range
 from minifw.ops.math.unary import Log, Log1p
 from minifw.ops.nn.activation import logsigmoid
 from minifw.ops.nn.losses import reduced, reduction_of
 from minifw.ops.nn.softmax import log_softmax
+from minifw.ops.reduce.searching import searchsorted
 from minifw.ops.registry import op
 
 if TYPE_CHECKING:
@@ -292,3 +305,92 @@ def kl_div(
     if reduction == "batchmean" and size_average is None and reduce is None:
         return cast(losses.sum() / (x.shape[0] if x.ndim else 1), dtype)
     return cast(reduced(losses, reduction_of(size_average, reduce, reduction)), dtype)
+
+
+@op(FLOATS, home="F", autocast=FULL)
+def multilabel_soft_margin_loss(
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+) -> Tensor:
+    """For each sample, the mean of `binary_cross_entropy_with_logits` over the last axis."""
+    op = "multilabel_soft_margin_loss"
+    (x, y), dtype = promote_floats(op, floating(op, input), target)
+    losses = (y - 1) * logsigmoid(-x) - y * logsigmoid(x)
+    losses = (losses if weight is None else losses * weight).mean(-1)
+    return cast(reduced(losses, reduction_of(size_average, reduce, reduction)), dtype)
+
+
+def _rows_of_scores(op: str, input: Tensor, target: Tensor) -> Tensor:
+    """The input of a margin loss as [batch, classes], in the dtype to compute in."""
+    shape = floats_of(op, input).shape
+    if len(shape) > 2 or shape[-1:] == (0,) or array_of(op, target).dtype != np.int64:
+        raise RuntimeError(
+            f"{op}: needs scores [batch, classes] or [classes], with a class at least, and int64 "
+            f"labels, but got {list(shape)} and {target.dtype._name}"
+        )
+    return widen(input if len(shape) == 2 else input.reshape(1, -1))
+
+
+@op(FLOATS, home="F", autocast=FULL)
+def multi_margin_loss(
+    input: Tensor,
+    target: Tensor,
+    p: int = 1,
+    margin: float = 1.0,
+    weight: Tensor | None = None,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+) -> Tensor:
+    """The sum of max(0, margin - x[label] + x[i]) ** p / classes, over the other classes i.
+
+    Each sample's loss is scaled by its label's weight.
+    """
+    op = "multi_margin_loss"
+    x = _rows_of_scores(op, input, target)
+    if p not in (1, 2):
+        raise ValueError(f"{op}: p must be 1 or 2, but is {p}")
+    _check_class_weight(op, cast(x[:0], input.dtype), weight)
+    batch, classes = x.shape
+    if target.ndim > 1 or target.numel() != batch:
+        raise RuntimeError(f"{op}: needs {batch} labels, but the target is {list(target.shape)}")
+    labels = positions_along(op, target.reshape(batch, 1), x, 1)
+    others = arange(classes, device=x.device) != labels
+    losses = ((margin - take_along(x, 1, labels) + x).relu().where(others, 0) ** p).mean(1)
+    losses = (losses if weight is None else losses * weight[labels[:, 0]]).reshape(target.shape)
+    return cast(reduced(losses, reduction_of(size_average, reduce, reduction)), input.dtype)
+
+
+@op(FLOATS, home="F", autocast=FULL)
+def multilabel_margin_loss(
+    input: Tensor,
+    target: Tensor,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+) -> Tensor:
+    """The sum of max(0, 1 - x[j] + x[i]) / classes, over labels j and other classes i.
+
+    A row of the target lists its sample's labels, up to the first -1.
+    """
+    op = "multilabel_margin_loss"
+    x = _rows_of_scores(op, input, target).double()  # the difference of sums below would cancel
+    if target.shape != input.shape:
+        raise RuntimeError(
+            f"{op}: target {list(target.shape)} must match input {list(input.shape)}"
+        )
+    classes = x.shape[1]
+    labels = in_range(target.reshape(x.shape), -1, classes, f"{op}: {{}} is no label of {classes}")
+    listed, labels = (labels < 0).cumsum(1) == 0, labels.clamp_min(0)
+    is_label = labels.new_zeros(x.shape).scatter_add_(1, labels, listed.long()) > 0
+    # In order, the rivals that come too near a label are the first few, so no pairs are formed.
+    rivals = (-x).masked_fill(is_label, math.inf).sort(1).values
+    bounds = 1 - take_along(x, 1, labels)
+    counts = searchsorted(rivals.detach(), bounds.detach())
+    losses = counts * bounds - take_along(pad(rivals.cumsum(1), (1, 0)), 1, counts)
+    losses = losses.where(listed, 0).mean(1).reshape(input.shape[:-1])
+    return cast(reduced(losses, reduction_of(size_average, reduce, reduction)), input.dtype)

@@ -14,7 +14,8 @@ from minifw.core import dtypes
 from minifw.core.dtypes import FLOATS
 from minifw.core.slips import warn
 from minifw.ops.array.creation import empty_like
-from minifw.ops.base.arguments import array_of, floats_of
+from minifw.ops.base.arguments import array_of, floating, floats_of
+from minifw.ops.base.casting import cast
 from minifw.ops.base.elementwise import Elementwise, unary
 from minifw.ops.base.results import overwrite
 from minifw.ops.random import RandomDraw
@@ -107,3 +108,40 @@ def dropout3d(
 ) -> Tensor:
     """`dropout` of whole channels of [batch, channels, D, H, W], or of one such sample."""
     return _drop("dropout3d", input, p, training, inplace, _rank("dropout3d", input, 4, 5) - 3)
+
+
+_SELU_FLOOR = -1.7580993408473766  # what `selu` tends to, far below zero
+
+
+def _drop_to_floor(
+    op: str, input: Tensor, p: float, training: bool, inplace: bool, axes: int | None = None
+) -> Tensor:
+    """`_drop` as seen from SELU's floor, scaled so that a mean of 0 and a variance of 1 stay."""
+    if not (training and 0 < p < 1):
+        return _drop(op, input, p, training, inplace, axes)
+    if inplace:
+        return overwrite(
+            f"{op}_", functools.partial(_drop_to_floor, op), input, p, True, False, axes
+        )
+    heights = _drop(op, widen(floating(op, input)) - _SELU_FLOOR, p, True, False, axes)
+    scale = ((1 - p) / (1 + p * _SELU_FLOOR**2)) ** 0.5
+    return cast((heights + _SELU_FLOOR) * scale, input.dtype)
+
+
+@op(FLOATS, home="F")
+def alpha_dropout(
+    input: Tensor, p: float = 0.5, training: bool = False, inplace: bool = False
+) -> Tensor:
+    """The `dropout` that goes with `selu`: it keeps a mean of 0 and a variance of 1."""
+    return _drop_to_floor("alpha_dropout", input, p, training, inplace)
+
+
+@op(home="F")
+def feature_alpha_dropout(
+    input: Tensor, p: float = 0.5, training: bool = False, inplace: bool = False
+) -> Tensor:
+    """`alpha_dropout` of whole channels of [batch, channels, ...]."""
+    op = "feature_alpha_dropout"
+    if array_of(op, input).ndim < 2 and training:
+        raise RuntimeError(f"{op}: needs [batch, channels, ...], but got {list(input.shape)}")
+    return _drop_to_floor(op, input, p, training, inplace, 2)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from minifw.backends.arrays import Shape
 from minifw.backends.window import Window
@@ -16,17 +16,31 @@ from minifw.ops.registry import op
 if TYPE_CHECKING:
     from minifw._tensor import Tensor
 
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
 
 def in_three_ranks(
-    name: str, dtypes: DTypes, autocast: Rules | None = None, for_volumes: Rules | None = None
-) -> Callable[[Callable[..., Any]], None]:
-    """Declare `conv1d`, `conv2d` and `conv3d`, say, from one function that takes the rank first."""
+    name: str,
+    dtypes: DTypes,
+    autocast: Rules | None = None,
+    for_volumes: Rules | None = None,
+    ranks: tuple[int, ...] = (1, 2, 3),
+    at_top: tuple[int, ...] = (),
+) -> Callable[[_Function], _Function]:
+    """Declare `conv1d`, `conv2d` and `conv3d`, say, from one function that takes the rank first.
 
-    def declare(function: Callable[..., Any]) -> None:
-        for rank, rules in enumerate((autocast, autocast, for_volumes or autocast), 1):
+    They are in `nn.functional`, and those of the ranks `at_top` in `minifw` too.
+    """
+
+    def declare(function: _Function) -> _Function:
+        for rank in ranks:
+            rules = for_volumes if rank == 3 and for_volumes else autocast
             of_rank = functools.partial(function, rank)
             of_rank.__doc__ = str(function.__doc__).replace("N-D", f"{rank}-D")
-            op(dtypes, home="F", name=f"{name}{rank}d", autocast=rules)(of_rank)
+            own = f"{name}{rank}d"
+            aliases = f"minifw.{own}" if rank in at_top else ""
+            op(dtypes, home="F", name=own, aliases=aliases, autocast=rules)(of_rank)
+        return function
 
     return declare
 

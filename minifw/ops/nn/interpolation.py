@@ -130,3 +130,31 @@ def interpolate(
             x = (x + 0.5).floor().clamp(0, 255)
     result = cast(x, input.dtype).contiguous(memory_format=suggested_format(input._array))
     return result.clone() if result is input else result
+
+
+@op(home="F", autocast=FULL_ON_GPU)
+def upsample(
+    input: Tensor,
+    size: Ints | None = None,
+    scale_factor: float | Sequence[float] | None = None,
+    mode: str = "nearest",
+    align_corners: bool | None = None,
+) -> Tensor:
+    """The older name of `interpolate`."""
+    return interpolate(input, size, scale_factor, mode, align_corners)
+
+
+@op(home="F", autocast=FULL_ON_GPU)
+def upsample_nearest(
+    input: Tensor, size: Ints | None = None, scale_factor: float | Sequence[float] | None = None
+) -> Tensor:
+    """`interpolate` by the nearest element."""
+    return interpolate(input, size, scale_factor)
+
+
+@op(home="F", autocast=FULL_ON_GPU)
+def upsample_bilinear(
+    input: Tensor, size: Ints | None = None, scale_factor: float | Sequence[float] | None = None
+) -> Tensor:
+    """Bilinear `interpolate`, with `align_corners`."""
+    return interpolate(input, size, scale_factor, "bilinear", True)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,13 +13,14 @@ from minifw.autograd.op import Op
 from minifw.backends.arrays import Array
 from minifw.backends.pieces import by_lanes
 from minifw.core import dtypes
-from minifw.core.dtypes import FLOATS, NUMBERS
+from minifw.core.dtypes import ANY, FLOATS, NUMBERS
 from minifw.core.slips import warn
-from minifw.ops.base.arguments import array_of
+from minifw.ops.base.arguments import array_of, floating
 from minifw.ops.base.autocast import FULL
 from minifw.ops.base.casting import cast
 from minifw.ops.base.promotion import promote_floats
 from minifw.ops.math.clamping import Clamp
+from minifw.ops.nn.activation import logsigmoid
 from minifw.ops.nn.similarity import pairwise_distance
 from minifw.ops.registry import op
 
@@ -164,6 +167,18 @@ def margin_ranking_loss(
     return cast(reduced(losses, reduction_of(size_average, reduce, reduction)), dtype)
 
 
+def _triplet_losses(
+    op: str, points: list[Tensor], distance: Callable[..., Tensor], margin: float, swap: bool
+) -> Tensor:
+    if not margin > 0:
+        raise ValueError(f"{op}: margin must be positive, but is {margin}")
+    anchor, positive, negative = points
+    near, far = distance(anchor, positive), distance(anchor, negative)
+    if swap:
+        far = far.minimum(distance(positive, negative))
+    return (margin + near - far).clamp_min(0)
+
+
 @op(NUMBERS, home="F", autocast=FULL)
 def triplet_margin_loss(
     anchor: Tensor,
@@ -181,13 +196,87 @@ def triplet_margin_loss(
 
     With `swap`, the positive stands in for the anchor where it is nearer to the negative.
     """
-    if not margin > 0:
-        raise ValueError(f"triplet_margin_loss: margin must be positive, but is {margin}")
-    (anchor, positive, negative), dtype = _of_one_rank(
-        "triplet_margin_loss", anchor, positive, negative
-    )
-    far = pairwise_distance(anchor, negative, p, eps)
-    if swap:
-        far = far.minimum(pairwise_distance(positive, negative, p, eps))
-    losses = (margin + pairwise_distance(anchor, positive, p, eps) - far).clamp_min(0)
+    distance = functools.partial(pairwise_distance, p=p, eps=eps)
+    points, dtype = _of_one_rank("triplet_margin_loss", anchor, positive, negative)
+    losses = _triplet_losses("triplet_margin_loss", points, distance, margin, swap)
     return cast(reduced(losses, reduction_of(size_average, reduce, reduction)), dtype)
+
+
+@op(NUMBERS, home="F", autocast=FULL)
+def triplet_margin_with_distance_loss(
+    anchor: Tensor,
+    positive: Tensor,
+    negative: Tensor,
+    *,
+    distance_function: Callable[[Tensor, Tensor], Tensor] | None = None,
+    margin: float = 1.0,
+    swap: bool = False,
+    reduction: str = "mean",
+) -> Tensor:
+    """`triplet_margin_loss` with any distance. The default is `pairwise_distance`."""
+    if distance_function is None:
+        return triplet_margin_loss(
+            anchor, positive, negative, margin, swap=swap, reduction=reduction
+        )
+    op, points = "triplet_margin_with_distance_loss", [anchor, positive, negative]
+    losses = _triplet_losses(op, points, distance_function, margin, swap)
+    return reduced(losses, reduction_of(None, None, reduction))
+
+
+@op(FLOATS, home="F", autocast=FULL)
+def hinge_embedding_loss(
+    input: Tensor,
+    target: Tensor,
+    margin: float = 1.0,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+) -> Tensor:
+    """For distances x: x where the target is 1, and max(0, margin - x) where it is -1."""
+    (x, sign), _ = promote_floats(
+        "hinge_embedding_loss", floating("hinge_embedding_loss", input), target
+    )
+    losses = x.where(sign != -1, 0) + (margin - x).clamp_min(0).where(sign != 1, 0)
+    return cast(reduced(losses, reduction_of(size_average, reduce, reduction)), input.dtype)
+
+
+@op(ANY, home="F", autocast=FULL)
+def cosine_embedding_loss(
+    input1: Tensor,
+    input2: Tensor,
+    target: Tensor,
+    margin: float = 0,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+) -> Tensor:
+    """For the cosine of two rows: 1 - cos where the target is 1, max(0, cos - margin) where -1."""
+    op = "cosine_embedding_loss"
+    shapes = [array_of(op, tensor).shape for tensor in (input1, input2, target)]
+    if list(map(len, shapes)) not in ([1, 1, 0], [2, 2, 1]):
+        raise RuntimeError(
+            f"{op}: needs inputs [N, D] and a target [N], or [D] and [], but got "
+            f"{list(map(list, shapes))}"
+        )
+    (x, y), dtype = promote_floats(
+        op, *(t if t.is_floating_point() else t * 1.0 for t in (input1, input2))
+    )
+    lengths = [((t * t).sum(-1) + 1e-12).sqrt() for t in (x, y)]
+    cos = (x * y).sum(-1) / lengths[0] / lengths[1]
+    losses = (1 - cos).where(target == 1, 0) + (cos - margin).clamp_min(0).where(target == -1, 0)
+    return cast(reduced(losses, reduction_of(size_average, reduce, reduction)), dtype)
+
+
+@op(FLOATS, home="F", autocast=FULL)
+def soft_margin_loss(
+    input: Tensor,
+    target: Tensor,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+) -> Tensor:
+    """log(1 + exp(-target * input)), for a target of 1 or -1."""
+    (x, sign), _ = promote_floats("soft_margin_loss", floating("soft_margin_loss", input), target)
+    return cast(
+        reduced(-logsigmoid(sign * x), reduction_of(size_average, reduce, reduction)), input.dtype
+    )

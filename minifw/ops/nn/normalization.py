@@ -1,4 +1,4 @@
-"""Normalisation layers' functions. All but `rms_norm` come down to `BatchNorm`."""
+"""Normalisation layers' functions. Most of them come down to `BatchNorm`."""
 
 from __future__ import annotations
 
@@ -13,14 +13,23 @@ from minifw.autograd.graph import Value, widen
 from minifw.autograd.op import Op
 from minifw.backends import arrays, kernels
 from minifw.backends.arrays import Array, Shape
+from minifw.backends.window import Window
 from minifw.core import dtypes
-from minifw.core.dtypes import FLOATS
+from minifw.core.dtypes import FLOATS, NUMBERS
 from minifw.core.layout import suggested_format
-from minifw.ops.base.arguments import array_of, check_same_dtype, floating, floats_of, ints_of
+from minifw.ops.base.arguments import (
+    array_of,
+    check_numeric,
+    check_same_dtype,
+    floating,
+    floats_of,
+    ints_of,
+)
 from minifw.ops.base.autocast import FULL_ON_GPU
 from minifw.ops.base.casting import cast
 from minifw.ops.base.fusion import Fused
 from minifw.ops.math.unary import Rsqrt
+from minifw.ops.nn.pooling import SumPool
 from minifw.ops.reduce.reductions import Mean, Sum
 from minifw.ops.registry import op
 
@@ -295,7 +304,7 @@ def layer_norm(
     return LayerNorm.run(input, weight, bias, last, eps, True)
 
 
-@op(FLOATS, home="F", autocast=FULL_ON_GPU)
+@op(FLOATS, home="F", aliases="minifw.rms_norm", autocast=FULL_ON_GPU)
 def rms_norm(
     input: Tensor,
     normalized_shape: Sequence[int],
@@ -311,3 +320,87 @@ def rms_norm(
     working = np.float64 if input.dtype is dtypes.float64 else np.float32
     eps = float(np.finfo(working).eps if eps is None else eps)
     return cast(LayerNorm.run(input, weight, None, last, eps, False), input.dtype)
+
+
+@op(NUMBERS, home="F")
+def local_response_norm(
+    input: Tensor, size: int, alpha: float = 1e-4, beta: float = 0.75, k: float = 1.0
+) -> Tensor:
+    """x / (k + alpha * mean(x ** 2)) ** beta, where the mean is over `size` channels around x."""
+    check_numeric("local_response_norm", input)
+    if input.ndim < 3 or size < 1:
+        raise ValueError(
+            "local_response_norm: needs [batch, channels, length, ...] and a positive size, but "
+            f"got {list(input.shape)} and {size}"
+        )
+    if not input.numel():
+        return input.clone()
+    x = widen(input) if input.is_floating_point() else input.long()
+    window = Window((size, 1), (1, 1), (1, 1), (size // 2, 0), ((size - 1) // 2, 0))
+    sums = SumPool.apply((x * x).flatten(2)[:, None], window).reshape(x.shape)
+    if not x.is_floating_point():  # the mean of integers is one too, as in `avg_pool2d`
+        return x / (k + alpha * (sums // size)) ** beta
+    return cast(x / (k + alpha / size * sums) ** beta, input.dtype)
+
+
+# The forms at the top level. Their last argument is a hint at speed, and has no effect.
+
+
+@op(name="batch_norm")
+def plain_batch_norm(
+    input: Tensor,
+    weight: Tensor | None,
+    bias: Tensor | None,
+    running_mean: Tensor | None,
+    running_var: Tensor | None,
+    training: bool,
+    momentum: float,
+    eps: float,
+    cudnn_enabled: bool,
+) -> Tensor:
+    """`nn.functional.batch_norm` without defaults, and with the weight and the bias first."""
+    return batch_norm(input, running_mean, running_var, weight, bias, training, momentum, eps)
+
+
+@op(name="instance_norm")
+def plain_instance_norm(
+    input: Tensor,
+    weight: Tensor | None,
+    bias: Tensor | None,
+    running_mean: Tensor | None,
+    running_var: Tensor | None,
+    use_input_stats: bool,
+    momentum: float,
+    eps: float,
+    cudnn_enabled: bool,
+) -> Tensor:
+    """`nn.functional.instance_norm` without defaults, and with the weight and the bias first."""
+    return instance_norm(
+        input, running_mean, running_var, weight, bias, use_input_stats, momentum, eps
+    )
+
+
+@op(name="group_norm", autocast=FULL_ON_GPU)
+def plain_group_norm(
+    input: Tensor,
+    num_groups: int,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    eps: float = 1e-5,
+    cudnn_enabled: bool = True,
+) -> Tensor:
+    """`nn.functional.group_norm`."""
+    return group_norm(input, num_groups, weight, bias, eps)
+
+
+@op(name="layer_norm", autocast=FULL_ON_GPU)
+def plain_layer_norm(
+    input: Tensor,
+    normalized_shape: Sequence[int],
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    eps: float = 1e-5,
+    cudnn_enable: bool = True,
+) -> Tensor:
+    """`nn.functional.layer_norm`."""
+    return layer_norm(input, normalized_shape, weight, bias, eps)

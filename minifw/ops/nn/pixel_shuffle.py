@@ -1,4 +1,4 @@
-"""Moving blocks of pixels between space and channels."""
+"""Moving blocks of pixels between space and channels, and shuffling the channels."""
 
 from __future__ import annotations
 
@@ -56,3 +56,17 @@ def pixel_unshuffle(input: Tensor, downscale_factor: int) -> Tensor:
         raise RuntimeError(f"pixel_unshuffle: size {height}x{width} is not divisible by {r}")
     parts = (channels, height // r, r, width // r, r)
     return _regrouped(input, parts, (0, 2, 4, 1, 3), (channels * r * r, height // r, width // r))
+
+
+@op(ANY, aliases="F.channel_shuffle")
+def channel_shuffle(input: Tensor, groups: int) -> Tensor:
+    """Cut the channels of [batch, channels, ...] into groups, and take one from each in turn."""
+    shape = array_of("channel_shuffle", input).shape
+    if len(shape) < 3 or groups < 1 or shape[1] % groups:
+        raise RuntimeError(
+            f"channel_shuffle: needs [batch, channels, length, ...] whose channels are divisible "
+            f"into {groups} groups, but got {list(shape)}"
+        )
+    dealt = input.unflatten(1, (groups, shape[1] // groups)).transpose(1, 2)
+    result = View.apply(clone(dealt, memory_format=contiguous_format), shape)
+    return contiguous(result, suggested_format(input._array))

@@ -1,9 +1,10 @@
-"""Pooling: the maximum or the mean of a sliding window."""
+"""Pooling: the maximum, the mean or the p-norm of a sliding window; and its partial inverse."""
 
 from __future__ import annotations
 
 import math
 import operator
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,10 +15,13 @@ from minifw.backends import kernels
 from minifw.backends.arrays import Array, Shape
 from minifw.backends.window import Window
 from minifw.core import dtypes
-from minifw.core.dtypes import NUMBERS
-from minifw.ops.base.arguments import Ints, check_numeric, ints_of, per_axis
+from minifw.core.dtypes import FLOATS, NUMBERS
+from minifw.ops.array.gathering import positions_along
+from minifw.ops.base.arguments import Ints, array_of, check_numeric, floats_of, ints_of, per_axis
 from minifw.ops.base.autocast import FULL_ON_CPU
 from minifw.ops.base.casting import cast
+from minifw.ops.base.promotion import promote_floats
+from minifw.ops.linalg.p_norm import NthRoot
 from minifw.ops.nn.images import check_window_fits, images_of, in_three_ranks, unbatched
 
 if TYPE_CHECKING:
@@ -99,7 +103,7 @@ def _window(
     return window
 
 
-@in_three_ranks("max_pool", NUMBERS, for_volumes=FULL_ON_CPU)
+@in_three_ranks("max_pool", NUMBERS, for_volumes=FULL_ON_CPU, at_top=(1, 2, 3))
 def _max_pool(
     rank: int,
     input: Tensor,
@@ -133,7 +137,7 @@ def _counts(images: Tensor, window: Window, with_padding: bool) -> Tensor | int:
     return SumPool.apply(widen(one).expand(1, 1, *size), window)
 
 
-@in_three_ranks("avg_pool", NUMBERS, for_volumes=FULL_ON_CPU)
+@in_three_ranks("avg_pool", NUMBERS, for_volumes=FULL_ON_CPU, at_top=(1,))
 def _avg_pool(
     rank: int,
     input: Tensor,
@@ -161,3 +165,72 @@ def _avg_pool(
     else:
         means = SumPool.apply(widen(images), window) / counts
     return unbatched(cast(means, dtype), input, rank)
+
+
+@in_three_ranks("lp_pool", NUMBERS)
+def _lp_pool(
+    rank: int,
+    input: Tensor,
+    norm_type: float,
+    kernel_size: Ints,
+    stride: Ints | None = None,
+    ceil_mode: bool = False,
+) -> Tensor:
+    """sum(x ** p) ** (1 / p) over each N-D window, for p = `norm_type`.
+
+    A window that hangs over the end is scaled up to a whole one.
+    """
+    op = f"lp_pool{rank}d"
+    if not norm_type:
+        raise ValueError(f"{op}: norm_type must not be zero")
+    (x,), dtype = promote_floats(op, images_of(op, input, rank), takes_integers=True)
+    window = _window(op, x.shape[2:], kernel_size, stride, 0, 1, ceil_mode)
+    if math.isinf(norm_type):
+        sign = math.copysign(1, norm_type)
+        norms = sign * MaxPool.apply(sign * x.abs(), window)[0]
+    else:
+        sums = SumPool.apply(x**norm_type, window)
+        norms = NthRoot.apply(sums * (math.prod(window.size) / _counts(x, window, True)), norm_type)
+    return unbatched(cast(norms, dtype), input, rank)
+
+
+@in_three_ranks("max_unpool", FLOATS, for_volumes=FULL_ON_CPU)
+def _max_unpool(
+    rank: int,
+    input: Tensor,
+    indices: Tensor,
+    kernel_size: Ints,
+    stride: Ints | None = None,
+    padding: Ints = 0,
+    output_size: Sequence[int] | None = None,
+) -> Tensor:
+    """Zeros, with the maxima of an N-D pooling put back at the positions that it gave.
+
+    `output_size` picks among the sizes that would have been pooled to the input's.
+    """
+    op = f"max_unpool{rank}d"
+    images = images_of(op, input, rank)
+    if (
+        array_of(op, indices).shape != floats_of(op, input).shape
+        or indices.dtype is not dtypes.int64
+    ):
+        raise RuntimeError(
+            f"{op}: needs int64 indices of the input's shape {list(input.shape)}, but got "
+            f"{indices.dtype._name} {list(indices.shape)}"
+        )
+    taps = per_axis(op, "kernel_size", kernel_size, rank, 1)
+    steps = taps if stride is None else per_axis(op, "stride", stride, rank, 1)
+    axes = zip(
+        images.shape[2:], taps, steps, per_axis(op, "padding", padding, rank, 0), strict=True
+    )
+    usual = tuple((length - 1) * step + tap - 2 * pad for length, tap, step, pad in axes)
+    size = usual if output_size is None else ints_of(op, [output_size])
+    size = size[2:] if len(size) == rank + 2 else size
+    if len(size) != rank or any(n < 1 or abs(n - usual[k]) >= steps[k] for k, n in enumerate(size)):
+        raise ValueError(
+            f"{op}: the output size {list(size)} must be positive, and differ from {list(usual)} "
+            f"by less than the stride {list(steps)}"
+        )
+    values, result = images.flatten(2), images.new_zeros(*images.shape[:2], math.prod(size))
+    result.scatter_(2, positions_along(op, indices.reshape(values.shape), result, 2), values)
+    return unbatched(result.unflatten(2, size), input, rank)

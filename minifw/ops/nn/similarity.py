@@ -6,12 +6,15 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from minifw.autograd.graph import constant
 from minifw.core.dtypes import FLOATS, NUMBERS
-from minifw.ops.base.arguments import Dims, axis_of
+from minifw.ops.array.indexing import Index
+from minifw.ops.base.arguments import Dims, axis_of, floats_of
 from minifw.ops.base.autocast import FULL_ON_GPU
 from minifw.ops.base.casting import cast
 from minifw.ops.base.promotion import promote_floats
 from minifw.ops.base.results import write_out
+from minifw.ops.linalg.distances import cdist
 from minifw.ops.registry import op
 
 if TYPE_CHECKING:
@@ -31,7 +34,7 @@ def normalize(
     return write_out("normalize", cast(_unit(x, p, dim, eps), dtype), out)
 
 
-@op(FLOATS, home="F", autocast=FULL_ON_GPU)
+@op(FLOATS, home="F", aliases="minifw.cosine_similarity", autocast=FULL_ON_GPU)
 def cosine_similarity(x1: Tensor, x2: Tensor, dim: int = 1, eps: float = 1e-8) -> Tensor:
     """The cosine of the angle between vectors along `dim`. No length counts as less than `eps`."""
     operands, dtype = promote_floats("cosine_similarity", x1, x2)
@@ -43,10 +46,20 @@ def cosine_similarity(x1: Tensor, x2: Tensor, dim: int = 1, eps: float = 1e-8) -
     return cast((a * b).sum(axis), dtype)
 
 
-@op(NUMBERS, home="F", autocast=FULL_ON_GPU)
+@op(NUMBERS, home="F", aliases="minifw.pairwise_distance", autocast=FULL_ON_GPU)
 def pairwise_distance(
     x1: Tensor, x2: Tensor, p: float = 2.0, eps: float = 1e-6, keepdim: bool = False
 ) -> Tensor:
     """The p-norm of x1 - x2 + eps along the last axis."""
     (a, b), dtype = promote_floats("pairwise_distance", x1, x2, takes_integers=True)
     return cast((a - b + eps).norm(p, -1, keepdim), dtype)
+
+
+@op(FLOATS, home="F", aliases="minifw.pdist", autocast=FULL_ON_GPU)
+def pdist(input: Tensor, p: float = 2.0) -> Tensor:
+    """The p-norm distance of each row to each later one: the upper triangle of `cdist`, flat."""
+    if floats_of("pdist", input).ndim != 2 or not p >= 0:
+        raise RuntimeError(f"pdist: needs a matrix and p >= 0, but got {list(input.shape)} and {p}")
+    pairs = np.triu_indices(len(input), 1)
+    index = constant("triu_indices", input.device, lambda xp: tuple(map(xp.asarray, pairs)))
+    return Index.apply(cdist(input, input, p, "donot_use_mm_for_euclid_dist"), *index)
