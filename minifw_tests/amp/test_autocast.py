@@ -76,7 +76,8 @@ def test_those_are_pytorchs_choices(torch, name):
 
 
 @pytest.mark.parametrize(
-    "case", [k for k, (name, *_) in LAYERS.items() if name[:3] not in "RNN LST"]
+    "case",  # PyTorch's adaptive softmax fails under autocast
+    [k for k, (name, *_) in LAYERS.items() if not name.startswith(("RNN", "LST", "AdaptiveLog"))],
 )
 def test_each_layer_gives_pytorchs_dtypes_and_values(torch, case):
     def program(framework):

@@ -83,7 +83,8 @@ for rank, x in enumerate((LINE, IMAGE, VOLUME), 1):
     for kind in ("Zero", "Reflection", "Replication", "Circular"):
         layer(f"{kind}Pad{rank}d", 2, on=x)
 layer("ConvTranspose2d", 4, 2, 3, 2, on=[IMAGE, {"output_size": (14, 11)}], about="output_size")
-layer("FractionalMaxPool2d", (2, 3), (4, 2), return_indices=True, on=IMAGE)
+layer("FractionalMaxPool2d", (2, 3), (4, 2), return_indices=True, on=IMAGE,
+      _random_samples=floats(2, 4, 2, low=0, high=1))
 layer("FractionalMaxPool3d", 2, output_ratio=0.5, on=VOLUME)
 layer("FeatureAlphaDropout", 0.3, on=IMAGE)
 layer("Softmax2d", on=IMAGE)

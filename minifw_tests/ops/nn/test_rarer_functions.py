@@ -265,6 +265,13 @@ def test_adaptive_softmax_for_all_classes(torch):
     assert_agree(torch, program, 1e-5)
 
 
+def test_adaptive_softmax_under_autocast():
+    layer, x = nn.AdaptiveLogSoftmaxWithLoss(8, 9, [2, 5], 2.0), minifw.randn(9, 8)
+    with minifw.autocast("cpu"):
+        output = layer(x, minifw.arange(9)).output
+    assert_close(output, layer.log_prob(x).diagonal(), rtol=0, atol=0.02)
+
+
 def test_the_layers_print_as_in_pytorch(torch):
     def program(fw):
         nn = fw.nn
