@@ -120,6 +120,8 @@ from minifw.ops.base.arguments import Ints
 from minifw.ops.base.arguments import Operand
 from minifw.ops.linalg.solving import SlogdetResult
 from minifw.ops.math.exponents import Parts
+from minifw.ops.nn.adaptive_pooling import OutputSize
+from minifw.ops.nn.convolution import Padding
 from minifw.ops.reduce.histograms import Histogram
 from minifw.ops.reduce.sorting import Extremes
 from minifw.ops.reduce.sorting import Found
@@ -142,87 +144,92 @@ __all__ = [
     "BFloat16Tensor", "BoolTensor", "ByteTensor", "CharTensor", "DoubleTensor", "FloatTensor",
     "Generator", "GradScaler", "HalfTensor", "IntTensor", "LongTensor", "SelectedRows",
     "ShortTensor", "Size", "Tensor", "TypedStorage", "UntypedStorage", "abs", "abs_", "absolute",
-    "absolute_", "accelerator", "acos", "acos_", "acosh", "acosh_", "add", "add_", "addbmm",
-    "addbmm_", "addcdiv", "addcdiv_", "addcmul", "addcmul_", "addmm", "addmm_", "addmv", "addmv_",
-    "addr", "addr_", "adjoint", "all", "allclose", "amax", "amin", "aminmax", "amp", "angle", "any",
-    "arange", "arccos", "arccos_", "arccosh", "arccosh_", "arcsin", "arcsin_", "arcsinh",
-    "arcsinh_", "arctan", "arctan2", "arctan2_", "arctan_", "arctanh", "arctanh_",
-    "are_deterministic_algorithms_enabled", "argmax", "argmin", "argsort", "argwhere", "as_strided",
-    "as_strided_", "as_strided_scatter", "as_tensor", "asarray", "asin", "asin_", "asinh", "asinh_",
-    "atan", "atan2", "atan2_", "atan_", "atanh", "atanh_", "atleast_1d", "atleast_2d", "atleast_3d",
-    "autocast", "autograd", "backends", "baddbmm", "baddbmm_", "bartlett_window", "bernoulli",
-    "bfloat16", "bincount", "bitwise_and", "bitwise_and_", "bitwise_left_shift",
+    "absolute_", "accelerator", "acos", "acos_", "acosh", "acosh_", "adaptive_avg_pool1d",
+    "adaptive_max_pool1d", "add", "add_", "addbmm", "addbmm_", "addcdiv", "addcdiv_", "addcmul",
+    "addcmul_", "addmm", "addmm_", "addmv", "addmv_", "addr", "addr_", "adjoint", "all", "allclose",
+    "amax", "amin", "aminmax", "amp", "angle", "any", "arange", "arccos", "arccos_", "arccosh",
+    "arccosh_", "arcsin", "arcsin_", "arcsinh", "arcsinh_", "arctan", "arctan2", "arctan2_",
+    "arctan_", "arctanh", "arctanh_", "are_deterministic_algorithms_enabled", "argmax", "argmin",
+    "argsort", "argwhere", "as_strided", "as_strided_", "as_strided_scatter", "as_tensor",
+    "asarray", "asin", "asin_", "asinh", "asinh_", "atan", "atan2", "atan2_", "atan_", "atanh",
+    "atanh_", "atleast_1d", "atleast_2d", "atleast_3d", "autocast", "autograd", "avg_pool1d",
+    "backends", "baddbmm", "baddbmm_", "bartlett_window", "batch_norm", "bernoulli", "bfloat16",
+    "bilinear", "bincount", "bitwise_and", "bitwise_and_", "bitwise_left_shift",
     "bitwise_left_shift_", "bitwise_not", "bitwise_not_", "bitwise_or", "bitwise_or_",
     "bitwise_right_shift", "bitwise_right_shift_", "bitwise_xor", "bitwise_xor_", "blackman_window",
     "block_diag", "bmm", "bool", "broadcast_shapes", "broadcast_tensors", "broadcast_to",
     "bucketize", "can_cast", "cartesian_prod", "cat", "cdist", "cdouble", "ceil", "ceil_", "celu",
-    "celu_", "cfloat", "channels_last", "channels_last_3d", "chunk", "clamp", "clamp_", "clamp_max",
-    "clamp_max_", "clamp_min", "clamp_min_", "clear_autocast_cache", "clip", "clip_", "clone",
-    "column_stack", "combinations", "compat", "compile", "compiler", "complex", "complex128",
-    "complex64", "concat", "concatenate", "conj", "conj_physical", "conj_physical_",
-    "contiguous_format", "copysign", "copysign_", "corrcoef", "cos", "cos_", "cosh", "cosh_",
-    "count_nonzero", "cov", "cpu", "cross", "cuda", "cummax", "cummin", "cumprod", "cumprod_",
-    "cumsum", "cumsum_", "cumulative_trapezoid", "default_generator", "deg2rad", "deg2rad_", "det",
-    "detach", "device", "diag", "diag_embed", "diagflat", "diagonal", "diagonal_scatter", "diff",
-    "digamma", "digamma_", "dist", "distributed", "distributions", "div", "div_", "divide",
-    "divide_", "dot", "double", "draw_graph", "dropout", "dsmm", "dsplit", "dstack", "dtype", "e",
-    "einsum", "empty", "empty_like", "empty_permuted", "empty_strided", "enable_grad", "eq", "eq_",
-    "equal", "erf", "erf_", "erfc", "erfc_", "erfinv", "erfinv_", "exp", "exp2", "exp2_", "exp_",
-    "expm1", "expm1_", "eye", "fill_", "finfo", "fix", "fix_", "flatten", "flip", "fliplr",
-    "flipud", "float", "float16", "float32", "float64", "float8_e4m3fn", "float8_e4m3fnuz",
-    "float8_e5m2", "float8_e5m2fnuz", "float8_e8m0fnu", "float_power", "floor", "floor_",
-    "floor_divide", "floor_divide_", "fmax", "fmin", "fmod", "fmod_", "frac", "frac_", "frexp",
-    "from_dlpack", "from_file", "from_numpy", "frombuffer", "full", "full_like", "gather", "gcd",
-    "gcd_", "ge", "ge_", "ger", "get_autocast_cpu_dtype", "get_autocast_dtype",
-    "get_autocast_gpu_dtype", "get_default_dtype", "get_deterministic_debug_mode", "get_device",
+    "celu_", "cfloat", "channel_shuffle", "channels_last", "channels_last_3d", "chunk", "clamp",
+    "clamp_", "clamp_max", "clamp_max_", "clamp_min", "clamp_min_", "clear_autocast_cache", "clip",
+    "clip_", "clone", "column_stack", "combinations", "compat", "compile", "compiler", "complex",
+    "complex128", "complex64", "concat", "concatenate", "conj", "conj_physical", "conj_physical_",
+    "contiguous_format", "conv1d", "conv2d", "conv3d", "conv_transpose1d", "conv_transpose2d",
+    "conv_transpose3d", "copysign", "copysign_", "corrcoef", "cos", "cos_", "cosh", "cosh_",
+    "cosine_similarity", "count_nonzero", "cov", "cpu", "cross", "ctc_loss", "cuda", "cummax",
+    "cummin", "cumprod", "cumprod_", "cumsum", "cumsum_", "cumulative_trapezoid",
+    "default_generator", "deg2rad", "deg2rad_", "det", "detach", "device", "diag", "diag_embed",
+    "diagflat", "diagonal", "diagonal_scatter", "diff", "digamma", "digamma_", "dist",
+    "distributed", "distributions", "div", "div_", "divide", "divide_", "dot", "double",
+    "draw_graph", "dropout", "dsmm", "dsplit", "dstack", "dtype", "e", "einsum", "embedding",
+    "empty", "empty_like", "empty_permuted", "empty_strided", "enable_grad", "eq", "eq_", "equal",
+    "erf", "erf_", "erfc", "erfc_", "erfinv", "erfinv_", "exp", "exp2", "exp2_", "exp_", "expm1",
+    "expm1_", "eye", "fill_", "finfo", "fix", "fix_", "flatten", "flip", "fliplr", "flipud",
+    "float", "float16", "float32", "float64", "float8_e4m3fn", "float8_e4m3fnuz", "float8_e5m2",
+    "float8_e5m2fnuz", "float8_e8m0fnu", "float_power", "floor", "floor_", "floor_divide",
+    "floor_divide_", "fmax", "fmin", "fmod", "fmod_", "frac", "frac_", "frexp", "from_dlpack",
+    "from_file", "from_numpy", "frombuffer", "full", "full_like", "gather", "gcd", "gcd_", "ge",
+    "ge_", "ger", "get_autocast_cpu_dtype", "get_autocast_dtype", "get_autocast_gpu_dtype",
+    "get_default_dtype", "get_deterministic_debug_mode", "get_device",
     "get_float32_matmul_precision", "get_num_interop_threads", "get_num_threads", "get_rng_state",
-    "gradient", "greater", "greater_", "greater_equal", "greater_equal_", "gt", "gt_", "half",
-    "hamming_window", "hann_window", "heaviside", "heaviside_", "histc", "histogram", "histogramdd",
-    "hsplit", "hstack", "hypot", "hypot_", "i0", "i0_", "igamma", "igamma_", "igammac", "igammac_",
-    "iinfo", "imag", "index_add", "index_copy", "index_fill", "index_put", "index_put_",
-    "index_reduce", "index_select", "inf", "inference_mode", "initial_seed", "inner", "int",
-    "int16", "int32", "int64", "int8", "inverse", "is_anomaly_enabled", "is_autocast_cpu_enabled",
-    "is_autocast_enabled", "is_complex", "is_conj", "is_deterministic_algorithms_warn_only_enabled",
-    "is_floating_point", "is_grad_enabled", "is_inference", "is_inference_mode_enabled", "is_neg",
-    "is_nonzero", "is_same_size", "is_signed", "is_storage", "is_tensor", "isclose", "isfinite",
-    "isin", "isinf", "isnan", "isneginf", "isposinf", "isreal", "jit", "kaiser_window", "kron",
-    "kthvalue", "lcm", "lcm_", "ldexp", "ldexp_", "le", "le_", "lerp", "lerp_", "less", "less_",
-    "less_equal", "less_equal_", "lgamma", "lgamma_", "linalg", "linspace", "load", "log", "log10",
-    "log10_", "log1p", "log1p_", "log2", "log2_", "log_", "log_softmax", "logaddexp", "logaddexp2",
+    "gradient", "greater", "greater_", "greater_equal", "greater_equal_", "group_norm", "gt", "gt_",
+    "half", "hamming_window", "hann_window", "hardshrink", "heaviside", "heaviside_", "histc",
+    "histogram", "histogramdd", "hsplit", "hstack", "hypot", "hypot_", "i0", "i0_", "igamma",
+    "igamma_", "igammac", "igammac_", "iinfo", "imag", "index_add", "index_copy", "index_fill",
+    "index_put", "index_put_", "index_reduce", "index_select", "inf", "inference_mode",
+    "initial_seed", "inner", "instance_norm", "int", "int16", "int32", "int64", "int8", "inverse",
+    "is_anomaly_enabled", "is_autocast_cpu_enabled", "is_autocast_enabled", "is_complex", "is_conj",
+    "is_deterministic_algorithms_warn_only_enabled", "is_floating_point", "is_grad_enabled",
+    "is_inference", "is_inference_mode_enabled", "is_neg", "is_nonzero", "is_same_size",
+    "is_signed", "is_storage", "is_tensor", "isclose", "isfinite", "isin", "isinf", "isnan",
+    "isneginf", "isposinf", "isreal", "jit", "kaiser_window", "kron", "kthvalue", "layer_norm",
+    "lcm", "lcm_", "ldexp", "ldexp_", "le", "le_", "lerp", "lerp_", "less", "less_", "less_equal",
+    "less_equal_", "lgamma", "lgamma_", "linalg", "linspace", "load", "log", "log10", "log10_",
+    "log1p", "log1p_", "log2", "log2_", "log_", "log_softmax", "logaddexp", "logaddexp2",
     "logcumsumexp", "logdet", "logical_and", "logical_and_", "logical_not", "logical_not_",
     "logical_or", "logical_or_", "logical_xor", "logical_xor_", "logit", "logit_", "logspace",
     "logsumexp", "long", "lt", "lt_", "manual_seed", "masked_fill", "masked_fill_",
-    "masked_scatter", "masked_scatter_", "masked_select", "matmul", "max", "maximum", "mean",
-    "median", "memory_format", "meshgrid", "min", "minimum", "mm", "mode", "moveaxis", "movedim",
-    "mps", "msort", "mul", "mul_", "multinomial", "multiply", "multiply_", "multiprocessing", "mv",
-    "mvlgamma", "mvlgamma_", "nan", "nan_to_num", "nan_to_num_", "nanmean", "nanmedian",
-    "nanquantile", "nansum", "narrow", "narrow_copy", "ne", "ne_", "neg", "neg_", "negative",
-    "negative_", "nextafter", "nextafter_", "nn", "no_grad", "nonzero", "nonzero_static", "norm",
-    "normal", "not_equal", "not_equal_", "numel", "ones", "ones_like", "optim", "outer", "permute",
-    "pi", "pinverse", "pixel_shuffle", "pixel_unshuffle", "polar", "polygamma", "positive", "pow",
-    "pow_", "prelu", "preserve_format", "prod", "profiler", "promote_types", "put", "quantile",
-    "rad2deg", "rad2deg_", "rand", "rand_like", "randint", "randint_like", "randn", "randn_like",
-    "random", "randperm", "range", "ravel", "real", "reciprocal", "reciprocal_", "relu", "relu_",
-    "remainder", "remainder_", "renorm", "renorm_", "repeat_interleave", "reshape", "resize_as_",
-    "resolve_conj", "resolve_neg", "result_type", "roll", "rot90", "round", "round_", "row_stack",
-    "rsqrt", "rsqrt_", "rsub", "save", "scalar_tensor", "scatter", "scatter_add", "scatter_reduce",
-    "searchsorted", "seed", "segment_reduce", "select", "select_scatter", "selu", "selu_",
-    "serialization", "set_default_dtype", "set_default_tensor_type", "set_deterministic_debug_mode",
-    "set_float32_matmul_precision", "set_flush_denormal", "set_grad_enabled",
-    "set_num_interop_threads", "set_num_threads", "set_printoptions", "set_rng_state", "sgn",
-    "sgn_", "short", "sigmoid", "sigmoid_", "sign", "sign_", "signbit", "sin", "sin_", "sinc",
-    "sinc_", "sinh", "sinh_", "slice_scatter", "slogdet", "softmax", "sort", "sparse", "sparse_coo",
-    "sparse_coo_tensor", "special", "split", "split_with_sizes", "spmm", "sqrt", "sqrt_", "square",
-    "square_", "squeeze", "stack", "std", "std_mean", "strided", "sub", "sub_", "subtract",
-    "subtract_", "sum", "summary", "swapaxes", "swapdims", "t", "take", "take_along_dim", "tan",
-    "tan_", "tanh", "tanh_", "tensor", "tensor_split", "tensordot", "testing", "threshold",
-    "threshold_", "tile", "to_dlpack", "topk", "trace", "transpose", "trapezoid", "trapz", "tril",
-    "tril_", "tril_indices", "triu", "triu_", "triu_indices", "true_divide", "true_divide_",
-    "trunc", "trunc_", "uint16", "uint32", "uint64", "uint8", "unbind", "unflatten", "unique",
-    "unique_consecutive", "unravel_index", "unsafe_chunk", "unsafe_split", "unsqueeze",
-    "use_deterministic_algorithms", "utils", "vander", "var", "var_mean", "vdot", "version",
-    "view_as_complex", "view_as_real", "vision", "vsplit", "vstack", "where", "xlogy", "xlogy_",
-    "xpu", "zero_", "zeros", "zeros_like",
+    "masked_scatter", "masked_scatter_", "masked_select", "matmul", "max", "max_pool1d",
+    "max_pool2d", "max_pool3d", "maximum", "mean", "median", "memory_format", "meshgrid", "min",
+    "minimum", "mm", "mode", "moveaxis", "movedim", "mps", "msort", "mul", "mul_", "multinomial",
+    "multiply", "multiply_", "multiprocessing", "mv", "mvlgamma", "mvlgamma_", "nan", "nan_to_num",
+    "nan_to_num_", "nanmean", "nanmedian", "nanquantile", "nansum", "narrow", "narrow_copy", "ne",
+    "ne_", "neg", "neg_", "negative", "negative_", "nextafter", "nextafter_", "nn", "no_grad",
+    "nonzero", "nonzero_static", "norm", "normal", "not_equal", "not_equal_", "numel", "ones",
+    "ones_like", "optim", "outer", "pairwise_distance", "pdist", "permute", "pi", "pinverse",
+    "pixel_shuffle", "pixel_unshuffle", "polar", "polygamma", "positive", "pow", "pow_", "prelu",
+    "preserve_format", "prod", "profiler", "promote_types", "put", "quantile", "rad2deg",
+    "rad2deg_", "rand", "rand_like", "randint", "randint_like", "randn", "randn_like", "random",
+    "randperm", "range", "ravel", "real", "reciprocal", "reciprocal_", "relu", "relu_", "remainder",
+    "remainder_", "renorm", "renorm_", "repeat_interleave", "reshape", "resize_as_", "resolve_conj",
+    "resolve_neg", "result_type", "rms_norm", "roll", "rot90", "round", "round_", "row_stack",
+    "rrelu", "rrelu_", "rsqrt", "rsqrt_", "rsub", "save", "scalar_tensor", "scatter", "scatter_add",
+    "scatter_reduce", "searchsorted", "seed", "segment_reduce", "select", "select_scatter", "selu",
+    "selu_", "serialization", "set_default_dtype", "set_default_tensor_type",
+    "set_deterministic_debug_mode", "set_float32_matmul_precision", "set_flush_denormal",
+    "set_grad_enabled", "set_num_interop_threads", "set_num_threads", "set_printoptions",
+    "set_rng_state", "sgn", "sgn_", "short", "sigmoid", "sigmoid_", "sign", "sign_", "signbit",
+    "sin", "sin_", "sinc", "sinc_", "sinh", "sinh_", "slice_scatter", "slogdet", "softmax", "sort",
+    "sparse", "sparse_coo", "sparse_coo_tensor", "special", "split", "split_with_sizes", "spmm",
+    "sqrt", "sqrt_", "square", "square_", "squeeze", "stack", "std", "std_mean", "strided", "sub",
+    "sub_", "subtract", "subtract_", "sum", "summary", "swapaxes", "swapdims", "t", "take",
+    "take_along_dim", "tan", "tan_", "tanh", "tanh_", "tensor", "tensor_split", "tensordot",
+    "testing", "threshold", "threshold_", "tile", "to_dlpack", "topk", "trace", "transpose",
+    "trapezoid", "trapz", "tril", "tril_", "tril_indices", "triu", "triu_", "triu_indices",
+    "true_divide", "true_divide_", "trunc", "trunc_", "uint16", "uint32", "uint64", "uint8",
+    "unbind", "unflatten", "unique", "unique_consecutive", "unravel_index", "unsafe_chunk",
+    "unsafe_split", "unsqueeze", "use_deterministic_algorithms", "utils", "vander", "var",
+    "var_mean", "vdot", "version", "view_as_complex", "view_as_real", "vision", "vsplit", "vstack",
+    "where", "xlogy", "xlogy_", "xpu", "zero_", "zeros", "zeros_like",
 ]
 __version__: str
 def abs(input: Tensor, *, out: Tensor | None = None) -> Tensor:
@@ -239,6 +246,10 @@ def acosh(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The inverse hyperbolic cosine of each element."""
 def acosh_(input: Tensor) -> Tensor:
     """`acosh`, in place."""
+def adaptive_avg_pool1d(input: Tensor, output_size: OutputSize) -> Tensor:
+    """The mean of each bin of the 1-D grid. A size of None keeps the input's."""
+def adaptive_max_pool1d(input: Tensor, output_size: OutputSize) -> tuple[Tensor, Tensor]:
+    """`nn.functional.adaptive_max_pool1d`, always with the indices."""
 def add(input: Operand, other: Operand, *, alpha: builtins.float = 1, axis: builtins.int | None = None, out: Tensor | None = None) -> Tensor:
     """input + alpha * other. `axis` is the axis of `input` that the first of `other` meets."""
 def add_(input: Operand, other: Operand, *, alpha: builtins.float = 1, axis: builtins.int | None = None, out: Tensor | None = None) -> Tensor:
@@ -343,14 +354,20 @@ def atleast_2d(*tensors: Tensor | Sequence[Tensor]) -> Any:
     """Each tensor with at least two axes: a vector becomes a row."""
 def atleast_3d(*tensors: Tensor | Sequence[Tensor]) -> Any:
     """Each tensor with at least three axes: [N] becomes [1, N, 1], and [M, N] becomes [M, N, 1]."""
+def avg_pool1d(input: Tensor, kernel_size: Ints, stride: Ints | None = None, padding: Ints = 0, ceil_mode: builtins.bool = False, count_include_pad: builtins.bool = True, divisor_override: builtins.int | None = None) -> Tensor:
+    """The mean of each 1-D window, or its sum over `divisor_override`."""
 def baddbmm(input: Tensor, batch1: Tensor, batch2: Tensor, *, beta: builtins.float = 1, alpha: builtins.float = 1, out: Tensor | None = None) -> Tensor:
     """Like `addmm`, for two equally long batches of matrices."""
 def baddbmm_(input: Tensor, batch1: Tensor, batch2: Tensor, *, beta: builtins.float = 1, alpha: builtins.float = 1) -> Tensor:
     """`baddbmm`, in place."""
 def bartlett_window(window_length: builtins.int, periodic: builtins.bool = True, **options: Unpack[Options]) -> Tensor:
     """A triangle that rises from 0 to 1 and falls again."""
+def batch_norm(input: Tensor, weight: Tensor | None, bias: Tensor | None, running_mean: Tensor | None, running_var: Tensor | None, training: builtins.bool, momentum: builtins.float, eps: builtins.float, cudnn_enabled: builtins.bool) -> Tensor:
+    """`nn.functional.batch_norm` without defaults, and with the weight and the bias first."""
 def bernoulli(input: Tensor, p: builtins.float | None = None, *, generator: _Generator | None = None, out: Tensor | None = None) -> Tensor:
     """Ones with the input's probabilities (or with probability `p`), and zeros."""
+def bilinear(input1: Tensor, input2: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """input1 @ weight[k] @ input2 + bias[k] for each k, for a weight [out, in1, in2]."""
 def bincount(input: Tensor, weights: Tensor | None = None, minlength: builtins.int = 0) -> Tensor:
     """For each number from 0 up: how often it occurs in a vector, or the sum of its weights."""
 def bitwise_and(input: Tensor, other: Operand, *, out: Tensor | None = None) -> Tensor:
@@ -409,6 +426,8 @@ def celu(input: Tensor, alpha: builtins.float = 1.0, inplace: builtins.bool = Fa
     """x where it is positive, else alpha * (exp(x / alpha) - 1)."""
 def celu_(input: Tensor, alpha: builtins.float = 1.0, inplace: builtins.bool = False) -> Tensor:
     """`celu`, in place."""
+def channel_shuffle(input: Tensor, groups: builtins.int) -> Tensor:
+    """Cut the channels of [batch, channels, ...] into groups, and take one from each in turn."""
 def chunk(input: Tensor, chunks: builtins.int, dim: builtins.int = 0) -> tuple[Tensor, ...]:
     """At most `chunks` views of equal size; the last may be shorter."""
 def clamp(input: Tensor, min: Operand | None = None, max: Operand | None = None, *, out: Tensor | None = None) -> Tensor:
@@ -440,6 +459,27 @@ def conj(input: Tensor, *, out: Tensor | None = None) -> Tensor:
 conj_physical = conj
 def conj_physical_(input: Tensor) -> Tensor:
     """`conj_physical`, in place."""
+def conv1d(input: Tensor, weight: Tensor, bias: Tensor | None = None, stride: Ints = 1, padding: Padding = 0, dilation: Ints = 1, groups: builtins.int = 1) -> Tensor:
+    """Slide 1-D filters [out, in / groups, ...] over an input [batch, in, ...], and add the bias.
+
+    The padding is `"same"`, `"valid"`, an amount, or for each axis one or a pair (before, after).
+    """
+def conv2d(input: Tensor, weight: Tensor, bias: Tensor | None = None, stride: Ints = 1, padding: Padding = 0, dilation: Ints = 1, groups: builtins.int = 1) -> Tensor:
+    """Slide 2-D filters [out, in / groups, ...] over an input [batch, in, ...], and add the bias.
+
+    The padding is `"same"`, `"valid"`, an amount, or for each axis one or a pair (before, after).
+    """
+def conv3d(input: Tensor, weight: Tensor, bias: Tensor | None = None, stride: Ints = 1, padding: Padding = 0, dilation: Ints = 1, groups: builtins.int = 1) -> Tensor:
+    """Slide 3-D filters [out, in / groups, ...] over an input [batch, in, ...], and add the bias.
+
+    The padding is `"same"`, `"valid"`, an amount, or for each axis one or a pair (before, after).
+    """
+def conv_transpose1d(input: Tensor, weight: Tensor, bias: Tensor | None = None, stride: Ints = 1, padding: Ints = 0, output_padding: Ints = 0, groups: builtins.int = 1, dilation: Ints = 1) -> Tensor:
+    """The gradient of the 1-D convolution for its input, with filters [in, out / groups, ...]."""
+def conv_transpose2d(input: Tensor, weight: Tensor, bias: Tensor | None = None, stride: Ints = 1, padding: Ints = 0, output_padding: Ints = 0, groups: builtins.int = 1, dilation: Ints = 1) -> Tensor:
+    """The gradient of the 2-D convolution for its input, with filters [in, out / groups, ...]."""
+def conv_transpose3d(input: Tensor, weight: Tensor, bias: Tensor | None = None, stride: Ints = 1, padding: Ints = 0, output_padding: Ints = 0, groups: builtins.int = 1, dilation: Ints = 1) -> Tensor:
+    """The gradient of the 3-D convolution for its input, with filters [in, out / groups, ...]."""
 def copysign(input: Tensor, other: Operand, *, out: Tensor | None = None) -> Tensor:
     """The magnitude of `input`, with the sign of `other`."""
 def copysign_(input: Tensor, other: Operand) -> Tensor:
@@ -454,6 +494,8 @@ def cosh(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The hyperbolic cosine of each element."""
 def cosh_(input: Tensor) -> Tensor:
     """`cosh`, in place."""
+def cosine_similarity(x1: Tensor, x2: Tensor, dim: builtins.int = 1, eps: builtins.float = 1e-08) -> Tensor:
+    """The cosine of the angle between vectors along `dim`. No length counts as less than `eps`."""
 def count_nonzero(input: Tensor, dim: Dims = None) -> Tensor:
     """The number of nonzero elements over `dim`, or in the whole tensor."""
 def cov(input: Tensor, *, correction: builtins.int = 1, fweights: Tensor | None = None, aweights: Tensor | None = None) -> Tensor:
@@ -463,6 +505,8 @@ def cov(input: Tensor, *, correction: builtins.int = 1, fweights: Tensor | None 
     """
 def cross(input: Tensor, other: Tensor, dim: builtins.int | None = None, *, out: Tensor | None = None) -> Tensor:
     """`linalg.cross`, except that `dim` defaults to the first axis of size 3."""
+def ctc_loss(log_probs: Tensor, targets: Tensor, input_lengths: Tensor | Sequence[builtins.int], target_lengths: Tensor | Sequence[builtins.int], blank: builtins.int = 0, reduction: builtins.int = 1, zero_infinity: builtins.bool = False) -> Tensor:
+    """`nn.functional.ctc_loss`, where `reduction` is 0 for none, 1 for the mean, 2 for the sum."""
 def cummax(input: Tensor, dim: builtins.int, *, out: Any = None) -> Found:
     """The largest value so far along `dim`, and where it was last seen."""
 def cummin(input: Tensor, dim: builtins.int, *, out: Any = None) -> Found:
@@ -525,6 +569,8 @@ def einsum(*args: Any) -> Tensor:
     Without `->`, the output has the subscripts that occur once, in alphabetical order. The operands
     are contracted in pairs, in an order that keeps the intermediate results small.
     """
+def embedding(weight: Tensor, indices: Tensor, padding_idx: builtins.int = -1, scale_grad_by_freq: builtins.bool = False, sparse: builtins.bool = False) -> Tensor:
+    """`nn.functional.embedding` with the weight first. A negative `padding_idx` means none."""
 def empty(*sizes: Any, size: Sequence[builtins.int] | None = None, **options: Unpack[Options]) -> Tensor:
     """A tensor of that size, not initialised."""
 def empty_like(input: Tensor, *, memory_format: layout.memory_format = ..., **options: Unpack[Options]) -> Tensor:
@@ -636,12 +682,16 @@ def greater_(input: Tensor, other: Operand) -> Tensor:
     """`gt`, in place."""
 greater_equal = ge
 greater_equal_ = ge_
+def group_norm(input: Tensor, num_groups: builtins.int, weight: Tensor | None = None, bias: Tensor | None = None, eps: builtins.float = 1e-05, cudnn_enabled: builtins.bool = True) -> Tensor:
+    """`nn.functional.group_norm`."""
 gt = greater
 gt_ = greater_
 def hamming_window(window_length: builtins.int, periodic: builtins.bool = True, alpha: builtins.float = 0.54, beta: builtins.float = 0.46, **options: Unpack[Options]) -> Tensor:
     """One period of alpha - beta·cos."""
 def hann_window(window_length: builtins.int, periodic: builtins.bool = True, **options: Unpack[Options]) -> Tensor:
     """One period of a cosine, raised so that it starts at 0."""
+def hardshrink(input: Tensor, lambd: builtins.float = 0.5, *, out: Tensor | None = None) -> Tensor:
+    """0 where |x| is at most `lambd`, else x."""
 def heaviside(input: Tensor, values: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The step function: 1 above zero, 0 below, and `values` at zero."""
 def heaviside_(input: Tensor, values: Tensor) -> Tensor:
@@ -696,6 +746,8 @@ def index_select(input: Tensor, dim: builtins.int, index: Tensor, *, out: Tensor
     """The slices along `dim` that a vector of positions names."""
 def inner(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The sums of products over the last axis of each. A 0-d operand just multiplies."""
+def instance_norm(input: Tensor, weight: Tensor | None, bias: Tensor | None, running_mean: Tensor | None, running_var: Tensor | None, use_input_stats: builtins.bool, momentum: builtins.float, eps: builtins.float, cudnn_enabled: builtins.bool) -> Tensor:
+    """`nn.functional.instance_norm` without defaults, and with the weight and the bias first."""
 def inverse(A: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The inverse. For `inv(A) @ B`, `solve` is faster and more accurate."""
 def is_conj(input: Tensor) -> builtins.bool:
@@ -729,6 +781,8 @@ def kron(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The Kronecker product: a block `other`, scaled, in the place of each element of `input`."""
 def kthvalue(input: Tensor, k: builtins.int, dim: builtins.int = -1, keepdim: builtins.bool = False, *, out: Any = None) -> Found:
     """The k-th smallest value along `dim`, counting from 1, and where it came from."""
+def layer_norm(input: Tensor, normalized_shape: Sequence[builtins.int], weight: Tensor | None = None, bias: Tensor | None = None, eps: builtins.float = 1e-05, cudnn_enable: builtins.bool = True) -> Tensor:
+    """`nn.functional.layer_norm`."""
 def lcm(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The least common multiple, or 0 where either is 0."""
 def lcm_(input: Tensor, other: Tensor) -> Tensor:
@@ -823,6 +877,12 @@ def matmul(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor
     """input @ other. A vector counts as a row on the left or a column on the right."""
 def max(input: Tensor, dim: Any = None, keepdim: builtins.bool = False, *, out: Any = None) -> Any:
     """The largest element; with a dim, (values, indices) along it; with a tensor, `maximum`."""
+def max_pool1d(input: Tensor, kernel_size: Ints, stride: Ints | None = None, padding: Ints = 0, dilation: Ints = 1, ceil_mode: builtins.bool = False, return_indices: builtins.bool = False) -> Any:
+    """The maximum of each 1-D window, and on request its flat position in its channel."""
+def max_pool2d(input: Tensor, kernel_size: Ints, stride: Ints | None = None, padding: Ints = 0, dilation: Ints = 1, ceil_mode: builtins.bool = False, return_indices: builtins.bool = False) -> Any:
+    """The maximum of each 2-D window, and on request its flat position in its channel."""
+def max_pool3d(input: Tensor, kernel_size: Ints, stride: Ints | None = None, padding: Ints = 0, dilation: Ints = 1, ceil_mode: builtins.bool = False, return_indices: builtins.bool = False) -> Any:
+    """The maximum of each 3-D window, and on request its flat position in its channel."""
 def maximum(input: Tensor, other: Tensor, *, axis: builtins.int | None = None, out: Tensor | None = None) -> Tensor:
     """The larger of each pair of elements, or NaN if either is. `axis` is as in `add`."""
 def mean(input: Tensor, dim: Dims = None, keepdim: builtins.bool = False, *, dtype: dtypes.dtype | None = None, out: Tensor | None = None) -> Tensor:
@@ -911,6 +971,10 @@ def ones(*sizes: Any, size: Sequence[builtins.int] | None = None, **options: Unp
 def ones_like(input: Tensor, *, memory_format: layout.memory_format = ..., **options: Unpack[Options]) -> Tensor:
     """A tensor like the input, filled with 1."""
 outer = ger
+def pairwise_distance(x1: Tensor, x2: Tensor, p: builtins.float = 2.0, eps: builtins.float = 1e-06, keepdim: builtins.bool = False) -> Tensor:
+    """The p-norm of x1 - x2 + eps along the last axis."""
+def pdist(input: Tensor, p: builtins.float = 2.0) -> Tensor:
+    """The p-norm distance of each row to each later one: the upper triangle of `cdist`, flat."""
 def permute(input: Tensor, *order: Any, dims: Sequence[builtins.int] | None = None) -> Tensor:
     """The axes in a new order."""
 def pinverse(input: Tensor, rcond: builtins.float = 1e-15) -> Tensor:
@@ -995,6 +1059,11 @@ def resolve_conj(input: Tensor) -> Tensor:
 resolve_neg = resolve_conj
 def result_type(tensor1: Operand, tensor2: Operand) -> dtypes.dtype:
     """The dtype that an arithmetic op gives for these operands."""
+def rms_norm(input: Tensor, normalized_shape: Sequence[builtins.int], weight: Tensor | None = None, eps: builtins.float | None = None) -> Tensor:
+    """x / sqrt(mean(x ** 2) + eps) * weight, over the last axes, of that shape.
+
+    `eps` defaults to the machine epsilon of float64 for that dtype, and else of float32.
+    """
 def roll(input: Tensor, shifts: Ints, dims: Ints | None = None) -> Tensor:
     """Shift the elements along `dims`, wrapping round. Without `dims`, as if flattened."""
 def rot90(input: Tensor, k: builtins.int = 1, dims: Sequence[builtins.int] = (0, 1)) -> Tensor:
@@ -1005,6 +1074,10 @@ def round_(input: Tensor, *, decimals: builtins.int = 0) -> Tensor:
     """`round`, in place."""
 def row_stack(tensors: Sequence[Tensor], *, out: Tensor | None = None) -> Tensor:
     """Join tensors along axis 0. A vector counts as a row."""
+def rrelu(input: Tensor, lower: builtins.float = 0.125, upper: builtins.float = 0.3333333333333333, training: builtins.bool = False, generator: _Generator | None = None) -> Tensor:
+    """`leaky_relu` with slopes that are uniform in [lower, upper] in training, else their mean."""
+def rrelu_(input: Tensor, lower: builtins.float = 0.125, upper: builtins.float = 0.3333333333333333, training: builtins.bool = False, generator: _Generator | None = None) -> Tensor:
+    """`rrelu`, in place."""
 def rsqrt(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """One over the square root of each element."""
 def rsqrt_(input: Tensor) -> Tensor:

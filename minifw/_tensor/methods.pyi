@@ -400,6 +400,8 @@ class Methods:
     gt_ = greater_
     def half(self, memory_format: layout.memory_format = ...) -> Tensor:
         """The tensor in float16."""
+    def hardshrink(self, lambd: builtins.float = 0.5, *, out: Tensor | None = None) -> Tensor:
+        """0 where |x| is at most `lambd`, else x."""
     def heaviside(self, values: Tensor, *, out: Tensor | None = None) -> Tensor:
         """The step function: 1 above zero, 0 below, and `values` at zero."""
     def heaviside_(self, values: Tensor) -> Tensor:

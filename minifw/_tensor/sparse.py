@@ -16,7 +16,7 @@ from minifw.ops.array.creation import arange, as_tensor, shape_of
 from minifw.ops.array.joining import cat, stack
 from minifw.ops.base.arguments import Dims, axes_of, axis_of, check_numeric, check_same_dtype
 from minifw.ops.base.value_checks import in_range
-from minifw.ops.linalg.sparse_products import SparseMm
+from minifw.ops.linalg.sparse_products import WeightedRows
 from minifw.ops.registry import op
 
 
@@ -242,8 +242,9 @@ class SparseTensor(Tensor, SparseValue):
         check_numeric("matmul", self._entries)
         if is_sparse:
             return self._times_sparse(other.coalesce())
-        dense = widen(other[:, None] if other.ndim == 1 else other).contiguous()
-        product = SparseMm.apply(widen(self._entries), dense, *self._places.unbind(), len(self))
+        table = (other[:, None] if other.ndim == 1 else other).contiguous()
+        rows, columns = self._places.unbind()
+        product = WeightedRows.apply(table, widen(self._entries), columns, rows, len(self))
         return (product[:, 0] if other.ndim == 1 else product).to(self.dtype)
 
     def __rmatmul__(self, other: Any) -> Any:

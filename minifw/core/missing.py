@@ -13,14 +13,10 @@ _Class = TypeVar("_Class", bound=type)
 
 # Where the most useful name is not the one that is spelled most alike.
 _INSTEAD = {
-    "torch.as_strided": "torch.Tensor.unfold",
-    "torch.histc": "torch.bincount",
-    "torch.histogram": "torch.bincount",
     "torch.jit.load": "torch.load",
     "torch.jit.save": "torch.save",
-    "torch.nn.SyncBatchNorm": "torch.nn.BatchNorm2d",
-    "torch.sparse_coo_tensor": "minifw.SelectedRows",
-    "torch.Tensor.to_sparse": "minifw.SelectedRows",
+    "torch.sparse_csr_tensor": "torch.sparse_coo_tensor",
+    "torch.Tensor.to_sparse_csr": "torch.Tensor.to_sparse",
     "torchvision.transforms.v2": "torchvision.transforms",
 }
 

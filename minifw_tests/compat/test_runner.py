@@ -198,13 +198,13 @@ def test_compilers_run_the_code_eagerly_and_say_so_once(tmp_path):
 
 def test_a_missing_name_is_reported_with_the_nearest_one(tmp_path):
     cases = {
-        "torch.histogram": "AttributeError torch.histogram torch.bincount",
-        "torch.nn.EmbeddingBag": "AttributeError torch.nn.EmbeddingBag torch.nn.Embedding",
+        "torch.sparse_csr_tensor": "AttributeError torch.sparse_csr_tensor torch.sparse_coo_tensor",
+        "torch.nn.Embeding": "AttributeError torch.nn.Embeding torch.nn.Embedding",
         "torch.jit.save": "AttributeError torch.jit.save torch.save",
-        "torch.ones(1).sinc_()": "AttributeError torch.Tensor.sinc_ torch.Tensor.sin_",
+        "torch.ones(1).chalf()": "AttributeError torch.Tensor.chalf torch.Tensor.half",
         "torch.nn.ReLU().xpu()": "AttributeError torch.nn.Module.xpu",
-        "from torch.optim import NAdam": "ImportError torch.optim.NAdam torch.optim.Adam",
-        "from torch.nn.functional import ctc_loss": "ImportError torch.nn.functional.ctc_loss",
+        "from torch.optim import Adamm": "ImportError torch.optim.Adamm torch.optim.Adam",
+        "from torch.nn.functional import scaled_mm": "ImportError torch.nn.functional.scaled_mm",
         "import torch.utils.tensorboard": "ModuleNotFoundError torch.utils.tensorboard",
         "import torch.cuda.nvtx": "ModuleNotFoundError torch.cuda.nvtx",
         "import torch.onnx": "ModuleNotFoundError torch.onnx torch",

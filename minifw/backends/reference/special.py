@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from minifw.backends.arrays import FLOAT64, Array
+from minifw.backends.arrays import FLOAT64, Array, widest
 from minifw.backends.dispatch import float32_kernel
 from minifw.backends.pieces import by_lanes, in_pieces
 
@@ -32,7 +32,7 @@ def in_float64(function: Callable[..., Array]) -> Callable[..., Array]:
         operands = np.broadcast_arrays(*(arg for arg in args if hasattr(arg, "dtype")))
 
         def of_parts(*parts: Array) -> Array:
-            wide = (part.astype(FLOAT64, copy=False) for part in parts)
+            wide = (part.astype(widest(part), copy=False) for part in parts)
             return function(*wide, *args[len(parts) :]).astype(parts[0].dtype, copy=False)
 
         result = by_lanes(of_parts, (), *operands)

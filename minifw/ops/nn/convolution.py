@@ -157,7 +157,7 @@ def check_filters(
     return filters[2:]
 
 
-@in_three_ranks("conv", NUMBERS + COMPLEX, HALF)
+@in_three_ranks("conv", NUMBERS + COMPLEX, HALF, at_top=(1, 2, 3))
 def _convolve(
     rank: int,
     input: Tensor,
@@ -181,7 +181,7 @@ def _convolve(
     return unbatched(Convolution.apply(images, weight, bias, window, groups), input, rank)
 
 
-@in_three_ranks("conv_transpose", NUMBERS + COMPLEX, HALF)
+@in_three_ranks("conv_transpose", NUMBERS + COMPLEX, HALF, at_top=(1, 2, 3))
 def _transposed(
     rank: int,
     input: Tensor,

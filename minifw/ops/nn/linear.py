@@ -81,7 +81,7 @@ class Bilinear(Piecewise):
         return key[1:], key[1:], key[:1]
 
 
-@op(NUMBERS, home="F", autocast=WIDEST_ON_GPU)
+@op(NUMBERS, home="F", aliases="minifw.bilinear", autocast=WIDEST_ON_GPU)
 def bilinear(input1: Tensor, input2: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """input1 @ weight[k] @ input2 + bias[k] for each k, for a weight [out, in1, in2]."""
     check_same_dtype("bilinear", input1=input1, input2=input2, weight=weight, bias=bias)

@@ -12,11 +12,11 @@ from minifw.core import dtypes
 from minifw.core.dtypes import FULL_FLOATS, NUMBERS
 from minifw.ops.array.gathering import as_vector
 from minifw.ops.array.indexing import steps
-from minifw.ops.base.arguments import check_real
 from minifw.ops.base.arguments import (
     Ints,
     array_of,
     check_numeric,
+    check_real,
     check_same_dtype,
     check_tensors,
     number_of,

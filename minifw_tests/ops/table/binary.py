@@ -24,7 +24,8 @@ for name, reference, domain in [
     ("bitwise_right_shift", np.right_shift, positive), ("isclose", np.isclose, real),
     ("rsub", lambda x, y: y - x, real), ("fmod", np.fmod, positive), ("fmax", np.fmax, real),
     ("fmin", np.fmin, real), ("atan2", lambda y, x: np.arctan2(1.0 * y, x), real),
-    ("hypot", np.hypot, real), ("logaddexp", np.logaddexp, real), ("copysign", np.copysign, real),
+    ("hypot", np.hypot, real), ("copysign", np.copysign, real),
+    ("logaddexp", lambda x, y: np.log(np.exp(x) + np.exp(y)), real),
     ("xlogy", lambda x, y: x * np.log(1.0 * y), positive), ("nextafter", np.nextafter, real),
 ]:
     row(name, getattr(fw, name), reference, domain(2, 1, 4), domain(3, 1))
