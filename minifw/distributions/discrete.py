@@ -4,33 +4,57 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from functools import cached_property
+from typing import ClassVar
 
 import minifw
 from minifw import Tensor
-from minifw.distributions.distribution import Distribution, broadcast_all
+from minifw.distributions import constraints
+from minifw.distributions.constraints import Constraint
+from minifw.distributions.distribution import Distribution, ExponentialFamily, validated
+from minifw.distributions.utils import (
+    alias,
+    broadcast_all,
+    lazy_property,
+    logits_to_probs,
+    probs_to_logits,
+)
 from minifw.nn import functional as F
 
 
-def _the_one_given(
-    name: str, probs: Tensor | float | None, logits: Tensor | float | None
-) -> Tensor:
-    given = [parameter for parameter in (probs, logits) if parameter is not None]
-    if len(given) != 1:
-        raise ValueError(f"{name}: either probs or logits must be specified, but not both")
-    return broadcast_all(*given)[0]
+class _ProbsOrLogits(Distribution):
+    _is_binary: ClassVar[bool]
+    param_shape = alias("_param.shape")
+
+    def _one_of(
+        self, probs: Tensor | float | None, logits: Tensor | float | None
+    ) -> Tensor | float:
+        if len(given := [x for x in (probs, logits) if x is not None]) != 1:
+            raise ValueError(
+                f"{type(self).__name__}: either probs or logits must be specified, but not both"
+            )
+        return given[0]
+
+    @property
+    def _param(self) -> Tensor:
+        """The one that was given, which was stored first."""
+        return next(x for name, x in vars(self).items() if name in ("probs", "logits"))
+
+    @lazy_property
+    def probs(self) -> Tensor:
+        """The probability of a success, or of each outcome."""
+        return logits_to_probs(self.logits, self._is_binary)
+
+    @lazy_property
+    def logits(self) -> Tensor:
+        """The log-odds of a success, or the logarithm of each outcome's probability."""
+        return probs_to_logits(self.probs, self._is_binary)
 
 
-def _off_the_ends(probs: Tensor) -> Tensor:
-    """Probabilities whose logarithms, and those of their complements, are finite."""
-    gap = minifw.finfo(probs.dtype).eps
-    return probs.clamp(gap, 1 - gap)
+class Binary(_ProbsOrLogits):
+    """The base of what is built on a trial that succeeds or fails."""
 
-
-class Bernoulli(Distribution):
-    """1 with probability `probs`, which is sigmoid(logits), and else 0."""
-
-    _parameters = ("probs", "logits")
+    arg_constraints = {"probs": constraints.unit_interval, "logits": constraints.real}
+    _is_binary = True
 
     def __init__(
         self,
@@ -38,29 +62,59 @@ class Bernoulli(Distribution):
         logits: Tensor | float | None = None,
         validate_args: bool | None = None,
     ) -> None:
-        given = _the_one_given("Bernoulli", probs, logits)
-        super().__init__(given.shape, (), validate_args)
+        (given,) = broadcast_all(self._one_of(probs, logits))
         vars(self)["logits" if probs is None else "probs"] = given
-        self._require(
-            lambda: ~given.isnan() if probs is None else (given >= 0) & (given <= 1),
-            "probs in [0, 1], or logits without NaN",
-        )
+        super().__init__(given.shape, (), validate_args)
 
-    @cached_property
-    def probs(self) -> Tensor:
-        """The probability of a 1."""
-        with minifw.enable_grad():  # it is kept, even if it is first needed for a sample
-            return self.logits.sigmoid()
 
-    @cached_property
-    def logits(self) -> Tensor:
-        """The logarithm of the odds of a 1."""
-        with minifw.enable_grad():
-            return _off_the_ends(self.probs).logit()
+class Choice(_ProbsOrLogits):
+    """The base of what is built on a choice among the outcomes along the last axis."""
+
+    arg_constraints = {"probs": constraints.simplex, "logits": constraints.real_vector}
+    _is_binary = False
+    _has_vector_values: ClassVar[bool] = True
+
+    def __init__(
+        self,
+        probs: Tensor | None = None,
+        logits: Tensor | None = None,
+        validate_args: bool | None = None,
+    ) -> None:
+        (given,) = broadcast_all(self._one_of(probs, logits))
+        if not given.ndim:
+            raise ValueError(
+                f"{type(self).__name__}: the parameters must be at least one-dimensional"
+            )
+        if probs is None:
+            self.logits = given.log_softmax(-1)
+        else:
+            self.probs = given / given.sum(-1, keepdim=True)
+        event_shape = given.shape[-1:] if self._has_vector_values else ()
+        super().__init__(given.shape[:-1], event_shape, validate_args)
 
     @property
-    def mean(self) -> Tensor:
-        return self.probs
+    def _num_events(self) -> int:
+        return self.param_shape[-1]
+
+    def _choices(self, sample_shape: Sequence[int]) -> Tensor:
+        rows = self.probs.detach().reshape(-1, self._num_events)
+        draws = minifw.multinomial(rows, math.prod(sample_shape), True)
+        return draws.T.reshape((*sample_shape, *self.batch_shape))
+
+    def _log_prob_of(self, choices: Tensor) -> Tensor:
+        choices, logits = minifw.broadcast_tensors(choices[..., None], self.logits)
+        return logits.gather(-1, choices[..., :1])[..., 0]
+
+    def _entropy_of_choice(self) -> Tensor:
+        # An impossible outcome adds nothing, not 0 * -inf.
+        return -(self.logits.clamp(min=minifw.finfo(self.logits.dtype).min) * self.probs).sum(-1)
+
+
+class Bernoulli(Binary, ExponentialFamily):
+    """1 with probability `probs`, which is sigmoid(logits), and else 0."""
+
+    support, has_enumerate_support = constraints.boolean, True
+    mean = alias("probs")
 
     @property
     def mode(self) -> Tensor:
@@ -73,53 +127,26 @@ class Bernoulli(Distribution):
     def sample(self, sample_shape: Sequence[int] = ()) -> Tensor:
         return minifw.bernoulli(self.probs.detach().expand(self._extended_shape(sample_shape)))
 
+    @validated
     def log_prob(self, value: Tensor) -> Tensor:
-        self._check_value(value, lambda: (value == 0) | (value == 1), "that are 0 or 1")
         logits, value = broadcast_all(self.logits, value)
         return -F.binary_cross_entropy_with_logits(logits, value, reduction="none")
 
     def entropy(self) -> Tensor:
         return F.binary_cross_entropy_with_logits(self.logits, self.probs, reduction="none")
 
+    def _all_values(self) -> Tensor:
+        return minifw.arange(2, dtype=self._param.dtype, device=self._param.device)
 
-class Categorical(Distribution):
+
+class Categorical(Choice):
     """The integer k with probability `probs[..., k]`. The parameters need not be normalised."""
 
-    _parameters = ("probs", "logits")
+    has_enumerate_support, _has_vector_values = True, False
 
-    def __init__(
-        self,
-        probs: Tensor | None = None,
-        logits: Tensor | None = None,
-        validate_args: bool | None = None,
-    ) -> None:
-        given = _the_one_given(type(self).__name__, probs, logits)
-        if not given.ndim:
-            raise ValueError(
-                f"{type(self).__name__}: the parameters must be at least one-dimensional"
-            )
-        super().__init__(given.shape[:-1], (), validate_args)
-        self._count = given.shape[-1]
-        if probs is None:
-            self.logits = given.log_softmax(-1)
-            self._require(
-                lambda: ~self.logits.isnan(), "logits without NaN or inf, and not all -inf"
-            )
-        else:
-            self.probs = given / given.sum(-1, keepdim=True)
-            self._require(lambda: self.probs >= 0, "probs that are not negative, and not all zero")
-
-    @cached_property
-    def probs(self) -> Tensor:
-        """The probability of each outcome."""
-        with minifw.enable_grad():  # it is kept, even if it is first needed for a sample
-            return self.logits.softmax(-1)
-
-    @cached_property
-    def logits(self) -> Tensor:
-        """The logarithms of `probs`."""
-        with minifw.enable_grad():
-            return _off_the_ends(self.probs).log()
+    @constraints.dependent_property(is_discrete=True, event_dim=0)
+    def support(self) -> Constraint:
+        return constraints.integer_interval(0, self._num_events - 1)
 
     @property
     def mean(self) -> Tensor:
@@ -132,59 +159,49 @@ class Categorical(Distribution):
         return self.probs.argmax(-1)
 
     def sample(self, sample_shape: Sequence[int] = ()) -> Tensor:
-        draws = minifw.multinomial(
-            self.probs.detach().reshape(-1, self._count), math.prod(sample_shape), True
-        )
-        return draws.T.reshape((*sample_shape, *self.batch_shape))
+        return self._choices(sample_shape)
 
+    @validated
     def log_prob(self, value: Tensor) -> Tensor:
-        self._check_value(
-            value,
-            lambda: (value >= 0) & (value < self._count) & (value == value.long()),
-            f"that are whole numbers below {self._count}",
-        )
         return self._log_prob_of(value.long())
 
-    def _log_prob_of(self, outcomes: Tensor) -> Tensor:
-        outcomes, logits = minifw.broadcast_tensors(outcomes[..., None], self.logits)
-        return logits.gather(-1, outcomes[..., :1])[..., 0]
+    entropy = Choice._entropy_of_choice
 
-    def entropy(self) -> Tensor:
-        # An impossible outcome adds nothing, not 0 * -inf.
-        return -(self.logits.clamp(min=minifw.finfo(self.logits.dtype).min) * self.probs).sum(-1)
+    def _all_values(self) -> Tensor:
+        return minifw.arange(self._num_events, device=self._param.device)
 
 
-class OneHotCategorical(Categorical):
+class OneHotCategorical(Choice):
     """`Categorical`, with each outcome as a one-hot vector."""
 
-    def __init__(
-        self,
-        probs: Tensor | None = None,
-        logits: Tensor | None = None,
-        validate_args: bool | None = None,
-    ) -> None:
-        super().__init__(probs, logits, validate_args)
-        self._event_shape = minifw.Size([self._count])
-
-    @property
-    def mean(self) -> Tensor:
-        return self.probs
+    support, has_enumerate_support = constraints.one_hot, True
+    mean = alias("probs")
 
     @property
     def mode(self) -> Tensor:
-        return F.one_hot(super().mode, self._count).to(self.probs)
+        return F.one_hot(self.probs.argmax(-1), self._num_events).to(self.probs)
 
     @property
     def variance(self) -> Tensor:
         return self.probs * (1 - self.probs)
 
     def sample(self, sample_shape: Sequence[int] = ()) -> Tensor:
-        return F.one_hot(super().sample(sample_shape), self._count).to(self.probs)
+        return F.one_hot(self._choices(sample_shape), self._num_events).to(self.probs)
 
+    @validated
     def log_prob(self, value: Tensor) -> Tensor:
-        self._check_value(
-            value,
-            lambda: ((value == 0) | (value == 1)).all(-1) & (value.sum(-1) == 1),
-            "that are one-hot",
-        )
         return self._log_prob_of(value.argmax(-1))
+
+    entropy = Choice._entropy_of_choice
+
+    def _all_values(self) -> Tensor:
+        return minifw.eye(self._num_events, dtype=self._param.dtype, device=self._param.device)
+
+
+class OneHotCategoricalStraightThrough(OneHotCategorical):
+    """`OneHotCategorical`, whose `rsample` hands its gradient on to `probs`."""
+
+    has_rsample = True
+
+    def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
+        return self.sample(sample_shape) + (self.probs - self.probs.detach())

@@ -3,20 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 from minifw import Tensor
+from minifw.distributions import constraints
 from minifw.distributions.distribution import Distribution
-
-
-def sum_last(x: Tensor, count: int) -> Tensor:
-    """The sum over the last `count` axes."""
-    return x.sum(tuple(range(-count, 0))) if count else x
+from minifw.distributions.utils import _sum_rightmost, alias
 
 
 class Independent(Distribution):
     """Takes the last batch axes of another distribution as axes of one event."""
 
-    _parameters = ("base_dist",)
+    arg_constraints, _batched = {}, ("base_dist",)
+    has_rsample = alias("base_dist.has_rsample")
+    mean, mode = alias("base_dist.mean"), alias("base_dist.mode")
+    variance = alias("base_dist.variance")
 
     def __init__(
         self,
@@ -29,27 +30,19 @@ class Independent(Distribution):
             raise ValueError(
                 f"Independent: batch shape {list(batch)} has no {reinterpreted_batch_ndims} axes"
             )
-        self.base_dist, self.reinterpreted_batch_ndims = (
-            base_distribution,
-            reinterpreted_batch_ndims,
-        )
-        self.has_rsample, kept = (
-            base_distribution.has_rsample,
-            len(batch) - reinterpreted_batch_ndims,
-        )
+        self.base_dist = base_distribution
+        self.reinterpreted_batch_ndims = reinterpreted_batch_ndims
+        kept = len(batch) - reinterpreted_batch_ndims
         super().__init__(batch[:kept], batch[kept:] + base_distribution.event_shape, validate_args)
 
-    @property
-    def mean(self) -> Tensor:
-        return self.base_dist.mean
+    has_enumerate_support: Any = property(
+        lambda self: not self.reinterpreted_batch_ndims and self.base_dist.has_enumerate_support
+    )
 
-    @property
-    def mode(self) -> Tensor:
-        return self.base_dist.mode
-
-    @property
-    def variance(self) -> Tensor:
-        return self.base_dist.variance
+    @constraints.dependent_property
+    def support(self) -> constraints.Constraint:
+        base, count = self.base_dist.support, self.reinterpreted_batch_ndims
+        return constraints.independent(base, count) if count else base
 
     def sample(self, sample_shape: Sequence[int] = ()) -> Tensor:
         return self.base_dist.sample(sample_shape)
@@ -58,7 +51,15 @@ class Independent(Distribution):
         return self.base_dist.rsample(sample_shape)
 
     def log_prob(self, value: Tensor) -> Tensor:
-        return sum_last(self.base_dist.log_prob(value), self.reinterpreted_batch_ndims)
+        return _sum_rightmost(self.base_dist.log_prob(value), self.reinterpreted_batch_ndims)
 
     def entropy(self) -> Tensor:
-        return sum_last(self.base_dist.entropy(), self.reinterpreted_batch_ndims)
+        return _sum_rightmost(self.base_dist.entropy(), self.reinterpreted_batch_ndims)
+
+    def enumerate_support(self, expand: bool = True) -> Tensor:
+        if self.reinterpreted_batch_ndims:
+            raise self._lacks("enumerate_support")
+        return self.base_dist.enumerate_support(expand)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.base_dist}, {self.reinterpreted_batch_ndims})"
