@@ -1,7 +1,7 @@
 """Transforms from unconstrained numbers onto a constraint's set.
 
-`biject_to(constraint)` is one to one, and has a Jacobian. `transform_to(constraint)` may be neither,
-and suits optimisation better.
+`biject_to(constraint)` is one to one, and has a Jacobian. `transform_to(constraint)` may be
+neither, and suits optimisation better.
 """
 
 from __future__ import annotations

@@ -325,7 +325,7 @@ class _Stack(_Joined):
 
 
 dependent = _Dependent()
-dependent_property: Any = _DependentProperty
+dependent_property = _DependentProperty
 independent, cat, stack, multinomial = _IndependentConstraint, _Cat, _Stack, _Multinomial
 greater_than, greater_than_eq, less_than = _GreaterThan, _GreaterThanEq, _LessThan
 interval, half_open_interval, integer_interval = _Interval, _HalfOpenInterval, _IntegerInterval

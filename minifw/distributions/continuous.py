@@ -45,6 +45,11 @@ class Normal(_Bell, ExponentialFamily):
     def variance(self) -> Tensor:
         return self.scale**2
 
+    @minifw.no_grad()
+    def sample(self, sample_shape: Sequence[int] = ()) -> Tensor:
+        # Not by `self.rsample`: a subclass that squashes the results of both would squash twice.
+        return Normal.rsample(self, sample_shape)
+
     def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
         return self.loc + self._blank(self.loc, sample_shape).normal_() * self.scale
 

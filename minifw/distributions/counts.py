@@ -96,7 +96,8 @@ class _Trials(Binary):
     ) -> None:
         count, given = broadcast_all(total_count, self._one_of(probs, logits))
         self.total_count = count.to(given.dtype)
-        super().__init__(*((None, given) if probs is None else (given, None)), validate_args)
+        probs, logits = (None, given) if probs is None else (given, None)
+        super().__init__(probs, logits, validate_args)
 
     def _log_prob_of_run(self, successes: Tensor, failures: Tensor) -> Tensor:
         logits = self.logits

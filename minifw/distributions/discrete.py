@@ -23,6 +23,7 @@ from minifw.nn import functional as F
 
 class _ProbsOrLogits(Distribution):
     _is_binary: ClassVar[bool]
+    _batched = ("_param",)
     param_shape = alias("_param.shape")
 
     def _one_of(
@@ -34,7 +35,7 @@ class _ProbsOrLogits(Distribution):
             )
         return given[0]
 
-    @property
+    @lazy_property
     def _param(self) -> Tensor:
         """The one that was given, which was stored first."""
         return next(x for name, x in vars(self).items() if name in ("probs", "logits"))
@@ -92,7 +93,7 @@ class Choice(_ProbsOrLogits):
         event_shape = given.shape[-1:] if self._has_vector_values else ()
         super().__init__(given.shape[:-1], event_shape, validate_args)
 
-    @property
+    @lazy_property
     def _num_events(self) -> int:
         return self.param_shape[-1]
 

@@ -323,7 +323,7 @@ class Wishart(_WithCovariance, ExponentialFamily):
 
 
 class LKJCholesky(Distribution):
-    """The Cholesky factors of correlation matrices whose density goes as det^(concentration - 1)."""
+    """Cholesky factors of correlation matrices whose density goes as det^(concentration - 1)."""
 
     arg_constraints, support = {"concentration": positive}, constraints.corr_cholesky
 

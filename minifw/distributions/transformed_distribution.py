@@ -24,10 +24,10 @@ class TransformedDistribution(Distribution):
     def __init__(
         self,
         base_distribution: Distribution,
-        transforms: Transform | list[Transform],
+        transforms: Transform | Sequence[Transform],
         validate_args: bool | None = None,
     ) -> None:
-        self.transforms = transforms if isinstance(transforms, list) else [transforms]
+        self.transforms = list(transforms) if isinstance(transforms, Sequence) else [transforms]
         if not all(isinstance(part, Transform) for part in self.transforms):
             raise ValueError(
                 f"{type(self).__name__}: needs a Transform or a list of them, but got {transforms}"

@@ -93,10 +93,10 @@ class Transform:
             pair = self._cached_x_y = self._inverse(y), y
         return pair[0]
 
-    def _call(self, x: Tensor) -> Tensor:
+    def _call(self, x: Tensor, /) -> Tensor:
         raise NotImplementedError(f"{type(self).__name__} has no _call")
 
-    def _inverse(self, y: Tensor) -> Tensor:
+    def _inverse(self, y: Tensor, /) -> Tensor:
         raise NotImplementedError(f"{type(self).__name__} has no _inverse")
 
     def log_abs_det_jacobian(self, x: Tensor, y: Tensor) -> Tensor:

@@ -48,7 +48,7 @@ def _positive(op: str, name: str, value: float) -> float:
 def cauchy_(
     input: Tensor, median: float = 0, sigma: float = 1, *, generator: Generator | None = None
 ) -> Tensor:
-    """Fill with numbers from a Cauchy distribution, half of which are within `sigma` of `median`."""
+    """Fill with numbers from a Cauchy distribution. Half are within `sigma` of `median`."""
     median, sigma = number_of("cauchy_", "median", median), _positive("cauchy_", "sigma", sigma)
 
     def draw(stream: Any, count: int) -> Array:

@@ -46,6 +46,26 @@ def test_a_squashed_gaussian(torch):
     assert_agree(torch, program, 1e-5)
 
 
+def test_subclasses_that_adjust_draws_and_parameters(torch):
+    def program(fw):
+        class Squashed(fw.distributions.Normal):
+            def sample(self):
+                return super().sample().tanh()
+
+            def rsample(self):
+                return super().rsample().tanh()
+
+        class Masked(fw.distributions.Categorical):
+            def __init__(self, logits, allowed):
+                super().__init__(logits=logits)
+                self._param = self.logits = logits.where(allowed, -math.inf).log_softmax(-1)
+
+        choice = Masked(fw.randn(4, 3), fw.tensor([True, False, True]))
+        return Squashed(fw.ones(3), 1).sample(), choice.sample((5,)), choice.entropy()
+
+    assert_agree(torch, program, 1e-5)
+
+
 def test_a_flow_whose_transform_is_a_module(torch):
     def program(fw):
         d = fw.distributions

@@ -10,4 +10,5 @@ row(
     lambda x: fw._sample_dirichlet(x).sum(-1),
     lambda x: np.ones(x.shape[:-1]),
     positive(3, 4),
+    skip_second_derivative="each run draws afresh, so only rounding would be compared",
 )
