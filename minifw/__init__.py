@@ -66,7 +66,9 @@ _OTHER_NAMES = {
 _MODULES = ["compat", *(path for path in _pytorch_paths.HOMES if path and "." not in path)]
 _OPS = _NAMESPACES["minifw"]
 
-__all__ = sorted([*_OPS.family_of, *" ".join(_HOMES.values()).split(), *_OTHER_NAMES, *_MODULES])
+_NAMES = [*_OPS.family_of, *" ".join(_HOMES.values()).split(), *_OTHER_NAMES, *_MODULES]
+
+__all__ = sorted(name for name in _NAMES if name[0] != "_")
 __getattr__ = _loader(__name__, _HOMES, _OPS)
 __dir__ = __all__.copy
 

@@ -154,7 +154,7 @@ __all__ = [
     "asarray", "asin", "asin_", "asinh", "asinh_", "atan", "atan2", "atan2_", "atan_", "atanh",
     "atanh_", "atleast_1d", "atleast_2d", "atleast_3d", "autocast", "autograd", "avg_pool1d",
     "backends", "baddbmm", "baddbmm_", "bartlett_window", "batch_norm", "bernoulli", "bfloat16",
-    "bilinear", "bincount", "bitwise_and", "bitwise_and_", "bitwise_left_shift",
+    "bilinear", "bincount", "binomial", "bitwise_and", "bitwise_and_", "bitwise_left_shift",
     "bitwise_left_shift_", "bitwise_not", "bitwise_not_", "bitwise_or", "bitwise_or_",
     "bitwise_right_shift", "bitwise_right_shift_", "bitwise_xor", "bitwise_xor_", "blackman_window",
     "block_diag", "bmm", "bool", "broadcast_shapes", "broadcast_tensors", "broadcast_to",
@@ -206,8 +206,8 @@ __all__ = [
     "ne_", "neg", "neg_", "negative", "negative_", "nextafter", "nextafter_", "nn", "no_grad",
     "nonzero", "nonzero_static", "norm", "normal", "not_equal", "not_equal_", "numel", "ones",
     "ones_like", "optim", "outer", "pairwise_distance", "pdist", "permute", "pi", "pinverse",
-    "pixel_shuffle", "pixel_unshuffle", "polar", "polygamma", "positive", "pow", "pow_", "prelu",
-    "preserve_format", "prod", "profiler", "promote_types", "put", "quantile", "rad2deg",
+    "pixel_shuffle", "pixel_unshuffle", "poisson", "polar", "polygamma", "positive", "pow", "pow_",
+    "prelu", "preserve_format", "prod", "profiler", "promote_types", "put", "quantile", "rad2deg",
     "rad2deg_", "rand", "rand_like", "randint", "randint_like", "randn", "randn_like", "random",
     "randperm", "range", "ravel", "real", "reciprocal", "reciprocal_", "relu", "relu_", "remainder",
     "remainder_", "renorm", "renorm_", "repeat_interleave", "reshape", "resize_as_", "resolve_conj",
@@ -232,6 +232,13 @@ __all__ = [
     "where", "xlogy", "xlogy_", "xpu", "zero_", "zeros", "zeros_like",
 ]
 __version__: str
+def _sample_dirichlet(input: Tensor, generator: _Generator | None = None) -> Tensor:
+    """Dirichlet variates along the last axis, differentiable in the concentrations.
+
+    No element is 0 or 1.
+    """
+def _standard_gamma(input: Tensor, generator: _Generator | None = None) -> Tensor:
+    """Gamma variates of rate 1 and the input's shapes, differentiable in those. None is zero."""
 def abs(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The absolute value of each element."""
 def abs_(input: Tensor) -> Tensor:
@@ -370,6 +377,8 @@ def bilinear(input1: Tensor, input2: Tensor, weight: Tensor, bias: Tensor | None
     """input1 @ weight[k] @ input2 + bias[k] for each k, for a weight [out, in1, in2]."""
 def bincount(input: Tensor, weights: Tensor | None = None, minlength: builtins.int = 0) -> Tensor:
     """For each number from 0 up: how often it occurs in a vector, or the sum of its weights."""
+def binomial(count: Tensor, prob: Tensor, generator: _Generator | None = None) -> Tensor:
+    """The number of successes in `count` trials, each of probability `prob`. It has no gradient."""
 def bitwise_and(input: Tensor, other: Operand, *, out: Tensor | None = None) -> Tensor:
     """input & other."""
 def bitwise_and_(input: Tensor, other: Operand) -> Tensor:
@@ -983,6 +992,8 @@ def pixel_shuffle(input: Tensor, upscale_factor: builtins.int) -> Tensor:
     """Rearrange [..., C·r², H, W] into [..., C, H·r, W·r], for the factor r."""
 def pixel_unshuffle(input: Tensor, downscale_factor: builtins.int) -> Tensor:
     """Rearrange [..., C, H·r, W·r] into [..., C·r², H, W]: the inverse of `pixel_shuffle`."""
+def poisson(input: Tensor, generator: _Generator | None = None) -> Tensor:
+    """Counts from Poisson distributions with the input's rates. The gradient is zero."""
 def polar(abs: Tensor, angle: Tensor, *, out: Tensor | None = None) -> Tensor:
     """abs * exp(1j * angle)."""
 def polygamma(n: builtins.int, input: Tensor, *, out: Tensor | None = None) -> Tensor:

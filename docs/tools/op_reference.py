@@ -34,6 +34,7 @@ HEADINGS = {
     "ops.linalg": "Linear algebra",
     "ops.nn": "Neural networks",
     "ops.random": "Random numbers",
+    "ops.variates": "Random numbers from further distributions",
     "_tensor.sparse": "Sparse tensors",
     "_tensor.storage": "Storages",
     "_tensor.legacy": "Legacy tensor types",

@@ -179,6 +179,8 @@ class Methods:
         """The same as `expand`."""
     def byte(self, memory_format: layout.memory_format = ...) -> Tensor:
         """The tensor in uint8."""
+    def cauchy_(self, median: builtins.float = 0, sigma: builtins.float = 1, *, generator: Generator | None = None) -> Tensor:
+        """Fill with numbers from a Cauchy distribution. Half are within `sigma` of `median`."""
     def cdouble(self, memory_format: layout.memory_format = ...) -> Tensor:
         """The tensor in complex128."""
     def ceil(self, *, out: Tensor | None = None) -> Tensor:
@@ -388,6 +390,8 @@ class Methods:
         """input >= other."""
     def ge_(self, other: Operand) -> Tensor:
         """`ge`, in place."""
+    def geometric_(self, p: builtins.float, *, generator: Generator | None = None) -> Tensor:
+        """Fill with the number of trials up to and including the first success, of probability `p`."""
     def ger(self, vec2: Tensor, *, out: Tensor | None = None) -> Tensor:
         """The matrix of the products of each element of one vector with each of another."""
     def greater(self, other: Operand, *, out: Tensor | None = None) -> Tensor:
@@ -533,6 +537,8 @@ class Methods:
         """`log2`, in place."""
     def log_(self) -> Tensor:
         """`log`, in place."""
+    def log_normal_(self, mean: builtins.float = 1, std: builtins.float = 2, *, generator: Generator | None = None) -> Tensor:
+        """Fill with numbers whose logarithms are normal, with that mean and standard deviation."""
     def log_softmax(self, dim: builtins.int | None = None, dtype: dtypes.dtype | None = None) -> Tensor:
         """log(softmax(x)), without the underflow of computing it that way."""
     def logaddexp(self, other: Tensor, *, out: Tensor | None = None) -> Tensor:

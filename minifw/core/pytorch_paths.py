@@ -20,6 +20,8 @@ _OWN = """
     autograd autograd.function autograd.functional autograd.grad_mode autograd.graph
     backends backends.cuda backends.cudnn compiler cpu cpu.amp cuda cuda.amp distributed
     distributions distributions.distribution distributions.independent distributions.kl
+    distributions.constraint_registry distributions.constraints distributions.mixture_same_family
+    distributions.transformed_distribution distributions.transforms distributions.utils
     jit linalg multiprocessing
     nn nn.attention nn.functional nn.init nn.parameter nn.utils nn.utils.rnn
     nn.parallel nn.parallel.data_parallel nn.parallel.distributed
@@ -40,10 +42,24 @@ _ELSEWHERE = {
     "compat.settings:xpu": "xpu",
     "cuda.amp": "cuda.amp.autocast_mode cuda.amp.grad_scaler",
     "distributed": "distributed.distributed_c10d",
-    "distributions.continuous": "distributions.multivariate_normal distributions.normal "
-    "distributions.uniform",
+    "distributions.continuous": "distributions.cauchy distributions.continuous_bernoulli "
+    "distributions.exponential distributions.generalized_pareto distributions.laplace "
+    "distributions.normal distributions.uniform distributions.von_mises",
+    "distributions.counts": "distributions.binomial distributions.geometric "
+    "distributions.multinomial distributions.negative_binomial distributions.poisson",
     "distributions.discrete": "distributions.bernoulli distributions.categorical "
     "distributions.one_hot_categorical",
+    "distributions.distribution": "distributions.exp_family",
+    "distributions.gamma_family": "distributions.beta distributions.chi2 distributions.dirichlet "
+    "distributions.fishersnedecor distributions.gamma distributions.inverse_gamma "
+    "distributions.studentT",
+    "distributions.multivariate": "distributions.lkj_cholesky "
+    "distributions.lowrank_multivariate_normal distributions.multivariate_normal "
+    "distributions.wishart",
+    "distributions.relaxed": "distributions.relaxed_bernoulli distributions.relaxed_categorical",
+    "distributions.transformed_families": "distributions.gumbel distributions.half_cauchy "
+    "distributions.half_normal distributions.kumaraswamy distributions.log_normal "
+    "distributions.logistic_normal distributions.pareto distributions.weibull",
     "nn": "nn.modules",
     "nn.activation": "nn.modules.activation",
     "nn.adaptive_softmax": "nn.modules.adaptive",

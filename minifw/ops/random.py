@@ -68,9 +68,10 @@ def _parts(op: str, tensor: Tensor) -> Iterator[tuple[Any, Tensor]]:
         yield key, tensor[key]
 
 
-def _fill(
+def fill_with(
     op: str, tensor: Tensor, generator: Generator | None, draw: Callable[[Any, int], Array]
 ) -> Tensor:
+    """Overwrite a tensor with `draw(stream, count)`, part by part."""
     for _, part in _parts(op, tensor):
         _fill_at_once(op, part, generator, draw)
     return tensor
@@ -101,7 +102,7 @@ def uniform_(
         rounded_up_to_the_end = values == dtype.type(high)
         return np.where(rounded_up_to_the_end, dtype.type(low), values)
 
-    return _fill("uniform_", input, generator, draw)
+    return fill_with("uniform_", input, generator, draw)
 
 
 @op(home="Tensor")
@@ -121,11 +122,11 @@ def normal_(
         return stream.normal(count, array.dtype, array.flags.c_contiguous) * std + mean
 
     if not (is_large(array) and array.flags.c_contiguous):
-        return _fill("normal_", input, generator, draw)
+        return fill_with("normal_", input, generator, draw)
     # The stream makes these in blocks, so every part but the last has to be whole ones.
     flat, last = input.view(-1), BLOCK + array.size % BLOCK
     for part in flat[:-last], flat[-last:]:
-        _fill("normal_", part, generator, draw)
+        fill_with("normal_", part, generator, draw)
     return input
 
 
@@ -135,7 +136,7 @@ def exponential_(input: Tensor, lambd: float = 1, *, generator: Generator | None
     floats_of("exponential_", input)
     if not lambd > 0:
         raise RuntimeError(f"exponential_: expects lambd > 0, but got {lambd}")
-    return _fill(
+    return fill_with(
         "exponential_", input, generator, lambda s, n: -np.log1p(-s.uniform(n, FLOAT64)) / lambd
     )
 
@@ -146,7 +147,9 @@ def bernoulli_(input: Tensor, p: Operand = 0.5, *, generator: Generator | None =
     if not is_tensor(p):
         if not 0 <= p <= 1:
             raise RuntimeError(f"bernoulli_: expects p to be in [0, 1], but got {p}")
-        return _fill("bernoulli_", input, generator, lambda stream, count: stream.coins(count, p))
+        return fill_with(
+            "bernoulli_", input, generator, lambda stream, count: stream.coins(count, p)
+        )
     working = _working_dtype("bernoulli_", p)
     chances = (p.clone() if p._counter is input._counter else p).detach().to(input.device)
     require((chances >= 0) & (chances <= 1), "bernoulli: expects all p to be in [0, 1]")
@@ -188,7 +191,7 @@ def random_(
     def draw(stream: Any, count: int) -> Array:
         return stream.integers(count, high - low, wide).view(np.int64) + offset
 
-    return _fill("random_", input, generator, draw)
+    return fill_with("random_", input, generator, draw)
 
 
 def _whole_range(dtype: dtypes.dtype) -> tuple[int, int]:

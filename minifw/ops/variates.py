@@ -25,7 +25,7 @@ from minifw.ops.base.elementwise import choose
 from minifw.ops.base.value_checks import require
 from minifw.ops.math.special import Polygamma
 from minifw.ops.math.unary import Exp, Expm1, Sqrt, Zeros
-from minifw.ops.random import _fill
+from minifw.ops.random import fill_with
 from minifw.ops.registry import op
 from minifw.random import Generator, stream_for
 
@@ -54,7 +54,7 @@ def cauchy_(
     def draw(stream: Any, count: int) -> Array:
         return median + sigma * np.tan(math.pi * (stream.uniform(count, FLOAT64) - 0.5))
 
-    return _fill("cauchy_", floating("cauchy_", input), generator, draw)
+    return fill_with("cauchy_", floating("cauchy_", input), generator, draw)
 
 
 @op(home="Tensor")
@@ -66,7 +66,7 @@ def geometric_(input: Tensor, p: float, *, generator: Generator | None = None) -
     def draw(stream: Any, count: int) -> Array:
         return np.ceil(np.log(stream.uniform(count, FLOAT64)) / math.log1p(-p))
 
-    return _fill("geometric_", input, generator, draw)
+    return fill_with("geometric_", input, generator, draw)
 
 
 @op(home="Tensor")
@@ -79,7 +79,7 @@ def log_normal_(
     def draw(stream: Any, count: int) -> Array:
         return np.exp(stream.normal(count, FLOAT64, False) * std + mean)
 
-    return _fill("log_normal_", floating("log_normal_", input), generator, draw)
+    return fill_with("log_normal_", floating("log_normal_", input), generator, draw)
 
 
 class Variates(Op):

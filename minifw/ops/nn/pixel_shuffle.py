@@ -58,7 +58,7 @@ def pixel_unshuffle(input: Tensor, downscale_factor: int) -> Tensor:
     return _regrouped(input, parts, (0, 2, 4, 1, 3), (channels * r * r, height // r, width // r))
 
 
-@op(ANY, aliases="F.channel_shuffle")
+@op(ANY + COMPLEX, aliases="F.channel_shuffle")
 def channel_shuffle(input: Tensor, groups: int) -> Tensor:
     """Cut the channels of [batch, channels, ...] into groups, and take one from each in turn."""
     shape = array_of("channel_shuffle", input).shape

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from minifw.core.dtypes import FLOATS, NUMBERS
+from minifw.core.dtypes import COMPLEX, FLOATS, NUMBERS
 from minifw.ops.base.arguments import floating, number_of
 from minifw.ops.base.casting import cast
 from minifw.ops.base.promotion import promote_floats
@@ -30,7 +30,7 @@ def softshrink(input: Tensor, lambd: float = 0.5) -> Tensor:
     return cast(x - x.clamp(-lambd, lambd), dtype)
 
 
-@op(NUMBERS, home="F")
+@op(NUMBERS + COMPLEX, home="F")
 def tanhshrink(input: Tensor) -> Tensor:
     """x - tanh(x)."""
     (x,), dtype = promote_floats("tanhshrink", input, takes_integers=True, takes_complex=True)
