@@ -1,6 +1,6 @@
 """Optimizers that scale each element's step by the history of its gradient, other than Adam.
 
-In all of them `weight_decay * p` is added to the gradient g first, and `foreach`, `fused` and
+Where they have it, `weight_decay * p` is added to the gradient g first. `foreach`, `fused` and
 `capturable` are hints without effect.
 """
 
@@ -15,7 +15,6 @@ from minifw.autograd.graph import computed
 from minifw.backends import kernels
 from minifw.backends.arrays import Array
 from minifw.backends.cuda import runtime
-from minifw.ops.array.creation import full_like
 from minifw.ops.array.sparse import SelectedRows
 from minifw.ops.base.writing import update_each
 from minifw.optim.optimizer import Group, Params, settings_in
@@ -24,6 +23,15 @@ from minifw.optim.parameterwise import ParameterwiseOptimizer
 
 def _decayed(grad: Tensor, param: Tensor, group: Group) -> Tensor:
     return grad.add(param, alpha=float(group["weight_decay"])) if group["weight_decay"] else grad
+
+
+def _decayed_either_way(grad: Tensor, param: Tensor, group: Group) -> Tensor:
+    """`_decayed`, unless the decay is decoupled: that shrinks the parameter instead."""
+    if not group["decoupled_weight_decay"]:
+        return _decayed(grad, param, group)
+    if group["weight_decay"]:
+        param.mul_(1 - float(group["lr"]) * float(group["weight_decay"]))
+    return grad
 
 
 def _blend_squares(average: Tensor, new: Tensor, keep: float) -> Tensor:
@@ -104,9 +112,8 @@ class Adagrad(ParameterwiseOptimizer):
         values.addcdiv_(grad, spread, value=-float(group["lr"]))
 
     def _sums(self, param: Tensor, state: dict[str, Any], group: Group) -> Tensor:
-        if "sum" not in state:
-            state.update(step=0, sum=full_like(param, group["initial_accumulator_value"]))
-        return self._buffer(param, state, "sum")
+        self._count(state)  # which comes first in the state
+        return self._buffer(param, state, "sum", group["initial_accumulator_value"])
 
     def _update(self, param: Tensor, grad: Tensor, state: dict[str, Any], group: Group) -> None:
         sums = self._sums(param, state, group)
@@ -185,14 +192,140 @@ class RAdam(ParameterwiseOptimizer):
     def _update(self, param: Tensor, grad: Tensor, state: dict[str, Any], group: Group) -> None:
         count = self._count(state).add_(1)
         lr, (beta1, beta2) = float(group["lr"]), map(float, group["betas"])
-        if not group["decoupled_weight_decay"]:
-            grad = _decayed(grad, param, group)
-        elif group["weight_decay"]:
-            param.mul_(1 - lr * float(group["weight_decay"]))
+        grad = _decayed_either_way(grad, param, group)
         average = self._buffer(param, state, "exp_avg").lerp_(grad, 1 - beta1)
         squares = _blend_squares(self._buffer(param, state, "exp_avg_sq"), grad, beta2)
         factor, is_reliable = computed(_rectification, count, beta1, beta2)
         param.addcdiv_(average * factor, _spread(squares, group).where(is_reliable, 1), value=-lr)
+
+
+class NAdam(ParameterwiseOptimizer):
+    """Adam with Nesterov's momentum, which at step t is beta1 * (1 - 0.96 ** (t * decay) / 2)."""
+
+    _scalars = ("step", "mu_product")
+
+    def __init__(
+        self,
+        params: Params,
+        lr: float = 2e-3,
+        betas: tuple[float, float] = (0.9, 0.999),
+        eps: float = 1e-8,
+        weight_decay: float = 0,
+        momentum_decay: float = 4e-3,
+        decoupled_weight_decay: bool = False,
+        *,
+        foreach: bool | None = None,
+        maximize: bool = False,
+        capturable: bool = False,
+        differentiable: bool = False,
+    ) -> None:
+        super().__init__(params, settings_in(locals()))
+
+    def _update(self, param: Tensor, grad: Tensor, state: dict[str, Any], group: Group) -> None:
+        count, (beta1, beta2) = self._count(state).add_(1).double(), map(float, group["betas"])
+        now, ahead = (
+            beta1 * (1 - 0.96 ** (steps * group["momentum_decay"]) / 2)
+            for steps in (count, count + 1)
+        )
+        product = self._scalar(state, "mu_product", 1).mul_(now.float()).double()
+        grad = _decayed_either_way(grad, param, group)
+        average = self._buffer(param, state, "exp_avg").lerp_(grad, 1 - beta1)
+        squares = _blend_squares(self._buffer(param, state, "exp_avg_sq"), grad, beta2)
+        blend = grad * ((1 - now) / (1 - product)) + average * (ahead / (1 - product * ahead))
+        spread = _spread(squares / (1 - beta2**count), group)
+        param.addcdiv_(blend, spread, value=-float(group["lr"]))
+
+
+class Adamax(ParameterwiseOptimizer):
+    """Adam that divides by u = max(beta2 * u, |g| + eps), in place of a root of mean squares."""
+
+    def __init__(
+        self,
+        params: Params,
+        lr: float = 2e-3,
+        betas: tuple[float, float] = (0.9, 0.999),
+        eps: float = 1e-8,
+        weight_decay: float = 0,
+        foreach: bool | None = None,
+        *,
+        maximize: bool = False,
+        differentiable: bool = False,
+        capturable: bool = False,
+    ) -> None:
+        super().__init__(params, settings_in(locals()))
+
+    def _update(self, param: Tensor, grad: Tensor, state: dict[str, Any], group: Group) -> None:
+        count, (beta1, beta2) = self._count(state).add_(1).double(), map(float, group["betas"])
+        grad = _decayed(grad, param, group)
+        average = self._buffer(param, state, "exp_avg").lerp_(grad, 1 - beta1)
+        peak = self._buffer(param, state, "exp_inf")
+        peak.copy_((peak * beta2).maximum(grad.abs() + float(group["eps"])))
+        param.addcdiv_(average / (1 - beta1**count), peak, value=-float(group["lr"]))
+
+
+class Rprop(ParameterwiseOptimizer):
+    """p -= sign(g) * s. Each element's s starts as `lr`, and stays within `step_sizes`.
+
+    It grows by `etas[1]` while g keeps its sign. When that flips, it shrinks by `etas[0]`, and the
+    element rests for a step.
+    """
+
+    def __init__(
+        self,
+        params: Params,
+        lr: float = 1e-2,
+        etas: tuple[float, float] = (0.5, 1.2),
+        step_sizes: tuple[float, float] = (1e-6, 50),
+        *,
+        capturable: bool = False,
+        foreach: bool | None = None,
+        maximize: bool = False,
+        differentiable: bool = False,
+    ) -> None:
+        super().__init__(params, settings_in(locals()))
+
+    def _update(self, param: Tensor, grad: Tensor, state: dict[str, Any], group: Group) -> None:
+        self._count(state).add_(1)
+        previous, (shrink, grow) = self._buffer(param, state, "prev"), map(float, group["etas"])
+        sizes = self._buffer(param, state, "step_size", float(group["lr"]))
+        agreement = grad.sign() * previous.sign()  # the product of small gradients would be 0
+        flipped = agreement < 0
+        changed = (sizes * shrink).where(flipped, (sizes * grow).where(agreement > 0, sizes))
+        sizes.copy_(changed.clamp(*group["step_sizes"]))
+        previous.copy_(grad.masked_fill(flipped, 0))
+        param.addcmul_(previous.sign(), sizes, value=-1)
+
+
+class ASGD(ParameterwiseOptimizer):
+    """SGD at the rate lr / (1 + lambd * lr * t) ** alpha, which also shrinks p by `lambd` times it.
+
+    The state `ax` is the average of p from step `t0` on.
+    """
+
+    _scalars = ("step", "eta", "mu")
+
+    def __init__(
+        self,
+        params: Params,
+        lr: float = 1e-2,
+        lambd: float = 1e-4,
+        alpha: float = 0.75,
+        t0: float = 1e6,
+        weight_decay: float = 0,
+        foreach: bool | None = None,
+        maximize: bool = False,
+        differentiable: bool = False,
+        capturable: bool = False,
+    ) -> None:
+        super().__init__(params, settings_in(locals()))
+
+    def _update(self, param: Tensor, grad: Tensor, state: dict[str, Any], group: Group) -> None:
+        count, lr, lambd = self._count(state).add_(1).double(), float(group["lr"]), group["lambd"]
+        rate, share = self._scalar(state, "eta", lr), self._scalar(state, "mu", 1)
+        param.sub_(_decayed(grad, param, group).add(param, alpha=lambd) * rate)
+        self._buffer(param, state, "ax").lerp_(param, share.to(param.dtype))
+        rate.copy_(lr / (1 + lambd * lr * count) ** group["alpha"])
+        share.copy_(1 / (count - group["t0"]).clamp(min=1))
 
 
 def _sparse_adam(calls: list[tuple[Any, ...]]) -> None:

@@ -12,11 +12,12 @@ from typing import Any
 
 from minifw.autograd.graph import is_tensor
 from minifw.core.slips import warn
-from minifw.optim.optimizer import Optimizer
+from minifw.optim.optimizer import Group, Optimizer
 
 __all__ = [
-    "CosineAnnealingLR", "ExponentialLR", "LRScheduler", "LambdaLR", "LinearLR", "MultiStepLR",
-    "OneCycleLR", "ReduceLROnPlateau", "SequentialLR", "StepLR",
+    "ChainedScheduler", "ConstantLR", "CosineAnnealingLR", "CosineAnnealingWarmRestarts",
+    "CyclicLR", "ExponentialLR", "LRScheduler", "LambdaLR", "LinearLR", "MultiStepLR",
+    "MultiplicativeLR", "OneCycleLR", "PolynomialLR", "ReduceLROnPlateau", "SequentialLR", "StepLR",
 ]  # fmt: skip
 
 
@@ -37,6 +38,26 @@ def _own(rate: Any) -> Any:
 def _require(holds: bool, scheduler: object, needs: str) -> None:
     if not holds:
         raise ValueError(f"{type(scheduler).__name__}: needs {needs}")
+
+
+def _require_momentum(scheduler: object, optimizer: Optimizer, cycle_momentum: bool) -> None:
+    _require(
+        not cycle_momentum or bool({"momentum", "betas"} & optimizer.defaults.keys()),
+        scheduler,
+        "an optimizer with momentum or betas, or cycle_momentum=False",
+    )
+
+
+def _set_momentum(group: Group, momentum: float) -> None:
+    group.update(
+        {"betas": (momentum, *group["betas"][1:])} if "betas" in group else {"momentum": momentum}
+    )
+
+
+def _state_of(function: Any) -> dict[str, Any] | None:
+    """A function cannot be saved, but the attributes of a callable object can."""
+    is_object = function is not None and not inspect.isroutine(function)
+    return dict(getattr(function, "__dict__", {})) if is_object else None
 
 
 class LRScheduler:
@@ -212,8 +233,51 @@ class LinearLR(_Scaling):
         return 1 if is_kept else self._factor(epoch) / self._factor(epoch - 1)
 
 
-class LambdaLR(LRScheduler):
-    """The initial rate times `lr_lambda(epoch)`. There may be one function for each group."""
+class ConstantLR(_Scaling):
+    """Scales the rate by `factor` for the first `total_iters` epochs."""
+
+    def __init__(
+        self,
+        optimizer: Optimizer,
+        factor: float = 1 / 3,
+        total_iters: int = 5,
+        last_epoch: int = -1,
+    ) -> None:
+        _require(0 <= factor <= 1, self, f"a factor in [0, 1], not {factor}")
+        self.factor, self.total_iters = factor, total_iters
+        super().__init__(optimizer, last_epoch)
+
+    def _factor(self, epoch: int) -> float:
+        return self.factor if epoch < self.total_iters else 1
+
+    def _change(self, epoch: int) -> float:
+        if not epoch:
+            return self._factor(0)
+        return 1 / self.factor if epoch == self.total_iters else 1
+
+    def get_lr(self) -> list[float]:
+        return super().get_lr() if self.factor else self._get_closed_form_lr()  # 0 has no inverse
+
+
+class PolynomialLR(_Scaling):
+    """Scales the rate by (1 - epoch / total_iters) ** power, until that is 0."""
+
+    def __init__(
+        self, optimizer: Optimizer, total_iters: int = 5, power: float = 1.0, last_epoch: int = -1
+    ) -> None:
+        self.total_iters, self.power = total_iters, power
+        super().__init__(optimizer, last_epoch)
+
+    def _factor(self, epoch: int) -> float:
+        return (1 - min(epoch, self.total_iters) / max(self.total_iters, 1)) ** self.power
+
+    def _change(self, epoch: int) -> float:
+        is_kept = self._step_count == 1 or epoch > self.total_iters
+        return 1 if is_kept else self._factor(epoch) / self._factor(epoch - 1)
+
+
+class _ByFunctions(LRScheduler):
+    """Has a function of the epoch for each group."""
 
     def __init__(
         self,
@@ -224,25 +288,33 @@ class LambdaLR(LRScheduler):
         self.lr_lambdas = _per_group(optimizer, "lr_lambda", lr_lambda)
         super().__init__(optimizer, last_epoch)
 
-    def get_lr(self) -> list[float]:
-        return [
-            rate * factor(self.last_epoch)
-            for rate, factor in zip(self.base_lrs, self.lr_lambdas, strict=True)
-        ]
+    def _scaled(self, rates: list[float]) -> list[float]:
+        pairs = zip(rates, self.lr_lambdas, strict=True)
+        return [rate * factor(self.last_epoch) for rate, factor in pairs]
 
     def state_dict(self) -> dict[str, Any]:
-        # A function cannot be saved, but the attributes of a callable object can.
-        saved = [
-            None if inspect.isroutine(f) else dict(getattr(f, "__dict__", {}))
-            for f in self.lr_lambdas
-        ]
-        return super().state_dict() | {"lr_lambdas": saved}
+        return super().state_dict() | {"lr_lambdas": list(map(_state_of, self.lr_lambdas))}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         for function, attributes in zip(self.lr_lambdas, state_dict["lr_lambdas"], strict=True):
             if attributes:
                 vars(function).update(attributes)
         super().load_state_dict(state_dict | {"lr_lambdas": self.lr_lambdas})
+
+
+class LambdaLR(_ByFunctions):
+    """The initial rate times `lr_lambda(epoch)`. There may be one function for each group."""
+
+    def get_lr(self) -> list[float]:
+        return self._scaled(self.base_lrs)
+
+
+class MultiplicativeLR(_ByFunctions):
+    """Multiplies the rate by `lr_lambda(epoch)`. There may be one function for each group."""
+
+    def get_lr(self) -> list[float]:
+        self._warn_of_direct_call()
+        return self._rates() if self._step_count == 1 else self._scaled(self._rates())
 
 
 class CosineAnnealingLR(LRScheduler):
@@ -274,6 +346,113 @@ class CosineAnnealingLR(LRScheduler):
             return [rate + (base - floor) * self._height(epoch) for rate, base in pairs]
         change = self._height(epoch) / self._height(epoch - 1)
         return [floor + (rate - floor) * change for rate in self._rates()]
+
+
+class CosineAnnealingWarmRestarts(LRScheduler):
+    """`CosineAnnealingLR` for `T_0` epochs, and then again and again, each time `T_mult` as long."""
+
+    def __init__(
+        self,
+        optimizer: Optimizer,
+        T_0: int,
+        T_mult: int = 1,
+        eta_min: float = 0.0,
+        last_epoch: int = -1,
+    ) -> None:
+        for name, value in (("T_0", T_0), ("T_mult", T_mult)):
+            _require(value > 0 and value == int(value), self, f"a whole {name} >= 1, not {value}")
+        self.T_0, self.T_i, self.T_mult, self.eta_min = T_0, T_0, T_mult, eta_min
+        self.T_cur: float = last_epoch  # how far into the present run, of `T_i` epochs
+        super().__init__(optimizer, last_epoch)
+
+    def get_lr(self) -> list[float]:
+        height = (1 + math.cos(math.pi * self.T_cur / self.T_i)) / 2
+        return [self.eta_min + (rate - self.eta_min) * height for rate in self.base_lrs]
+
+    def step(self, epoch: float | None = None) -> None:
+        """Go on to the next epoch, or to the given one, which may be fractional."""
+        if epoch is None:
+            self.T_cur += 1
+        else:
+            _require(epoch >= 0, self, f"an epoch that is not negative, not {epoch}")
+            self.T_cur, self.T_i = epoch % self.T_0 if self.T_mult == 1 else epoch, self.T_0
+        while self.T_cur >= self.T_i:
+            self.T_cur, self.T_i = self.T_cur - self.T_i, self.T_i * self.T_mult
+        self.last_epoch = self.last_epoch + 1 if epoch is None else math.floor(epoch)
+        self._set(self.get_lr())
+
+
+class CyclicLR(LRScheduler):
+    """Goes evenly from `base_lr` up to `max_lr` and back, again and again; step it after each batch.
+
+    The height is halved with each cycle in the mode `"triangular2"`, and shrinks by `gamma` with
+    each step in `"exp_range"`. Or it is `scale_fn` of the count that `scale_mode` names: `"cycle"`
+    or `"iterations"`. The momentum, or Adam's first beta, moves the other way.
+    """
+
+    def __init__(
+        self,
+        optimizer: Optimizer,
+        base_lr: float | Sequence[float],
+        max_lr: float | Sequence[float],
+        step_size_up: int = 2000,
+        step_size_down: int | None = None,
+        mode: str = "triangular",
+        gamma: float = 1.0,
+        scale_fn: Callable[[float], float] | None = None,
+        scale_mode: str = "cycle",
+        cycle_momentum: bool = True,
+        base_momentum: float | Sequence[float] = 0.8,
+        max_momentum: float | Sequence[float] = 0.9,
+        last_epoch: int = -1,
+    ) -> None:
+        modes = ("triangular", "triangular2", "exp_range")
+        _require(bool(scale_fn) or mode in modes, self, f"a mode in {modes}, not {mode!r}")
+        _require(step_size_up > 0, self, f"a positive step_size_up, not {step_size_up}")
+        _require_momentum(self, optimizer, cycle_momentum)
+        down = step_size_up if step_size_down is None else step_size_down
+        self.total_size, self.step_ratio = step_size_up + down, step_size_up / (step_size_up + down)
+        self.mode, self.gamma, self._scale_fn_custom = mode, gamma, scale_fn
+        by_mode = "iterations" if mode == "exp_range" else "cycle"
+        self.scale_mode, self.cycle_momentum = scale_mode if scale_fn else by_mode, cycle_momentum
+        self.max_lrs = _per_group(optimizer, "max_lr", max_lr)
+        self.base_momentums = _per_group(optimizer, "base_momentum", base_momentum)
+        self.max_momentums = _per_group(optimizer, "max_momentum", max_momentum)
+        base_lrs = _per_group(optimizer, "base_lr", base_lr)
+        for k, group in enumerate(optimizer.param_groups if last_epoch == -1 else ()):
+            group["initial_lr"] = base_lrs[k]
+            if cycle_momentum:
+                group.update(
+                    max_momentum=self.max_momentums[k], base_momentum=self.base_momentums[k]
+                )
+        super().__init__(optimizer, last_epoch)
+
+    def scale_fn(self, x: float) -> float:
+        """The factor on the height, at that cycle or step."""
+        if self._scale_fn_custom:
+            return self._scale_fn_custom(x)
+        if self.mode == "exp_range":
+            return self.gamma**x
+        return 0.5 ** (x - 1) if self.mode == "triangular2" else 1
+
+    def get_lr(self) -> list[float]:
+        cycles, position = divmod(self.last_epoch, self.total_size)
+        part, peak = position / self.total_size, self.step_ratio
+        height = part / peak if part <= peak else (1 - part) / (1 - peak)
+        height *= self.scale_fn(int(cycles) + 1 if self.scale_mode == "cycle" else self.last_epoch)
+        for k, group in enumerate(self.optimizer.param_groups if self.cycle_momentum else ()):
+            low, high = self.base_momentums[k], self.max_momentums[k]
+            _set_momentum(group, high - (high - low) * height)
+        pairs = zip(self.base_lrs, self.max_lrs, strict=True)
+        return [low + (high - low) * height for low, high in pairs]
+
+    def state_dict(self) -> dict[str, Any]:
+        return super().state_dict() | {"_scale_fn_custom": _state_of(self._scale_fn_custom)}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        if attributes := state_dict["_scale_fn_custom"]:
+            vars(self._scale_fn_custom).update(attributes)
+        super().load_state_dict(state_dict | {"_scale_fn_custom": self._scale_fn_custom})
 
 
 class OneCycleLR(LRScheduler):
@@ -311,11 +490,7 @@ class OneCycleLR(LRScheduler):
             self,
             f"anneal_strategy 'cos' or 'linear', not {anneal_strategy!r}",
         )
-        _require(
-            not cycle_momentum or bool({"momentum", "betas"} & optimizer.defaults.keys()),
-            self,
-            "an optimizer with momentum or betas, or cycle_momentum=False",
-        )
+        _require_momentum(self, optimizer, cycle_momentum)
         self.cycle_momentum, self._anneal_func_type = cycle_momentum, anneal_strategy
         peak = pct_start * self.total_steps - 1
         # The corners of the schedule: the step, and the names of the rate and the momentum there.
@@ -348,16 +523,52 @@ class OneCycleLR(LRScheduler):
         for group in self.optimizer.param_groups:
             rates.append(group[start[1]] * (1 - progress) + group[end[1]] * progress)
             if self.cycle_momentum:
-                momentum = group[start[2]] * (1 - progress) + group[end[2]] * progress
-                group.update(
-                    {"betas": (momentum, group["betas"][1])}
-                    if "betas" in group
-                    else {"momentum": momentum}
-                )
+                _set_momentum(group, group[start[2]] * (1 - progress) + group[end[2]] * progress)
         return rates
 
 
-class SequentialLR(LRScheduler):
+class _Composite(LRScheduler):
+    """Steps other schedulers."""
+
+    def _take(self, optimizer: Optimizer, schedulers: Sequence[LRScheduler]) -> None:
+        usable = (
+            s.optimizer is optimizer and not isinstance(s, ReduceLROnPlateau) for s in schedulers
+        )
+        _require(all(usable), self, "schedulers of the same optimizer, whose step takes no metric")
+        self.optimizer, self._schedulers = optimizer, schedulers
+
+    def state_dict(self) -> dict[str, Any]:
+        return super().state_dict() | {"_schedulers": [s.state_dict() for s in self._schedulers]}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        for scheduler, state in zip(self._schedulers, state_dict["_schedulers"], strict=True):
+            scheduler.load_state_dict(state)
+        super().load_state_dict(state_dict | {"_schedulers": self._schedulers})
+
+
+class ChainedScheduler(_Composite):
+    """Steps all the schedulers, one after another, so that their factors multiply."""
+
+    def __init__(
+        self, schedulers: Sequence[LRScheduler], optimizer: Optimizer | None = None
+    ) -> None:
+        _require(len(schedulers) > 0, self, "at least one scheduler")
+        self._take(optimizer or schedulers[0].optimizer, schedulers)
+        self._last_lr = self._rates()
+
+    def step(self, epoch: int | None = None) -> None:
+        """Go on to the next epoch, or with 0 begin again, as a phase of a `SequentialLR` does."""
+        _require(not epoch, self, f"to go epoch by epoch, but got the epoch {epoch}")
+        if epoch == 0:
+            self._set([group["initial_lr"] for group in self.optimizer.param_groups])
+        for scheduler in self._schedulers:
+            if epoch == 0:
+                scheduler.last_epoch, scheduler._step_count = -1, 0
+            scheduler.step()
+        self._last_lr = self._rates()
+
+
+class SequentialLR(_Composite):
     """Uses each scheduler in turn, changing over at the milestones."""
 
     def __init__(
@@ -368,19 +579,15 @@ class SequentialLR(LRScheduler):
         last_epoch: int = -1,
     ) -> None:
         _require(len(milestones) == len(schedulers) - 1, self, "one scheduler more than milestones")
-        usable = (
-            s.optimizer is optimizer and not isinstance(s, ReduceLROnPlateau) for s in schedulers
-        )
-        _require(all(usable), self, "schedulers of the same optimizer, whose step takes no metric")
-        self.optimizer, self.last_epoch = optimizer, last_epoch + 1
-        self._schedulers, self._milestones = schedulers, milestones
+        self._take(optimizer, schedulers)
+        self.last_epoch, self._milestones = last_epoch + 1, milestones
         # Each scheduler took its first step when it was made. Only one of those may count.
         self._set([group["initial_lr"] for group in optimizer.param_groups])
-        for scheduler in schedulers:
+        for scheduler in (s for s in schedulers if not isinstance(s, ChainedScheduler)):
             scheduler.last_epoch -= 1
         first = schedulers[bisect.bisect_right(milestones, 0)]  # a phase of no epochs is skipped
         first._step_count = 0
-        if isinstance(first, SequentialLR):
+        if isinstance(first, (_Composite, CosineAnnealingWarmRestarts)):
             first.step(0)
         else:
             first.step()
@@ -393,14 +600,6 @@ class SequentialLR(LRScheduler):
         since = self.last_epoch - (self._milestones[index - 1] if index else 0)
         self._schedulers[index].step(None if since and epoch is None else since)
         self._last_lr = self._rates()
-
-    def state_dict(self) -> dict[str, Any]:
-        return super().state_dict() | {"_schedulers": [s.state_dict() for s in self._schedulers]}
-
-    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        for scheduler, state in zip(self._schedulers, state_dict["_schedulers"], strict=True):
-            scheduler.load_state_dict(state)
-        super().load_state_dict(state_dict | {"_schedulers": self._schedulers})
 
 
 class ReduceLROnPlateau(LRScheduler):

@@ -1,4 +1,4 @@
-"""What all optimizers share: parameter groups, state, and saving and loading it."""
+"""What all optimizers share: parameter groups, hooks, state, and saving and loading it."""
 
 from __future__ import annotations
 
@@ -7,9 +7,10 @@ import functools
 import inspect
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from typing import Any, TypeAlias
+from typing import Any, ClassVar, TypeAlias
 
 from minifw._tensor import Tensor
+from minifw.autograd.hooks import RemovableHandle
 from minifw.core import trees
 from minifw.core.missing import explains_missing
 from minifw.core.slips import warn
@@ -17,8 +18,43 @@ from minifw.ops.array.sparse import SelectedRows
 
 Params: TypeAlias = Iterable[Tensor] | Iterable[dict[str, Any]] | Iterable[tuple[str, Tensor]]
 Group: TypeAlias = dict[str, Any]
+_Hook = Callable[..., Any]
 
 required = object()  # the default of a setting that every group must give
+
+_global_pre_hooks: dict[int, _Hook] = {}
+_global_post_hooks: dict[int, _Hook] = {}
+
+
+def register_optimizer_step_pre_hook(hook: _Hook) -> RemovableHandle:
+    """`register_step_pre_hook` for all optimizers. It runs before their own."""
+    return RemovableHandle(_global_pre_hooks, hook)
+
+
+def register_optimizer_step_post_hook(hook: _Hook) -> RemovableHandle:
+    """`register_step_post_hook` for all optimizers. It runs after their own."""
+    return RemovableHandle(_global_post_hooks, hook)
+
+
+def _with_hooks(step: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(step)
+    def hooked(*args: Any, **kwargs: Any) -> Any:
+        self = args[0]
+        if self._is_stepping:  # by `super().step()`
+            return step(*args, **kwargs)
+        for hook in (*_global_pre_hooks.values(), *self._hooks_for("step_pre")):
+            args, kwargs = hook(self, args, kwargs) or (args, kwargs)
+        self._has_stepped = self._is_stepping = True
+        try:
+            loss = step(*args, **kwargs)
+        finally:
+            self._is_stepping = False
+        for hook in (*self._hooks_for("step_post"), *_global_post_hooks.values()):
+            hook(self, args, kwargs)
+        return loss
+
+    vars(hooked)["runs_hooks"] = True
+    return hooked
 
 
 def settings_in(arguments: dict[str, Any]) -> dict[str, Any]:
@@ -39,17 +75,15 @@ class Optimizer:
     """
 
     _has_stepped = False  # schedulers ask, to point out a `step` that comes too early
+    _is_stepping = False
+    _scalars: ClassVar[tuple[str, ...]] = ("step",)  # the state that stays on the CPU, uncast
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
-        if inspect.isfunction(step := vars(cls).get("step")):
-
-            @functools.wraps(step)
-            def noted(self: Optimizer, *args: Any, **kwargs: Any) -> Any:
-                self._has_stepped = True
-                return step(self, *args, **kwargs)
-
-            cls.step = noted  # type: ignore[method-assign]
+        step = cls.step  # it may come from a base that is no Optimizer
+        is_new = "step" in vars(cls) or not (step is Optimizer.step or hasattr(step, "runs_hooks"))
+        if is_new and inspect.isfunction(step):
+            cls.step = _with_hooks(step)  # type: ignore[method-assign]
 
     def __init__(self, params: Params, defaults: dict[str, Any]) -> None:
         if isinstance(params, Tensor):
@@ -62,6 +96,10 @@ class Optimizer:
         self.param_groups: list[Group] = []
         for group in groups if isinstance(groups[0], dict) else [{"params": groups}]:
             self.add_param_group(group)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy has no hooks."""
+        return {k: v for k, v in vars(self).items() if k not in ("_hook_tables", "_is_stepping")}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """Take over a copied or loaded state. Subclasses extend this, to fill in newer settings."""
@@ -110,13 +148,63 @@ class Optimizer:
         """Update the parameters. A closure computes the loss and its gradients, and is returned."""
         raise NotImplementedError(f"{type(self).__name__} must define step")
 
+    def _hooks_for(self, event: str) -> list[_Hook]:
+        return list(vars(self).get("_hook_tables", {}).get(event, {}).values())
+
+    def _add_hook(self, event: str, hook: _Hook, prepend: bool = False) -> RemovableHandle:
+        # The tables are made here, since an optimizer that wraps another often skips `__init__`.
+        table = vars(self).setdefault("_hook_tables", {}).setdefault(event, {})
+        handle = RemovableHandle(table, hook)
+        for key in list(table)[:-1] if prepend else ():
+            table[key] = table.pop(key)
+        return handle
+
+    def register_step_pre_hook(self, hook: _Hook) -> RemovableHandle:
+        """Call `hook(optimizer, args, kwargs)` before each step. It may return a new pair.
+
+        The first of `args` is the optimizer.
+        """
+        return self._add_hook("step_pre", hook)
+
+    def register_step_post_hook(self, hook: _Hook) -> RemovableHandle:
+        """Call `hook(optimizer, args, kwargs)` after each step."""
+        return self._add_hook("step_post", hook)
+
+    def register_state_dict_pre_hook(self, hook: _Hook, prepend: bool = False) -> RemovableHandle:
+        """Call `hook(optimizer)` before each `state_dict`."""
+        return self._add_hook("save_pre", hook, prepend)
+
+    def register_state_dict_post_hook(self, hook: _Hook, prepend: bool = False) -> RemovableHandle:
+        """Call `hook(optimizer, state_dict)` on what `state_dict` makes. It may return another."""
+        return self._add_hook("save_post", hook, prepend)
+
+    def register_load_state_dict_pre_hook(
+        self, hook: _Hook, prepend: bool = False
+    ) -> RemovableHandle:
+        """Call `hook(optimizer, state_dict)` on what is to be loaded. It may return another."""
+        return self._add_hook("load_pre", hook, prepend)
+
+    def register_load_state_dict_post_hook(
+        self, hook: _Hook, prepend: bool = False
+    ) -> RemovableHandle:
+        """Call `hook(optimizer)` after each `load_state_dict`."""
+        return self._add_hook("load_post", hook, prepend)
+
+    def _passed_through(self, event: str, state_dict: dict[str, Any]) -> dict[str, Any]:
+        for hook in self._hooks_for(event):
+            if (changed := hook(self, state_dict)) is not None:
+                state_dict = changed
+        return state_dict
+
     def _all_params(self) -> list[Tensor]:
         return [param for group in self.param_groups for param in group["params"]]
 
     def state_dict(self) -> dict[str, Any]:
         """The settings and the state, with each parameter replaced by its position."""
+        for hook in self._hooks_for("save_pre"):
+            hook(self)
         positions = {id(param): k for k, param in enumerate(self._all_params())}
-        return {
+        saved = {
             "state": {
                 positions.get(id(key), key): state for key, state in self.state.items() if state
             },
@@ -125,10 +213,11 @@ class Optimizer:
                 for group in self.param_groups
             ],
         }
+        return self._passed_through("save_post", saved)
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         """Take over a copy of what `state_dict` returned."""
-        saved = copy.deepcopy(state_dict)
+        saved = copy.deepcopy(self._passed_through("load_pre", dict(state_dict)))
         groups = saved["param_groups"]
         theirs, ours = ([len(g["params"]) for g in side] for side in (groups, self.param_groups))
         if theirs != ours:
@@ -140,13 +229,18 @@ class Optimizer:
         state: defaultdict[Tensor, dict[str, Any]] = defaultdict(dict)
         for key, values in saved["state"].items():
             if key in params:
-                values = {name: _placed(name, value, params[key]) for name, value in values.items()}
+                values = {
+                    name: _placed(value, params[key], name in self._scalars)
+                    for name, value in values.items()
+                }
             state[params.get(key, key)] = values
         groups = [
             self.defaults | _names(own) | group | {"params": own["params"]}
             for group, own in zip(groups, self.param_groups, strict=True)
         ]
         self.__setstate__({"state": state, "param_groups": groups})
+        for hook in self._hooks_for("load_post"):
+            hook(self)
 
     def __repr__(self) -> str:
         lines = [f"{type(self).__name__} ("]
@@ -160,12 +254,12 @@ def _names(group: Group) -> Group:
     return {"param_names": group["param_names"]} if "param_names" in group else {}
 
 
-def _placed(name: str, value: Any, param: Tensor) -> Any:
-    """Loaded state, beside its parameter. The step count stays on the CPU, where it is read."""
+def _placed(value: Any, param: Tensor, is_scalar: bool) -> Any:
+    """Loaded state, beside its parameter. The likes of the step count stay where they are read."""
     if isinstance(value, SelectedRows):
         return value.to(param)
     if not isinstance(value, Tensor):
-        return trees.replaced(value, Tensor, lambda tensor: _placed(name, tensor, param))
-    if name == "step":
+        return trees.replaced(value, Tensor, lambda tensor: _placed(tensor, param, is_scalar))
+    if is_scalar:
         return value.cpu()
     return value.to(param) if value.is_floating_point() else value.to(param.device)

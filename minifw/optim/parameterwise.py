@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeAlias
 
 from minifw._tensor import Tensor
 from minifw.autograd import views
@@ -11,16 +11,19 @@ from minifw.autograd.errors import describe
 from minifw.autograd.grad_mode import enable_grad, no_grad
 from minifw.autograd.modes import marked
 from minifw.core import dtypes
-from minifw.ops.array.creation import full, zeros_like
+from minifw.ops.array.creation import full, full_like, zeros_like
 from minifw.ops.array.sparse import SelectedRows
 from minifw.ops.base.writing import update_each
 from minifw.optim.optimizer import Group, Optimizer
 
-_VALID: dict[str, Callable[[Any], bool]] = {
-    **dict.fromkeys(
-        ("alpha", "eps", "initial_accumulator_value", "lr", "lr_decay", "momentum", "weight_decay"),
-        lambda value: value >= 0,
-    ),
+Checks: TypeAlias = dict[str, Callable[[Any], bool]]
+
+_NOT_NEGATIVE = (
+    "alpha eps initial_accumulator_value lr lr_decay momentum momentum_decay weight_decay"
+)
+VALID: Checks = {
+    **dict.fromkeys(_NOT_NEGATIVE.split(), lambda value: value >= 0),
+    "etas": lambda pair: len(pair) == 2 and 0 < pair[0] < 1 < pair[1],
     "betas": lambda pair: len(pair) == 2 and all(0 <= beta < 1 for beta in pair),
     "rho": lambda value: 0 <= value <= 1,
 }
@@ -31,6 +34,7 @@ class ParameterwiseOptimizer(Optimizer):
 
     # It takes a list of calls: each has the settings, a gradient, its parameter, and the state.
     _kernel: ClassVar[Callable[[list[tuple[Any, ...]]], None] | None] = None
+    _valid: ClassVar[Checks] = VALID
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         loss = None
@@ -50,7 +54,7 @@ class ParameterwiseOptimizer(Optimizer):
                     if (grad := param._grad) is not None:
                         views.check_writable(name, param, False)
                         self._check_like(param, "grad", grad)
-                        grad, state = -grad if group["maximize"] else grad, self.state[param]
+                        grad, state = -grad if group.get("maximize") else grad, self.state[param]
                         if isinstance(grad, SelectedRows):
                             call = self._update_rows(param, grad, state, group)
                         else:
@@ -69,10 +73,10 @@ class ParameterwiseOptimizer(Optimizer):
     ) -> Any:
         raise RuntimeError(f"{type(self).__name__} does not support sparse gradients")
 
-    def _buffer(self, param: Tensor, state: dict[str, Any], name: str) -> Tensor:
-        """A state tensor that is like the parameter. It starts as zeros."""
+    def _buffer(self, param: Tensor, state: dict[str, Any], name: str, start: float = 0) -> Tensor:
+        """A state tensor that is like the parameter. It begins with `start` in each element."""
         if (buffer := state.get(name)) is None:
-            buffer = state[name] = zeros_like(param)
+            buffer = state[name] = full_like(param, start) if start else zeros_like(param)
         self._check_like(param, name, buffer)
         return buffer
 
@@ -90,15 +94,19 @@ class ParameterwiseOptimizer(Optimizer):
                 f"{describe(companion)}; move or cast the model before the first step"
             )
 
+    def _scalar(self, state: dict[str, Any], name: str, start: float) -> Tensor:
+        """A number in the state, which is a tensor on the CPU."""
+        if not isinstance(state.get(name), Tensor):  # older checkpoints have a number
+            state[name] = full((), state.get(name, start), dtype=dtypes.float32)
+        return state[name]
+
     def _count(self, state: dict[str, Any]) -> Tensor:
-        """The parameter's count of steps, which is a tensor on the CPU."""
-        if not isinstance(state.get("step"), Tensor):  # older checkpoints have a number
-            state["step"] = full((), state.get("step", 0), dtype=dtypes.float32)
-        return state["step"]
+        """The parameter's count of steps."""
+        return self._scalar(state, "step", 0)
 
     def _check_settings(self, group: Group) -> None:
         if group.get("differentiable"):
             raise ValueError(f"{type(self).__name__}: differentiable=True is not supported")
         for name in self.defaults:
-            if not _VALID.get(name, lambda value: True)(group[name]):
+            if not self._valid.get(name, lambda value: True)(group[name]):
                 raise ValueError(f"{type(self).__name__}: invalid {name}: {group[name]}")

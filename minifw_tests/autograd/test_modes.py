@@ -211,6 +211,12 @@ OPTIMIZERS = {
     "Adagrad": dict(lr_decay=0.1),
     "Adadelta": {},
     "RAdam": dict(weight_decay=0.1, decoupled_weight_decay=True),
+    "NAdam": dict(weight_decay=0.1),
+    "Adamax": {},
+    "Rprop": {},
+    "ASGD": dict(t0=2),
+    "Adafactor": dict(lr=0.5),
+    "Muon": {},
     "SparseAdam": {},
     "LBFGS": dict(lr=0.1, max_iter=3),
 }
@@ -234,7 +240,7 @@ def training(name, sparse=False):
 
 
 def test_every_optimizer_is_listed():
-    assert set(OPTIMIZERS) == set(optim.__all__) - {"Optimizer", "lr_scheduler"}
+    assert set(OPTIMIZERS) == set(optim.__all__) - {"Optimizer", "lr_scheduler", "swa_utils"}
 
 
 @pytest.mark.parametrize("name", OPTIMIZERS)

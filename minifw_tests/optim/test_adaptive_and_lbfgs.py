@@ -16,6 +16,13 @@ DENSE = [
     ("Adadelta", {"rho": 0.8, "weight_decay": 0.1}),
     ("RAdam", {"lr": 0.05, "weight_decay": 0.1}),
     ("RAdam", {"lr": 0.05, "weight_decay": 0.1, "decoupled_weight_decay": True}),
+    ("NAdam", {"lr": 0.05, "weight_decay": 0.1, "momentum_decay": 0.1}),
+    ("NAdam", {"weight_decay": 0.1, "decoupled_weight_decay": True, "maximize": True}),
+    ("Adamax", {"lr": 0.05, "weight_decay": 0.1}),
+    ("Rprop", {"lr": 0.1, "step_sizes": (0.02, 0.2)}),
+    ("ASGD", {"lambd": 0.1, "t0": 5, "weight_decay": 0.1}),
+    ("Adafactor", {"lr": 0.3, "weight_decay": 0.1}),
+    ("Adafactor", {"eps": (0.1, 2), "d": 1.5, "beta2_decay": -0.5, "maximize": True}),
     ("LBFGS", {"lr": 0.3, "max_iter": 2, "max_eval": 5, "history_size": 3}),
     ("LBFGS", {"max_iter": 1, "max_eval": 20, "line_search_fn": "strong_wolfe"}),
     ("LBFGS", {"lr": 30, "max_iter": 1, "max_eval": 4, "line_search_fn": "strong_wolfe"}),
@@ -84,6 +91,34 @@ def test_the_gpu_agrees_with_the_cpu(name, options, sparse):
     )
 
 
+def state_after_steps(fw, name, options, shapes, dtype="float64"):
+    params = [fw.rand(shape, dtype=getattr(fw, dtype)) for shape in shapes]
+    optimizer = getattr(fw.optim, name)(params, **options)
+    for _ in range(4):
+        for param in params:
+            param.grad = fw.rand_like(param) - 0.5
+        optimizer.step()
+    return params, optimizer.state_dict()
+
+
+@pytest.mark.parametrize("name", ["ASGD", "Adafactor", "Adamax", "NAdam", "Rprop"])
+@pytest.mark.parametrize(("dtype", "tolerance"), [("float64", 1e-7), ("bfloat16", 2e-2)])
+def test_the_state_is_pytorchs(torch, name, dtype, tolerance):
+    options, shapes = {"t0": 1} if name == "ASGD" else {}, [(), (3,), (2, 3, 4)]
+    assert_agree(torch, lambda fw: state_after_steps(fw, name, options, shapes, dtype), tolerance)
+
+
+@pytest.mark.parametrize("options", [{}, {"nesterov": False, "adjust_lr_fn": "match_rms_adamw"}])
+def test_muon_matches_pytorch(torch, options):
+    options = {"lr": 0.1, **options}  # steps of about 0.05, which are made in bfloat16
+    assert_agree(torch, lambda fw: state_after_steps(fw, "Muon", options, [(3, 5), (6, 2)]), 3e-3)
+
+
+def test_muon_takes_only_matrices():
+    with pytest.raises(ValueError, match=r"2D parameters, but got \[3\]"):
+        minifw.optim.Muon([minifw.zeros(3)])
+
+
 @pytest.mark.parametrize("name", [name for name in minifw.optim.__all__ if name[0].isupper()])
 def test_signatures_match_pytorch(torch, name):
     ours, theirs = (inspect.signature(getattr(fw.optim, name)).parameters for fw in (minifw, torch))
@@ -99,6 +134,10 @@ def test_signatures_match_pytorch(torch, name):
         ("Adagrad", {"lr_decay": -1}),
         ("Adadelta", {"rho": 2}),
         ("RAdam", {"betas": (0.9, 1)}),
+        ("NAdam", {"momentum_decay": -1}),
+        ("Rprop", {"etas": (0.5, 0.9)}),
+        ("Adafactor", {"eps": (None, -1)}),
+        ("Muon", {"adjust_lr_fn": "other"}),
         ("SparseAdam", {"lr": float("nan")}),
         ("LBFGS", {"line_search_fn": "armijo"}),
     ],

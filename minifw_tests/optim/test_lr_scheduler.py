@@ -20,6 +20,20 @@ SCHEDULES = {
     "sequential": lambda s, o: s.SequentialLR(
         o, [s.LinearLR(o, 0.1), s.CosineAnnealingLR(o, 9), s.StepLR(o, 2)], [5, 12]
     ),
+    "constant, then polynomial": lambda s, o: s.SequentialLR(
+        o, [s.ConstantLR(o, 0.25, 3), s.PolynomialLR(o, 9, 2)], [6]
+    ),
+    "multiplicative": lambda s, o: s.MultiplicativeLR(o, lambda k: k / (1 + k)),
+    "restarts": lambda s, o: s.CosineAnnealingWarmRestarts(o, 3, 2, 0.01),
+    "warm-up, then restarts": lambda s, o: s.SequentialLR(
+        o, [s.LinearLR(o), s.CosineAnnealingWarmRestarts(o, 4)], [5]
+    ),
+    "cyclic": lambda s, o: s.CyclicLR(o, 0.1, [1, 2], 3, 4, "triangular2"),
+    "cyclic by steps": lambda s, o: s.CyclicLR(o, [0.1, 0.2], 1, 3, mode="exp_range", gamma=0.9),
+    "cyclic by a function": lambda s, o: s.CyclicLR(
+        o, 0.1, 1, 2, scale_fn=lambda k: 1 / k, cycle_momentum=False
+    ),
+    "chained": lambda s, o: s.ChainedScheduler([s.ConstantLR(o), s.ExponentialLR(o, 0.9)]),
     "plateau": lambda s, o: s.ReduceLROnPlateau(o, factor=0.5, patience=1, cooldown=2, min_lr=0.02),
     "plateau of a maximum": lambda s, o: s.ReduceLROnPlateau(o, "max", 0.5, 2, 0.3, "abs"),
 }
@@ -66,6 +80,10 @@ def test_a_restart_changes_nothing(name):
         ("MultiStepLR", ([4, 5],)),
         ("ExponentialLR", (0.5,)),
         ("LinearLR", ()),
+        ("ConstantLR", ()),
+        ("PolynomialLR", (9,)),
+        ("MultiplicativeLR", (lambda epoch: 0.5,)),
+        ("CosineAnnealingWarmRestarts", (3, 2)),
         ("CosineAnnealingLR", (9,)),
     ],
 )
@@ -79,6 +97,29 @@ def test_resuming_at_last_epoch_matches_pytorch(torch, name, args):
         return first + scheduler.get_last_lr()
 
     assert rates(minifw) == pytest.approx(rates(torch))
+
+
+@pytest.mark.parametrize("T_mult", [1, 3])
+def test_restarts_take_fractional_epochs(torch, T_mult):
+    def rates(fw):
+        optimizer = fw.optim.SGD([fw.zeros(1)], 1)
+        scheduler = fw.optim.lr_scheduler.CosineAnnealingWarmRestarts(optimizer, 2, T_mult)
+        return [scheduler.step(k / 4) or optimizer.param_groups[0]["lr"] for k in range(60)]
+
+    assert rates(minifw) == pytest.approx(rates(torch))
+
+
+@pytest.mark.parametrize(("at", "expected"), [(0, [4, 2, 2, 8, 8]), (1, [8, 8, 8, 4, 2])])
+def test_a_chain_can_be_a_phase(at, expected):
+    optimizer, rates = minifw.optim.SGD([minifw.zeros(1)], 8), []
+    links = [lr_scheduler.ConstantLR(optimizer, 0.5, 2), lr_scheduler.ExponentialLR(optimizer, 0.5)]
+    phases = [lr_scheduler.StepLR(optimizer, 9)]
+    phases.insert(at, lr_scheduler.ChainedScheduler(links))
+    schedule = lr_scheduler.SequentialLR(optimizer, phases, [3])
+    for _ in range(5):
+        rates += schedule.get_last_lr()
+        optimizer.step(), schedule.step()
+    assert rates == expected
 
 
 def test_schedulers_chain_and_users_can_write_their_own():
