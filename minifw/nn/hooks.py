@@ -17,10 +17,16 @@ if TYPE_CHECKING:
 _Grads = tuple[Tensor | None, ...]
 
 TABLES = ("_forward_pre_hooks", "_forward_hooks", "_backward_pre_hooks", "_backward_hooks")
-_ONLY_IN_PYTORCH = (
-    "_forward_hooks_always_called", "_load_state_dict_post_hooks", "_load_state_dict_pre_hooks",
-    "_state_dict_hooks", "_state_dict_pre_hooks",
+# These do not make a call take the slow way. The first two mark hooks of other tables by their ids.
+OTHER_TABLES = (
+    "_forward_hooks_always_called", "_state_dict_hooks_in_place", "_state_dict_pre_hooks",
+    "_state_dict_hooks", "_load_state_dict_pre_hooks", "_load_state_dict_post_hooks",
 )  # fmt: skip
+
+# The hooks for all modules. The last three tables are for what is put into those registries.
+everywhere: dict[str, dict[int, Any]] = {
+    name: {} for name in (*TABLES, OTHER_TABLES[0], "_parameters", "_buffers", "_modules")
+}
 
 
 class WithKeywords(NamedTuple):
@@ -35,28 +41,50 @@ def adopt(module: Module) -> None:
     for table in ("_forward_pre_hooks", "_forward_hooks"):
         for key in state.pop(f"{table}_with_kwargs", ()):
             state[table][key] = WithKeywords(state[table][key])
-    if lacking := [table for table in _ONLY_IN_PYTORCH if state.get(table)]:
-        raise NotImplementedError(f"{type(module).__name__} has {lacking}, which minifw never runs")
+    state.update({table: {} for table in OTHER_TABLES if table not in state})
     state["_hooked"] = any(map(state.get, TABLES))
+
+
+def _hooks_of(module: Module, table: str) -> list[Any]:
+    return [*everywhere[table].values(), *getattr(module, table).values()]
+
+
+def _forward_hooks_of(module: Module) -> list[tuple[Any, bool]]:
+    """Each with whether it is to run even after an error."""
+    return [
+        (hook, tables["_forward_hooks_always_called"].get(key, False))
+        for tables in (everywhere, vars(module))
+        for key, hook in tables["_forward_hooks"].items()
+    ]
 
 
 def call_with_hooks(module: Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     """`module.forward(*args, **kwargs)`, between the module's hooks."""
-    for hook in list(module._forward_pre_hooks.values()):
-        if isinstance(hook, WithKeywords):
-            args, kwargs = hook.hook(module, args, kwargs) or (args, kwargs)
-        elif (changed := hook(module, args)) is not None:
-            args = changed if isinstance(changed, tuple) else (changed,)
-    watched = is_grad_enabled() and (module._backward_hooks or module._backward_pre_hooks)
-    watch = _BackwardWatch(module, args) if watched else None
-    args = watch.args if watch else args
-    output = module.forward(*args, **kwargs)
-    for hook in list(module._forward_hooks.values()):
+    output = pending = None
+
+    def run(hook: Any) -> Any:
         keywords = isinstance(hook, WithKeywords)
-        changed = (
-            hook.hook(module, args, kwargs, output) if keywords else hook(module, args, output)
-        )
-        output = output if changed is None else changed
+        return hook.hook(module, args, kwargs, output) if keywords else hook(module, args, output)
+
+    try:
+        for hook in _hooks_of(module, "_forward_pre_hooks"):
+            if isinstance(hook, WithKeywords):
+                args, kwargs = hook.hook(module, args, kwargs) or (args, kwargs)
+            elif (changed := hook(module, args)) is not None:
+                args = changed if isinstance(changed, tuple) else (changed,)
+        watched = _hooks_of(module, "_backward_hooks") or _hooks_of(module, "_backward_pre_hooks")
+        watch = _BackwardWatch(module, args) if watched and is_grad_enabled() else None
+        args = watch.args if watch else args
+        output = module.forward(*args, **kwargs)
+        for hook, _ in (pending := iter(_forward_hooks_of(module))):
+            output = output if (changed := run(hook)) is None else changed
+    except Exception:
+        for hook in (hook for hook, always in pending or _forward_hooks_of(module) if always):
+            try:
+                run(hook)
+            except Exception as second:
+                warn(f"a forward hook with always_call=True failed after another error: {second}")
+        raise
     return watch.outputs(output) if watch else output
 
 
@@ -105,10 +133,10 @@ class _BackwardWatch:
         count = len(args)
 
         def on_input_grads(grads: _Grads) -> _Grads:
-            return _run(module._backward_hooks, module, grads, seen.pop()) if seen else grads
+            return _run("_backward_hooks", module, grads, seen.pop()) if seen else grads
 
         def on_output_grads(grads: _Grads) -> _Grads:
-            seen[:] = [grads := _run(module._backward_pre_hooks, module, grads)]
+            seen[:] = [grads := _run("_backward_pre_hooks", module, grads)]
             if not has_input_grads:
                 on_input_grads((None,) * count)
             return grads
@@ -131,8 +159,8 @@ class _BackwardWatch:
         return trees.replaced(output, Tensor, lambda tensor: next(others))
 
 
-def _run(hooks: dict[int, Any], module: Module, grads: _Grads, *more: _Grads) -> _Grads:
-    for hook in list(hooks.values()):
+def _run(table: str, module: Module, grads: _Grads, *more: _Grads) -> _Grads:
+    for hook in _hooks_of(module, table):
         if (changed := hook(module, grads, *more)) is not None:
             if len(changed) != len(grads):
                 raise RuntimeError(

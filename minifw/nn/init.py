@@ -2,22 +2,40 @@
 
 from __future__ import annotations
 
+import contextvars
+import functools
 import math
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
 from minifw._tensor import Tensor
 from minifw.ops.array.creation import from_numpy
+from minifw.ops.random import randperm
 from minifw.random import Generator
 
 __all__ = [
     "calculate_gain", "constant", "constant_", "dirac_", "eye_", "kaiming_normal",
     "kaiming_normal_", "kaiming_uniform", "kaiming_uniform_", "normal", "normal_", "ones_",
-    "orthogonal", "orthogonal_", "trunc_normal_", "uniform", "uniform_", "xavier_normal",
-    "xavier_normal_", "xavier_uniform", "xavier_uniform_", "zeros_",
+    "orthogonal", "orthogonal_", "sparse_", "trunc_normal_", "uniform", "uniform_",
+    "xavier_normal", "xavier_normal_", "xavier_uniform", "xavier_uniform_", "zeros_",
 ]  # fmt: skip
 
+_Fill = TypeVar("_Fill", bound=Callable[..., Tensor])
 
+_skipping = contextvars.ContextVar("skipping", default=False)  # set by `nn.utils.skip_init`
+
+
+def _skippable(fill: _Fill) -> _Fill:
+    @functools.wraps(fill)
+    def unless_skipping(tensor: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+        return tensor if _skipping.get() else fill(tensor, *args, **kwargs)
+
+    return cast(_Fill, unless_skipping)
+
+
+@_skippable
 def uniform_(
     tensor: Tensor, a: float = 0.0, b: float = 1.0, generator: Generator | None = None
 ) -> Tensor:
@@ -26,6 +44,7 @@ def uniform_(
     return tensor
 
 
+@_skippable
 def normal_(
     tensor: Tensor, mean: float = 0.0, std: float = 1.0, generator: Generator | None = None
 ) -> Tensor:
@@ -115,6 +134,7 @@ def xavier_normal_(tensor: Tensor, gain: float = 1.0, generator: Generator | Non
     return normal_(tensor, 0, _xavier_std(tensor, gain), generator)
 
 
+@_skippable
 def trunc_normal_(
     tensor: Tensor,
     mean: float = 0.0,
@@ -145,6 +165,7 @@ def trunc_normal_(
     return tensor
 
 
+@_skippable
 def orthogonal_(tensor: Tensor, gain: float = 1, generator: Generator | None = None) -> Tensor:
     """A random matrix [first axis, the others] with orthonormal rows or columns, times gain."""
     fan_in, _ = _calculate_fan_in_and_fan_out(tensor)
@@ -157,6 +178,19 @@ def orthogonal_(tensor: Tensor, gain: float = 1, generator: Generator | None = N
     q, r = np.linalg.qr(draws.T if wide else draws)
     q *= gain * np.sign(r.diagonal())  # with these signs, all such matrices are equally likely
     tensor.detach().copy_(from_numpy(q.T if wide else q).reshape(tensor.shape))
+    return tensor
+
+
+@_skippable
+def sparse_(
+    tensor: Tensor, sparsity: float, std: float = 0.01, generator: Generator | None = None
+) -> Tensor:
+    """A normally distributed matrix, with that share of each column set to zero."""
+    if tensor.ndim != 2:
+        raise ValueError(f"sparse_: needs a matrix, but got {list(tensor.shape)}")
+    for column in normal_(tensor, 0, std, generator).detach().T:
+        rows = randperm(len(column), generator=generator, device=generator and generator.device)
+        column[rows[: math.ceil(sparsity * len(column))]] = 0
     return tensor
 
 

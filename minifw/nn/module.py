@@ -17,8 +17,8 @@ from minifw.core import devices, dtypes, layout
 from minifw.core.missing import explains_missing
 from minifw.nn import hooks, state_dicts
 from minifw.nn.error_path import name_the_module
-from minifw.nn.parameter import Buffer, Parameter
-from minifw.nn.state_dicts import IncompatibleKeys
+from minifw.nn.parameter import Buffer, Parameter, is_lazy
+from minifw.nn.state_dicts import IncompatibleKeys, _WrappedHook
 from minifw.ops.array.conversion import read_destination
 from minifw.ops.array.creation import empty
 
@@ -46,9 +46,10 @@ class Module:
     _forward_hooks: dict[int, Any]
     _backward_pre_hooks: dict[int, _Hook]
     _backward_hooks: dict[int, _Hook]
+    _hooked: bool  # whether a call has to look for hooks; see also `_GlobalHandle`
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
-        vars(self).update({name: {} for name in (*_REGISTRIES, *hooks.TABLES)})
+        vars(self).update({name: {} for name in (*_REGISTRIES, *hooks.TABLES, *hooks.OTHER_TABLES)})
         vars(self).update(training=True, _non_persistent_buffers_set=set(), _hooked=False)
         if self.call_super_init:
             super().__init__(*args, **kwargs)
@@ -85,9 +86,9 @@ class Module:
 
     _call_impl = __call__
 
-    def _add_hook(self, table: dict[int, Any], hook: Any, prepend: bool) -> RemovableHandle:
-        self._hooked = True
-        present = dict(table)
+    def _add_hook(self, name: str, hook: Any, prepend: bool = False) -> RemovableHandle:
+        vars(self)["_hooked"] |= name in hooks.TABLES
+        present = dict(table := getattr(self, name))
         # Hooks that were pickled in another process may have the ids that come next in this one.
         while (handle := RemovableHandle(table, hook)).id in present:
             table.update(present)
@@ -103,34 +104,74 @@ class Module:
         `with_kwargs` makes that `hook(module, args, kwargs)`, which may return a new pair.
         """
         return self._add_hook(
-            self._forward_pre_hooks, hooks.WithKeywords(hook) if with_kwargs else hook, prepend
+            "_forward_pre_hooks", hooks.WithKeywords(hook) if with_kwargs else hook, prepend
         )
 
     def register_forward_hook(
-        self, hook: _Hook, *, prepend: bool = False, with_kwargs: bool = False
+        self,
+        hook: _Hook,
+        *,
+        prepend: bool = False,
+        with_kwargs: bool = False,
+        always_call: bool = False,
     ) -> RemovableHandle:
         """Call `hook(module, args, output)` after each forward. It may return another output.
 
-        `with_kwargs` makes that `hook(module, args, kwargs, output)`.
+        `with_kwargs` makes that `hook(module, args, kwargs, output)`. With `always_call` it runs
+        after an error too, and its output may then be None.
         """
-        return self._add_hook(
-            self._forward_hooks, hooks.WithKeywords(hook) if with_kwargs else hook, prepend
+        handle = self._add_hook(
+            "_forward_hooks", hooks.WithKeywords(hook) if with_kwargs else hook, prepend
         )
+        if always_call:
+            self._forward_hooks_always_called[handle.id] = True
+        return handle
 
     def register_full_backward_pre_hook(
         self, hook: _Hook, prepend: bool = False
     ) -> RemovableHandle:
         """Call `hook(module, grad_output)` as gradients arrive. It may return others."""
-        return self._add_hook(self._backward_pre_hooks, hook, prepend)
+        return self._add_hook("_backward_pre_hooks", hook, prepend)
 
     def register_full_backward_hook(self, hook: _Hook, prepend: bool = False) -> RemovableHandle:
         """Call `hook(module, grad_input, grad_output)` once the inputs' gradients are known.
 
         It may return others in place of `grad_input`. Only positional arguments count as inputs.
         """
-        return self._add_hook(self._backward_hooks, hook, prepend)
+        return self._add_hook("_backward_hooks", hook, prepend)
 
     register_backward_hook = register_full_backward_hook
+
+    def register_state_dict_pre_hook(self, hook: _Hook) -> RemovableHandle:
+        """Call `hook(module, prefix, keep_vars)` before the module enters a `state_dict`."""
+        return self._add_hook("_state_dict_pre_hooks", hook)
+
+    def register_state_dict_post_hook(self, hook: _Hook) -> RemovableHandle:
+        """Call `hook(module, state_dict, prefix, local_metadata)` after that, to edit in place."""
+        handle = self._register_state_dict_hook(hook)
+        self._state_dict_hooks_in_place[handle.id] = True
+        return handle
+
+    def _register_state_dict_hook(self, hook: _Hook) -> RemovableHandle:
+        """The older form, whose hook may also return another dict, if this module is the root."""
+        return self._add_hook("_state_dict_hooks", hook)
+
+    def register_load_state_dict_pre_hook(self, hook: _Hook) -> RemovableHandle:
+        """Call `hook` before the module loads: with it, and `_load_from_state_dict`'s arguments."""
+        return self._register_load_state_dict_pre_hook(hook, with_module=True)
+
+    def _register_load_state_dict_pre_hook(
+        self, hook: _Hook, with_module: bool = False
+    ) -> RemovableHandle:
+        wrapped = _WrappedHook(hook, self if with_module else None)
+        return self._add_hook("_load_state_dict_pre_hooks", wrapped)
+
+    def register_load_state_dict_post_hook(self, hook: _Hook) -> RemovableHandle:
+        """Call `hook(module, incompatible_keys)` once the module and its children have loaded.
+
+        It may edit the two lists, which `strict` goes by.
+        """
+        return self._add_hook("_load_state_dict_post_hooks", hook)
 
     def _register(self, registry: str, name: str, value: Any, kind: builtins.type) -> None:
         if registry not in vars(self):
@@ -146,6 +187,9 @@ class Module:
             raise KeyError(f"a name can't be empty or contain '.', but got {name!r}")
         if name not in vars(self)[registry] and hasattr(self, name):
             raise KeyError(f"attribute {name!r} already exists")
+        is_placeholder = value is None and kind is Parameter
+        for hook in () if is_placeholder else list(hooks.everywhere[registry].values()):
+            value = value if (changed := hook(self, name, value)) is None else changed
         vars(self)[registry][name] = value
 
     def register_parameter(self, name: str, param: Parameter | None) -> None:
@@ -377,7 +421,11 @@ class Module:
                 parameter.data = fn(parameter)
                 if (grad := parameter.grad) is not None:
                     parameter.grad = fn(grad) if isinstance(grad, Tensor) else grad.to(parameter)
-        self._buffers.update({name: fn(b) for name, b in self._buffers.items() if b is not None})
+        for name, buffer in self._buffers.items():
+            if is_lazy(buffer):
+                buffer.data = fn(buffer)
+            elif buffer is not None:
+                self._buffers[name] = fn(buffer)
         return self
 
     def cpu(self) -> Self:
@@ -414,7 +462,7 @@ class Module:
     ) -> None:
         """Enter this module's own state, not its children's. Subclasses extend this."""
         for name, tensor in self._persistent():
-            destination[prefix + name] = tensor if keep_vars else tensor.detach()
+            destination[prefix + name] = tensor if keep_vars or is_lazy(tensor) else tensor.detach()
         if self._overrides("get_extra_state"):
             destination[prefix + state_dicts.EXTRA_STATE] = self.get_extra_state()
 
@@ -428,13 +476,21 @@ class Module:
         if destination is None:
             destination = OrderedDict()
             vars(destination)["_metadata"] = OrderedDict()
+        metadata = {"version": self._version}
         if hasattr(destination, "_metadata"):
-            destination._metadata[prefix[:-1]] = {"version": self._version}
+            destination._metadata[prefix[:-1]] = metadata
+        for hook in list(self._state_dict_pre_hooks.values()):
+            hook(self, prefix, keep_vars)
         self._save_to_state_dict(destination, prefix, keep_vars)
         for name, child in self._modules.items():
             if child is not None:
                 path = f"{prefix}{name}."
                 child.state_dict(destination=destination, prefix=path, keep_vars=keep_vars)
+        for key, hook in list(self._state_dict_hooks.items()):
+            if (changed := hook(self, destination, prefix, metadata)) is not None:
+                if key in self._state_dict_hooks_in_place:
+                    raise RuntimeError("state_dict: a post-hook must edit in place and return None")
+                destination = changed
         return destination
 
     @state_dicts.rehearsable
@@ -449,6 +505,16 @@ class Module:
         error_msgs: list[str],
     ) -> None:
         """Take this module's own entries, not its children's. Subclasses extend this."""
+        for hook in list(self._load_state_dict_pre_hooks.values()):
+            hook(
+                state_dict,
+                prefix,
+                local_metadata,
+                strict,
+                missing_keys,
+                unexpected_keys,
+                error_msgs,
+            )
         keys = (
             IncompatibleKeys(missing_keys, unexpected_keys) if strict else IncompatibleKeys([], [])
         )
@@ -510,3 +576,63 @@ class Module:
     def bfloat16(self) -> Self:
         """Cast to bfloat16."""
         return self._convert(dtype=dtypes.bfloat16)
+
+
+class _GlobalHandle(RemovableHandle):
+    """While there are global hooks, a property hides each module's own `_hooked`.
+
+    That way a call has only one flag to test, and pays nothing for them when there are none.
+    """
+
+    def __init__(self, table: str, hook: Any) -> None:
+        super().__init__(hooks.everywhere[table], hook)
+        if table in hooks.TABLES:
+            Module._hooked = property(lambda module: True)  # type: ignore[assignment]
+
+    def remove(self) -> None:
+        super().remove()
+        if "_hooked" in vars(Module) and not any(hooks.everywhere[name] for name in hooks.TABLES):
+            del Module._hooked
+
+
+def register_module_forward_pre_hook(hook: _Hook) -> RemovableHandle:
+    """`register_forward_pre_hook` for all modules. Such hooks run before a module's own."""
+    return _GlobalHandle("_forward_pre_hooks", hook)
+
+
+def register_module_forward_hook(
+    hook: _Hook, *, with_kwargs: bool = False, always_call: bool = False
+) -> RemovableHandle:
+    """`register_forward_hook` for all modules."""
+    handle = _GlobalHandle("_forward_hooks", hooks.WithKeywords(hook) if with_kwargs else hook)
+    if always_call:
+        hooks.everywhere["_forward_hooks_always_called"][handle.id] = True
+    return handle
+
+
+def register_module_full_backward_pre_hook(hook: _Hook) -> RemovableHandle:
+    """`register_full_backward_pre_hook` for all modules."""
+    return _GlobalHandle("_backward_pre_hooks", hook)
+
+
+def register_module_full_backward_hook(hook: _Hook) -> RemovableHandle:
+    """`register_full_backward_hook` for all modules."""
+    return _GlobalHandle("_backward_hooks", hook)
+
+
+register_module_backward_hook = register_module_full_backward_hook
+
+
+def register_module_parameter_registration_hook(hook: _Hook) -> RemovableHandle:
+    """Call `hook(module, name, parameter)` as any module gets one. It may return another."""
+    return _GlobalHandle("_parameters", hook)
+
+
+def register_module_buffer_registration_hook(hook: _Hook) -> RemovableHandle:
+    """Call `hook(module, name, buffer)` as any module gets one. It may return another."""
+    return _GlobalHandle("_buffers", hook)
+
+
+def register_module_module_registration_hook(hook: _Hook) -> RemovableHandle:
+    """Call `hook(module, name, child)` as any module gets one. It may return another."""
+    return _GlobalHandle("_modules", hook)

@@ -3,13 +3,23 @@
 from __future__ import annotations
 
 import copy
-from typing import Any, Self
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, ClassVar, Self, TypeGuard
 
 from minifw._tensor import Tensor
+from minifw.core import devices, dtypes
 from minifw.ops.array.creation import empty
-from minifw.ops.base.arguments import array_of
+from minifw.ops.base.arguments import Ints, array_of
 
-__all__ = ["Buffer", "Parameter"]
+__all__ = [
+    "Buffer",
+    "Parameter",
+    "UninitializedBuffer",
+    "UninitializedParameter",
+    "UninitializedTensorMixin",
+    "is_lazy",
+]
 
 
 class Parameter(Tensor):
@@ -42,4 +52,123 @@ class Buffer(Tensor):
         source = empty(0) if data is None else data
         buffer = cls._around(array_of("Buffer", source), source.requires_grad)
         buffer._counter, buffer.persistent = source._counter, persistent
+        return buffer
+
+
+class _Allowed:
+    """An attribute or a method that an uninitialized tensor has, as the empty tensor within it."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def __get__(self, tensor: UninitializedTensorMixin | None, kind: type) -> Any:
+        if tensor is None:
+            return self
+        with tensor._unguarded():
+            value = getattr(tensor, self.name)
+        return tensor._unguarded()(value) if callable(value) else value
+
+    def __set__(self, tensor: UninitializedTensorMixin, value: Any) -> None:
+        with tensor._unguarded():
+            setattr(tensor, self.name, value)
+
+
+class UninitializedTensorMixin(Tensor):
+    """A tensor with a dtype and a device, but no shape yet. Computing with it is an error."""
+
+    __slots__ = ()
+    cls_to_become: ClassVar[type[Tensor]]
+
+    @property
+    def _array(self) -> Any:  # type: ignore[override]
+        """Every op reads this, so that none has to check."""
+        raise ValueError(
+            f"an {type(self).__name__} has no shape or values yet; call its lazy module on a batch "
+            "first, or load a state_dict"
+        )
+
+    @contextmanager
+    def _unguarded(self) -> Iterator[None]:
+        kind, self.__class__ = type(self), Tensor  # type: ignore[assignment]
+        try:
+            yield
+        finally:
+            self.__class__ = kind
+
+    def materialize(
+        self,
+        shape: Ints,
+        device: devices.DeviceLike | None = None,
+        dtype: dtypes.dtype | None = None,
+    ) -> None:
+        """Become an ordinary tensor of that shape, in place. The values are arbitrary."""
+        self.data = self.data.new_empty(shape, device=device, dtype=dtype)
+        self.__class__ = self.cls_to_become  # type: ignore[assignment]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.requires_grad, self.device, self.dtype), self.__getstate__()
+
+    __deepcopy__ = None  # type: ignore[assignment]  # so that `copy` goes by `__reduce__`
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}>"
+
+
+for _name in [
+    "bfloat16",
+    "cpu",
+    "cuda",
+    "data",
+    "device",
+    "double",
+    "dtype",
+    "float",
+    "half",
+    "is_complex",
+    "is_cpu",
+    "is_cuda",
+    "is_floating_point",
+    "ndim",
+    "requires_grad_",
+    "size",
+    "to",
+    "type",
+]:
+    setattr(UninitializedTensorMixin, _name, _Allowed(_name))
+
+
+def is_lazy(param: Any) -> TypeGuard[UninitializedTensorMixin]:
+    """Whether a parameter or a buffer still waits for its shape."""
+    return isinstance(param, UninitializedTensorMixin)
+
+
+class UninitializedParameter(UninitializedTensorMixin, Parameter):
+    """A parameter whose shape is not known yet. An optimizer may take it already."""
+
+    __slots__ = ()
+    cls_to_become = Parameter
+
+    def __new__(
+        cls,
+        requires_grad: bool = True,
+        device: devices.DeviceLike | None = None,
+        dtype: dtypes.dtype | None = None,
+    ) -> Any:
+        return cls._adopt(empty(0, device=device, dtype=dtype, requires_grad=requires_grad))
+
+
+class UninitializedBuffer(UninitializedTensorMixin, Buffer):
+    """A buffer whose shape is not known yet."""
+
+    cls_to_become = Tensor
+
+    def __new__(
+        cls,
+        requires_grad: bool = False,
+        device: devices.DeviceLike | None = None,
+        dtype: dtypes.dtype | None = None,
+        persistent: bool = True,
+    ) -> Any:
+        buffer = cls._adopt(empty(0, device=device, dtype=dtype, requires_grad=requires_grad))
+        buffer.persistent = persistent
         return buffer

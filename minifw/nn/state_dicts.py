@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import weakref
 from collections import OrderedDict
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from minifw._tensor import Tensor
 from minifw.autograd.grad_mode import no_grad
+from minifw.nn.parameter import is_lazy
 
 if TYPE_CHECKING:
     from minifw.nn.module import Module
@@ -34,6 +36,23 @@ class IncompatibleKeys(NamedTuple):
         return "<All keys matched successfully>"
 
 
+class _WrappedHook:
+    """A hook that may get its module first, without keeping it alive. It pickles as PyTorch's."""
+
+    def __init__(self, hook: Callable[..., Any], module: Module | None = None) -> None:
+        self.hook, self.module = hook, None if module is None else weakref.ref(module)
+
+    def __call__(self, *args: Any) -> Any:
+        return self.hook(self.module(), *args) if self.module else self.hook(*args)
+
+    def __getstate__(self) -> dict[str, Any]:
+        module = self.module and self.module()
+        return {"hook": self.hook, "with_module": module is not None, "module": module}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        _WrappedHook.__init__(self, state["hook"], state.get("module"))
+
+
 def rehearsable(method: _Method) -> _Method:
     """Mark a `_load_from_state_dict` that changes its module only through `load_own`."""
     _rehearsable.add(method)
@@ -54,6 +73,11 @@ def load(model: Module, state: Mapping[str, Any], strict: bool, assign: bool) ->
                 if child is not None:
                     path = f"{prefix}{name}."
                     visit(child, {k: v for k, v in entries.items() if k.startswith(path)}, path)
+            for hook in list(module._load_state_dict_post_hooks.values()):
+                if hook(module, keys) is not None:
+                    raise AssertionError(
+                        "load_state_dict: a post-hook must edit in place and return None"
+                    )
 
         visit(model, OrderedDict(state), "")
         complaints = [
@@ -66,9 +90,10 @@ def load(model: Module, state: Mapping[str, Any], strict: bool, assign: bool) ->
             raise RuntimeError("\n  ".join([heading, *complaints, *faults]))
         return keys
 
-    # An override has to run just once, and to see the new values. Only then are backups needed.
+    # An override or a hook has to run just once, and see the new values. Only they need backups.
     plain = all(
         getattr(module._load_from_state_dict, "__func__", None) in _rehearsable
+        and not (module._load_state_dict_pre_hooks or module._load_state_dict_post_hooks)
         for module in model.modules()
     )
     if plain:
@@ -79,7 +104,8 @@ def load(model: Module, state: Mapping[str, Any], strict: bool, assign: bool) ->
 
 @contextmanager
 def _undone_on_error(model: Module) -> Iterator[None]:
-    backups = [(t, t.data, t.detach().clone()) for t in (*model.parameters(), *model.buffers())]
+    tensors = *model.parameters(), *model.buffers()
+    backups = [(t, t.data, t.detach().clone()) for t in tensors if not is_lazy(t)]
     try:
         yield
     except Exception:
@@ -112,11 +138,8 @@ def load_own(
             continue
         elif tensor is None:
             module.set_extra_state(state[key])
-        elif metadata.get(ASSIGN):
-            tensor.data, tensor.grad = state[key].reshape(tensor.shape), None
-        else:
-            with no_grad():
-                tensor.copy_(state[key].reshape(tensor.shape))
+        elif not is_lazy(state[key]):
+            _take(tensor, state[key], bool(metadata.get(ASSIGN)))
     for key in state:
         child, dot, _ = (name := key.removeprefix(prefix)).partition(".")
         is_known = module._modules.get(child) is not None if dot else name in own
@@ -124,9 +147,21 @@ def load_own(
             keys.unexpected_keys.append(key)
 
 
+def _take(tensor: Tensor, value: Tensor, assign: bool) -> None:
+    if is_lazy(tensor):
+        tensor.materialize(value.shape)
+    if assign:
+        tensor.data, tensor.grad = value.reshape(tensor.shape), None
+    else:
+        with no_grad():
+            tensor.copy_(value.reshape(tensor.shape))
+
+
 def _misfit(key: str, value: Any, tensor: Tensor) -> str | None:
     if not isinstance(value, Tensor):
         return f"{key} is {type(value).__name__}, not a Tensor"
+    if is_lazy(tensor) or is_lazy(value):
+        return None if is_lazy(tensor) else f"{key} is uninitialized, but the model's is not"
     # The oldest checkpoints have one element in place of a 0-d tensor.
     if value.shape != tensor.shape and (value.shape, tensor.shape) != ((1,), ()):
         sizes = f"got {list(value.shape)}, but the model has {list(tensor.shape)}"

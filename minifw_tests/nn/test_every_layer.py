@@ -12,6 +12,7 @@ from minifw.autograd.graph import tensors_in
 from minifw.testing import assert_close
 from minifw_tests.comparing import assert_agree
 from minifw_tests.nn.layers import LAYERS, build
+from minifw_tests.nn.test_lazy import LAZY
 
 every_layer = pytest.mark.parametrize("case", LAYERS)
 
@@ -65,6 +66,7 @@ def test_every_layer_is_in_the_table():
     containers = {"ModuleDict", "ModuleList", "ParameterDict", "ParameterList", "Sequential"}
     parts = {"Module", "Parameter", "RNNBase", "TransformerDecoder", "TransformerEncoder"}
     parts |= {"Buffer", "DataParallel"}
+    exported -= {*LAZY, "SyncBatchNorm", "UninitializedBuffer", "UninitializedParameter"}
     assert exported - {name for name, *_ in LAYERS.values()} == containers | parts
 
 

@@ -141,3 +141,60 @@ def test_a_checkpoint_notices_a_changed_input():
     x += 1
     with pytest.raises(RuntimeError, match="modified by an inplace operation"):
         y.sum().backward()
+
+
+@pytest.mark.parametrize(
+    ("kind", "args", "rank"),
+    [
+        ("Linear", (4, 6), 1),
+        ("Conv2d", (4, 6, 2), 2),
+        ("ConvTranspose2d", (4, 6, 2, 1, 0, 0, 2), 2),
+    ],
+)
+@pytest.mark.parametrize("plain", [False, True])
+def test_a_fused_layer_does_the_work_of_both(kind, args, rank, plain):
+    layer = getattr(nn, kind)(*args, bias=not plain)
+    norm = getattr(nn, f"BatchNorm{rank}d")(6, affine=not plain)
+    x = fw.randn(5, 4, *[3, 3] * (rank - 1))
+    for tensor in (*norm.parameters(), norm.running_mean, norm.running_var):
+        nn.init.uniform_(tensor, 0.5, 2)
+    fuse = nn.utils.fuse_linear_bn_eval if rank == 1 else nn.utils.fuse_conv_bn_eval
+    with pytest.raises(AssertionError, match="evaluation mode"):
+        fuse(layer, norm)
+    fused = fuse(layer.eval(), norm.eval(), *[True] * ("Transpose" in kind))
+    assert_close(fused(x), norm(layer(x)))
+
+
+def test_fused_weights_clipping_in_two_steps_and_sparse_starts_match_pytorch(torch):
+    def program(fw):
+        utils, layer = fw.nn.utils, fw.nn.Linear(3, 5)
+        layer(fw.rand(3)).sum().backward()
+        total = utils.get_total_norm([p.grad for p in layer.parameters()], 3)
+        utils.clip_grads_with_norm_(layer.parameters(), 0.5, total)
+        fused = utils.fuse_linear_bn_weights(
+            layer.weight, None, *fw.rand(2, 5), 0.1, *fw.rand(2, 5)
+        )
+        sparse = fw.nn.init.sparse_(fw.empty(5, 3), 0.3)
+        return total, layer.weight.grad, fused, [p.requires_grad for p in fused], sparse
+
+    assert_agree(torch, program, 1e-6)
+
+
+def test_skip_init_leaves_the_random_stream_alone():
+    class Drawing(nn.Linear):
+        def reset_parameters(self):
+            self.noise = fw.rand(3)
+            nn.init.trunc_normal_(self.weight.detach().zero_())
+
+    state = fw.get_rng_state()
+    layer = nn.utils.skip_init(Drawing, 2, 3, dtype=fw.float64)
+    assert (layer.weight.dtype, layer.weight.any()) == (fw.float64, False)
+    assert fw.get_rng_state().equal(state)
+    assert Drawing(2, 3).weight.all()
+
+
+def test_only_the_convolutions_of_that_rank_change_their_format():
+    model = nn.Sequential(nn.Conv2d(2, 3, 2), nn.Conv3d(2, 3, 2))
+    nn.utils.convert_conv2d_weight_memory_format(model, fw.channels_last)
+    nn.utils.convert_conv3d_weight_memory_format(model, fw.contiguous_format)
+    assert [layer.weight.stride(1) for layer in model] == [1, 8]

@@ -177,13 +177,15 @@ def test_a_whole_layer_goes_to_pytorch_and_comes_from_it(torch, writer, case):
     assert_same(*pair[:: 1 if target is minifw else -1], 1e-5)
 
 
-def test_pytorchs_hooks_come_along_or_are_refused(torch):
-    layer = torch.nn.Identity()
-    layer.register_forward_hook(doubled, with_kwargs=True)
-    assert loaded(saved(layer, torch), weights_only=False)(minifw.ones(1)) == 2
+@pytest.mark.parametrize("writer", ["minifw", "torch"])
+def test_hooks_on_a_state_dict_come_along(torch, writer, capsys):
+    source, target = (minifw, torch) if writer == "minifw" else (torch, minifw)
+    layer = source.nn.Identity()
     layer.register_state_dict_pre_hook(print)
-    with pytest.raises(NotImplementedError, match="_state_dict_pre_hooks"):
-        loaded(saved(layer, torch), weights_only=False)
+    layer.register_load_state_dict_post_hook(print)
+    twin = loaded(saved(layer, source), target, weights_only=False)
+    twin.load_state_dict(twin.state_dict())
+    assert capsys.readouterr().out.count("Identity()") == 2
 
 
 def test_a_run_from_release_0_1_resumes():

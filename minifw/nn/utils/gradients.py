@@ -47,6 +47,42 @@ def _gradients_to_clip(parameters: Tensor | Iterable[Tensor]) -> list[Tensor]:
 
 
 @no_grad()
+def get_total_norm(
+    tensors: Tensor | Iterable[Tensor],
+    norm_type: float = 2.0,
+    error_if_nonfinite: bool = False,
+    foreach: bool | None = None,
+) -> Tensor:
+    """The norm of all the tensors' elements together."""
+    parts = [tensors] if isinstance(tensors, (Tensor, SelectedRows)) else list(tensors)
+    if not parts:
+        return tensor(0.0)
+    degree, device = float(norm_type), parts[0].device
+    dense = (x.coalesce().values if isinstance(x, SelectedRows) else x for x in parts)
+    total = stack([x.norm(degree).to(device) for x in dense]).norm(degree)
+    if error_if_nonfinite and not total.isfinite():
+        raise RuntimeError(f"the total norm of the gradients is non-finite: {total.item()}")
+    return total
+
+
+def _shrink(grads: list[Tensor], max_norm: float, total: Tensor) -> None:
+    scale = (float(max_norm) / (total + 1e-6)).clamp(max=1.0)
+    for grad in grads:
+        write("clip_grad_norm_", _Shrink, grad, scale)
+
+
+@no_grad()
+def clip_grads_with_norm_(
+    parameters: Tensor | Iterable[Tensor],
+    max_norm: float,
+    total_norm: Tensor,
+    foreach: bool | None = None,
+) -> None:
+    """`clip_grad_norm_`, for gradients whose joint norm is known."""
+    _shrink(_gradients_to_clip(parameters), max_norm, total_norm)
+
+
+@no_grad()
 def clip_grad_norm_(
     parameters: Tensor | Iterable[Tensor],
     max_norm: float,
@@ -56,18 +92,12 @@ def clip_grad_norm_(
 ) -> Tensor:
     """Scale the gradients down to a joint norm of at most `max_norm`, and return the old norm."""
     grads = _gradients_to_clip(parameters)
-    if not grads:
-        return tensor(0.0)
-    degree, device = float(norm_type), grads[0].device
-    total = stack([grad.norm(degree).to(device) for grad in grads]).norm(degree)
-    if error_if_nonfinite and not total.isfinite():
-        raise RuntimeError(
-            f"clip_grad_norm_: the norm of the gradients is non-finite: {total.item()}"
-        )
-    scale = (float(max_norm) / (total + 1e-6)).clamp(max=1.0)
-    for grad in grads:
-        write("clip_grad_norm_", _Shrink, grad, scale)
+    total = get_total_norm(grads, norm_type, error_if_nonfinite)
+    _shrink(grads, max_norm, total)
     return total
+
+
+clip_grad_norm = clip_grad_norm_  # the older spelling
 
 
 @no_grad()

@@ -13,6 +13,19 @@ from minifw.nn.parameter import Parameter
 _Module = TypeVar("_Module", bound=Module)
 
 
+def lengths(weight: Tensor, dim: int | None) -> Tensor:
+    """The norm of each slice along `dim`."""
+    if dim is None or dim == -1:  # PyTorch takes -1 for "the whole tensor"
+        return weight.norm()
+    others = [axis for axis in range(weight.ndim) if axis != dim % weight.ndim]
+    return weight.norm(2, others, keepdim=True) if others else weight.abs()
+
+
+def as_matrix(weight: Tensor, dim: int) -> Tensor:
+    """A row for each slice along `dim`."""
+    return weight.movedim(dim, 0).reshape(weight.shape[dim], -1)
+
+
 class _Reparametrization:
     """A forward pre-hook that sets the module's attribute `name`."""
 
@@ -60,22 +73,16 @@ class WeightNorm(_Reparametrization):
         super().__init__(name)
         self.dim = dim
 
-    def lengths(self, weight: Tensor) -> Tensor:
-        if self.dim in (None, -1):  # PyTorch takes -1 for "the whole tensor"
-            return weight.norm()
-        others = [axis for axis in range(weight.ndim) if axis != self.dim % weight.ndim]
-        return weight.norm(2, others, keepdim=True) if others else weight.abs()
-
     def weight(self, module: Module, training: bool) -> Tensor:
         length, direction = (getattr(module, self.name + suffix) for suffix in self.parts)
-        return direction * (length / self.lengths(direction))
+        return direction * (length / lengths(direction, self.dim))
 
 
 def weight_norm(module: _Module, name: str = "weight", dim: int | None = 0) -> _Module:
     """Learn a weight as a length `weight_g` and a direction `weight_v`, one each along `dim`."""
     hook = WeightNorm(name, dim)
     weight = hook.take_weight(module).detach()
-    module.register_parameter(f"{name}_g", Parameter(hook.lengths(weight)))
+    module.register_parameter(f"{name}_g", Parameter(lengths(weight, dim)))
     module.register_parameter(f"{name}_v", Parameter(weight))
     setattr(module, name, hook.weight(module, training=False).detach())
     return module
@@ -93,12 +100,9 @@ class SpectralNorm(_Reparametrization):
         super().__init__(name)
         self.n_power_iterations, self.dim, self.eps = n_power_iterations, dim, eps
 
-    def matrix(self, weight: Tensor) -> Tensor:
-        return weight.movedim(self.dim, 0).reshape(weight.shape[self.dim], -1)
-
     def weight(self, module: Module, training: bool) -> Tensor:
         weight, left, right = (getattr(module, self.name + suffix) for suffix in self.parts)
-        matrix = self.matrix(weight)
+        matrix = as_matrix(weight, self.dim)
         with no_grad():
             for _ in range(self.n_power_iterations if training else 0):
                 right.copy_(F.normalize(left @ matrix, dim=0, eps=self.eps))
@@ -123,7 +127,7 @@ def spectral_norm(
     hook = SpectralNorm(name, n_power_iterations, outputs_axis, eps)
     weight = hook.take_weight(module)
     module.register_parameter(f"{name}_orig", weight)
-    for suffix, size in zip(("_u", "_v"), hook.matrix(weight).shape, strict=True):
+    for suffix, size in zip(("_u", "_v"), as_matrix(weight, outputs_axis).shape, strict=True):
         module.register_buffer(
             name + suffix, F.normalize(weight.new_empty(size).normal_(), dim=0, eps=eps)
         )

@@ -81,6 +81,42 @@ class TensorDataset(Dataset[tuple[Tensor, ...]]):
         return len(self.tensors[0])
 
 
+class StackDataset(Dataset[Any]):
+    """Sample `k` is the tuple of each dataset's sample `k`, or their dict if they have names."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        if bool(args) == bool(kwargs):
+            raise ValueError(
+                "StackDataset: takes one or more datasets, all by position or all by name"
+            )
+        self.datasets: Any = args or kwargs
+        if len(set(sizes := [len(dataset) for dataset in self._parts()])) > 1:
+            raise ValueError(f"StackDataset: Size mismatch between datasets: {sizes} samples")
+
+    def _parts(self) -> Sequence[Any]:
+        return list(self.datasets.values()) if isinstance(self.datasets, dict) else self.datasets
+
+    def _joined(self, samples: Iterable[Any]) -> Any:
+        is_named = isinstance(self.datasets, dict)
+        return dict(zip(self.datasets, samples, strict=True)) if is_named else tuple(samples)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._joined(dataset[index] for dataset in self._parts())
+
+    def __getitems__(self, indices: Sequence[int]) -> list[Any]:
+        kind = type(self)  # as in Subset
+        if (
+            kind.__getitem__ is not StackDataset.__getitem__
+            and kind.__getitems__ is StackDataset.__getitems__
+        ):
+            return [self[k] for k in indices]
+        batches = (samples_at(dataset, indices) for dataset in self._parts())
+        return [self._joined(samples) for samples in zip(*batches, strict=True)]
+
+    def __len__(self) -> int:
+        return len(self._parts()[0])
+
+
 class Subset(Dataset[Sample]):
     """The samples of `dataset` at `indices`."""
 

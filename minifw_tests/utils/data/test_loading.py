@@ -165,3 +165,14 @@ def test_a_failed_batch_does_not_end_the_epoch():
 def test_bad_input_is_explained(call, error, message):
     with pytest.raises(error, match=message):
         call()
+
+
+def test_stacked_datasets_give_tuples_or_dicts():
+    stack, loader = minifw.utils.data.StackDataset, minifw.utils.data.DataLoader
+    assert (len(pairs := stack([1, 2], "ab")), pairs[1]) == (2, (2, "b"))
+    (batch,) = loader(stack(x=[1, 2], y="ab"), batch_size=2)
+    assert (batch["x"].tolist(), batch["y"]) == ([1, 2], ["a", "b"])
+    with pytest.raises(ValueError, match="Size mismatch"):
+        stack([1], "ab")
+    with pytest.raises(ValueError, match="all by position or all by name"):
+        stack([1], y=[2])
