@@ -20,12 +20,18 @@ from minifw.distributed.collectives import (
     reduce,
     reduce_scatter,
     reduce_scatter_tensor,
+    scatter,
+    scatter_object_list,
 )
 from minifw.distributed.membership import (
+    GroupMember,
     ProcessGroup,
     destroy_process_group,
     get_backend,
     get_default_backend_for_device,
+    get_global_rank,
+    get_group_rank,
+    get_process_group_ranks,
     get_rank,
     get_world_size,
     group,
@@ -33,14 +39,18 @@ from minifw.distributed.membership import (
     is_available,
     is_initialized,
     is_nccl_available,
+    new_group,
 )
+from minifw.distributed.point_to_point import irecv, isend, recv, send
 
 __all__ = [
-    "ProcessGroup", "ReduceOp", "all_gather", "all_gather_into_tensor", "all_gather_object",
-    "all_reduce", "barrier", "broadcast", "broadcast_object_list", "destroy_process_group",
-    "gather", "gather_object", "get_backend", "get_default_backend_for_device", "get_rank",
-    "get_world_size", "group", "init_process_group", "is_available", "is_initialized",
-    "is_nccl_available", "reduce", "reduce_scatter", "reduce_scatter_tensor",
+    "GroupMember", "ProcessGroup", "ReduceOp", "all_gather", "all_gather_into_tensor",
+    "all_gather_object", "all_reduce", "barrier", "broadcast", "broadcast_object_list",
+    "destroy_process_group", "gather", "gather_object", "get_backend",
+    "get_default_backend_for_device", "get_global_rank", "get_group_rank",
+    "get_process_group_ranks", "get_rank", "get_world_size", "group", "init_process_group", "irecv",
+    "is_available", "is_initialized", "is_nccl_available", "isend", "new_group", "recv", "reduce",
+    "reduce_scatter", "reduce_scatter_tensor", "scatter", "scatter_object_list", "send",
 ]  # fmt: skip
 
 # Programs read RANK and the others before they call anything here.

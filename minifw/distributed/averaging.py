@@ -10,7 +10,7 @@ import numpy as np
 from minifw._tensor import Tensor
 from minifw.autograd.grad_mode import no_grad
 from minifw.autograd.graph import is_tensor
-from minifw.distributed.channel import Channel, make_progress
+from minifw.distributed.channel import make_progress
 from minifw.distributed.collectives import all_reduce
 from minifw.distributed.membership import ProcessGroup
 from minifw.distributed.sending import Receipt, Receive, Send, packed, unpack
@@ -32,7 +32,7 @@ class Averager:
     def __init__(self, name: str, ranks: ProcessGroup, limit: float) -> None:
         self.name, self.ranks, self._limit = name, ranks, limit
         ranks._channel.announce(f"the start of {name}")()
-        self.channel = Channel(ranks._channel.timeout, ranks._channel.may_use_nccl)
+        self.channel = ranks._channel.twin()
         self.params: Sequence[Tensor] = ()
         self.buckets: list[_Bucket] = []
         self.unfinished: Round | None = None
@@ -130,5 +130,5 @@ class Round:
         if not isinstance(own, SelectedRows):
             own = SelectedRows([], param.new_zeros(0, *param.shape[1:]), len(param))
         share = own._like(own.values / self._averager.ranks.size())
-        all_reduce(share)
+        all_reduce(share, group=self._averager.ranks)
         return share

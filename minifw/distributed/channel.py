@@ -1,4 +1,4 @@
-"""Collective operations on dense arrays: by MPI, or for a GPU's arrays by NCCL if that is there."""
+"""Operations among ranks on dense arrays: by MPI, or for a GPU's by NCCL if that is there."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import functools
 import itertools
 import weakref
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -34,23 +34,49 @@ _in_flight: dict[int, Any] = {}
 
 
 class Channel:
-    """A line to all ranks, on which each has to start the same operations in the same order.
+    """A line among some ranks, on which each has to start the same collectives in the same order.
 
-    Making one is collective too. `start` gives a function that waits, and returns the result.
+    Making one is collective too. `start` gives a function that waits, and returns the result. A
+    root or a peer is a position among `members`, which are the job's ranks that `parent` joins.
     """
 
-    def __init__(self, timeout: float, may_use_nccl: bool) -> None:
+    def __init__(
+        self, timeout: float, may_use_nccl: bool, members: Sequence[int], parent: Any = job.everyone
+    ) -> None:
         self.timeout, self.may_use_nccl = timeout, may_use_nccl
-        self._comm, request = job.everyone.Idup()
+        self.members, self.rank, self.size = members, parent.rank, parent.size
+        job.steps_begun[frozenset(members)] += 1
+        self._comm, request = parent.Idup()
         self._finisher("joining the other ranks", [request])()
         self._nccl = functools.cache(functools.partial(_connect_gpus, weakref.proxy(self)))
         weakref.finalize(self, self._comm.free).atexit = False
 
-    def _finisher(self, what: str, requests: list[Any], *held: Array) -> Callable[[], None]:
-        _in_flight[id(requests)] = requests, held
+    def twin(self) -> Channel:
+        """Another line among the same ranks."""
+        return Channel(self.timeout, self.may_use_nccl, self.members, self._comm)
 
-        def finish() -> None:
-            job.wait(requests, self.timeout, what, sum(array.nbytes for array in held))
+    def among(self, members: Sequence[int], timeout: float, may_use_nccl: bool) -> Channel | None:
+        """A line among some of the ranks, or None on the others. All have to call this."""
+        self.announce(f"new_group of {list(members)}")()  # after that, MPI cannot wait in vain
+        place = (0, members.index(job.rank)) if job.rank in members else (MPI.UNDEFINED, 0)
+        part = self._comm.Split(*place)
+        channel = Channel(timeout, may_use_nccl, members, part) if part else None
+        part.free()
+        return channel
+
+    def _finisher(
+        self, what: str, requests: list[Any], *held: Array, peers: Sequence[int] | None = None
+    ) -> Callable[..., None]:
+        _in_flight[id(requests)] = requests, held
+        nbytes = sum(array.nbytes for array in held)
+
+        def absent() -> list[int]:
+            return (
+                job.absent_from_step(self.members) if peers is None else job.all_gone(peers, nbytes)
+            )
+
+        def finish(timeout: float | None = None) -> None:
+            job.wait(requests, timeout or self.timeout, what, nbytes, absent)
             del _in_flight[id(requests)]
 
         return finish
@@ -59,7 +85,7 @@ class Channel:
         self, kind: str, values: Array, op: str | None = None, root: int | None = None
     ) -> Callable[[], Array]:
         """Begin a collective on a flat array, which is left as it is. The result is flat too."""
-        count = {"all_gather": values.size * job.size, "reduce_scatter": values.size // job.size}
+        count = {"all_gather": values.size * self.size, "reduce_scatter": values.size // self.size}
         length, device = count.get(kind, values.size), arrays.device_of(values)
         by_nccl = device.index is not None and self.may_use_nccl and self._nccl(device.index)
         if by_nccl and (finish := by_nccl.start(kind, values, length, op, root)):
@@ -90,14 +116,14 @@ class Channel:
         settings = [getattr(MPI, op)] if op else []
         settings += [] if root is None else [root]
         if too_large and kind == "all_gather":
-            rows = received.reshape(job.size, -1)
-            rows[job.rank] = sent
+            rows = received.reshape(self.size, -1)
+            rows[self.rank] = sent
             for rank, row in enumerate(rows):
                 yield from self._send("broadcast", row, row, None, rank)
         elif too_large:
             if kind == "reduce":  # Open MPI's own is very slow at such sizes
                 kind, root = "all_reduce", None
-            rows = sent.reshape(job.size if kind == "reduce_scatter" else 1, -1)
+            rows = sent.reshape(self.size if kind == "reduce_scatter" else 1, -1)
             step = _LARGEST_MESSAGE // (len(rows) * sent.itemsize)
             for piece in (slice(start, start + step) for start in range(0, received.size, step)):
                 yield from self._send(kind, rows[:, piece].ravel(), received[piece], op, root)
@@ -110,7 +136,7 @@ class Channel:
         """What each rank passes, of any length."""
         lengths = self.start("all_gather", np.array([len(own)]))().tolist()
         parts = [np.empty(length, np.uint8) for length in lengths]
-        parts[job.rank] = np.frombuffer(own, np.uint8)
+        parts[self.rank] = np.frombuffer(own, np.uint8)
         results = [self.start("broadcast", part, root=rank) for rank, part in enumerate(parts)]
         return [result().tobytes() for result in results]
 
@@ -119,7 +145,7 @@ class Channel:
 
         MPI would mix up the data of calls that do not match, or wait for ever.
         """
-        job.steps_begun += 1
+        job.steps_begun[frozenset(self.members)] += 1
         digest = zlib.crc32(step.encode())
         extremes = np.array([digest, -digest])
         request = self._comm.Iallreduce(MPI.IN_PLACE, extremes, MPI.MAX)
@@ -131,8 +157,9 @@ class Channel:
                 steps = [text.decode() for text in self.gather_bytes(step.encode())]
                 other = next(rank for rank, text in enumerate(steps) if text != steps[0])
                 raise RuntimeError(
-                    f"the ranks are out of step: rank 0 is at {steps[0]}, but rank {other} at "
-                    f"{steps[other]}; all have to make the same collective calls in the same order"
+                    f"the ranks are out of step: rank {self.members[0]} is at {steps[0]}, but rank "
+                    f"{self.members[other]} at {steps[other]}; all have to make the same "
+                    "collective calls in the same order"
                 )
 
         return check
@@ -145,4 +172,4 @@ def make_progress() -> None:
 
 
 def _connect_gpus(channel: Channel, index: int) -> Any:
-    return runtime.part("nccl").connect(index, job.rank, channel.gather_bytes)
+    return runtime.part("nccl").connect(index, channel.rank, channel.gather_bytes)

@@ -1,4 +1,7 @@
-"""Calls that all ranks make together. They write into their tensors, unseen by autograd."""
+"""Calls that all ranks of a group make together. They write into their tensors, unseen by autograd.
+
+`src` and `dst` are numbers in the job, and `group_src` and `group_dst` numbers in the group.
+"""
 
 from __future__ import annotations
 
@@ -11,8 +14,9 @@ from minifw._tensor import Tensor
 from minifw.autograd.graph import computed, widen
 from minifw.backends.cuda import runtime
 from minifw.core import devices
-from minifw.distributed.membership import ProcessGroup, world
+from minifw.distributed.membership import ProcessGroup, for_members, world
 from minifw.distributed.ordering import from_keys, to_keys
+from minifw.distributed.point_to_point import OWN_TAG, Transfer
 from minifw.distributed.sending import Receive, Send, packed, unpack
 from minifw.ops.array.sparse import SelectedRows
 from minifw.ops.base.arguments import array_of
@@ -53,7 +57,7 @@ def _collective(
     """The elements of the inputs, one after another, go in, and those of the outputs come out."""
     ranks, values = world(kind, group), packed(kind, inputs)
     _check(kind, values, [*inputs, *outputs], op)
-    receives = root is None or _is_root(kind, root, group) == (kind == "reduce")
+    receives = root is None or (root == ranks.rank()) == (kind == "reduce")
     counts = [tensor.numel() for tensor in outputs]
     many = ranks.size()
     sent, received = {"all_gather": (many, 1), "reduce_scatter": (1, many)}.get(kind, (1, 1))
@@ -82,11 +86,13 @@ def _collective(
     return Work() if async_op else None
 
 
-def _is_root(kind: str, root: int, group: _Group) -> bool:
+def _root(
+    kind: str, group: _Group, rank: int | None, place: int | None, default: int | None = None
+) -> tuple[int, bool]:
+    """The root's number in the group, and whether it is this rank."""
     ranks = world(kind, group)
-    if root not in range(ranks.size()):
-        raise ValueError(f"{kind}: {root!r} is not among the {ranks.size()} ranks")
-    return root == ranks.rank()
+    root = ranks._place_of(kind, rank, place, default)
+    return root, root == ranks.rank()
 
 
 def _check(kind: str, values: Tensor, tensors: Sequence[Tensor], op: Any) -> None:
@@ -94,7 +100,7 @@ def _check(kind: str, values: Tensor, tensors: Sequence[Tensor], op: Any) -> Non
         (array_of(kind, x).dtype, x.device) != (values._array.dtype, values.device) for x in tensors
     ):
         raise ValueError(f"{kind}: all tensors must have the same dtype and be on the same device")
-    if kind in ("all_gather", "broadcast"):
+    if kind in ("all_gather", "broadcast", "scatter"):
         return
     if not isinstance(op, ReduceOp):
         raise TypeError(f"{kind}: op must be a ReduceOp, not {op!r}")
@@ -110,14 +116,14 @@ def _one_for_each_rank(kind: str, tensors: Sequence[Tensor], like: Tensor, group
         raise ValueError(f"{kind}: needs a list of {count} tensors {needed}, but got {shapes}")
 
 
-def _check_list_is_roots(kind: str, given: Any, root: int, group: _Group) -> None:
-    if _is_root(kind, root, group):
-        if given is None:
-            raise ValueError(f"{kind}: rank {root} needs a list to fill")
-    elif given:
-        raise ValueError(f"{kind}: only the list of rank {root} is filled; pass None on the others")
+def _check_list_is_roots(kind: str, given: Any, is_root: bool) -> None:
+    if is_root and given is None:
+        raise ValueError(f"{kind}: this rank is the root, so it needs a list")
+    if given and not is_root:
+        raise ValueError(f"{kind}: only the root has a list; pass None on the others")
 
 
+@for_members
 def barrier(
     group: _Group = None, async_op: bool = False, device_ids: Sequence[int] | None = None
 ) -> Work | None:
@@ -136,13 +142,20 @@ def barrier(
     return Work() if async_op else None
 
 
+@for_members
 def broadcast(
-    tensor: Tensor, src: int, group: _Group = None, async_op: bool = False
+    tensor: Tensor,
+    src: int | None = None,
+    group: _Group = None,
+    async_op: bool = False,
+    group_src: int | None = None,
 ) -> Work | None:
     """Give every rank's tensor the values of rank `src`'s."""
-    return _collective("broadcast", [tensor], [tensor], group, async_op, root=src)
+    root, _ = _root("broadcast", group, src, group_src)
+    return _collective("broadcast", [tensor], [tensor], group, async_op, root=root)
 
 
+@for_members
 def all_reduce(
     tensor: Tensor | SelectedRows,
     op: ReduceOp = ReduceOp.SUM,
@@ -161,17 +174,21 @@ def all_reduce(
     return Work() if async_op else None
 
 
+@for_members
 def reduce(
     tensor: Tensor,
-    dst: int,
+    dst: int | None = None,
     op: ReduceOp = ReduceOp.SUM,
     group: _Group = None,
     async_op: bool = False,
+    group_dst: int | None = None,
 ) -> Work | None:
     """`all_reduce` for rank `dst` alone. The others' tensors stay as they are."""
-    return _collective("reduce", [tensor], [tensor], group, async_op, op, dst)
+    root, _ = _root("reduce", group, dst, group_dst)
+    return _collective("reduce", [tensor], [tensor], group, async_op, op, root)
 
 
+@for_members
 def all_gather(
     tensor_list: list[Tensor], tensor: Tensor, group: _Group = None, async_op: bool = False
 ) -> Work | None:
@@ -180,20 +197,53 @@ def all_gather(
     return _collective("all_gather", [tensor], tensor_list, group, async_op)
 
 
+@for_members
 def gather(
     tensor: Tensor,
     gather_list: list[Tensor] | None = None,
-    dst: int = 0,
+    dst: int | None = None,
     group: _Group = None,
     async_op: bool = False,
+    group_dst: int | None = None,
 ) -> Work | None:
     """`all_gather` for rank `dst` alone. The others pass no list."""
-    _check_list_is_roots("gather", gather_list, dst, group)
-    if not _is_root("gather", dst, group):
+    _, is_root = _root("gather", group, dst, group_dst, 0)
+    _check_list_is_roots("gather", gather_list, is_root)
+    if not is_root:
         gather_list = [tensor.new_empty(tensor.shape)] * world("gather", group).size()
     return all_gather(gather_list or [], tensor, group, async_op)
 
 
+@for_members
+def scatter(
+    tensor: Tensor,
+    scatter_list: list[Tensor] | None = None,
+    src: int | None = None,
+    group: _Group = None,
+    async_op: bool = False,
+    group_src: int | None = None,
+) -> Work | None:
+    """Give rank k's tensor the values of rank `src`'s `scatter_list[k]`. The others pass no list."""
+    ranks, (root, is_root) = world("scatter", group), _root("scatter", group, src, group_src, 0)
+    _check_list_is_roots("scatter", scatter_list, is_root)
+    parts = scatter_list or []
+    if is_root:
+        _one_for_each_rank("scatter", parts, tensor, group)
+    _check("scatter", packed("scatter", [tensor]), parts, None)
+    ranks._channel.announce(
+        f"scatter of {tensor.dtype._name} {list(tensor.shape)} with root {root}"
+    )()
+    for place, part in enumerate(parts):
+        if place != root:
+            Transfer(ranks, part, True, place, OWN_TAG).wait()
+    if is_root:
+        unpack(packed("scatter", [parts[root]]), [tensor])
+    else:
+        Transfer(ranks, tensor, False, root, OWN_TAG).wait()
+    return Work() if async_op else None
+
+
+@for_members
 def all_gather_into_tensor(
     output_tensor: Tensor, input_tensor: Tensor, group: _Group = None, async_op: bool = False
 ) -> Work | None:
@@ -201,6 +251,7 @@ def all_gather_into_tensor(
     return _collective("all_gather", [input_tensor], [output_tensor], group, async_op)
 
 
+@for_members
 def reduce_scatter(
     output: Tensor,
     input_list: list[Tensor],
@@ -213,6 +264,7 @@ def reduce_scatter(
     return _collective("reduce_scatter", input_list, [output], group, async_op, op)
 
 
+@for_members
 def reduce_scatter_tensor(
     output: Tensor,
     input: Tensor,
@@ -231,23 +283,35 @@ def gather_objects(step: str, own: Any, group: _Group = None) -> list[Any]:
     return [pickle.loads(part) for part in channel.gather_bytes(pickled)]
 
 
+@for_members
 def all_gather_object(object_list: list[Any], obj: Any, group: _Group = None) -> None:
     """Fill the list with each rank's object, which has to be picklable."""
     object_list[:] = gather_objects("all_gather_object", obj, group)
 
 
+@for_members
 def gather_object(
-    obj: Any, object_gather_list: list[Any] | None = None, dst: int = 0, group: _Group = None
+    obj: Any,
+    object_gather_list: list[Any] | None = None,
+    dst: int | None = None,
+    group: _Group = None,
+    group_dst: int | None = None,
 ) -> None:
     """`all_gather_object` for rank `dst` alone. The others pass no list."""
-    _check_list_is_roots("gather_object", object_gather_list, dst, group)
-    objects = gather_objects(f"gather_object to rank {dst}", obj, group)
-    if object_gather_list is not None and _is_root("gather_object", dst, group):
+    root, is_root = _root("gather_object", group, dst, group_dst, 0)
+    _check_list_is_roots("gather_object", object_gather_list, is_root)
+    objects = gather_objects(f"gather_object to rank {root}", obj, group)
+    if object_gather_list is not None and is_root:
         object_gather_list[:] = objects
 
 
+@for_members
 def broadcast_object_list(
-    object_list: list[Any], src: int = 0, group: _Group = None, device: Any = None
+    object_list: list[Any],
+    src: int | None = None,
+    group: _Group = None,
+    device: Any = None,
+    group_src: int | None = None,
 ) -> None:
     """Give every rank's list the objects of rank `src`'s, which have to be picklable.
 
@@ -255,7 +319,26 @@ def broadcast_object_list(
     """
     if device is not None:
         devices.device(device)
-    own = object_list if _is_root("broadcast_object_list", src, group) else None
-    objects = gather_objects(f"broadcast_object_list from rank {src}", own, group)[src]
-    if own is None:
+    root, is_root = _root("broadcast_object_list", group, src, group_src, 0)
+    own = object_list if is_root else None
+    objects = gather_objects(f"broadcast_object_list from rank {root}", own, group)[root]
+    if not is_root:
         object_list[:] = objects
+
+
+@for_members
+def scatter_object_list(
+    scatter_object_output_list: list[Any],
+    scatter_object_input_list: list[Any] | None = None,
+    src: int | None = None,
+    group: _Group = None,
+    group_src: int | None = None,
+) -> None:
+    """Make item k of rank `src`'s input list the first of rank k's output list, by pickling."""
+    name = "scatter_object_list"
+    ranks, (root, is_root) = world(name, group), _root(name, group, src, group_src, 0)
+    own = scatter_object_input_list if is_root else None
+    objects = gather_objects(f"{name} from rank {root}", own, group)[root] or ()
+    if len(objects) != ranks.size():
+        raise ValueError(f"{name}: needs {ranks.size()} objects, but got {len(objects)}")
+    scatter_object_output_list[:1] = [objects[ranks.rank()]]

@@ -11,6 +11,7 @@ import os
 import signal
 import time
 from collections import Counter
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from minifw.backends import native
@@ -33,17 +34,34 @@ everyone = MPI.COMM_WORLD
 rank, size = everyone.Get_rank(), everyone.Get_size()
 neighbours = everyone.Split_type(MPI.COMM_TYPE_SHARED)  # the ranks on this machine
 
-steps_begun = 0  # the collective steps of all groups, which every rank counts alike
+# The collective steps, by the ranks that take part in them, each of which counts them alike.
+steps_begun = Counter[frozenset[int]]()
 
 _farewells = everyone.Dup()
-_departed: dict[int, int] = {}  # the ranks whose programs have ended, with their `steps_begun`
+# The ranks whose programs have ended, with their `steps_begun`, and when that became known here.
+_departed: dict[int, tuple[Counter[frozenset[int]], float]] = {}
 _PATIENCE = 0.05  # seconds, after which a waiting rank naps between its polls
+_LATE = 1.0  # seconds by which a rank's last message may trail its farewell
 _SLOW_LINK = 1e7  # bytes a second
 _process = os.getpid()
 
 
-def wait(requests: list[Any], timeout: float, what: str, nbytes: int) -> None:
-    """Wait for requests of the current step. MPI's own wait would spin, and might never end."""
+def absent_from_step(members: Sequence[int]) -> list[int]:
+    """Those of a group's ranks that have ended before its current step."""
+    key = frozenset(members)
+    return [k for k in members if k in _departed and _departed[k][0][key] < steps_begun[key]]
+
+
+def all_gone(peers: Sequence[int], nbytes: int) -> list[int]:
+    """The ranks, if all ended so long ago that no message of that size can still be on its way."""
+    cutoff = time.monotonic() - _LATE - nbytes / _SLOW_LINK
+    return list(peers) if all(k in _departed and _departed[k][1] < cutoff for k in peers) else []
+
+
+def wait(
+    requests: list[Any], timeout: float, what: str, nbytes: int, absent: Callable[[], list[int]]
+) -> None:
+    """Wait for requests, unless a rank is `absent`. MPI's own wait would spin, maybe for ever."""
     start = time.monotonic()
     while not MPI.Request.Testall(requests):
         waited = time.monotonic() - start
@@ -53,7 +71,7 @@ def wait(requests: list[Any], timeout: float, what: str, nbytes: int) -> None:
         if waited > nbytes / _SLOW_LINK:  # until then data may be moving, a little at each poll
             time.sleep(min(waited * 1e-4, 0.005))
         _read_farewells()
-        if missing := [other for other, steps in _departed.items() if steps < steps_begun]:
+        if missing := absent():
             raise RuntimeError(f"{what}: rank {missing[0]} has ended without taking part")
         if waited > timeout:
             raise TimeoutError(f"{what}: the other ranks have not answered in {timeout:g} seconds")
@@ -62,7 +80,7 @@ def wait(requests: list[Any], timeout: float, what: str, nbytes: int) -> None:
 def _read_farewells() -> None:
     while message := _farewells.improbe():
         other, steps = message.recv()
-        _departed[other] = steps
+        _departed[other] = steps, time.monotonic()
 
 
 def _take_leave(*_: Any) -> None:

@@ -1,4 +1,4 @@
-"""A collective as two ops, between which other work may go on, and its flat tensors."""
+"""A call among ranks as two ops, between which other work may go on, and its flat tensors."""
 
 from __future__ import annotations
 
@@ -28,8 +28,21 @@ class Send(Op):
         return (channel.start(kind, values, op, root),)
 
 
+class Post(Op):
+    """Begins to send an array to one rank, or to receive one like it. It gives a memo too."""
+
+    has_effect = True
+
+    def forward(
+        self, values: Array, channel: Channel, sends: bool, peer: int | None, tag: int
+    ) -> tuple[Receipt]:
+        from minifw.distributed.message import Message  # importing it starts MPI
+
+        return (Message(channel, values, sends, peer, tag),)
+
+
 class Receive(Op):
-    """Waits for the result of a collective."""
+    """Waits for the result of a `Send` or a `Post`."""
 
     has_effect = True
 

@@ -1,5 +1,6 @@
 """What each rank does to test the collective calls."""
 
+import datetime
 import functools
 import math
 import operator
@@ -171,6 +172,75 @@ def check_calls_that_do_not_match_are_refused_on_every_rank(rank, size):
     dist.barrier()
 
 
+def check_a_smaller_group(rank, size):
+    members = [size - 1, 0]  # the first of the group is the last of the job
+    pair, x = dist.new_group(members, sort_ranks=False), fw.tensor([rank + 1.0])
+    if rank not in members:
+        assert (dist.get_rank(pair), dist.get_world_size(pair)) == (-1, -1)
+        with pytest.warns(match="does not belong"):
+            assert dist.all_reduce(x, group=pair, async_op=True) is None
+        return dist.destroy_process_group(pair)
+    assert (dist.get_rank(pair), dist.get_process_group_ranks(pair)) == (rank == 0, members)
+    assert (dist.get_group_rank(pair, 0), dist.get_global_rank(pair, 0)) == (1, size - 1)
+    dist.all_gather_into_tensor(both := fw.zeros(2), x, pair)
+    assert both.tolist() == [size, 1]
+    dist.reduce(x, 0, group=pair)
+    assert x.item() == (size if rank else size + 1)
+    dist.broadcast(x, group=pair, group_src=0)
+    assert x.item() == size
+    dist.scatter(x, None if rank else list(both), group=pair)
+    assert x.item() == (size if rank else 1)
+    dist.broadcast_object_list(objects := [rank], size - 1, pair)
+    assert objects == [size - 1]
+    if rank:
+        dist.send(both, group=pair, group_dst=1)
+    else:
+        assert dist.recv(both, group=pair) == size - 1
+    dist.destroy_process_group(pair)
+    with pytest.raises(ValueError, match="not been destroyed"):
+        dist.barrier(pair)
+    return None
+
+
+def messages(rank, size, dtype, device):
+    x, before = share(rank, dtype, device), (rank - 1) % size
+    for transfer in [dist.isend(x, (rank + 1) % size), dist.irecv(x, before)]:
+        transfer.wait()
+    exactly(x, share(before, dtype, device))
+    parts = [share(k, dtype, device) for k in range(size)]
+    dist.scatter(x, parts if rank == 1 else None, src=1)
+    exactly(x, parts[rank])
+
+
+def check_messages_and_scattering(rank, size):
+    for dtype in EVERY_DTYPE:
+        messages(rank, size, dtype, "cpu")
+    dist.scatter_object_list(got := [None], None if rank else list("abc"[:size]))
+    assert got == ["abc"[rank]]
+
+
+def check_tags_waiting_and_wrong_sizes(rank, size):
+    large, small = fw.full((1 << 18,), float(rank)), fw.tensor(rank)
+    if rank == 0:
+        early = dist.irecv(large, tag=1)
+        assert not early.is_completed()
+        with pytest.raises(TimeoutError):
+            early.wait(datetime.timedelta(milliseconds=60))
+        dist.send(small, 1)
+        assert (dist.recv(small), small.item()) == (1, 1)
+        while not early.is_completed():
+            pass
+        assert large.min() == 1
+        with pytest.raises(RuntimeError, match="has sent 1 elements of int64"):
+            dist.recv(small.double(), 1)
+        with pytest.raises(RuntimeError, match="was a larger one sent"):
+            dist.recv(small, 1)
+    elif rank == 1:
+        dist.recv(small.clone(), 0)
+        for tensor, tag in ((large, 1), (small, 0), (small, 0), (large[:100], 0)):
+            dist.send(tensor, 0, tag=tag)
+
+
 def check_bad_arguments(rank, size):
     x = fw.zeros(2)
     for call, text in (
@@ -180,8 +250,13 @@ def check_bad_arguments(rank, size):
         (lambda: dist.all_gather([x.double()] * size, x), "same dtype"),
         (lambda: dist.all_gather_into_tensor(x, x), "do not go with"),
         (lambda: dist.all_reduce(x, Op.BOR), "not defined for float32"),
-        (lambda: dist.all_reduce(x, group="other"), "only group"),
+        (lambda: dist.all_reduce(x, group="other"), "needs a group from new_group"),
         (dist.init_process_group, "already"),
+        (lambda: dist.new_group([0, 0]), "distinct"),
+        (lambda: dist.new_group([size]), "not among"),
+        (lambda: dist.send(x, rank), "another rank"),
+        (lambda: dist.send(x), "name the rank once"),
+        (lambda: dist.scatter(x, [x], rank), f"list of {size} tensors"),
         (lambda: dist.gather(x, [x] * size, (rank + 1) % size), "pass None on the others"),
         (lambda: dist.gather_object(x, [x] * size, (rank + 1) % size), "pass None on the others"),
         (lambda: dist.gather_object(x, None, rank), "needs a list"),

@@ -20,6 +20,7 @@ def check_collectives(rank, size):
     for dtype in (fw.float32, fw.int16):
         plain.reductions(rank, size, dtype, own_gpu(rank), [dist.ReduceOp.SUM])
         plain.copies(rank, size, dtype, own_gpu(rank))
+        plain.messages(rank, size, dtype, own_gpu(rank))
 
 
 def check_extremes(rank, size):
@@ -61,6 +62,10 @@ def check_training(rank, size):
     training.agree(
         rank, size, training.mlp, training.regression, device=device, device_ids=[device]
     )
+
+
+def check_synchronized_batch_norm(rank, size):
+    training.norms_agree(rank, [2, 3], own_gpu(rank))
 
 
 def check_only_nccl_spares_the_copy_to_the_host(rank, size):

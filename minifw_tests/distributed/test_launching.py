@@ -213,6 +213,34 @@ def test_so_does_a_rank_that_fails_before_it_has_imported_minifw():
     assert "a rank has ended without taking part" in done.stderr
 
 
+def test_a_rank_that_has_left_fails_only_the_calls_that_need_it(tmp_path):
+    source = """
+        import sys, time
+        import minifw as fw
+        from minifw import distributed as dist
+
+        dist.init_process_group()
+        staying, mixed = dist.new_group([0, 1]), dist.new_group([1, 2])
+        rank, x = dist.get_rank(), fw.ones(1)
+        if rank == 2:
+            sys.exit()
+        time.sleep(0.3 * rank)
+        dist.all_reduce(x, group=staying)
+        calls = [lambda: dist.recv(x, 2)], [lambda: dist.barrier(mixed), lambda: dist.send(x, 2)]
+        for call in calls[rank]:
+            try:
+                call()
+            except RuntimeError as error:
+                print(x.item(), error)
+        if rank == 0:
+            dist.recv(x)
+    """
+    done = mpiexec(3, script(tmp_path, source))
+    assert done.stdout.count(": rank 2 has ended without taking part") == 3, done.stderr
+    assert "recv: rank 1 has ended without taking part" in done.stderr
+    assert done.returncode != 0
+
+
 JOB = """
     import os, sys, time
     from minifw import distributed as dist

@@ -65,6 +65,42 @@ def check_a_convnet_in_many_buckets(rank, size):
     agree(rank, size, make, loss, lambda p, lr: fw.optim.SGD(p, lr, 0.9), bucket_cap_mb=1e-4)
 
 
+def norms_agree(rank, counts, device="cpu", **options):
+    """Each rank has that many samples. The loss is the sum of theirs, with a gradient penalty."""
+    alone = nn.BatchNorm1d(3, **options).double()
+    together = nn.SyncBatchNorm.convert_sync_batchnorm(copy.deepcopy(alone)).to(device)
+    whole, results = batch(0, 0, sum(counts), 3, 2).double() + 1e4, []
+    for layer, x in ((alone, whole.clone()), (together, whole.split(counts)[rank].to(device))):
+        output = layer(x.requires_grad_())
+        (slope,) = fw.autograd.grad(output.exp().sum(), x, create_graph=True)
+        slope.square().sum().backward()
+        results.append([output, slope, x.grad])
+    expected = [tensor.split(counts)[rank] for tensor in results[0]]
+    assert_close(results[1], expected, check_device=False)
+    assert_close(together.state_dict(), alone.state_dict(), check_device=False)
+
+
+def check_synchronized_batch_norm(rank, size):
+    norms_agree(rank, [1, 4, 2][:size], momentum=None)
+    norms_agree(rank, [3, 0, 2][:size], affine=False, track_running_stats=False)
+
+
+def check_training_in_a_smaller_group(rank, size):
+    pair = dist.new_group([size - 2, size - 1])
+    if (place := dist.get_rank(pair)) >= 0:
+        fw.manual_seed(0)
+        alone, x = nn.Sequential(nn.Linear(3, 2), nn.BatchNorm1d(2)), fw.randn(2, 4, 3)
+        model = nn.SyncBatchNorm.convert_sync_batchnorm(copy.deepcopy(alone), pair)
+        nn.init.constant_(model[1].bias, place)  # which the first rank's replaces
+        together = DistributedDataParallel(copy.deepcopy(model), process_group=pair)
+        for _ in range(2):
+            alone(x.view(8, 3)).exp().mean().backward()
+            together(x[place]).exp().mean().backward()
+        assert_close(*([p.grad for p in each.parameters()] for each in (together, alone)))
+    # Ranks that have made different numbers of wrappers can still train together.
+    agree(rank, size, mlp, regression)
+
+
 def check_accumulation(rank, size):
     agree(rank, size, mlp, regression, fw.optim.Adam, parts=3)
 

@@ -27,18 +27,20 @@ if TYPE_CHECKING:
     from minifw.distributed.averaging import Averager
 
 _NAME = "DistributedDataParallel"
-_serial_numbers = itertools.count(1)
 
 
 class DistributedDataParallel(Module):
     """Wraps `module` so that after `backward`, each rank has the average of all ranks' gradients.
 
+    The ranks are those of `process_group`, by default all, and rank 0 is the first of them.
     All ranks start from rank 0's parameters and buffers. With `broadcast_buffers`, a forward pass
     that follows a training step gets its buffers again, so a rank by itself should call `module`.
     Parameters may be tied, frozen, sparse, or unused on some ranks, so `find_unused_parameters` is
     only a hint, as are the two settings after it. `device_ids` names the GPU that the module is on.
     It gets the rank's whole input, so there is nothing to split along `dim`.
     """
+
+    _group: ProcessGroup | None = None  # None for all ranks, so that such a model can be pickled
 
     def __init__(
         self,
@@ -55,7 +57,8 @@ class DistributedDataParallel(Module):
         static_graph: bool = False,
     ) -> None:
         super().__init__()
-        world(_NAME, process_group)
+        if world(_NAME, process_group) is not world(_NAME):
+            self._group = process_group
         self.module, self.device_ids = module, list(device_ids or ())
         self.output_device, self.dim, self.broadcast_buffers = output_device, dim, broadcast_buffers
         self.bucket_bytes_cap = (25 if bucket_cap_mb is None else bucket_cap_mb) * 2**20
@@ -64,10 +67,12 @@ class DistributedDataParallel(Module):
         self._expects_backward, self._buffers_may_differ = False, True
         self._check_devices()
         params, buffers = self._shared("parameter"), self._shared("buffer")
-        _check_same_on_all_ranks({"parameter": params, "buffer": buffers})
+        _check_same_on_all_ranks({"parameter": params, "buffer": buffers}, self._group)
         self._averager: Averager | None = self._make_averager()
         if init_sync:
-            _take_from_rank_0([*params.values(), *(buffers.values() if broadcast_buffers else ())])
+            _take_from_rank_0(
+                [*params.values(), *(buffers.values() if broadcast_buffers else ())], self._group
+            )
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy makes its own line to the other ranks, if it is ever trained."""
@@ -77,6 +82,11 @@ class DistributedDataParallel(Module):
     def device(self) -> devices.device:
         """Where the first parameter is."""
         return next(self.module.parameters()).device
+
+    @property
+    def process_group(self) -> ProcessGroup:
+        """The ranks that train the model together."""
+        return world(_NAME, self._group)
 
     @contextmanager
     def no_sync(self) -> Iterator[None]:
@@ -132,14 +142,14 @@ class DistributedDataParallel(Module):
     def _share_buffers(self) -> None:
         if buffers := self._shared("buffer"):
             step = f"a forward pass of a {_NAME} with buffers (one rank alone calls model.module)"
-            world(_NAME)._channel.announce(step)()
-            _take_from_rank_0(list(buffers.values()))
+            self.process_group._channel.announce(step)()
+            _take_from_rank_0(list(buffers.values()), self._group)
 
     def _make_averager(self) -> Averager:
         from minifw.distributed.averaging import Averager  # importing it starts MPI
 
-        name = f"{_NAME} number {next(_serial_numbers)}"
-        return Averager(name, world(_NAME), self.bucket_bytes_cap)
+        name = f"{_NAME} number {next(self.process_group._serial_numbers)}"
+        return Averager(name, self.process_group, self.bucket_bytes_cap)
 
     def _watch_parameters(self) -> None:
         averager = self._averager = self._averager or self._make_averager()
@@ -171,14 +181,16 @@ def _note(reference: weakref.ref[DistributedDataParallel], position: int | None,
         epilogues[model].note(position)
 
 
-def _check_same_on_all_ranks(named: dict[str, dict[str, Tensor]]) -> None:
+def _check_same_on_all_ranks(
+    named: dict[str, dict[str, Tensor]], group: ProcessGroup | None
+) -> None:
     own = [
         f"{'frozen ' * (kind == 'parameter' and not x.requires_grad)}{kind} {name!r} of "
         f"{x.dtype._name} {list(x.shape)} on {x.device.type}"
         for kind, tensors in named.items()
         for name, x in tensors.items()
     ]
-    first, *others = gather_objects(f"the start of a {_NAME}", own)
+    first, *others = gather_objects(f"the start of a {_NAME}", own, group)
     for rank, other in enumerate(others, 1):
         for expected, found in itertools.zip_longest(first, other, fillvalue="nothing more"):
             if expected != found:
@@ -187,12 +199,12 @@ def _check_same_on_all_ranks(named: dict[str, dict[str, Tensor]]) -> None:
                 )
 
 
-def _take_from_rank_0(tensors: list[Tensor]) -> None:
+def _take_from_rank_0(tensors: list[Tensor], group: ProcessGroup | None) -> None:
     """It goes unseen by any tape, which may well hold a buffer that is constant."""
     groups: dict[Any, list[Any]] = {}
     for tensor in tensors:
         groups.setdefault((tensor.dtype, tensor.device), []).append(tensor.data)
     for alike in groups.values():
-        distributed.broadcast(flat := packed(_NAME, alike), 0)
-        if distributed.get_rank():
+        distributed.broadcast(flat := packed(_NAME, alike), group=group, group_src=0)
+        if distributed.get_rank(group):
             unpack(flat, alike)
