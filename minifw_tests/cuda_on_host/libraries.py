@@ -122,7 +122,7 @@ def _on_device(function):
         note_launch(function.__name__)
         require_own(function.__name__, [], *(matrix.data.ptr for matrix in matrices))
         dense = [matrix.copy(order="C") for matrix in matrices]
-        assert all(x.dtype.char in "fd" and x.ndim >= 2 for x in dense)
+        assert all(x.dtype.char in "fdFD" and x.ndim >= 2 for x in dense)
         assert len({x.shape[:-1] for x in dense}) == 1, "CuPy's solvers do not broadcast"
         with np.errstate(all="ignore"):
             result = function(*map(_memory_of, dense), **options)
@@ -159,7 +159,7 @@ def install_cusolver():
     import cupy
     from cupyx.scipy import linalg
 
-    for name in ("det", "eigh", "eigvalsh", "slogdet", "svd"):
+    for name in ("det", "eigh", "eigvalsh", "qr", "slogdet", "svd"):
         setattr(cupy.linalg, name, _on_device(getattr(np.linalg, name)))
     cupy.linalg.cholesky, cupy.linalg.solve = _on_device(_cholesky), _on_device(_solve)
     linalg.solve_triangular = _on_device(_solve_triangular)

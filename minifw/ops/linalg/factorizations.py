@@ -6,61 +6,16 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from minifw.autograd.graph import Value
 from minifw.autograd.op import Op
-from minifw.backends import arrays, kernels
-from minifw.backends.arrays import Array, Shape
+from minifw.backends import kernels
+from minifw.backends.arrays import Array
 from minifw.core.dtypes import FULL_FLOATS
-from minifw.ops.base.arguments import array_of
 from minifw.ops.base.autocast import FULL_ON_CPU
 from minifw.ops.base.elementwise import choose
-from minifw.ops.linalg.products import Mm
+from minifw.ops.linalg.matrices import Offsets, SolveTriangular, matrices_of, product
 from minifw.ops.registry import op
 
 if TYPE_CHECKING:
     from minifw._tensor import Tensor
-
-
-def matrices_of(op: str, tensor: Tensor, square: bool = True) -> Shape:
-    """The shape of an argument that has to hold matrices that can be factorised."""
-    array = array_of(op, tensor)
-    if array.ndim < 2 or (square and array.shape[-1] != array.shape[-2]):
-        raise RuntimeError(
-            f"{op}: needs a {'square ' * square}matrix or a batch of them, but got "
-            f"{list(array.shape)}"
-        )
-    if not arrays.is_float(array) or arrays.is_half(array):
-        raise RuntimeError(
-            f"{op}: needs float32 or float64, but got {array.dtype}; convert it with .float()"
-        )
-    return array.shape
-
-
-def product(first: Value, *others: Value) -> Value:
-    """Matrices multiplied from left to right, in a backward rule."""
-    for other in others:
-        first = Mm.on(first, other, False, False)
-    return first
-
-
-class Offsets(Op):
-    """For each place in a square matrix, how far above the diagonal it is."""
-
-    def forward(self, x: Array) -> Array:
-        steps = arrays.namespace(x).arange(x.shape[-1])
-        return steps - steps[:, None]
-
-
-class SolveTriangular(Op):
-    def forward(self, a: Array, b: Array, upper: bool, unit: bool) -> Array:
-        return kernels.solve_triangular(a, b, upper, unit)
-
-    def backward(
-        self, grad: Value, needs: list[bool], a: Value, upper: bool, unit: bool, output: Value
-    ) -> tuple[Value, Value]:
-        grad_b = SolveTriangular.on(a.mT, grad, not upper, unit)
-        if not needs[0]:
-            return None, grad_b
-        was_read = (Offsets.on(a) if upper else -Offsets.on(a)) >= int(unit)
-        return choose(was_read, -product(grad_b, output.mT), 0), grad_b
 
 
 class Cholesky(Op):

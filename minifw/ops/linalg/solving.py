@@ -13,9 +13,10 @@ from minifw.backends import arrays, kernels
 from minifw.backends.arrays import Array
 from minifw.core import dtypes
 from minifw.core.dtypes import FULL_FLOATS
-from minifw.ops.base.arguments import array_of, check_same_dtype, number_of
+from minifw.ops.base.arguments import array_of, number_of
 from minifw.ops.base.autocast import FULL_ON_CPU
-from minifw.ops.linalg.factorizations import Offsets, SolveTriangular, matrices_of, product, svdvals
+from minifw.ops.linalg.factorizations import svdvals
+from minifw.ops.linalg.matrices import Offsets, SolveTriangular, check_system, matrices_of, product
 from minifw.ops.reduce.reductions import Sum
 from minifw.ops.registry import op
 
@@ -25,18 +26,6 @@ if TYPE_CHECKING:
 
 def _identity(a: Array) -> Array:
     return arrays.namespace(a).eye(a.shape[-1], dtype=a.dtype)
-
-
-def _check_system(op: str, A: Tensor, B: Tensor, left: bool = True, square: bool = True) -> None:
-    """Refuse matrices that do not make the system A @ X = B, or else X @ A = B."""
-    a, b = matrices_of(op, A, square), matrices_of(op, B, square=False)
-    check_same_dtype(op, A=A, B=B)
-    batches = zip(a[-3::-1], b[-3::-1], strict=False)
-    if a[-2] != b[-2 if left else -1] or any(m != n and 1 not in (m, n) for m, n in batches):
-        raise RuntimeError(
-            f"{op}: A {list(a)} and B {list(b)} do not fit the equation "
-            f"{'A @ X' if left else 'X @ A'} = B"
-        )
 
 
 def _holds_vectors(op: str, B: Tensor, A: Tensor) -> bool:
@@ -65,7 +54,7 @@ def solve(A: Tensor, B: Tensor, *, left: bool = True) -> Tensor:
     if vectors and not left:
         raise RuntimeError(f"{op}: left=False needs matrices, but B {list(B.shape)} holds vectors")
     b = B[..., None] if vectors else B
-    _check_system(op, A, b, left)
+    check_system(op, A, b, left)
     complaint = f"{op}: the matrix A is singular"
     x = Solve.apply(A, b, complaint) if left else Solve.apply(A.mT, b.mT, complaint).mT
     return x[..., 0] if vectors else x
@@ -76,7 +65,7 @@ def solve_triangular(
     input: Tensor, B: Tensor, *, upper: bool, left: bool = True, unitriangular: bool = False
 ) -> Tensor:
     """`solve`, reading one triangle of the input. A zero on its diagonal gives infinities."""
-    _check_system("linalg.solve_triangular", input, B, left)
+    check_system("linalg.solve_triangular", input, B, left)
     if left:
         x = SolveTriangular.apply(input, B, upper, unitriangular)
     else:
@@ -85,6 +74,8 @@ def solve_triangular(
 
 
 class Inverse(Op):
+    holomorphic = True
+
     def forward(self, a: Array, complaint: str | None) -> Array:
         return kernels.solve(a, _identity(a), complaint)
 
@@ -290,7 +281,7 @@ def lstsq(
         raise RuntimeError(f"{op}: driver must be gels, gelsy, gelsd or gelss, but is {driver!r}")
     vectors = _holds_vectors(op, b, input)
     b = b[..., None] if vectors else b
-    _check_system(op, input, b, square=False)
+    check_system(op, input, b, square=False)
     rcond = _rounding_level(input) if rcond is None else number_of(op, "rcond", rcond)
     if rcond < 0:  # LAPACK's way of asking for machine precision
         rcond = float(np.finfo(input._array.dtype).eps)
