@@ -85,6 +85,9 @@ class Channel:
         self, kind: str, values: Array, op: str | None = None, root: int | None = None
     ) -> Callable[[], Array]:
         """Begin a collective on a flat array, which is left as it is. The result is flat too."""
+        if op == "SUM" and arrays.is_complex(values):  # NCCL knows only their parts
+            summed = self.start(kind, arrays.copy(values).view(values.real.dtype), op, root)
+            return lambda: summed().view(values.dtype)
         count = {"all_gather": values.size * self.size, "reduce_scatter": values.size // self.size}
         length, device = count.get(kind, values.size), arrays.device_of(values)
         by_nccl = device.index is not None and self.may_use_nccl and self._nccl(device.index)

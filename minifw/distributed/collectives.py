@@ -13,7 +13,7 @@ from typing import Any
 from minifw._tensor import Tensor
 from minifw.autograd.graph import computed, widen
 from minifw.backends.cuda import runtime
-from minifw.core import devices
+from minifw.core import devices, dtypes
 from minifw.distributed.membership import ProcessGroup, for_members, world
 from minifw.distributed.ordering import from_keys, to_keys
 from minifw.distributed.point_to_point import OWN_TAG, Transfer
@@ -31,6 +31,14 @@ class ReduceOp(enum.Enum):
     """
 
     SUM, AVG, PRODUCT, MIN, MAX, BAND, BOR, BXOR = range(8)
+
+
+# The others are the bitwise ones.
+_DEFINED_FOR = {
+    **dict.fromkeys(("SUM", "PRODUCT"), dtypes.ANY + dtypes.COMPLEX),
+    **dict.fromkeys(("MIN", "MAX"), dtypes.ANY),
+    "AVG": dtypes.NUMBERS + dtypes.COMPLEX,
+}
 
 
 class Work:
@@ -80,7 +88,7 @@ def _collective(
     if by_keys:
         result = computed(from_keys, result)
     if op is ReduceOp.AVG:
-        result = result.div(many, rounding_mode=None if result.is_floating_point() else "trunc")
+        result = result.div(many, rounding_mode=None if result.dtype._is_inexact else "trunc")
     if receives:
         unpack(result, outputs)
     return Work() if async_op else None
@@ -104,8 +112,7 @@ def _check(kind: str, values: Tensor, tensors: Sequence[Tensor], op: Any) -> Non
         return
     if not isinstance(op, ReduceOp):
         raise TypeError(f"{kind}: op must be a ReduceOp, not {op!r}")
-    bitwise, boolean = op.name[0] == "B", values.dtype._name == "bool"
-    if (bitwise and values.is_floating_point()) or (op is ReduceOp.AVG and boolean):
+    if values.dtype not in _DEFINED_FOR.get(op.name, dtypes.BITS):
         raise ValueError(f"{kind}: {op.name} is not defined for {values.dtype._name}")
 
 
@@ -223,7 +230,7 @@ def scatter(
     async_op: bool = False,
     group_src: int | None = None,
 ) -> Work | None:
-    """Give rank k's tensor the values of rank `src`'s `scatter_list[k]`. The others pass no list."""
+    """Fill rank k's tensor from rank `src`'s `scatter_list[k]`. The others pass no list."""
     ranks, (root, is_root) = world("scatter", group), _root("scatter", group, src, group_src, 0)
     _check_list_is_roots("scatter", scatter_list, is_root)
     parts = scatter_list or []

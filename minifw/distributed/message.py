@@ -52,7 +52,8 @@ class Message:
             self._finish(self.timeout)
         except MPI.Exception as error:
             raise RuntimeError(
-                f"{self._what}: the tensor has {self._contents}; was a larger one sent? MPI says: {error}"
+                f"{self._what}: the tensor has {self._contents}; was a larger one sent? "
+                f"MPI says: {error}"
             ) from None
         self.sender, contents = json.loads(self._blocks[0].tobytes())
         if contents != self._contents:

@@ -20,7 +20,7 @@ Receipt = Callable[[], Array]
 class Send(Op):
     """Begins a collective. Its one result is the memo for `Receive`."""
 
-    has_effect = True
+    has_effect = takes_any_dtype = True
 
     def forward(
         self, values: Array, channel: Channel, kind: str, op: str | None, root: int | None
@@ -31,7 +31,7 @@ class Send(Op):
 class Post(Op):
     """Begins to send an array to one rank, or to receive one like it. It gives a memo too."""
 
-    has_effect = True
+    has_effect = takes_any_dtype = True
 
     def forward(
         self, values: Array, channel: Channel, sends: bool, peer: int | None, tag: int

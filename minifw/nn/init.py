@@ -11,6 +11,7 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from minifw._tensor import Tensor
+from minifw.core.dtypes import complex128, float64
 from minifw.ops.array.creation import from_numpy
 from minifw.ops.random import randperm
 from minifw.random import Generator
@@ -169,11 +170,8 @@ def trunc_normal_(
 def orthogonal_(tensor: Tensor, gain: float = 1, generator: Generator | None = None) -> Tensor:
     """A random matrix [first axis, the others] with orthonormal rows or columns, times gain."""
     fan_in, _ = _calculate_fan_in_and_fan_out(tensor)
-    draws = (
-        normal_(tensor.new_empty(len(tensor), fan_in), generator=generator)
-        .double()
-        .numpy(force=True)
-    )
+    normals = normal_(tensor.new_empty(len(tensor), fan_in), generator=generator)
+    draws = normals.to(complex128 if tensor.is_complex() else float64).numpy(force=True)
     wide = len(tensor) < fan_in
     q, r = np.linalg.qr(draws.T if wide else draws)
     q *= gain * np.sign(r.diagonal())  # with these signs, all such matrices are equally likely
@@ -189,7 +187,9 @@ def sparse_(
     if tensor.ndim != 2:
         raise ValueError(f"sparse_: needs a matrix, but got {list(tensor.shape)}")
     for column in normal_(tensor, 0, std, generator).detach().T:
-        rows = randperm(len(column), generator=generator, device=generator and generator.device)
+        rows = randperm(
+            len(column), generator=generator, device=generator.device if generator else None
+        )
         column[rows[: math.ceil(sparsity * len(column))]] = 0
     return tensor
 

@@ -388,23 +388,26 @@ class Module:
         non_blocking: bool = False,
         memory_format: layout.memory_format = layout.preserve_format,
     ) -> Self:
-        """Move the parameters and buffers to a device, and cast the floating-point ones."""
-        return self._convert(*read_destination(args, device, dtype), memory_format)
+        """Move the parameters and buffers to a device, and cast the real and complex floats."""
+        return self._convert(*read_destination(args, device, dtype), memory_format, True)
 
     def _convert(
         self,
         target: devices.device | None = None,
         dtype: dtypes.dtype | None = None,
         memory_format: layout.memory_format = layout.preserve_format,
+        casts_complex: bool = False,
     ) -> Self:
         """What `to` and its kin do. They do not call each other, as an override of one may."""
-        if dtype is not None and not dtype.is_floating_point:
-            raise TypeError(f"Module.to: takes only floating-point dtypes, but got {dtype}")
+        if dtype is not None and not dtype._is_inexact:
+            raise TypeError(
+                f"Module.to: takes only floating-point or complex dtypes, but got {dtype}"
+            )
 
         def converted(tensor: Tensor) -> Tensor:
             format = memory_format if tensor.ndim == 4 else layout.preserve_format
-            new_dtype = dtype if tensor.is_floating_point() else None
-            return tensor.to(device=target, dtype=new_dtype, memory_format=format)
+            is_cast = tensor.is_floating_point() or (casts_complex and tensor.is_complex())
+            return tensor.to(device=target, dtype=dtype if is_cast else None, memory_format=format)
 
         # A buffer that several modules share is converted once. The list keeps the ids in use.
         buffers = list(self.buffers())
@@ -558,11 +561,12 @@ class Module:
     # These come last, since they hide the built-in types from the rest of the class.
 
     def type(self, dst_type: Any) -> Self:
-        """Cast to a floating-point dtype, or to a legacy type such as `minifw.FloatTensor`."""
-        return self._convert(*read_destination((empty(0).type(dst_type),), None, None))
+        """Cast to a dtype as `to` does, or to a legacy type such as `minifw.FloatTensor`."""
+        destination = read_destination((empty(0).type(dst_type),), None, None)
+        return self._convert(*destination, casts_complex=True)
 
     def double(self) -> Self:
-        """Cast to float64."""
+        """Cast to float64. Like its kin, it leaves complex tensors as they are."""
         return self._convert(dtype=dtypes.float64)
 
     def float(self) -> Self:

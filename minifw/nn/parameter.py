@@ -80,7 +80,7 @@ class UninitializedTensorMixin(Tensor):
     cls_to_become: ClassVar[type[Tensor]]
 
     @property
-    def _array(self) -> Any:  # type: ignore[override]
+    def _array(self) -> Any:
         """Every op reads this, so that none has to check."""
         raise ValueError(
             f"an {type(self).__name__} has no shape or values yet; call its lazy module on a batch "
@@ -108,7 +108,7 @@ class UninitializedTensorMixin(Tensor):
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.requires_grad, self.device, self.dtype), self.__getstate__()
 
-    __deepcopy__ = None  # type: ignore[assignment]  # so that `copy` goes by `__reduce__`
+    __deepcopy__: Any = None  # so that `copy` goes by `__reduce__`
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}>"

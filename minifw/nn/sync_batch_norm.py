@@ -27,7 +27,7 @@ class _SumOverRanks(Function):
         return total
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:  # type: ignore[override]
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
         return _SumOverRanks.apply(grad, ctx.group), None
 
 

@@ -23,6 +23,7 @@ class Adafactor(ParameterwiseOptimizer):
     `eps[0]` is the least divisor, by default the dtype's precision. Weight decay is decoupled.
     """
 
+    _is_elementwise = False
     _valid = VALID | {
         "beta2_decay": lambda value: value <= 0,
         "d": lambda value: value >= 1,

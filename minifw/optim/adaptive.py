@@ -340,6 +340,8 @@ def _sparse_adam(calls: list[tuple[Any, ...]]) -> None:
 class SparseAdam(ParameterwiseOptimizer):
     """Adam for sparse gradients: only the rows that have one move, and so do their averages."""
 
+    _is_elementwise = False
+
     def __init__(
         self,
         params: Params,

@@ -16,7 +16,7 @@ from minifw.backends.arrays import Array
 from minifw.core import dtypes
 from minifw.ops.array.creation import zeros_like
 from minifw.ops.array.joining import cat
-from minifw.optim.optimizer import Optimizer, Params, settings_in
+from minifw.optim.optimizer import Optimizer, Params, real_view, settings_in
 
 _SUFFICIENT_DECREASE, _FLAT_ENOUGH = 1e-4, 0.9  # the constants of the strong Wolfe conditions
 
@@ -150,13 +150,11 @@ class LBFGS(Optimizer):
             )
 
     def _flat_grad(self) -> Tensor:
-        params = self._all_params()
-        return cat(
-            [(zeros_like(p) if p.grad is None else p.grad.to_dense()).reshape(-1) for p in params]
-        )
+        grads = (zeros_like(p) if p.grad is None else p.grad.to_dense() for p in self._all_params())
+        return cat([real_view(grad).reshape(-1) for grad in grads])
 
     def _move(self, distance: Tensor | float, direction: Tensor) -> None:
-        params = self._all_params()
+        params = [real_view(param) for param in self._all_params()]
         parts = (direction * distance).split([param.numel() for param in params])
         for param, part in zip(params, parts, strict=True):
             param.add_(part.view(param.shape))

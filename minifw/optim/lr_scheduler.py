@@ -349,7 +349,7 @@ class CosineAnnealingLR(LRScheduler):
 
 
 class CosineAnnealingWarmRestarts(LRScheduler):
-    """`CosineAnnealingLR` for `T_0` epochs, and then again and again, each time `T_mult` as long."""
+    """`CosineAnnealingLR` for `T_0` epochs, then again and again, each time `T_mult` as long."""
 
     def __init__(
         self,
@@ -383,7 +383,7 @@ class CosineAnnealingWarmRestarts(LRScheduler):
 
 
 class CyclicLR(LRScheduler):
-    """Goes evenly from `base_lr` up to `max_lr` and back, again and again; step it after each batch.
+    """Goes evenly from `base_lr` up to `max_lr` and back, in cycles; step it after each batch.
 
     The height is halved with each cycle in the mode `"triangular2"`, and shrinks by `gamma` with
     each step in `"exp_range"`. Or it is `scale_fn` of the count that `scale_mode` names: `"cycle"`

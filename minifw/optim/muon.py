@@ -35,6 +35,7 @@ class Muon(ParameterwiseOptimizer):
     `"match_rms_adamw"`. Weight decay is decoupled.
     """
 
+    _is_elementwise = False
     _valid = VALID | {
         "adjust_lr_fn": lambda name: name is None or name in _ADJUSTMENTS,
         "ns_coefficients": lambda values: len(values) == 3,

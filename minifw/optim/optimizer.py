@@ -15,6 +15,7 @@ from minifw.core import trees
 from minifw.core.missing import explains_missing
 from minifw.core.slips import warn
 from minifw.ops.array.sparse import SelectedRows
+from minifw.ops.math.complex_numbers import view_as_real
 
 Params: TypeAlias = Iterable[Tensor] | Iterable[dict[str, Any]] | Iterable[tuple[str, Tensor]]
 Group: TypeAlias = dict[str, Any]
@@ -55,6 +56,11 @@ def _with_hooks(step: Callable[..., Any]) -> Callable[..., Any]:
 
     vars(hooked)["runs_hooks"] = True
     return hooked
+
+
+def real_view(tensor: Tensor) -> Tensor:
+    """A complex tensor as pairs, on the same memory. Any other stays as it is."""
+    return view_as_real(tensor.detach()) if tensor.is_complex() else tensor
 
 
 def settings_in(arguments: dict[str, Any]) -> dict[str, Any]:
@@ -262,4 +268,5 @@ def _placed(value: Any, param: Tensor, is_scalar: bool) -> Any:
         return trees.replaced(value, Tensor, lambda tensor: _placed(tensor, param, is_scalar))
     if is_scalar:
         return value.cpu()
-    return value.to(param) if value.is_floating_point() else value.to(param.device)
+    is_alike = value.dtype._category == param.dtype._category
+    return value.to(param) if is_alike else value.to(param.device)

@@ -14,7 +14,8 @@ from minifw.core import dtypes
 from minifw.ops.array.creation import full, full_like, zeros_like
 from minifw.ops.array.sparse import SelectedRows
 from minifw.ops.base.writing import update_each
-from minifw.optim.optimizer import Group, Optimizer
+from minifw.ops.math.complex_numbers import view_as_complex
+from minifw.optim.optimizer import Group, Optimizer, real_view
 
 Checks: TypeAlias = dict[str, Callable[[Any], bool]]
 
@@ -35,6 +36,7 @@ class ParameterwiseOptimizer(Optimizer):
     # It takes a list of calls: each has the settings, a gradient, its parameter, and the state.
     _kernel: ClassVar[Callable[[list[tuple[Any, ...]]], None] | None] = None
     _valid: ClassVar[Checks] = VALID
+    _is_elementwise = True  # so that a complex number's two parts can count as two parameters
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         loss = None
@@ -55,7 +57,9 @@ class ParameterwiseOptimizer(Optimizer):
                         views.check_writable(name, param, False)
                         self._check_like(param, "grad", grad)
                         grad, state = -grad if group.get("maximize") else grad, self.state[param]
-                        if isinstance(grad, SelectedRows):
+                        if param.is_complex():
+                            call = self._update_complex(param, grad.to_dense(), state, group)
+                        elif isinstance(grad, SelectedRows):
                             call = self._update_rows(param, grad, state, group)
                         else:
                             call = self._update(param, grad, state, group)
@@ -72,6 +76,21 @@ class ParameterwiseOptimizer(Optimizer):
         self, param: Tensor, grad: SelectedRows, state: dict[str, Any], group: Group
     ) -> Any:
         raise RuntimeError(f"{type(self).__name__} does not support sparse gradients")
+
+    def _update_complex(
+        self, param: Tensor, grad: Tensor, state: dict[str, Any], group: Group
+    ) -> Any:
+        """`_update` on real views. The state that it adds is kept complex."""
+        if not self._is_elementwise:
+            raise RuntimeError(f"{type(self).__name__} does not support complex parameters")
+        parts = {k: real_view(x) if isinstance(x, Tensor) else x for k, x in state.items()}
+        call = self._update(real_view(param), real_view(grad), parts, group)
+        for name, value in parts.items():
+            if name in self._scalars:
+                state[name] = value
+            elif state.get(name) is None and value is not None:
+                state[name] = view_as_complex(value)
+        return call
 
     def _buffer(self, param: Tensor, state: dict[str, Any], name: str, start: float = 0) -> Tensor:
         """A state tensor that is like the parameter. It begins with `start` in each element."""

@@ -219,6 +219,20 @@ def check_messages_and_scattering(rank, size):
     assert got == ["abc"[rank]]
 
 
+def complex_numbers(rank, size, device):
+    reductions(rank, size, fw.complex64, device, [Op.SUM])
+    copies(rank, size, fw.complex64, device)
+    messages(rank, size, fw.complex128, device)
+    dist.all_reduce(x := fw.tensor([rank + 2j], device=device), Op.AVG)
+    assert x.tolist() == [(size - 1) / 2 + 2j]
+
+
+def check_complex_numbers(rank, size):
+    complex_numbers(rank, size, "cpu")
+    with pytest.raises(ValueError, match="MAX is not defined for complex64"):
+        dist.all_reduce(fw.tensor(1j), Op.MAX)
+
+
 def check_tags_waiting_and_wrong_sizes(rank, size):
     large, small = fw.full((1 << 18,), float(rank)), fw.tensor(rank)
     if rank == 0:

@@ -23,6 +23,10 @@ def check_collectives(rank, size):
         plain.messages(rank, size, dtype, own_gpu(rank))
 
 
+def check_complex_numbers(rank, size):
+    plain.complex_numbers(rank, size, own_gpu(rank))
+
+
 def check_extremes(rank, size):
     plain.extremes(rank, size, fw.float32, own_gpu(rank))
 

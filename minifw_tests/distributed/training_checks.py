@@ -101,6 +101,13 @@ def check_training_in_a_smaller_group(rank, size):
     agree(rank, size, mlp, regression)
 
 
+def check_complex_parameters(rank, size):
+    def loss(model, k, step):
+        return model(fw.view_as_complex(batch(k, step, 4, 3, 2))).abs().mean()
+
+    agree(rank, size, lambda: nn.Linear(3, 2, dtype=fw.complex64), loss, fw.optim.Adam)
+
+
 def check_accumulation(rank, size):
     agree(rank, size, mlp, regression, fw.optim.Adam, parts=3)
 

@@ -39,6 +39,11 @@ CASES = {
     "weight norm in a GRU": (("GRUCell", 3, 2), ready("weight_norm", "weight_hh", 1)),
     "spectral norm": (("ConvTranspose1d", 3, 4, 2), ready("spectral_norm", n_power_iterations=2)),
     "spectral norm of a vector": (("Linear", 3, 2), ready("spectral_norm", "bias")),
+    "orthogonal, square": (("Linear", 3, 3), ready("orthogonal")),
+    "orthogonal, tall": (("Linear", 3, 5), ready("orthogonal")),
+    "orthogonal, wide": (("Linear", 3, 2), ready("orthogonal", "weight", "cayley")),
+    "orthogonal, batched": (("Conv1d", 3, 2, 2), ready("orthogonal", use_trivialization=False)),
+    "orthogonal, no base": (("Linear", 3, 3), ready("orthogonal", use_trivialization=False)),
 }
 
 
@@ -106,6 +111,29 @@ def test_copies_are_independent_and_older_checkpoints_load():
             parametrize.remove_parametrizations(twin, "weight")
         assert isinstance(twin.weight, nn.Parameter)
         assert_close([twin.weight, layer.weight], [older.weight] * 2)
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"orthogonal_map": "householder", "use_trivialization": False}]
+)
+def test_an_orthogonal_weight_can_be_assigned_and_survives_weight_decay(options):
+    layer = parametrizations.orthogonal(nn.Linear(3, 3), **options)
+    layer.weight = value = nn.init.orthogonal_(minifw.empty(3, 3))
+    assert_close(layer.weight, value)
+    layer.parametrizations.weight.original.detach().mul_(0.9)
+    assert_close(layer.weight @ layer.weight.T, minifw.eye(3))
+    with pytest.raises(ValueError, match="one of"):
+        parametrizations.orthogonal(nn.Linear(3, 3), orthogonal_map="qr")
+
+
+@pytest.mark.parametrize("name", ["orthogonal", "spectral_norm"])
+def test_a_complex_weight_matches_pytorch(torch, name):
+    def program(fw):
+        layer = fw.nn.Linear(2, 3, bias=False, dtype=fw.complex128)
+        getattr(fw.nn.utils.parametrizations, name)(layer).weight.real.sum().backward()
+        return [fw.view_as_real(x) for x in (layer.weight, next(layer.parameters()).grad)]
+
+    assert_agree(torch, program, 1e-9)
 
 
 def test_a_transfer_shares_the_originals():

@@ -198,3 +198,21 @@ def test_only_the_convolutions_of_that_rank_change_their_format():
     nn.utils.convert_conv2d_weight_memory_format(model, fw.channels_last)
     nn.utils.convert_conv3d_weight_memory_format(model, fw.contiguous_format)
     assert [layer.weight.stride(1) for layer in model] == [1, 8]
+
+
+@pytest.mark.filterwarnings("ignore:Complex modules")
+def test_which_casts_reach_complex_tensors(torch):
+    def program(fw):
+        model = fw.nn.Sequential(fw.nn.Linear(1, 1, dtype=fw.complex64), fw.nn.BatchNorm1d(1))
+        casts = model.double, lambda: model.to(fw.complex128), model.half
+        return [
+            [str(x.dtype).split(".")[1] for x in cast().state_dict().values()] for cast in casts
+        ]
+
+    assert_agree(torch, program)
+
+
+def test_a_complex_orthogonal_start_is_unitary():
+    q = nn.init.orthogonal_(fw.empty(2, 3, dtype=fw.complex64))
+    assert q.imag.all()
+    assert (q @ q.mH - fw.eye(2)).abs().max() < 1e-6

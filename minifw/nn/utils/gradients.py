@@ -32,7 +32,7 @@ def gradient_values(parameters: Tensor | Iterable[Tensor]) -> list[Tensor]:
 class _Shrink(Op):
     """grad *= factor. Mostly that is 1, which on the CPU can be seen without waiting."""
 
-    writes = True
+    writes = takes_complex = True
 
     def forward(self, grad: Array, factor: Array) -> Array:  # type: ignore[override]
         if not (is_host(factor) and factor == 1):
@@ -59,7 +59,9 @@ def get_total_norm(
         return tensor(0.0)
     degree, device = float(norm_type), parts[0].device
     dense = (x.coalesce().values if isinstance(x, SelectedRows) else x for x in parts)
-    total = stack([x.norm(degree).to(device) for x in dense]).norm(degree)
+    total = stack([(x.abs() if x.is_complex() else x).norm(degree).to(device) for x in dense]).norm(
+        degree
+    )
     if error_if_nonfinite and not total.isfinite():
         raise RuntimeError(f"the total norm of the gradients is non-finite: {total.item()}")
     return total

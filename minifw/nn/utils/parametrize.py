@@ -38,8 +38,9 @@ def cached() -> Iterator[None]:
 def _check_like(what: str, found: Any, expected: Tensor) -> None:
     is_tensor = isinstance(found, Tensor)
     if not is_tensor or (found.shape, found.dtype) != (expected.shape, expected.dtype):
+        given = describe(found) if is_tensor else type(found).__name__
         raise ValueError(
-            f"register_parametrization: {what} gives {describe(found) if is_tensor else type(found).__name__}, but the tensor is "
+            f"register_parametrization: {what} gives {given}, but the tensor is "
             f"{describe(expected)}; if that is intended, pass unsafe=True"
         )
 

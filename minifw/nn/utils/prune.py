@@ -184,6 +184,7 @@ class _ByRank(BasePruningMethod):
     """Prunes the elements, or the slices, with the lowest scores."""
 
     PRUNING_TYPE = "unstructured"
+    amount: float
     dim: int
 
     def __init__(self, amount: float) -> None:
