@@ -154,7 +154,7 @@ def _take(tensor: Tensor, value: Tensor, assign: bool) -> None:
         tensor.data, tensor.grad = value.reshape(tensor.shape), None
     else:
         with no_grad():
-            tensor.copy_(value.reshape(tensor.shape))
+            tensor.copy_(value if tensor.ndim else value.reshape(()))
 
 
 def _misfit(key: str, value: Any, tensor: Tensor) -> str | None:
