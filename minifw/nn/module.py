@@ -405,7 +405,8 @@ class Module:
             )
 
         def converted(tensor: Tensor) -> Tensor:
-            format = memory_format if tensor.ndim == 4 else layout.preserve_format
+            fits = tensor.ndim in (4, 5) and layout.RANKS.get(memory_format) in (None, tensor.ndim)
+            format = memory_format if fits else layout.preserve_format
             is_cast = tensor.is_floating_point() or (casts_complex and tensor.is_complex())
             return tensor.to(device=target, dtype=dtype if is_cast else None, memory_format=format)
 

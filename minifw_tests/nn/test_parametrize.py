@@ -33,7 +33,10 @@ def ready(name, *args, **options):
 CASES = {
     "symmetric": (("Linear", 3, 3), custom([lambda x: x + x.T])),
     "chain": (("Linear", 3, 2), custom([lambda x: x * 2, lambda x: x / 2], [lambda x: x.tanh()])),
-    "two originals": (("Linear", 3, 2), custom([lambda a, b: a * b, lambda x: (x[:, :1], x[:1])])),
+    "two originals": (
+        ("Linear", 3, 2),
+        custom([lambda a, b: a * b, lambda x: (x[:, :1] * 1, x[:1] * 1)]),
+    ),
     "weight norm": (("Conv1d", 3, 2, 2), ready("weight_norm")),
     "weight norm of all": (("Linear", 3, 2), ready("weight_norm", dim=None)),
     "weight norm in a GRU": (("GRUCell", 3, 2), ready("weight_norm", "weight_hh", 1)),
@@ -158,3 +161,9 @@ def test_a_refused_parametrization_changes_nothing():
     parametrize.register_parametrization(layer, "weight", own(minifw, minifw.t), unsafe=True)
     with pytest.raises(RuntimeError, match="right_inverse"):
         layer.weight = minifw.ones(2, 3)
+
+
+def test_the_weight_of_a_loss_can_be_parametrized():
+    loss = nn.NLLLoss(minifw.ones(2), reduction="sum")
+    parametrize.register_parametrization(loss, "weight", own(minifw, lambda x: x * 3))
+    assert loss(-minifw.ones(1, 2), minifw.tensor([0])) == 3

@@ -196,8 +196,10 @@ def test_skip_init_leaves_the_random_stream_alone():
 def test_only_the_convolutions_of_that_rank_change_their_format():
     model = nn.Sequential(nn.Conv2d(2, 3, 2), nn.Conv3d(2, 3, 2))
     nn.utils.convert_conv2d_weight_memory_format(model, fw.channels_last)
-    nn.utils.convert_conv3d_weight_memory_format(model, fw.contiguous_format)
-    assert [layer.weight.stride(1) for layer in model] == [1, 8]
+    nn.utils.convert_conv3d_weight_memory_format(model, fw.channels_last_3d)
+    assert [layer.weight.stride(1) for layer in model] == [1, 1]
+    model.to(memory_format=fw.contiguous_format).to(memory_format=fw.channels_last_3d)
+    assert [layer.weight.stride(1) for layer in model] == [4, 1]
 
 
 @pytest.mark.filterwarnings("ignore:Complex modules")

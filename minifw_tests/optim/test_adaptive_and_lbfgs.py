@@ -114,6 +114,15 @@ def test_muon_matches_pytorch(torch, options):
     assert_agree(torch, lambda fw: state_after_steps(fw, "Muon", options, [(3, 5), (6, 2)]), 3e-3)
 
 
+@pytest.mark.cuda
+@pytest.mark.exhaustive
+def test_muon_on_the_gpu_agrees_with_the_cpu():
+    expected = fit(minifw, "Muon", {})
+    minifw.manual_seed(0)
+    # The two devices round `addmm` differently in bfloat16. The weights move by about 0.03.
+    assert_close(fit(minifw, "Muon", {}, device="cuda").cpu(), expected, rtol=0, atol=1e-3)
+
+
 def test_muon_takes_only_matrices():
     with pytest.raises(ValueError, match=r"2D parameters, but got \[3\]"):
         minifw.optim.Muon([minifw.zeros(3)])

@@ -130,9 +130,13 @@ def _computed(name: str) -> property:
 
 def _class_with(base: type[Module], names: Sequence[str]) -> type[Module]:
     """A subclass with a property for each name. It never changes, so copies can share it."""
-    members: dict[str, Any] = {name: _computed(name) for name in names}
-    members["__reduce_ex__"] = lambda self, _: (_blank, (base, names), self.__getstate__())
-    return type(f"Parametrized{base.__name__}", (base,), members) if names else base
+    if not names:
+        return base
+    members = {"__reduce_ex__": lambda self, _: (_blank, (base, names), self.__getstate__())}
+    subclass = type(f"Parametrized{base.__name__}", (base,), members)
+    for name in names:  # only now, as a base's `__init_subclass__` may take them for settings
+        setattr(subclass, name, _computed(name))
+    return subclass
 
 
 def _blank(base: type[Module], names: Sequence[str]) -> Module:
