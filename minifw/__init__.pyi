@@ -118,6 +118,8 @@ from minifw.ops.array.sparse import SelectedRows as SelectedRows
 from minifw.ops.base.arguments import Dims
 from minifw.ops.base.arguments import Ints
 from minifw.ops.base.arguments import Operand
+from minifw.ops.linalg.qr import GeqrfResult
+from minifw.ops.linalg.qr import QrResult
 from minifw.ops.linalg.solving import SlogdetResult
 from minifw.ops.math.exponents import Parts
 from minifw.ops.nn.adaptive_pooling import OutputSize
@@ -159,17 +161,17 @@ __all__ = [
     "bitwise_right_shift", "bitwise_right_shift_", "bitwise_xor", "bitwise_xor_", "blackman_window",
     "block_diag", "bmm", "bool", "broadcast_shapes", "broadcast_tensors", "broadcast_to",
     "bucketize", "can_cast", "cartesian_prod", "cat", "cdist", "cdouble", "ceil", "ceil_", "celu",
-    "celu_", "cfloat", "channel_shuffle", "channels_last", "channels_last_3d", "chunk", "clamp",
-    "clamp_", "clamp_max", "clamp_max_", "clamp_min", "clamp_min_", "clear_autocast_cache", "clip",
-    "clip_", "clone", "column_stack", "combinations", "compat", "compile", "compiler", "complex",
-    "complex128", "complex64", "concat", "concatenate", "conj", "conj_physical", "conj_physical_",
-    "contiguous_format", "conv1d", "conv2d", "conv3d", "conv_transpose1d", "conv_transpose2d",
-    "conv_transpose3d", "copysign", "copysign_", "corrcoef", "cos", "cos_", "cosh", "cosh_",
-    "cosine_similarity", "count_nonzero", "cov", "cpu", "cross", "ctc_loss", "cuda", "cummax",
-    "cummin", "cumprod", "cumprod_", "cumsum", "cumsum_", "cumulative_trapezoid",
-    "default_generator", "deg2rad", "deg2rad_", "det", "detach", "device", "diag", "diag_embed",
-    "diagflat", "diagonal", "diagonal_scatter", "diff", "digamma", "digamma_", "dist",
-    "distributed", "distributions", "div", "div_", "divide", "divide_", "dot", "double",
+    "celu_", "cfloat", "chain_matmul", "channel_shuffle", "channels_last", "channels_last_3d",
+    "chunk", "clamp", "clamp_", "clamp_max", "clamp_max_", "clamp_min", "clamp_min_",
+    "clear_autocast_cache", "clip", "clip_", "clone", "column_stack", "combinations", "compat",
+    "compile", "compiler", "complex", "complex128", "complex64", "concat", "concatenate", "conj",
+    "conj_physical", "conj_physical_", "contiguous_format", "conv1d", "conv2d", "conv3d",
+    "conv_transpose1d", "conv_transpose2d", "conv_transpose3d", "copysign", "copysign_", "corrcoef",
+    "cos", "cos_", "cosh", "cosh_", "cosine_similarity", "count_nonzero", "cov", "cpu", "cross",
+    "ctc_loss", "cuda", "cummax", "cummin", "cumprod", "cumprod_", "cumsum", "cumsum_",
+    "cumulative_trapezoid", "default_generator", "deg2rad", "deg2rad_", "det", "detach", "device",
+    "diag", "diag_embed", "diagflat", "diagonal", "diagonal_scatter", "diff", "digamma", "digamma_",
+    "dist", "distributed", "distributions", "div", "div_", "divide", "divide_", "dot", "double",
     "draw_graph", "dropout", "dsmm", "dsplit", "dstack", "dtype", "e", "einsum", "embedding",
     "empty", "empty_like", "empty_permuted", "empty_strided", "enable_grad", "eq", "eq_", "equal",
     "erf", "erf_", "erfc", "erfc_", "erfinv", "erfinv_", "exp", "exp2", "exp2_", "exp_", "expm1",
@@ -178,7 +180,7 @@ __all__ = [
     "float8_e5m2fnuz", "float8_e8m0fnu", "float_power", "floor", "floor_", "floor_divide",
     "floor_divide_", "fmax", "fmin", "fmod", "fmod_", "frac", "frac_", "frexp", "from_dlpack",
     "from_file", "from_numpy", "frombuffer", "full", "full_like", "gather", "gcd", "gcd_", "ge",
-    "ge_", "ger", "get_autocast_cpu_dtype", "get_autocast_dtype", "get_autocast_gpu_dtype",
+    "ge_", "geqrf", "ger", "get_autocast_cpu_dtype", "get_autocast_dtype", "get_autocast_gpu_dtype",
     "get_default_dtype", "get_deterministic_debug_mode", "get_device",
     "get_float32_matmul_precision", "get_num_interop_threads", "get_num_threads", "get_rng_state",
     "gradient", "greater", "greater_", "greater_equal", "greater_equal_", "group_norm", "gt", "gt_",
@@ -198,19 +200,20 @@ __all__ = [
     "logcumsumexp", "logdet", "logical_and", "logical_and_", "logical_not", "logical_not_",
     "logical_or", "logical_or_", "logical_xor", "logical_xor_", "logit", "logit_", "logspace",
     "logsumexp", "long", "lt", "lt_", "manual_seed", "masked_fill", "masked_fill_",
-    "masked_scatter", "masked_scatter_", "masked_select", "matmul", "max", "max_pool1d",
-    "max_pool2d", "max_pool3d", "maximum", "mean", "median", "memory_format", "meshgrid", "min",
-    "minimum", "mm", "mode", "moveaxis", "movedim", "mps", "msort", "mul", "mul_", "multinomial",
-    "multiply", "multiply_", "multiprocessing", "mv", "mvlgamma", "mvlgamma_", "nan", "nan_to_num",
-    "nan_to_num_", "nanmean", "nanmedian", "nanquantile", "nansum", "narrow", "narrow_copy", "ne",
-    "ne_", "neg", "neg_", "negative", "negative_", "nextafter", "nextafter_", "nn", "no_grad",
-    "nonzero", "nonzero_static", "norm", "normal", "not_equal", "not_equal_", "numel", "ones",
-    "ones_like", "optim", "outer", "pairwise_distance", "pdist", "permute", "pi", "pinverse",
-    "pixel_shuffle", "pixel_unshuffle", "poisson", "polar", "polygamma", "positive", "pow", "pow_",
-    "prelu", "preserve_format", "prod", "profiler", "promote_types", "put", "quantile", "rad2deg",
-    "rad2deg_", "rand", "rand_like", "randint", "randint_like", "randn", "randn_like", "random",
-    "randperm", "range", "ravel", "real", "reciprocal", "reciprocal_", "relu", "relu_", "remainder",
-    "remainder_", "renorm", "renorm_", "repeat_interleave", "reshape", "resize_as_", "resolve_conj",
+    "masked_scatter", "masked_scatter_", "masked_select", "matmul", "matrix_exp", "matrix_power",
+    "max", "max_pool1d", "max_pool2d", "max_pool3d", "maximum", "mean", "median", "memory_format",
+    "meshgrid", "min", "minimum", "mm", "mode", "moveaxis", "movedim", "mps", "msort", "mul",
+    "mul_", "multinomial", "multiply", "multiply_", "multiprocessing", "mv", "mvlgamma",
+    "mvlgamma_", "nan", "nan_to_num", "nan_to_num_", "nanmean", "nanmedian", "nanquantile",
+    "nansum", "narrow", "narrow_copy", "ne", "ne_", "neg", "neg_", "negative", "negative_",
+    "nextafter", "nextafter_", "nn", "no_grad", "nonzero", "nonzero_static", "norm", "normal",
+    "not_equal", "not_equal_", "numel", "ones", "ones_like", "optim", "orgqr", "ormqr", "outer",
+    "pairwise_distance", "pdist", "permute", "pi", "pinverse", "pixel_shuffle", "pixel_unshuffle",
+    "poisson", "polar", "polygamma", "positive", "pow", "pow_", "prelu", "preserve_format", "prod",
+    "profiler", "promote_types", "put", "qr", "quantile", "rad2deg", "rad2deg_", "rand",
+    "rand_like", "randint", "randint_like", "randn", "randn_like", "random", "randperm", "range",
+    "ravel", "real", "reciprocal", "reciprocal_", "relu", "relu_", "remainder", "remainder_",
+    "renorm", "renorm_", "repeat_interleave", "reshape", "resize_as_", "resolve_conj",
     "resolve_neg", "result_type", "rms_norm", "roll", "rot90", "round", "round_", "row_stack",
     "rrelu", "rrelu_", "rsqrt", "rsqrt_", "rsub", "save", "scalar_tensor", "scatter", "scatter_add",
     "scatter_reduce", "searchsorted", "seed", "segment_reduce", "select", "select_scatter", "selu",
@@ -435,6 +438,8 @@ def celu(input: Tensor, alpha: builtins.float = 1.0, inplace: builtins.bool = Fa
     """x where it is positive, else alpha * (exp(x / alpha) - 1)."""
 def celu_(input: Tensor, alpha: builtins.float = 1.0, inplace: builtins.bool = False) -> Tensor:
     """`celu`, in place."""
+def chain_matmul(*matrices: Tensor, out: Tensor | None = None) -> Tensor:
+    """`linalg.multi_dot`, of one or more matrices and no vectors."""
 def channel_shuffle(input: Tensor, groups: builtins.int) -> Tensor:
     """Cut the channels of [batch, channels, ...] into groups, and take one from each in turn."""
 def chunk(input: Tensor, chunks: builtins.int, dim: builtins.int = 0) -> tuple[Tensor, ...]:
@@ -678,6 +683,8 @@ def ge(input: Tensor, other: Operand, *, out: Tensor | None = None) -> Tensor:
     """input >= other."""
 def ge_(input: Tensor, other: Operand) -> Tensor:
     """`ge`, in place."""
+def geqrf(input: Tensor, *, out: Any = None) -> GeqrfResult:
+    """QR as LAPACK packs it: R, and below that the reflections for `linalg.householder_product`."""
 def ger(input: Tensor, vec2: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The matrix of the products of each element of one vector with each of another."""
 def gradient(input: Tensor, *, spacing: Operand | Sequence[Operand] | None = None, dim: Dims = None, edge_order: builtins.int = 1) -> tuple[Tensor, ...]:
@@ -884,6 +891,10 @@ def masked_select(input: Tensor, mask: Tensor, *, out: Tensor | None = None) -> 
     """A vector of the elements where the mask is true."""
 def matmul(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
     """input @ other. A vector counts as a row on the left or a column on the right."""
+def matrix_exp(input: Tensor) -> Tensor:
+    """The sum of input ** k / k! in matrix powers. The host waits for a GPU to find the norm."""
+def matrix_power(input: Tensor, n: builtins.int, *, out: Tensor | None = None) -> Tensor:
+    """The product of `n` copies of a square matrix, or for a negative `n` of its inverse."""
 def max(input: Tensor, dim: Any = None, keepdim: builtins.bool = False, *, out: Any = None) -> Any:
     """The largest element; with a dim, (values, indices) along it; with a tensor, `maximum`."""
 def max_pool1d(input: Tensor, kernel_size: Ints, stride: Ints | None = None, padding: Ints = 0, dilation: Ints = 1, ceil_mode: builtins.bool = False, return_indices: builtins.bool = False) -> Any:
@@ -979,6 +990,13 @@ def ones(*sizes: Any, size: Sequence[builtins.int] | None = None, **options: Unp
     """A tensor of that size, filled with 1."""
 def ones_like(input: Tensor, *, memory_format: layout.memory_format = ..., **options: Unpack[Options]) -> Tensor:
     """A tensor like the input, filled with 1."""
+def orgqr(input: Tensor, tau: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The first columns of the product of the reflections I - tau[k] * v[k] @ v[k].mH.
+
+    v[k] is column k of the input, with a one on the diagonal and zeros above it.
+    """
+def ormqr(input: Tensor, tau: Tensor, other: Tensor, left: builtins.bool = True, transpose: builtins.bool = False, *, out: Tensor | None = None) -> Tensor:
+    """Q @ other, or other @ Q, for the complete Q of `geqrf`, or with `transpose` its adjoint."""
 outer = ger
 def pairwise_distance(x1: Tensor, x2: Tensor, p: builtins.float = 2.0, eps: builtins.float = 1e-06, keepdim: builtins.bool = False) -> Tensor:
     """The p-norm of x1 - x2 + eps along the last axis."""
@@ -1010,6 +1028,8 @@ def prod(input: Tensor, dim: builtins.int | None = None, keepdim: builtins.bool 
     """The product along `dim`, or of everything. Integers and booleans are multiplied in int64."""
 def put(input: Tensor, index: Tensor, source: Tensor, accumulate: builtins.bool = False) -> Tensor:
     """`put_` on a copy."""
+def qr(input: Tensor, some: builtins.bool = True, *, out: Any = None) -> QrResult:
+    """`linalg.qr`, reduced or else complete."""
 def quantile(input: Tensor, q: Operand, dim: builtins.int | None = None, keepdim: builtins.bool = False, *, interpolation: str = 'linear', out: Tensor | None = None) -> Tensor:
     """The value a fraction q of the way through the sorted elements. A vector q adds a first axis.
 

@@ -12,14 +12,15 @@ from minifw.backends.reference.linalg import LinAlgError as LinAlgError
 from minifw.core import dtypes
 from minifw.ops.base.arguments import Dims
 from minifw.ops.linalg.factorizations import EighResult
+from minifw.ops.linalg.qr import QrResult
 from minifw.ops.linalg.solving import LstsqResult
 from minifw.ops.linalg.solving import SlogdetResult
 from typing import Any
 
 __all__ = [
-    "LinAlgError", "cholesky", "cross", "det", "eigh", "eigvalsh", "inv", "lstsq", "matmul",
-    "matrix_norm", "norm", "pinv", "slogdet", "solve", "solve_triangular", "svdvals", "vander",
-    "vecdot", "vector_norm",
+    "LinAlgError", "cholesky", "cross", "det", "eigh", "eigvalsh", "householder_product", "inv",
+    "lstsq", "matmul", "matrix_exp", "matrix_norm", "matrix_power", "multi_dot", "norm", "pinv",
+    "qr", "slogdet", "solve", "solve_triangular", "svdvals", "vander", "vecdot", "vector_norm",
 ]
 def cholesky(input: Tensor, *, upper: bool = False, out: Tensor | None = None) -> Tensor:
     """The lower triangular L with L @ L.mT = input, or with `upper` its transpose.
@@ -34,6 +35,11 @@ def eigh(input: Tensor, UPLO: str = 'L', *, out: Any = None) -> EighResult:
     """`eigvalsh`, and the unit eigenvectors as columns, whose signs are arbitrary."""
 def eigvalsh(input: Tensor, UPLO: str = 'L', *, out: Tensor | None = None) -> Tensor:
     """The eigenvalues of a symmetric matrix, ascending. `UPLO` names the triangle that is read."""
+def householder_product(input: Tensor, tau: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The first columns of the product of the reflections I - tau[k] * v[k] @ v[k].mH.
+
+    v[k] is column k of the input, with a one on the diagonal and zeros above it.
+    """
 def inv(A: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The inverse. For `inv(A) @ B`, `solve` is faster and more accurate."""
 def lstsq(input: Tensor, b: Tensor, rcond: float | None = None, *, driver: str | None = None) -> LstsqResult:
@@ -45,12 +51,18 @@ def lstsq(input: Tensor, b: Tensor, rcond: float | None = None, *, driver: str |
     """
 def matmul(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
     """input @ other. A vector counts as a row on the left or a column on the right."""
+def matrix_exp(input: Tensor) -> Tensor:
+    """The sum of input ** k / k! in matrix powers. The host waits for a GPU to find the norm."""
 def matrix_norm(input: Tensor, ord: float | str = 'fro', dim: Sequence[int] = (-2, -1), keepdim: bool = False, *, dtype: dtypes.dtype | None = None, out: Tensor | None = None) -> Tensor:
     """A norm of the matrices whose rows and columns lie along `dim`.
 
     Besides "fro" and "nuc", `ord` asks for the largest singular value (2), or sum of magnitudes in
     a column (1) or a row (inf). Its negative asks for the smallest.
     """
+def matrix_power(input: Tensor, n: int, *, out: Tensor | None = None) -> Tensor:
+    """The product of `n` copies of a square matrix, or for a negative `n` of its inverse."""
+def multi_dot(tensors: Sequence[Tensor], *, out: Tensor | None = None) -> Tensor:
+    """The product of matrices, in the cheapest order. The first and the last may be vectors."""
 def norm(input: Tensor, ord: float | str | None = None, dim: Dims = None, keepdim: bool = False, *, dtype: dtypes.dtype | None = None, out: Tensor | None = None) -> Tensor:
     """`vector_norm` over one dim or `matrix_norm` over two, by default those of the input.
 
@@ -60,6 +72,12 @@ def pinv(A: Tensor, rcond: float | None = None, hermitian: bool = False, *, atol
     """The pseudoinverse. Singular values up to `atol`, or `rtol` times the largest, count as zero.
 
     `rcond` is another name for `rtol`. With `hermitian`, only the lower triangle is read.
+    """
+def qr(A: Tensor, mode: str = 'reduced', *, out: Any = None) -> QrResult:
+    """A = Q @ R, where Q has orthonormal columns and R is upper triangular.
+
+    Mode "complete" makes Q square, and "r" leaves it empty. The gradient needs the first
+    `min(A.shape[-2:])` columns to be independent.
     """
 def slogdet(A: Tensor, *, out: Any = None) -> SlogdetResult:
     """The determinant's sign, and the logarithm of its size, which does not overflow."""

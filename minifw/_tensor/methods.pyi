@@ -16,6 +16,8 @@ from minifw.ops.array.creation import Options
 from minifw.ops.base.arguments import Dims
 from minifw.ops.base.arguments import Ints
 from minifw.ops.base.arguments import Operand
+from minifw.ops.linalg.qr import GeqrfResult
+from minifw.ops.linalg.qr import QrResult
 from minifw.ops.linalg.solving import SlogdetResult
 from minifw.ops.math.exponents import Parts
 from minifw.ops.reduce.histograms import Histogram
@@ -392,6 +394,8 @@ class Methods:
         """`ge`, in place."""
     def geometric_(self, p: builtins.float, *, generator: Generator | None = None) -> Tensor:
         """Fill with the number of trials up to and including the first success, of probability `p`."""
+    def geqrf(self, *, out: Any = None) -> GeqrfResult:
+        """QR as LAPACK packs it: R, and below that the reflections for `linalg.householder_product`."""
     def ger(self, vec2: Tensor, *, out: Tensor | None = None) -> Tensor:
         """The matrix of the products of each element of one vector with each of another."""
     def greater(self, other: Operand, *, out: Tensor | None = None) -> Tensor:
@@ -589,6 +593,10 @@ class Methods:
         """A vector of the elements where the mask is true."""
     def matmul(self, other: Tensor, *, out: Tensor | None = None) -> Tensor:
         """input @ other. A vector counts as a row on the left or a column on the right."""
+    def matrix_exp(self) -> Tensor:
+        """The sum of input ** k / k! in matrix powers. The host waits for a GPU to find the norm."""
+    def matrix_power(self, n: builtins.int, *, out: Tensor | None = None) -> Tensor:
+        """The product of `n` copies of a square matrix, or for a negative `n` of its inverse."""
     def max(self, dim: Any = None, keepdim: builtins.bool = False, *, out: Any = None) -> Any:
         """The largest element; with a dim, (values, indices) along it; with a tensor, `maximum`."""
     def maximum(self, other: Tensor, *, axis: builtins.int | None = None, out: Tensor | None = None) -> Tensor:
@@ -681,6 +689,13 @@ class Methods:
         """Fill with numbers from a normal distribution."""
     not_equal = ne
     not_equal_ = ne_
+    def orgqr(self, tau: Tensor, *, out: Tensor | None = None) -> Tensor:
+        """The first columns of the product of the reflections I - tau[k] * v[k] @ v[k].mH.
+
+        v[k] is column k of the input, with a one on the diagonal and zeros above it.
+        """
+    def ormqr(self, tau: Tensor, other: Tensor, left: builtins.bool = True, transpose: builtins.bool = False, *, out: Tensor | None = None) -> Tensor:
+        """Q @ other, or other @ Q, for the complete Q of `geqrf`, or with `transpose` its adjoint."""
     outer = ger
     def permute(self, *order: Any, dims: Sequence[builtins.int] | None = None) -> Tensor:
         """The axes in a new order."""
@@ -704,6 +719,8 @@ class Methods:
         """`put_` on a copy."""
     def put_(self, index: Tensor, source: Tensor, accumulate: builtins.bool = False) -> Tensor:
         """Write, or with `accumulate` add, the values at positions in the flattened input."""
+    def qr(self, some: builtins.bool = True, *, out: Any = None) -> QrResult:
+        """`linalg.qr`, reduced or else complete."""
     def quantile(self, q: Operand, dim: builtins.int | None = None, keepdim: builtins.bool = False, *, interpolation: str = 'linear', out: Tensor | None = None) -> Tensor:
         """The value a fraction q of the way through the sorted elements. A vector q adds a first axis.
 

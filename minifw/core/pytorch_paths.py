@@ -24,8 +24,9 @@ _OWN = """
     distributions.transformed_distribution distributions.transforms distributions.utils
     jit linalg multiprocessing
     nn nn.attention nn.functional nn.init nn.parameter nn.utils nn.utils.rnn
+    nn.utils.fusion nn.utils.parametrizations nn.utils.parametrize nn.utils.prune
     nn.parallel nn.parallel.data_parallel nn.parallel.distributed
-    optim optim.adam optim.lbfgs optim.lr_scheduler optim.optimizer optim.sgd
+    optim optim.adam optim.lbfgs optim.lr_scheduler optim.optimizer optim.sgd optim.swa_utils
     profiler random serialization sparse special testing
     utils utils.checkpoint utils.dlpack utils.data utils.data.dataloader utils.data.dataset
     utils.data.distributed utils.data.sampler
@@ -68,6 +69,7 @@ _ELSEWHERE = {
     "nn.distance": "nn.modules.distance",
     "nn.dropout": "nn.modules.dropout",
     "nn.embedding": "nn.modules.sparse",
+    "nn.lazy": "nn.modules.lazy",
     "nn.linear": "nn.modules.linear",
     "nn.losses": "nn.modules.loss nn.modules.linear_cross_entropy_options",
     "nn.module": "nn.modules.module",
@@ -81,9 +83,13 @@ _ELSEWHERE = {
     "nn.tuples": "nn.modules.utils",
     "nn.utils.gradients": "nn.utils.clip_grad",
     "nn.utils.reparametrizing": "nn.utils.spectral_norm nn.utils.weight_norm",
+    "nn.utils.preparing": "nn.utils.init nn.utils.memory_format",
     "nn.utils.vectors": "nn.utils.convert_parameters",
     "optim.adam": "optim.adamw",
-    "optim.adaptive": "optim.adadelta optim.adagrad optim.radam optim.rmsprop optim.sparse_adam",
+    "optim.adaptive": "optim.adadelta optim.adagrad optim.radam optim.rmsprop optim.sparse_adam "
+    "optim.adamax optim.asgd optim.nadam optim.rprop",
+    "optim.adafactor": "optim._adafactor",
+    "optim.muon": "optim._muon",
     "profiler": "autograd.profiler",
     "utils.data": "utils.data._utils",
     "utils.data.collate": "utils.data._utils.collate",

@@ -8,11 +8,9 @@ import math
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
-import numpy as np
-
+from minifw import linalg
 from minifw._tensor import Tensor
 from minifw.core.dtypes import complex128, float64
-from minifw.ops.array.creation import from_numpy
 from minifw.ops.random import randperm
 from minifw.random import Generator
 
@@ -171,11 +169,11 @@ def orthogonal_(tensor: Tensor, gain: float = 1, generator: Generator | None = N
     """A random matrix [first axis, the others] with orthonormal rows or columns, times gain."""
     fan_in, _ = _calculate_fan_in_and_fan_out(tensor)
     normals = normal_(tensor.new_empty(len(tensor), fan_in), generator=generator)
-    draws = normals.to(complex128 if tensor.is_complex() else float64).numpy(force=True)
+    draws = normals.to(complex128 if tensor.is_complex() else float64)
     wide = len(tensor) < fan_in
-    q, r = np.linalg.qr(draws.T if wide else draws)
-    q *= gain * np.sign(r.diagonal())  # with these signs, all such matrices are equally likely
-    tensor.detach().copy_(from_numpy(q.T if wide else q).reshape(tensor.shape))
+    q, r = linalg.qr(draws.T if wide else draws)
+    q *= gain * r.diagonal().sgn()  # with these signs, all such matrices are equally likely
+    tensor.detach().copy_((q.T if wide else q).reshape(tensor.shape))
     return tensor
 
 

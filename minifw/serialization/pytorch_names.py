@@ -25,10 +25,12 @@ STORAGE_TYPES = {
 # The paths under which things are written: the first one that has them.
 _WRITTEN = (
     *("", "nn", "nn.functional", "nn.init", "nn.utils.rnn", "optim", "optim.lr_scheduler"),
+    *("nn.utils.prune", "optim.swa_utils", "linalg", "special"),
     *("distributions", "utils.data", "vision.transforms"),
 )
 _UNLISTED = {
     "NonDynamicallyQuantizableLinear": "nn.modules.linear",
+    "_WrappedHook": "nn.modules.module",
     "WeightNorm": "nn.utils.weight_norm",
 }
 # Besides the paths that programs use, files name those where PyTorch's built-in functions live.
@@ -51,7 +53,8 @@ def path_of(value: Any) -> tuple[str, str] | None:
 
 def find(path: str, name: str) -> Any:
     """What minifw has for a name in one of PyTorch's modules, or None."""
-    if path in _READ and name[:1] != "_" and (found := contents(_READ[path], name)) is not None:
+    is_offered = name[:1] != "_" or name in _UNLISTED
+    if path in _READ and is_offered and (found := contents(_READ[path], name)) is not None:
         return found
     if path == "torch" and (dtype := _DTYPE.fullmatch(name)):
         raise CheckpointError(f"holds {dtype[1] or dtype[2]}, a dtype that minifw lacks")

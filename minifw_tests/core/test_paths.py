@@ -79,15 +79,16 @@ def test_a_program_may_replace_a_function_for_the_layers_too(tmp_path):
 
 
 def test_missing_methods_are_explained_but_not_listed():
-    with pytest.raises(AttributeError, match=r"does not have torch\.Tensor\.sinc_"):
-        fw.ones(1).sinc_()
-    assert {"sin_", "sinc_"} & set(dir(fw.ones(1))) == {"sin_"}
+    with pytest.raises(AttributeError, match=r"does not have torch\.Tensor\.chalf"):
+        fw.ones(1).chalf()
+    assert {"half", "chalf"} & set(dir(fw.ones(1))) == {"half"}
 
 
 def test_each_name_that_the_release_could_pickle_loads_as_what_has_that_name_today():
     stored = pickle.loads(gzip.decompress((FIXTURES / "release-0.1-names.pickle.gz").read_bytes()))
     today = {path: operator.attrgetter(path.partition(".")[2])(fw) for path in stored["names"]}
-    assert [path for path, value in stored["names"].items() if value is not today[path]] == []
+    changed = {value for path, value in stored["names"].items() if value is not today[path]}
+    assert changed == {fw.sign, fw.dot}  # `sgn` and `vdot` were other names for these
     values = stored["values"]
     assert values["max"].indices.tolist() == [0, 1]
     assert values["eigh"].eigenvalues.tolist() == [1, 1]
