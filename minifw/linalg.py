@@ -1,7 +1,7 @@
 """Linear algebra on matrices, and on batches of them along any leading axes.
 
-Factorisations take float32 and float64. A singular or indefinite matrix raises `LinAlgError`:
-at once on the CPU, and on a GPU at the next read of a value.
+Factorisations take float32, float64 and the complex dtypes. A singular or indefinite matrix
+raises `LinAlgError`: at once on the CPU, and on a GPU at the next read of a value.
 """
 
 from minifw.backends.reference.linalg import LinAlgError

@@ -1,4 +1,4 @@
-"""NumPy in place of the GPU code that comes precompiled: cuBLAS, cuSOLVER, and Thrust's sort."""
+"""NumPy in place of the GPU code that comes precompiled: cuBLAS, cuSOLVER, cuFFT, Thrust's sort."""
 
 import contextlib
 import ctypes
@@ -11,6 +11,7 @@ import numpy as np
 from cupy_backends.cuda import libs
 from cupy_backends.cuda.api import runtime
 
+from minifw.backends.reference import linalg as reference
 from minifw_tests.cuda_on_host.driver import new_handle, note_launch, require_own
 
 CONSTANTS = {
@@ -28,6 +29,8 @@ PRECISIONS = {
     (runtime.CUDA_R_32F, 68): (np.float32, np.float32),
     (runtime.CUDA_R_32F, 77): (np.float32, np.float32),
     (runtime.CUDA_R_64F, 70): (np.float64, np.float64),
+    (runtime.CUDA_C_32F, 68): (np.complex64, np.complex64),
+    (runtime.CUDA_C_64F, 70): (np.complex128, np.complex128),
 }
 DISALLOW_REDUCED_PRECISION_REDUCTION = 16
 _math_modes = {}  # by handle
@@ -109,7 +112,7 @@ def _memory_of(array):
     return _array_at(array.data.ptr, array.dtype, array.size).reshape(array.shape)
 
 
-def _on_device(function):
+def _on_device(function, least_rank=2):
     """A NumPy function as one of CuPy arrays, which makes no copy that would be counted."""
     import cupy
 
@@ -122,7 +125,7 @@ def _on_device(function):
         note_launch(function.__name__)
         require_own(function.__name__, [], *(matrix.data.ptr for matrix in matrices))
         dense = [matrix.copy(order="C") for matrix in matrices]
-        assert all(x.dtype.char in "fdFD" and x.ndim >= 2 for x in dense)
+        assert all(x.dtype.char in "fdFD" and x.ndim >= least_rank for x in dense)
         assert len({x.shape[:-1] for x in dense}) == 1, "CuPy's solvers do not broadcast"
         with np.errstate(all="ignore"):
             result = function(*map(_memory_of, dense), **options)
@@ -141,7 +144,23 @@ def _or_nan(function, *matrices):
 
 
 def _cholesky(a):
-    return _or_nan(np.linalg.cholesky, a)
+    return reference.cholesky(a, None)
+
+
+def _lu_factor(transposed, dtype):
+    def getrf(a):
+        packed, pivots = reference.lu(a.mT, True)
+        return packed.mT, pivots, np.zeros(a.shape[:-2], np.int32)
+
+    assert transposed.size
+    assert transposed.shape[-2] == transposed.shape[-1]
+    return _on_device(getrf)(transposed.astype(dtype))
+
+
+def _irfft(a, n, axis, norm):
+    own_mirrors = a.take([0] if n % 2 else [0, -1], axis)
+    assert not (abs(own_mirrors.imag) > 0).any(), "cuFFT needs half of a Hermitian signal"
+    return np.fft.irfft(a, n, axis, norm)
 
 
 def _solve(a, b):
@@ -155,7 +174,7 @@ def _solve_triangular(a, b, lower=False, unit_diagonal=False):
 
 
 def install_cusolver():
-    """The stand-ins replace CuPy's Python wrappers, so those are not exercised."""
+    """And cuFFT. The stand-ins replace CuPy's Python wrappers, so those are not exercised."""
     import cupy
     from cupyx.scipy import linalg
 
@@ -163,3 +182,7 @@ def install_cusolver():
         setattr(cupy.linalg, name, _on_device(getattr(np.linalg, name)))
     cupy.linalg.cholesky, cupy.linalg.solve = _on_device(_cholesky), _on_device(_solve)
     linalg.solve_triangular = _on_device(_solve_triangular)
+    cupy.linalg._decomposition._lu_factor = _lu_factor
+    for name in ("fftn", "ifftn", "rfft"):
+        setattr(cupy.fft, name, _on_device(getattr(np.fft, name), least_rank=1))
+    cupy.fft.irfft = _on_device(_irfft, least_rank=1)

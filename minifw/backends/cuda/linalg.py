@@ -39,15 +39,23 @@ def solve_triangular(a: Array, b: Array, upper: bool, unit: bool) -> Array:
     )
 
 
-def cholesky(a: Array, complaint: str) -> Array:
+def lu(a: Array, pivot: bool) -> Any:
+    if not (pivot and a.size and a.shape[-2] == a.shape[-1]):
+        return NotImplemented
+    # This is what CuPy's `det` calls. Its public `lu_factor` takes no batch, and waits.
+    transposed, pivots, _ = cupy.linalg._decomposition._lu_factor(a.mT, a.dtype)
+    return transposed.mT, pivots
+
+
+def cholesky(a: Array, complaint: str | None) -> Array:
     factor = cupy.linalg.cholesky(a)
-    # The pivot at which it failed is left as it was, or as the NaN that is its root.
-    require(factor.diagonal(0, -2, -1) > 0, complaint, LinAlgError)
+    if complaint:  # the pivot at which it failed is left as it was, or as the NaN that is its root
+        require(factor.diagonal(0, -2, -1).real > 0, complaint, LinAlgError)
     return factor
 
 
-def svd(a: Array, vectors: bool) -> Any:
-    return cupy.linalg.svd(a, full_matrices=False, compute_uv=vectors)
+def svd(a: Array, vectors: bool, full: bool = False) -> Any:
+    return cupy.linalg.svd(a, full_matrices=full, compute_uv=vectors)
 
 
 def eigh(a: Array, vectors: bool) -> Any:

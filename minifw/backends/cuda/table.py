@@ -18,12 +18,12 @@ from minifw.backends.cuda import (
 )
 from minifw.backends.cuda.blas import matmul
 from minifw.backends.cuda.faults import checked_index, require
-from minifw.backends.cuda.linalg import cholesky, eigh, solve, solve_triangular, svd
+from minifw.backends.cuda.linalg import cholesky, eigh, lu, solve, solve_triangular, svd
 
 Kernels = dict[str, Callable[..., Any]]
 
 # The reference kernels of these do not run on CuPy, or would make the host wait.
-_NECESSARY = (checked_index, cholesky, eigh, matmul, require, solve, solve_triangular, svd)
+_NECESSARY = (checked_index, cholesky, eigh, lu, matmul, require, solve, solve_triangular, svd)
 
 
 def _of(family: Any) -> Kernels:

@@ -4,15 +4,19 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from minifw.autograd.graph import Value
 from minifw.autograd.op import Op
 from minifw.backends import arrays, kernels
 from minifw.backends.arrays import Array, Shape
 from minifw.core.dtypes import COMPLEX, FULL_FLOATS
 from minifw.ops.array.creation import eye
+from minifw.ops.array.diagonals import Diagonal, diagonal
 from minifw.ops.base.arguments import array_of, check_same_dtype
 from minifw.ops.base.elementwise import choose
 from minifw.ops.linalg.products import Mm
+from minifw.ops.registry import op
 
 if TYPE_CHECKING:
     from minifw._tensor import Tensor
@@ -65,6 +69,17 @@ def adjoint(x: Value) -> Value:
     return x.mT.conj()
 
 
+def diagonal_of(x: Value) -> Value:
+    """The diagonal of each matrix, as a row."""
+    return Diagonal.on(x)[..., None, :]
+
+
+def first_place(failed: Array) -> Array:
+    """LAPACK's `info`: where the first true value along the last axis is, from 1, or else 0."""
+    none = np.zeros_like(failed, shape=(*failed.shape[:-1], 1))
+    return np.concatenate([none, failed], -1).argmax(-1).astype(np.int32)
+
+
 class Offsets(Op):
     """For each place in a matrix, how far above the diagonal it is."""
 
@@ -95,3 +110,22 @@ class SolveTriangular(Op):
             return None, grad_b
         was_read = (Offsets.on(a) if upper else -Offsets.on(a)) >= int(unit)
         return choose(was_read, -product(grad_b, output.mT), 0), grad_b
+
+
+class Solve(Op):
+    holomorphic = True
+
+    def forward(self, a: Array, b: Array, complaint: str | None) -> Array:
+        return kernels.solve(a, b, complaint)
+
+    def backward(
+        self, grad: Value, needs: list[bool], a: Value, output: Value
+    ) -> tuple[Value, Value]:
+        grad_b = Solve.on(a.mT, grad, None)
+        return -product(grad_b, output.mT) if needs[0] else None, grad_b
+
+
+@op(home="linalg", name="diagonal")
+def linalg_diagonal(A: Tensor, *, offset: int = 0, dim1: int = -2, dim2: int = -1) -> Tensor:
+    """`minifw.diagonal`, by default of the last two axes."""
+    return diagonal(A, offset, dim1, dim2)

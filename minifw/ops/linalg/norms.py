@@ -8,12 +8,14 @@ from typing import TYPE_CHECKING
 
 from minifw.autograd.graph import widen
 from minifw.core import dtypes
-from minifw.core.dtypes import FLOATS
-from minifw.ops.base.arguments import Dims, array_of, axes_of, floating, floats_of, number_of
-from minifw.ops.base.autocast import FULL_ON_GPU
+from minifw.core.dtypes import COMPLEX, FLOATS
+from minifw.ops.base.arguments import Dims, array_of, axes_of, inexact_of, number_of
+from minifw.ops.base.autocast import FULL_ON_CPU, FULL_ON_GPU
 from minifw.ops.base.casting import cast
 from minifw.ops.linalg.factorizations import svdvals
+from minifw.ops.linalg.matrices import FACTORABLE, matrices_of
 from minifw.ops.linalg.p_norm import norm as p_norm
+from minifw.ops.linalg.solving import Inverse
 from minifw.ops.reduce.reductions import amax, amin, nonempty_axes
 from minifw.ops.registry import op
 
@@ -22,13 +24,17 @@ if TYPE_CHECKING:
 
 
 def _in_dtype(op: str, x: Tensor, dtype: dtypes.dtype | None) -> Tensor:
-    floats_of(op, x)
-    if dtype is not None and dtypes.promote_types(x.dtype, dtype) is not dtype:
-        raise RuntimeError(f"{op}: dtype {dtype} cannot hold the input's {x.dtype}")
+    inexact_of(op, x)
+    if dtype is not None and (
+        dtypes.promote_types(x.dtype, dtype) is not dtype or dtype.is_complex != x.is_complex()
+    ):
+        raise RuntimeError(
+            f"{op}: dtype {dtype} cannot hold the input's {x.dtype}, or only one of them is complex"
+        )
     return cast(x, dtype or x.dtype)
 
 
-@op(FLOATS, home="linalg", out=True, autocast=FULL_ON_GPU)
+@op(FLOATS + COMPLEX, home="linalg", out=True, autocast=FULL_ON_GPU)
 def vector_norm(
     x: Tensor,
     ord: float = 2,
@@ -44,7 +50,7 @@ def vector_norm(
     return p_norm(x, ord, axes, keepdim)
 
 
-@op(FLOATS, home="linalg", out=True, autocast=FULL_ON_GPU)
+@op(FLOATS + COMPLEX, home="linalg", out=True, autocast=FULL_ON_GPU)
 def matrix_norm(
     input: Tensor,
     ord: float | str = "fro",
@@ -68,21 +74,17 @@ def matrix_norm(
     if isinstance(ord, str):
         return p_norm(x, ord, axes, keepdim)
     a = x.movedim(axes, (-2, -1))
-    sizes = (
-        svdvals(a)
-        if abs(ord) == 2
-        else widen(floating(op, a)).abs().sum(-2 if abs(ord) == 1 else -1)
-    )
+    sizes = svdvals(a) if abs(ord) == 2 else widen(a).abs().sum(-2 if abs(ord) == 1 else -1)
     if ord > 0 and not sizes.shape[-1]:
         result = sizes.sum(-1)  # zero
     else:
         result = (amax if ord > 0 else amin)(sizes, nonempty_axes(op, sizes, -1))
     if keepdim:
         result = result.unsqueeze(min(axes)).unsqueeze(max(axes))
-    return cast(result, x.dtype)
+    return cast(result, x.dtype.to_real())
 
 
-@op(FLOATS, home="linalg", out=True, autocast=FULL_ON_GPU)
+@op(FLOATS + COMPLEX, home="linalg", out=True, autocast=FULL_ON_GPU)
 def norm(
     input: Tensor,
     ord: float | str | None = None,
@@ -103,3 +105,25 @@ def norm(
             f"linalg.norm: ord {ord!r} is not defined over dims {list(axes)} of {list(input.shape)}"
         )
     return vector_norm(input, 2 if ord is None else ord, axes, keepdim, dtype=dtype)
+
+
+@op(FACTORABLE, home="linalg", out=True, autocast=FULL_ON_CPU)
+def cond(input: Tensor, p: float | str | None = None) -> Tensor:
+    """The condition number: `matrix_norm` of the input times that of its inverse.
+
+    By default p is 2, for which, as for -2, the matrices need not be square.
+    """
+    matrices_of("linalg.cond", input, square=p not in (None, 2, -2))
+    if p in (None, 2, -2, "nuc"):
+        values = svdvals(input)
+        if p == "nuc" or not values.shape[-1]:
+            ratio = values.sum(-1) * values.reciprocal().sum(-1)
+        else:
+            ratio = (
+                values[..., -1] / values[..., 0] if p == -2 else values[..., 0] / values[..., -1]
+            )
+    else:
+        ratio = matrix_norm(input, p) * matrix_norm(Inverse.apply(input, None), p)
+    # A singular matrix may have come to NaN, as 0 / 0 or through its inverse.
+    singular = ratio.isnan() & input.isfinite().all((-2, -1))
+    return ratio.masked_fill(singular, 0 if p == -2 else math.inf)

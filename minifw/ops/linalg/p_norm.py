@@ -10,14 +10,15 @@ from minifw.autograd.op import Op
 from minifw.backends import kernels
 from minifw.backends.arrays import FLOAT32, Array, Shape
 from minifw.core import dtypes
-from minifw.core.dtypes import FLOATS
-from minifw.ops.base.arguments import Dims, array_of, axes_of, floats_of
+from minifw.core.dtypes import COMPLEX, FLOATS
+from minifw.ops.base.arguments import Dims, array_of, axes_of, inexact_of
 from minifw.ops.base.autocast import FULL_ON_GPU
 from minifw.ops.base.casting import cast
 from minifw.ops.base.elementwise import Elementwise, choose
 from minifw.ops.base.results import write_out
 from minifw.ops.linalg.factorizations import svdvals
 from minifw.ops.math.arithmetic import Mul, Pow
+from minifw.ops.math.complex_numbers import view_as_real
 from minifw.ops.math.unary import Abs, Sign, Zeros
 from minifw.ops.reduce.reductions import amax, amin, count_over, kept, sum
 from minifw.ops.registry import op
@@ -66,7 +67,7 @@ def _nuclear(input: Tensor, dim: Dims, keepdim: bool) -> Tensor:
     return result.unsqueeze(min(axes)).unsqueeze(max(axes)) if keepdim else result
 
 
-@op(FLOATS, method=True, autocast=FULL_ON_GPU)
+@op(FLOATS + COMPLEX, method=True, autocast=FULL_ON_GPU)
 def norm(
     input: Tensor,
     p: float | str | None = "fro",
@@ -83,10 +84,15 @@ def norm(
     input = cast(input, dtypes.resolve(dtype, input.dtype))
     if p == "nuc":
         return write_out("norm", _nuclear(input, dim, keepdim), out)
-    axes = axes_of("norm", dim, floats_of("norm", input).ndim)
+    axes = axes_of("norm", dim, inexact_of("norm", input).ndim)
     if not isinstance(degree := 2 if p in ("fro", None) else p, (int, float)):
         raise RuntimeError(f"norm: p must be a number, 'fro' or 'nuc', but is {p!r}")
-    if math.isinf(degree):
+    if input.is_complex() and degree == 2:  # `abs` would put a kink at each zero
+        result = norm(view_as_real(input), 2, (*axes, -1), keepdim)
+        result = result.squeeze(-1) if keepdim else result
+    elif input.is_complex():
+        result = norm(input.abs(), degree, axes, keepdim)
+    elif math.isinf(degree):
         result = (amax if degree > 0 else amin)(widen(input).abs(), dim, keepdim)
     elif degree == 0:
         result = sum(Zeros.apply(widen(input)) + (input != 0), dim, keepdim)
@@ -94,4 +100,4 @@ def norm(
         result = SumOfPowers.apply(input, axes, keepdim, 1)
     else:
         result = NthRoot.apply(SumOfPowers.apply(input, axes, keepdim, degree), degree)
-    return write_out("norm", cast(result, input.dtype), out)
+    return write_out("norm", cast(result, input.dtype.to_real()), out)

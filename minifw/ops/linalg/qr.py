@@ -32,7 +32,7 @@ class Qr(Op):
 
     outputs, differentiable, takes_complex = ("q", "r"), 2, True
 
-    def forward(self, a: Array, complete: bool) -> tuple[Array, Array]:
+    def forward(self, a: Array, complete: bool) -> tuple[Array, ...]:
         return tuple(np.linalg.qr(a, mode="complete" if complete else "reduced"))
 
     def backward(self, grad: list[Value], q: Value, r: Value) -> Value:

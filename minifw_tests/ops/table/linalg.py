@@ -6,6 +6,7 @@ import numpy as np
 
 import minifw as fw
 from minifw import linalg
+from minifw.ops.linalg.matrices import FACTORABLE
 from minifw_tests.ops.table.rows import real, row, unit
 
 SQUARES, TALL, WIDE = real(2, 3, 3), real(2, 4, 3), real(2, 3, 4)
@@ -17,7 +18,7 @@ def shifted(function, symmetric=False):
     """The function of a matrix that is far from singular. It serves arrays and tensors alike."""
 
     def call(x, *others):
-        x = x + x.mT if symmetric else x
+        x = x + x.mT.conj() if symmetric else x
         return function(x + (x.new_tensor(SHIFT) if fw.is_tensor(x) else SHIFT), *others)
 
     return call
@@ -28,18 +29,18 @@ def both(name, op, reference, *inputs, symmetric=False):
 
 
 def squared_vectors(result):
-    return result[0], result[1] * result[1]  # their signs are arbitrary
+    return result[0], result[1] * result[1].conj()  # their phases are arbitrary
 
 
 def fit(a, b):
     x = np.linalg.pinv(a) @ b
-    return x, ((a @ x - b) ** 2).sum(-2)
+    return x, (abs(a @ x - b) ** 2).sum(-2)
 
 
 # fmt: off
 both("linalg.cholesky", linalg.cholesky, np.linalg.cholesky, REGULAR, symmetric=True)
 both("linalg.cholesky/upper", lambda a: linalg.cholesky(a, upper=True),
-     lambda a: np.linalg.cholesky(a).mT, REGULAR, symmetric=True)
+     lambda a: np.linalg.cholesky(a).mT.conj(), REGULAR, symmetric=True)
 both("linalg.eigvalsh", linalg.eigvalsh, np.linalg.eigvalsh, REGULAR, symmetric=True)
 both("linalg.eigh", lambda a: squared_vectors(linalg.eigh(a, "U")),
      lambda a: squared_vectors(np.linalg.eigh(a)), REGULAR, symmetric=True)
@@ -66,6 +67,6 @@ both("logdet", fw.logdet, lambda a: np.log(np.linalg.det(a)), REGULAR)
 row("linalg.vector_norm", lambda x: linalg.vector_norm(x, 3, (1, 2)),
     lambda x: np.linalg.vector_norm(x, ord=3, axis=(1, 2)), TALL)
 row("linalg.norm", linalg.norm, np.linalg.norm, TALL)
-for order, extra in [(1, {}), (-np.inf, {}), (2, {"dtypes": (fw.float64, fw.float32)})]:
+for order, extra in [(1, {}), (-np.inf, {}), (2, {"dtypes": FACTORABLE})]:
     row(f"linalg.matrix_norm/{order}", partial(linalg.matrix_norm, ord=order, dim=(2, 1)),
         partial(np.linalg.norm, ord=order, axis=(2, 1)), TALL, **extra)
