@@ -12,6 +12,7 @@ from minifw import cpu as cpu
 from minifw import cuda as cuda
 from minifw import distributed as distributed
 from minifw import distributions as distributions
+from minifw import fft as fft
 from minifw import jit as jit
 from minifw import linalg as linalg
 from minifw import multiprocessing as multiprocessing
@@ -118,9 +119,12 @@ from minifw.ops.array.sparse import SelectedRows as SelectedRows
 from minifw.ops.base.arguments import Dims
 from minifw.ops.base.arguments import Ints
 from minifw.ops.base.arguments import Operand
+from minifw.ops.linalg.factorizations import OlderSvdResult
+from minifw.ops.linalg.lu import LuResult
 from minifw.ops.linalg.qr import GeqrfResult
 from minifw.ops.linalg.qr import QrResult
 from minifw.ops.linalg.solving import SlogdetResult
+from minifw.ops.linalg.solving import TriangularSolveResult
 from minifw.ops.math.exponents import Parts
 from minifw.ops.nn.adaptive_pooling import OutputSize
 from minifw.ops.nn.convolution import Padding
@@ -162,20 +166,21 @@ __all__ = [
     "block_diag", "bmm", "bool", "broadcast_shapes", "broadcast_tensors", "broadcast_to",
     "bucketize", "can_cast", "cartesian_prod", "cat", "cdist", "cdouble", "ceil", "ceil_", "celu",
     "celu_", "cfloat", "chain_matmul", "channel_shuffle", "channels_last", "channels_last_3d",
-    "chunk", "clamp", "clamp_", "clamp_max", "clamp_max_", "clamp_min", "clamp_min_",
-    "clear_autocast_cache", "clip", "clip_", "clone", "column_stack", "combinations", "compat",
-    "compile", "compiler", "complex", "complex128", "complex64", "concat", "concatenate", "conj",
-    "conj_physical", "conj_physical_", "contiguous_format", "conv1d", "conv2d", "conv3d",
-    "conv_transpose1d", "conv_transpose2d", "conv_transpose3d", "copysign", "copysign_", "corrcoef",
-    "cos", "cos_", "cosh", "cosh_", "cosine_similarity", "count_nonzero", "cov", "cpu", "cross",
-    "ctc_loss", "cuda", "cummax", "cummin", "cumprod", "cumprod_", "cumsum", "cumsum_",
-    "cumulative_trapezoid", "default_generator", "deg2rad", "deg2rad_", "det", "detach", "device",
-    "diag", "diag_embed", "diagflat", "diagonal", "diagonal_scatter", "diff", "digamma", "digamma_",
-    "dist", "distributed", "distributions", "div", "div_", "divide", "divide_", "dot", "double",
+    "cholesky", "cholesky_inverse", "cholesky_solve", "chunk", "clamp", "clamp_", "clamp_max",
+    "clamp_max_", "clamp_min", "clamp_min_", "clear_autocast_cache", "clip", "clip_", "clone",
+    "column_stack", "combinations", "compat", "compile", "compiler", "complex", "complex128",
+    "complex64", "concat", "concatenate", "conj", "conj_physical", "conj_physical_",
+    "contiguous_format", "conv1d", "conv2d", "conv3d", "conv_transpose1d", "conv_transpose2d",
+    "conv_transpose3d", "copysign", "copysign_", "corrcoef", "cos", "cos_", "cosh", "cosh_",
+    "cosine_similarity", "count_nonzero", "cov", "cpu", "cross", "ctc_loss", "cuda", "cummax",
+    "cummin", "cumprod", "cumprod_", "cumsum", "cumsum_", "cumulative_trapezoid",
+    "default_generator", "deg2rad", "deg2rad_", "det", "detach", "device", "diag", "diag_embed",
+    "diagflat", "diagonal", "diagonal_scatter", "diff", "digamma", "digamma_", "dist",
+    "distributed", "distributions", "div", "div_", "divide", "divide_", "dot", "double",
     "draw_graph", "dropout", "dsmm", "dsplit", "dstack", "dtype", "e", "einsum", "embedding",
     "empty", "empty_like", "empty_permuted", "empty_strided", "enable_grad", "eq", "eq_", "equal",
     "erf", "erf_", "erfc", "erfc_", "erfinv", "erfinv_", "exp", "exp2", "exp2_", "exp_", "expm1",
-    "expm1_", "eye", "fill_", "finfo", "fix", "fix_", "flatten", "flip", "fliplr", "flipud",
+    "expm1_", "eye", "fft", "fill_", "finfo", "fix", "fix_", "flatten", "flip", "fliplr", "flipud",
     "float", "float16", "float32", "float64", "float8_e4m3fn", "float8_e4m3fnuz", "float8_e5m2",
     "float8_e5m2fnuz", "float8_e8m0fnu", "float_power", "floor", "floor_", "floor_divide",
     "floor_divide_", "fmax", "fmin", "fmod", "fmod_", "frac", "frac_", "frexp", "from_dlpack",
@@ -193,46 +198,47 @@ __all__ = [
     "is_deterministic_algorithms_warn_only_enabled", "is_floating_point", "is_grad_enabled",
     "is_inference", "is_inference_mode_enabled", "is_neg", "is_nonzero", "is_same_size",
     "is_signed", "is_storage", "is_tensor", "isclose", "isfinite", "isin", "isinf", "isnan",
-    "isneginf", "isposinf", "isreal", "jit", "kaiser_window", "kron", "kthvalue", "layer_norm",
-    "lcm", "lcm_", "ldexp", "ldexp_", "le", "le_", "lerp", "lerp_", "less", "less_", "less_equal",
-    "less_equal_", "lgamma", "lgamma_", "linalg", "linspace", "load", "log", "log10", "log10_",
-    "log1p", "log1p_", "log2", "log2_", "log_", "log_softmax", "logaddexp", "logaddexp2",
+    "isneginf", "isposinf", "isreal", "istft", "jit", "kaiser_window", "kron", "kthvalue",
+    "layer_norm", "lcm", "lcm_", "ldexp", "ldexp_", "le", "le_", "lerp", "lerp_", "less", "less_",
+    "less_equal", "less_equal_", "lgamma", "lgamma_", "linalg", "linspace", "load", "log", "log10",
+    "log10_", "log1p", "log1p_", "log2", "log2_", "log_", "log_softmax", "logaddexp", "logaddexp2",
     "logcumsumexp", "logdet", "logical_and", "logical_and_", "logical_not", "logical_not_",
     "logical_or", "logical_or_", "logical_xor", "logical_xor_", "logit", "logit_", "logspace",
-    "logsumexp", "long", "lt", "lt_", "manual_seed", "masked_fill", "masked_fill_",
-    "masked_scatter", "masked_scatter_", "masked_select", "matmul", "matrix_exp", "matrix_power",
-    "max", "max_pool1d", "max_pool2d", "max_pool3d", "maximum", "mean", "median", "memory_format",
-    "meshgrid", "min", "minimum", "mm", "mode", "moveaxis", "movedim", "mps", "msort", "mul",
-    "mul_", "multinomial", "multiply", "multiply_", "multiprocessing", "mv", "mvlgamma",
-    "mvlgamma_", "nan", "nan_to_num", "nan_to_num_", "nanmean", "nanmedian", "nanquantile",
-    "nansum", "narrow", "narrow_copy", "ne", "ne_", "neg", "neg_", "negative", "negative_",
-    "nextafter", "nextafter_", "nn", "no_grad", "nonzero", "nonzero_static", "norm", "normal",
-    "not_equal", "not_equal_", "numel", "ones", "ones_like", "optim", "orgqr", "ormqr", "outer",
-    "pairwise_distance", "pdist", "permute", "pi", "pinverse", "pixel_shuffle", "pixel_unshuffle",
-    "poisson", "polar", "polygamma", "positive", "pow", "pow_", "prelu", "preserve_format", "prod",
-    "profiler", "promote_types", "put", "qr", "quantile", "rad2deg", "rad2deg_", "rand",
-    "rand_like", "randint", "randint_like", "randn", "randn_like", "random", "randperm", "range",
-    "ravel", "real", "reciprocal", "reciprocal_", "relu", "relu_", "remainder", "remainder_",
-    "renorm", "renorm_", "repeat_interleave", "reshape", "resize_as_", "resolve_conj",
-    "resolve_neg", "result_type", "rms_norm", "roll", "rot90", "round", "round_", "row_stack",
-    "rrelu", "rrelu_", "rsqrt", "rsqrt_", "rsub", "save", "scalar_tensor", "scatter", "scatter_add",
-    "scatter_reduce", "searchsorted", "seed", "segment_reduce", "select", "select_scatter", "selu",
-    "selu_", "serialization", "set_default_dtype", "set_default_tensor_type",
-    "set_deterministic_debug_mode", "set_float32_matmul_precision", "set_flush_denormal",
-    "set_grad_enabled", "set_num_interop_threads", "set_num_threads", "set_printoptions",
-    "set_rng_state", "sgn", "sgn_", "short", "sigmoid", "sigmoid_", "sign", "sign_", "signbit",
-    "sin", "sin_", "sinc", "sinc_", "sinh", "sinh_", "slice_scatter", "slogdet", "softmax", "sort",
-    "sparse", "sparse_coo", "sparse_coo_tensor", "special", "split", "split_with_sizes", "spmm",
-    "sqrt", "sqrt_", "square", "square_", "squeeze", "stack", "std", "std_mean", "strided", "sub",
-    "sub_", "subtract", "subtract_", "sum", "summary", "swapaxes", "swapdims", "t", "take",
-    "take_along_dim", "tan", "tan_", "tanh", "tanh_", "tensor", "tensor_split", "tensordot",
-    "testing", "threshold", "threshold_", "tile", "to_dlpack", "topk", "trace", "transpose",
-    "trapezoid", "trapz", "tril", "tril_", "tril_indices", "triu", "triu_", "triu_indices",
-    "true_divide", "true_divide_", "trunc", "trunc_", "uint16", "uint32", "uint64", "uint8",
-    "unbind", "unflatten", "unique", "unique_consecutive", "unravel_index", "unsafe_chunk",
-    "unsafe_split", "unsqueeze", "use_deterministic_algorithms", "utils", "vander", "var",
-    "var_mean", "vdot", "version", "view_as_complex", "view_as_real", "vision", "vsplit", "vstack",
-    "where", "xlogy", "xlogy_", "xpu", "zero_", "zeros", "zeros_like",
+    "logsumexp", "long", "lt", "lt_", "lu", "lu_solve", "lu_unpack", "manual_seed", "masked_fill",
+    "masked_fill_", "masked_scatter", "masked_scatter_", "masked_select", "matmul", "matrix_exp",
+    "matrix_power", "max", "max_pool1d", "max_pool2d", "max_pool3d", "maximum", "mean", "median",
+    "memory_format", "meshgrid", "min", "minimum", "mm", "mode", "moveaxis", "movedim", "mps",
+    "msort", "mul", "mul_", "multinomial", "multiply", "multiply_", "multiprocessing", "mv",
+    "mvlgamma", "mvlgamma_", "nan", "nan_to_num", "nan_to_num_", "nanmean", "nanmedian",
+    "nanquantile", "nansum", "narrow", "narrow_copy", "ne", "ne_", "neg", "neg_", "negative",
+    "negative_", "nextafter", "nextafter_", "nn", "no_grad", "nonzero", "nonzero_static", "norm",
+    "normal", "not_equal", "not_equal_", "numel", "ones", "ones_like", "optim", "orgqr", "ormqr",
+    "outer", "pairwise_distance", "pca_lowrank", "pdist", "permute", "pi", "pinverse",
+    "pixel_shuffle", "pixel_unshuffle", "poisson", "polar", "polygamma", "positive", "pow", "pow_",
+    "prelu", "preserve_format", "prod", "profiler", "promote_types", "put", "qr", "quantile",
+    "rad2deg", "rad2deg_", "rand", "rand_like", "randint", "randint_like", "randn", "randn_like",
+    "random", "randperm", "range", "ravel", "real", "reciprocal", "reciprocal_", "relu", "relu_",
+    "remainder", "remainder_", "renorm", "renorm_", "repeat_interleave", "reshape", "resize_as_",
+    "resolve_conj", "resolve_neg", "result_type", "rms_norm", "roll", "rot90", "round", "round_",
+    "row_stack", "rrelu", "rrelu_", "rsqrt", "rsqrt_", "rsub", "save", "scalar_tensor", "scatter",
+    "scatter_add", "scatter_reduce", "searchsorted", "seed", "segment_reduce", "select",
+    "select_scatter", "selu", "selu_", "serialization", "set_default_dtype",
+    "set_default_tensor_type", "set_deterministic_debug_mode", "set_float32_matmul_precision",
+    "set_flush_denormal", "set_grad_enabled", "set_num_interop_threads", "set_num_threads",
+    "set_printoptions", "set_rng_state", "sgn", "sgn_", "short", "sigmoid", "sigmoid_", "sign",
+    "sign_", "signbit", "sin", "sin_", "sinc", "sinc_", "sinh", "sinh_", "slice_scatter", "slogdet",
+    "softmax", "sort", "sparse", "sparse_coo", "sparse_coo_tensor", "special", "split",
+    "split_with_sizes", "spmm", "sqrt", "sqrt_", "square", "square_", "squeeze", "stack", "std",
+    "std_mean", "stft", "strided", "sub", "sub_", "subtract", "subtract_", "sum", "summary", "svd",
+    "svd_lowrank", "swapaxes", "swapdims", "t", "take", "take_along_dim", "tan", "tan_", "tanh",
+    "tanh_", "tensor", "tensor_split", "tensordot", "testing", "threshold", "threshold_", "tile",
+    "to_dlpack", "topk", "trace", "transpose", "trapezoid", "trapz", "triangular_solve", "tril",
+    "tril_", "tril_indices", "triu", "triu_", "triu_indices", "true_divide", "true_divide_",
+    "trunc", "trunc_", "uint16", "uint32", "uint64", "uint8", "unbind", "unflatten", "unique",
+    "unique_consecutive", "unravel_index", "unsafe_chunk", "unsafe_split", "unsqueeze",
+    "use_deterministic_algorithms", "utils", "vander", "var", "var_mean", "vdot", "version",
+    "view_as_complex", "view_as_real", "vision", "vsplit", "vstack", "where", "xlogy", "xlogy_",
+    "xpu", "zero_", "zeros", "zeros_like",
 ]
 __version__: str
 def _sample_dirichlet(input: Tensor, generator: _Generator | None = None) -> Tensor:
@@ -442,6 +448,12 @@ def chain_matmul(*matrices: Tensor, out: Tensor | None = None) -> Tensor:
     """`linalg.multi_dot`, of one or more matrices and no vectors."""
 def channel_shuffle(input: Tensor, groups: builtins.int) -> Tensor:
     """Cut the channels of [batch, channels, ...] into groups, and take one from each in turn."""
+def cholesky(input: Tensor, upper: builtins.bool = False, *, out: Tensor | None = None) -> Tensor:
+    """`linalg.cholesky`."""
+def cholesky_inverse(input: Tensor, upper: builtins.bool = False, *, out: Tensor | None = None) -> Tensor:
+    """The inverse of the matrix whose Cholesky factor is given."""
+def cholesky_solve(input: Tensor, input2: Tensor, upper: builtins.bool = False, *, out: Tensor | None = None) -> Tensor:
+    """The X with A @ X = input, where `input2` is the Cholesky factor of A."""
 def chunk(input: Tensor, chunks: builtins.int, dim: builtins.int = 0) -> tuple[Tensor, ...]:
     """At most `chunks` views of equal size; the last may be shorter."""
 def clamp(input: Tensor, min: Operand | None = None, max: Operand | None = None, *, out: Tensor | None = None) -> Tensor:
@@ -791,6 +803,8 @@ def isposinf(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Where the input is plus infinity."""
 def isreal(input: Tensor) -> Tensor:
     """Where the imaginary part is zero."""
+def istft(input: Tensor, n_fft: builtins.int, hop_length: builtins.int | None = None, win_length: builtins.int | None = None, window: Tensor | None = None, center: builtins.bool = True, normalized: builtins.bool = False, onesided: builtins.bool | None = None, length: builtins.int | None = None, return_complex: builtins.bool = False) -> Tensor:
+    """The signal whose `stft` is nearest to the input. Some window has to cover each point."""
 def kaiser_window(window_length: builtins.int, periodic: builtins.bool = True, beta: builtins.float = 12.0, **options: Unpack[Options]) -> Tensor:
     """i0(beta·sqrt(1 - x²)) / i0(beta), for x from -1 to 1. A larger beta makes it narrower."""
 def kron(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
@@ -852,7 +866,7 @@ def logaddexp2(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Te
 def logcumsumexp(input: Tensor, dim: builtins.int, *, out: Tensor | None = None) -> Tensor:
     """log(cumsum(exp(x))) along `dim`, without overflow."""
 def logdet(input: Tensor) -> Tensor:
-    """The logarithm of the determinant: NaN if that is negative."""
+    """The logarithm of the determinant: NaN if that is real and negative."""
 def logical_and(input: Tensor, other: Operand, *, out: Tensor | None = None) -> Tensor:
     """Where both are nonzero."""
 def logical_and_(input: Tensor, other: Operand) -> Tensor:
@@ -879,6 +893,12 @@ def logsumexp(input: Tensor, dim: Dims, keepdim: builtins.bool = False, *, out: 
     """log(sum(exp(x))) over `dim`, without overflow."""
 lt = less
 lt_ = less_
+def lu(A: Tensor, pivot: builtins.bool = True, get_infos: builtins.bool = False, out: Any = None) -> Any:
+    """`linalg.lu_factor_ex`, whose `info` is left out unless `get_infos` asks for it."""
+def lu_solve(input: Tensor, LU_data: Tensor, LU_pivots: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """`linalg.lu_solve`, with the right-hand side first."""
+def lu_unpack(LU_data: Tensor, LU_pivots: Tensor, unpack_data: builtins.bool = True, unpack_pivots: builtins.bool = True, *, out: Any = None) -> LuResult:
+    """The P, L and U of what `linalg.lu_factor` gives. Those that are not asked for are empty."""
 def masked_fill(input: Tensor, mask: Tensor, value: Operand) -> Tensor:
     """`value` where the mask is true, else the input."""
 def masked_fill_(input: Tensor, mask: Tensor, value: Operand) -> Tensor:
@@ -1000,6 +1020,8 @@ def ormqr(input: Tensor, tau: Tensor, other: Tensor, left: builtins.bool = True,
 outer = ger
 def pairwise_distance(x1: Tensor, x2: Tensor, p: builtins.float = 2.0, eps: builtins.float = 1e-06, keepdim: builtins.bool = False) -> Tensor:
     """The p-norm of x1 - x2 + eps along the last axis."""
+def pca_lowrank(A: Tensor, q: builtins.int | None = None, center: builtins.bool = True, niter: builtins.int = 2) -> tuple[Tensor, Tensor, Tensor]:
+    """`svd_lowrank` of samples in rows, less their mean. V's columns are the principal axes."""
 def pdist(input: Tensor, p: builtins.float = 2.0) -> Tensor:
     """The p-norm distance of each row to each later one: the upper triangle of `cdist`, flat."""
 def permute(input: Tensor, *order: Any, dims: Sequence[builtins.int] | None = None) -> Tensor:
@@ -1201,6 +1223,12 @@ def std(input: Tensor, dim: Dims = None, unbiased: builtins.bool | None = None, 
     """The square root of `var`."""
 def std_mean(input: Tensor, dim: Dims = None, unbiased: builtins.bool | None = None, keepdim: builtins.bool = False, *, correction: builtins.float | None = None) -> tuple[Tensor, Tensor]:
     """`std` and `mean` together."""
+def stft(input: Tensor, n_fft: builtins.int, hop_length: builtins.int | None = None, win_length: builtins.int | None = None, window: Tensor | None = None, center: builtins.bool = True, pad_mode: str = 'reflect', normalized: builtins.bool = False, onesided: builtins.bool | None = None, return_complex: builtins.bool | None = None, align_to_window: builtins.bool | None = None) -> Tensor:
+    """The `fft` of each windowed frame of a signal or a batch, as [..., frequencies, frames].
+
+    Frame t starts at t * hop_length. With `center` its middle is there, and with `align_to_window`
+    the start of its window. By default a real signal gives only the frequencies of `rfft`.
+    """
 def sub(input: Operand, other: Operand, *, alpha: builtins.float = 1, axis: builtins.int | None = None, out: Tensor | None = None) -> Tensor:
     """input - alpha * other. `axis` is as in `add`."""
 def sub_(input: Operand, other: Operand, *, alpha: builtins.float = 1, axis: builtins.int | None = None, out: Tensor | None = None) -> Tensor:
@@ -1209,6 +1237,13 @@ subtract = sub
 subtract_ = sub_
 def sum(input: Tensor, dim: Dims = None, keepdim: builtins.bool = False, *, dtype: dtypes.dtype | None = None, out: Tensor | None = None) -> Tensor:
     """The sum over `dim`, or of everything. Integers and booleans are summed in int64."""
+def svd(input: Tensor, some: builtins.bool = True, compute_uv: builtins.bool = True, *, out: Any = None) -> OlderSvdResult:
+    """`linalg.svd`, by default reduced, and with V for Vh. Without `compute_uv`, both are zeros."""
+def svd_lowrank(A: Tensor, q: builtins.int | None = 6, niter: builtins.int | None = 2, M: Tensor | None = None) -> tuple[Tensor, Tensor, Tensor]:
+    """U, S and V, of rank `q`, with U @ diag(S) @ V.mH near A - M.
+
+    Each of the `niter` rounds of products with the matrix makes the estimate better.
+    """
 def swapaxes(input: Tensor, axis0: builtins.int, axis1: builtins.int) -> Tensor:
     """`transpose`, by NumPy's names."""
 def swapdims(input: Tensor, dim0: builtins.int, dim1: builtins.int) -> Tensor:
@@ -1247,6 +1282,8 @@ transpose = swapdims
 def trapezoid(y: Tensor, x: Tensor | None = None, *, dx: builtins.float | None = None, dim: builtins.int = -1) -> Tensor:
     """The integral along `dim` by the trapezoidal rule, for samples at `x`, or `dx` (1) apart."""
 trapz = trapezoid
+def triangular_solve(input: Tensor, A: Tensor, upper: builtins.bool = True, transpose: builtins.bool = False, unitriangular: builtins.bool = False, *, out: Any = None) -> TriangularSolveResult:
+    """`linalg.solve_triangular(A, input)`, and a copy of A for each system."""
 def tril(input: Tensor, diagonal: builtins.int = 0, *, out: Tensor | None = None) -> Tensor:
     """The matrices in the last two axes, with zeros above a diagonal."""
 def tril_(input: Tensor, diagonal: builtins.int = 0) -> Tensor:

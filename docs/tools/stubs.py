@@ -135,6 +135,7 @@ def render():
     return {
         "__init__.pyi": of_top(),
         "_tensor/methods.pyi": of_methods(),
+        "fft.pyi": of_module(minifw.fft, "fft"),
         "linalg.pyi": of_module(minifw.linalg, "linalg", error),
         "nn/functional.pyi": of_module(minifw.nn.functional, "F"),
         "special.pyi": of_module(minifw.special, "special"),

@@ -16,9 +16,11 @@ from minifw.ops.array.creation import Options
 from minifw.ops.base.arguments import Dims
 from minifw.ops.base.arguments import Ints
 from minifw.ops.base.arguments import Operand
+from minifw.ops.linalg.factorizations import OlderSvdResult
 from minifw.ops.linalg.qr import GeqrfResult
 from minifw.ops.linalg.qr import QrResult
 from minifw.ops.linalg.solving import SlogdetResult
+from minifw.ops.linalg.solving import TriangularSolveResult
 from minifw.ops.math.exponents import Parts
 from minifw.ops.reduce.histograms import Histogram
 from minifw.ops.reduce.sorting import Extremes
@@ -193,6 +195,12 @@ class Methods:
         """The tensor in complex64."""
     def char(self, memory_format: layout.memory_format = ...) -> Tensor:
         """The tensor in int8."""
+    def cholesky(self, upper: builtins.bool = False, *, out: Tensor | None = None) -> Tensor:
+        """`linalg.cholesky`."""
+    def cholesky_inverse(self, upper: builtins.bool = False, *, out: Tensor | None = None) -> Tensor:
+        """The inverse of the matrix whose Cholesky factor is given."""
+    def cholesky_solve(self, input2: Tensor, upper: builtins.bool = False, *, out: Tensor | None = None) -> Tensor:
+        """The X with A @ X = input, where `input2` is the Cholesky factor of A."""
     def chunk(self, chunks: builtins.int, dim: builtins.int = 0) -> tuple[Tensor, ...]:
         """At most `chunks` views of equal size; the last may be shorter."""
     def clamp(self, min: Operand | None = None, max: Operand | None = None, *, out: Tensor | None = None) -> Tensor:
@@ -495,6 +503,8 @@ class Methods:
         """Where the input is plus infinity."""
     def isreal(self) -> Tensor:
         """Where the imaginary part is zero."""
+    def istft(self, n_fft: builtins.int, hop_length: builtins.int | None = None, win_length: builtins.int | None = None, window: Tensor | None = None, center: builtins.bool = True, normalized: builtins.bool = False, onesided: builtins.bool | None = None, length: builtins.int | None = None, return_complex: builtins.bool = False) -> Tensor:
+        """The signal whose `stft` is nearest to the input. Some window has to cover each point."""
     def kron(self, other: Tensor, *, out: Tensor | None = None) -> Tensor:
         """The Kronecker product: a block `other`, scaled, in the place of each element of `input`."""
     def kthvalue(self, k: builtins.int, dim: builtins.int = -1, keepdim: builtins.bool = False, *, out: Any = None) -> Found:
@@ -552,7 +562,7 @@ class Methods:
     def logcumsumexp(self, dim: builtins.int, *, out: Tensor | None = None) -> Tensor:
         """log(cumsum(exp(x))) along `dim`, without overflow."""
     def logdet(self) -> Tensor:
-        """The logarithm of the determinant: NaN if that is negative."""
+        """The logarithm of the determinant: NaN if that is real and negative."""
     def logical_and(self, other: Operand, *, out: Tensor | None = None) -> Tensor:
         """Where both are nonzero."""
     def logical_and_(self, other: Operand) -> Tensor:
@@ -579,6 +589,10 @@ class Methods:
         """The tensor in int64."""
     lt = less
     lt_ = less_
+    def lu(self, pivot: builtins.bool = True, get_infos: builtins.bool = False, out: Any = None) -> Any:
+        """`linalg.lu_factor_ex`, whose `info` is left out unless `get_infos` asks for it."""
+    def lu_solve(self, LU_data: Tensor, LU_pivots: Tensor, *, out: Tensor | None = None) -> Tensor:
+        """`linalg.lu_solve`, with the right-hand side first."""
     def map_(self, tensor: Tensor, callable: Callable[[Any, Any], Any]) -> Tensor:
         """Like `apply_`, for a function of each element and the matching one of `tensor`."""
     def masked_fill(self, mask: Tensor, value: Operand) -> Tensor:
@@ -862,6 +876,12 @@ class Methods:
         """`squeeze`, in place."""
     def std(self, dim: Dims = None, unbiased: builtins.bool | None = None, keepdim: builtins.bool = False, *, correction: builtins.float | None = None, out: Tensor | None = None) -> Tensor:
         """The square root of `var`."""
+    def stft(self, n_fft: builtins.int, hop_length: builtins.int | None = None, win_length: builtins.int | None = None, window: Tensor | None = None, center: builtins.bool = True, pad_mode: str = 'reflect', normalized: builtins.bool = False, onesided: builtins.bool | None = None, return_complex: builtins.bool | None = None, align_to_window: builtins.bool | None = None) -> Tensor:
+        """The `fft` of each windowed frame of a signal or a batch, as [..., frequencies, frames].
+
+        Frame t starts at t * hop_length. With `center` its middle is there, and with `align_to_window`
+        the start of its window. By default a real signal gives only the frequencies of `rfft`.
+        """
     def storage(self) -> TypedStorage:
         """`untyped_storage`, in elements of the tensor's dtype."""
     def storage_offset(self) -> builtins.int:
@@ -876,6 +896,8 @@ class Methods:
         """The sum over `dim`, or of everything. Integers and booleans are summed in int64."""
     def sum_to_size(self, *size: Any) -> Tensor:
         """The sums over the axes along which that size would be stretched to this tensor's."""
+    def svd(self, some: builtins.bool = True, compute_uv: builtins.bool = True, *, out: Any = None) -> OlderSvdResult:
+        """`linalg.svd`, by default reduced, and with V for Vh. Without `compute_uv`, both are zeros."""
     def swapaxes(self, axis0: builtins.int, axis1: builtins.int) -> Tensor:
         """`transpose`, by NumPy's names."""
     def swapaxes_(self, axis0: builtins.int, axis1: builtins.int) -> Tensor:
@@ -915,6 +937,8 @@ class Methods:
     transpose = swapdims
     def transpose_(self, dim0: builtins.int, dim1: builtins.int) -> Tensor:
         """`transpose`, in place."""
+    def triangular_solve(self, A: Tensor, upper: builtins.bool = True, transpose: builtins.bool = False, unitriangular: builtins.bool = False, *, out: Any = None) -> TriangularSolveResult:
+        """`linalg.solve_triangular(A, input)`, and a copy of A for each system."""
     def tril(self, diagonal: builtins.int = 0, *, out: Tensor | None = None) -> Tensor:
         """The matrices in the last two axes, with zeros above a diagonal."""
     def tril_(self, diagonal: builtins.int = 0) -> Tensor:

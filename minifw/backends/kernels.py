@@ -20,7 +20,7 @@ from minifw.backends.reference.indexing import (
     scatter_add,
     take_rows,
 )
-from minifw.backends.reference.linalg import cholesky, eigh, solve, solve_triangular, svd
+from minifw.backends.reference.linalg import cholesky, eig, eigh, lu, solve, solve_triangular, svd
 from minifw.backends.reference.matmul import matmul
 from minifw.backends.reference.normalization import (
     batch_norm,
@@ -65,10 +65,10 @@ __all__ = [
     "Resizing", "accumulate", "adam_rows_step", "adam_steps", "add", "add_into", "assign",
     "assign_at", "batch_norm", "bessel_i", "blend", "channel_moments", "checked_index", "cholesky",
     "concatenate", "convolve", "convolve_input_gradient", "convolve_integers",
-    "convolve_weight_gradient", "copy", "eigh", "erf", "erfc", "erfcx", "erfinv", "fold", "fused",
-    "group_extremes", "incomplete_gamma", "lgamma", "log_ndtr", "logaddexp", "matmul", "max_pool",
-    "mean", "moments", "ndtr", "ndtri", "over_spread", "polygamma", "recurrence", "require",
-    "resample", "reshape", "running", "scatter_add", "sgd_steps", "sinc", "softmax", "solve",
-    "solve_triangular", "spread", "sum_pool", "svd", "take_rows", "total", "total_of_powers",
-    "unfold", "unpool", "unscale_gradients", "zeta",
+    "convolve_weight_gradient", "copy", "eig", "eigh", "erf", "erfc", "erfcx", "erfinv", "fold",
+    "fused", "group_extremes", "incomplete_gamma", "lgamma", "log_ndtr", "logaddexp", "lu",
+    "matmul", "max_pool", "mean", "moments", "ndtr", "ndtri", "over_spread", "polygamma",
+    "recurrence", "require", "resample", "reshape", "running", "scatter_add", "sgd_steps", "sinc",
+    "softmax", "solve", "solve_triangular", "spread", "sum_pool", "svd", "take_rows", "total",
+    "total_of_powers", "unfold", "unpool", "unscale_gradients", "zeta",
 ]  # fmt: skip

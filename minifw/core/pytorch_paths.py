@@ -22,7 +22,7 @@ _OWN = """
     distributions distributions.distribution distributions.independent distributions.kl
     distributions.constraint_registry distributions.constraints distributions.mixture_same_family
     distributions.transformed_distribution distributions.transforms distributions.utils
-    jit linalg multiprocessing
+    fft jit linalg multiprocessing
     nn nn.attention nn.functional nn.init nn.parameter nn.utils nn.utils.rnn
     nn.utils.fusion nn.utils.parametrizations nn.utils.parametrize nn.utils.prune
     nn.parallel nn.parallel.data_parallel nn.parallel.distributed

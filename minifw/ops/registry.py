@@ -24,6 +24,7 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 MODULES = {
     "minifw": "minifw",
     "F": "minifw.nn.functional",
+    "fft": "minifw.fft",
     "linalg": "minifw.linalg",
     "special": "minifw.special",
     "Tensor": "minifw",
@@ -99,7 +100,7 @@ def op(
         paths = [f"{namespace}.{each}" for namespace in namespaces for each in names]
         paths += [f"{path}_" for path in paths if in_place]
         paths += [alias for alias in aliases.split() if "." in alias]
-        title = f"linalg.{own}" if home == "linalg" else own
+        title = f"{home}.{own}" if home in ("fft", "linalg") else own
         declaration = Declaration(function, title, paths, dtypes, out, elementwise, autocast)
         public = changing = _public(declaration, function, home, own, function.__doc__)
         if in_place:

@@ -85,7 +85,8 @@ def test_value_and_gradient_on_the_gpu_with_no_copy_to_the_host(case, watch):
     inputs = tracked(case, instance.variant)
     with watch() as activity:
         instance._gradients(inputs)
-    assert bool(activity.copies_to_host) == case.row.size_from_values
+    waits = case.row.size_from_values or "host_waits" in case.row.attributes
+    assert bool(activity.copies_to_host) == waits
 
 
 def test_the_table_reaches_every_op_that_has_a_rule(monkeypatch):

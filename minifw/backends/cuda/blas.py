@@ -18,6 +18,8 @@ from minifw.backends.arrays import FLOAT32, Array, Shape
 
 # For each dtype, by its letter: cuBLAS's name for it, the sums' precision, and that for NumPy.
 _PRECISIONS = {
+    "D": (runtime.CUDA_C_64F, cublas.CUBLAS_COMPUTE_64F, np.complex128),
+    "F": (runtime.CUDA_C_32F, cublas.CUBLAS_COMPUTE_32F, np.complex64),
     "d": (runtime.CUDA_R_64F, cublas.CUBLAS_COMPUTE_64F, np.float64),
     "f": (runtime.CUDA_R_32F, cublas.CUBLAS_COMPUTE_32F, np.float32),
     "e": (runtime.CUDA_R_16F, cublas.CUBLAS_COMPUTE_32F, np.float32),
