@@ -274,6 +274,11 @@ class _IndependentConstraint(Constraint):
         return f"IndependentConstraint({self.base_constraint}, {self.reinterpreted_batch_ndims})"
 
 
+def _with_axes(constraint: Constraint, count: int) -> Constraint:
+    """The constraint with that many further axes in one value, if any."""
+    return independent(constraint, count) if count > 0 else constraint
+
+
 class MixtureSameFamilyConstraint(Constraint):
     """The values that all the components of a mixture allow."""
 

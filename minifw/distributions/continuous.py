@@ -13,10 +13,8 @@ from minifw.distributions.constraints import Constraint, dependent_property, pos
 from minifw.distributions.discrete import Binary
 from minifw.distributions.distribution import Distribution, ExponentialFamily, validated
 from minifw.distributions.multivariate import MultivariateNormal  # noqa: F401 (as pickles name it)
-from minifw.distributions.utils import alias, broadcast_all, weighted
+from minifw.distributions.utils import _LOG_2_PI, alias, broadcast_all, weighted
 from minifw.ops.variates import von_mises
-
-_LOG_2_PI = math.log(2 * math.pi)
 
 
 class _Bell(Distribution):

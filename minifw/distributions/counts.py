@@ -9,7 +9,7 @@ import minifw
 from minifw import Tensor
 from minifw.distributions import constraints
 from minifw.distributions.constraints import Constraint, dependent_property, nonnegative_integer
-from minifw.distributions.discrete import Binary, Choice
+from minifw.distributions.discrete import Binary, Choice, Tally
 from minifw.distributions.distribution import ExponentialFamily, validated
 from minifw.distributions.utils import alias, broadcast_all, weighted, weighted_log
 from minifw.nn import functional as F
@@ -104,7 +104,7 @@ class _Trials(Binary):
         return weighted(successes, F.logsigmoid(logits)) + weighted(failures, F.logsigmoid(-logits))
 
 
-class Binomial(_Trials):
+class Binomial(Tally, _Trials):
     """The number of successes in `total_count` trials."""
 
     arg_constraints = {"total_count": nonnegative_integer} | Binary.arg_constraints
@@ -130,10 +130,6 @@ class Binomial(_Trials):
     @property
     def mode(self) -> Tensor:
         return (self.mean + self.probs).floor().minimum(self.total_count)
-
-    @property
-    def variance(self) -> Tensor:
-        return self.mean * (1 - self.probs)
 
     def sample(self, sample_shape: Sequence[int] = ()) -> Tensor:
         counts = self.total_count.expand(self._extended_shape(sample_shape))
@@ -192,7 +188,7 @@ class NegativeBinomial(_Trials):
         return orders + self._log_prob_of_run(value, self.total_count)
 
 
-class Multinomial(Choice):
+class Multinomial(Tally, Choice):
     """How often each outcome comes up in `total_count` draws from `Categorical`.
 
     `log_prob` takes the total from each value, so it serves for any that is not larger.
@@ -219,10 +215,6 @@ class Multinomial(Choice):
     @property
     def mean(self) -> Tensor:
         return self.total_count * self.probs
-
-    @property
-    def variance(self) -> Tensor:
-        return self.mean * (1 - self.probs)
 
     def sample(self, sample_shape: Sequence[int] = ()) -> Tensor:
         choices = self._choices((self.total_count, *sample_shape)).movedim(0, -1)

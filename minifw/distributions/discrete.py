@@ -111,7 +111,15 @@ class Choice(_ProbsOrLogits):
         return -(self.logits.clamp(min=minifw.finfo(self.logits.dtype).min) * self.probs).sum(-1)
 
 
-class Bernoulli(Binary, ExponentialFamily):
+class Tally(_ProbsOrLogits):
+    """The base of what counts how often an outcome comes up in a fixed number of trials."""
+
+    @property
+    def variance(self) -> Tensor:
+        return self.mean * (1 - self.probs)
+
+
+class Bernoulli(Tally, Binary, ExponentialFamily):
     """1 with probability `probs`, which is sigmoid(logits), and else 0."""
 
     support, has_enumerate_support = constraints.boolean, True
@@ -120,10 +128,6 @@ class Bernoulli(Binary, ExponentialFamily):
     @property
     def mode(self) -> Tensor:
         return (self.probs > 0.5).to(self.probs).masked_fill(self.probs == 0.5, math.nan)
-
-    @property
-    def variance(self) -> Tensor:
-        return self.probs * (1 - self.probs)
 
     def sample(self, sample_shape: Sequence[int] = ()) -> Tensor:
         return minifw.bernoulli(self.probs.detach().expand(self._extended_shape(sample_shape)))
@@ -172,7 +176,7 @@ class Categorical(Choice):
         return minifw.arange(self._num_events, device=self._param.device)
 
 
-class OneHotCategorical(Choice):
+class OneHotCategorical(Tally, Choice):
     """`Categorical`, with each outcome as a one-hot vector."""
 
     support, has_enumerate_support = constraints.one_hot, True
@@ -181,10 +185,6 @@ class OneHotCategorical(Choice):
     @property
     def mode(self) -> Tensor:
         return F.one_hot(self.probs.argmax(-1), self._num_events).to(self.probs)
-
-    @property
-    def variance(self) -> Tensor:
-        return self.probs * (1 - self.probs)
 
     def sample(self, sample_shape: Sequence[int] = ()) -> Tensor:
         return F.one_hot(self._choices(sample_shape), self._num_events).to(self.probs)

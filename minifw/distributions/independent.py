@@ -41,8 +41,7 @@ class Independent(Distribution):
 
     @constraints.dependent_property
     def support(self) -> constraints.Constraint:
-        base, count = self.base_dist.support, self.reinterpreted_batch_ndims
-        return constraints.independent(base, count) if count else base
+        return constraints._with_axes(self.base_dist.support, self.reinterpreted_batch_ndims)
 
     def sample(self, sample_shape: Sequence[int] = ()) -> Tensor:
         return self.base_dist.sample(sample_shape)

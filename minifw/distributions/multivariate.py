@@ -11,10 +11,9 @@ from minifw import Size, Tensor, linalg
 from minifw.distributions import constraints
 from minifw.distributions.constraints import positive, positive_definite, real_vector
 from minifw.distributions.distribution import Distribution, ExponentialFamily, validated
-from minifw.distributions.utils import alias, broadcast_all, lazy_property
+from minifw.distributions.utils import _LOG_2_PI, alias, broadcast_all, lazy_property
 from minifw.ops.variates import _standard_gamma
 
-_LOG_2_PI = math.log(2 * math.pi)
 _FORMS = {
     "covariance_matrix": positive_definite,
     "precision_matrix": positive_definite,

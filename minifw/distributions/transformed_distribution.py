@@ -52,8 +52,7 @@ class TransformedDistribution(Distribution):
     @constraints.dependent_property(is_discrete=False)
     def support(self) -> constraints.Constraint:
         last = self.transforms[-1].codomain if self.transforms else self.base_dist.support
-        count = len(self.event_shape) - last.event_dim
-        return constraints.independent(last, count) if count > 0 else last
+        return constraints._with_axes(last, len(self.event_shape) - last.event_dim)
 
     def sample(self, sample_shape: Sequence[int] = ()) -> Tensor:
         with minifw.no_grad():

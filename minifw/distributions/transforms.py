@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import minifw
 from minifw import Size, Tensor, linalg
 from minifw.distributions import constraints
-from minifw.distributions.constraints import Constraint, dependent_property
+from minifw.distributions.constraints import Constraint, _with_axes, dependent_property
 from minifw.distributions.utils import (
     _sum_rightmost,
     alias,
@@ -130,10 +130,6 @@ class _Comparable(Transform):
         return type(other) is type(self) and all(
             _same(getattr(self, name), getattr(other, name)) for name in self._defined_by
         )
-
-
-def _with_axes(constraint: Constraint, count: int) -> Constraint:
-    return constraints.independent(constraint, count) if count else constraint
 
 
 def _split_shape(owner: Transform, shape: Sequence[int], count: int) -> tuple[Size, Size]:
@@ -418,7 +414,8 @@ class AffineTransform(_Broadcasting):
         return (y - self.loc) / self.scale
 
     def log_abs_det_jacobian(self, x: Tensor, y: Tensor) -> Tensor:
-        scale = self.scale if isinstance(self.scale, Tensor) else x.new_full((), self.scale)
+        if not isinstance(scale := self.scale, Tensor):
+            scale = x.new_full((), scale, dtype=minifw.result_type(x, 1.0))
         return _sum_rightmost(scale.abs().log().expand(self.forward_shape(x.shape)), self.event_dim)
 
 

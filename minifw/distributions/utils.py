@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 import operator
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
@@ -17,6 +18,7 @@ __all__ = [
     "tril_matrix_to_vec", "vec_to_tril_matrix",
 ]  # fmt: skip
 
+_LOG_2_PI = math.log(2 * math.pi)
 _Value = TypeVar("_Value")
 
 

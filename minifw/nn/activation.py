@@ -30,16 +30,16 @@ class Softsign(Stateless, function=F.softsign):
     """y = x / (1 + |x|)."""
 
 
-class ReLU(Stateless, function=F.relu):
+class _MayOverwrite(Stateless):
+    inplace: bool = False
+
+
+class ReLU(_MayOverwrite, function=F.relu):
     """y = max(x, 0)."""
 
-    inplace: bool = False
 
-
-class ReLU6(Stateless, function=F.relu6):
+class ReLU6(_MayOverwrite, function=F.relu6):
     """y = min(max(x, 0), 6)."""
-
-    inplace: bool = False
 
 
 class LeakyReLU(Stateless, function=F.leaky_relu):
@@ -71,10 +71,8 @@ class CELU(Stateless, function=F.celu):
     inplace: bool = False
 
 
-class SELU(Stateless, function=F.selu):
+class SELU(_MayOverwrite, function=F.selu):
     """An ELU, scaled so that it keeps a mean of 0 and a variance of 1."""
-
-    inplace: bool = False
 
 
 class GELU(Stateless, function=F.gelu):
@@ -83,28 +81,20 @@ class GELU(Stateless, function=F.gelu):
     approximate: str = "none"
 
 
-class SiLU(Stateless, function=F.silu):
+class SiLU(_MayOverwrite, function=F.silu):
     """y = x * sigmoid(x)."""
 
-    inplace: bool = False
 
-
-class Mish(Stateless, function=F.mish):
+class Mish(_MayOverwrite, function=F.mish):
     """y = x * tanh(softplus(x))."""
 
-    inplace: bool = False
 
-
-class Hardsigmoid(Stateless, function=F.hardsigmoid):
+class Hardsigmoid(_MayOverwrite, function=F.hardsigmoid):
     """y = x / 6 + 1 / 2, clamped to [0, 1]."""
 
-    inplace: bool = False
 
-
-class Hardswish(Stateless, function=F.hardswish):
+class Hardswish(_MayOverwrite, function=F.hardswish):
     """y = x * hardsigmoid(x)."""
-
-    inplace: bool = False
 
     def extra_repr(self) -> str:
         return ""

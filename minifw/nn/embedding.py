@@ -16,43 +16,6 @@ from minifw.ops.array.creation import empty
 class _Table(Module):
     """A weight with a row for each number. Row `padding_idx` starts as zeros."""
 
-    def _add_table(
-        self,
-        num_embeddings: int,
-        embedding_dim: int,
-        padding_idx: int | None,
-        _weight: Tensor | None,
-        device: devices.DeviceLike | None,
-        dtype: dtypes.dtype | None,
-        trained: bool = True,
-    ) -> None:
-        layer, shape = type(self).__name__, (num_embeddings, embedding_dim)
-        if padding_idx is not None and not -num_embeddings <= padding_idx < num_embeddings:
-            raise ValueError(
-                f"{layer}: padding_idx {padding_idx} is not among {num_embeddings} rows"
-            )
-        if _weight is not None and _weight.shape != shape:
-            raise ValueError(f"{layer}: the weight is {list(_weight.shape)}, not {list(shape)}")
-        self.num_embeddings, self.embedding_dim = shape
-        self.padding_idx = None if padding_idx is None else padding_idx % num_embeddings
-        table = empty(shape, device=device, dtype=dtype) if _weight is None else _weight
-        self.weight = Parameter(table, requires_grad=trained)
-        if _weight is None:
-            self.reset_parameters()
-
-    def reset_parameters(self) -> None:
-        """Draw the table afresh, from the standard normal distribution."""
-        init.normal_(self.weight)
-        if self.padding_idx is not None:
-            init.zeros_(self.weight.detach()[self.padding_idx])
-
-
-class Embedding(_Table):
-    """y = weight[x], for integer x. Row `padding_idx` starts as zeros and is not learned.
-
-    With `sparse`, the weight's gradient is a `SelectedRows`.
-    """
-
     def __init__(
         self,
         num_embeddings: int,
@@ -70,9 +33,32 @@ class Embedding(_Table):
         super().__init__()
         self.max_norm, self.norm_type = max_norm, norm_type
         self.scale_grad_by_freq, self.sparse = scale_grad_by_freq, sparse
-        self._add_table(
-            num_embeddings, embedding_dim, padding_idx, _weight, device, dtype, not _freeze
-        )
+        layer, shape = type(self).__name__, (num_embeddings, embedding_dim)
+        if padding_idx is not None and not -num_embeddings <= padding_idx < num_embeddings:
+            raise ValueError(
+                f"{layer}: padding_idx {padding_idx} is not among {num_embeddings} rows"
+            )
+        if _weight is not None and _weight.shape != shape:
+            raise ValueError(f"{layer}: the weight is {list(_weight.shape)}, not {list(shape)}")
+        self.num_embeddings, self.embedding_dim = shape
+        self.padding_idx = None if padding_idx is None else padding_idx % num_embeddings
+        table = empty(shape, device=device, dtype=dtype) if _weight is None else _weight
+        self.weight = Parameter(table, requires_grad=not _freeze)
+        if _weight is None:
+            self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        """Draw the table afresh, from the standard normal distribution."""
+        init.normal_(self.weight)
+        if self.padding_idx is not None:
+            init.zeros_(self.weight.detach()[self.padding_idx])
+
+
+class Embedding(_Table):
+    """y = weight[x], for integer x. Row `padding_idx` starts as zeros and is not learned.
+
+    With `sparse`, the weight's gradient is a `SelectedRows`.
+    """
 
     @classmethod
     def from_pretrained(
@@ -123,11 +109,17 @@ class EmbeddingBag(_Table):
         device: devices.DeviceLike | None = None,
         dtype: dtypes.dtype | None = None,
     ) -> None:
-        super().__init__()
-        self.max_norm, self.norm_type, self.mode = max_norm, norm_type, mode
-        self.scale_grad_by_freq, self.sparse = scale_grad_by_freq, sparse
-        self.include_last_offset = include_last_offset
-        self._add_table(num_embeddings, embedding_dim, padding_idx, _weight, device, dtype)
+        options = max_norm, norm_type, scale_grad_by_freq, sparse
+        super().__init__(
+            num_embeddings,
+            embedding_dim,
+            padding_idx,
+            *options,
+            _weight,
+            device=device,
+            dtype=dtype,
+        )
+        self.mode, self.include_last_offset = mode, include_last_offset
 
     @classmethod
     def from_pretrained(

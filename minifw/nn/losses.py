@@ -42,28 +42,64 @@ class _Loss(Stateless):
         return ""
 
 
-class L1Loss(_Loss, function=F.l1_loss):
+class _WeightedLoss(_Loss):
+    weight: Tensor | None = None
+
+    def __init__(
+        self,
+        weight: Tensor | None = None,
+        size_average: bool | None = None,
+        reduce: bool | None = None,
+        reduction: str = "mean",
+    ) -> None:
+        """For a program's own losses, too."""
+        super().__init__(size_average, reduce, reduction)
+        self.register_buffer("weight", weight)
+
+
+# The settings that several losses start with.
+
+
+class _PlainLoss(_Loss):
+    size_average: bool | None = None
+    reduce: bool | None = None
+    reduction: str = "mean"
+
+
+class _BinaryLoss(_WeightedLoss):
+    size_average: bool | None = None
+    reduce: bool | None = None
+    reduction: str = "mean"
+
+
+class _ClassLoss(_WeightedLoss):
+    size_average: bool | None = None
+    ignore_index: int = -100
+    reduce: bool | None = None
+    reduction: str = "mean"
+
+
+class _PairLoss(_Loss):
+    margin: float = 0.0
+    size_average: bool | None = None
+    reduce: bool | None = None
+    reduction: str = "mean"
+
+    def forward(self, input1: Tensor, input2: Tensor, target: Tensor) -> Any:
+        return self._function(input1, input2, target, **self._keywords())
+
+
+class L1Loss(_PlainLoss, function=F.l1_loss):
     """|input - target|."""
 
-    size_average: bool | None = None
-    reduce: bool | None = None
-    reduction: str = "mean"
 
-
-class MSELoss(_Loss, function=F.mse_loss):
+class MSELoss(_PlainLoss, function=F.mse_loss):
     """(input - target) ** 2."""
 
-    size_average: bool | None = None
-    reduce: bool | None = None
-    reduction: str = "mean"
 
-
-class SmoothL1Loss(_Loss, function=F.smooth_l1_loss):
+class SmoothL1Loss(_PlainLoss, function=F.smooth_l1_loss):
     """The absolute difference, rounded off to a square below `beta`."""
 
-    size_average: bool | None = None
-    reduce: bool | None = None
-    reduction: str = "mean"
     beta: float = 1.0
 
 
@@ -74,66 +110,35 @@ class HuberLoss(_Loss, function=F.huber_loss):
     delta: float = 1.0
 
 
-class KLDivLoss(_Loss, function=F.kl_div):
+class KLDivLoss(_PlainLoss, function=F.kl_div):
     """target * (log(target) - input), for an input of log-probabilities."""
 
     _more_reductions = ("batchmean",)
-    size_average: bool | None = None
-    reduce: bool | None = None
-    reduction: str = "mean"
     log_target: bool = False
 
 
-class BCELoss(_Loss, function=F.binary_cross_entropy):
+class BCELoss(_BinaryLoss, function=F.binary_cross_entropy):
     """The cross-entropy of probabilities against targets in [0, 1]."""
 
-    weight: Tensor | None = None
-    size_average: bool | None = None
-    reduce: bool | None = None
-    reduction: str = "mean"
 
-
-class BCEWithLogitsLoss(_Loss, function=F.binary_cross_entropy_with_logits):
+class BCEWithLogitsLoss(_BinaryLoss, function=F.binary_cross_entropy_with_logits):
     """`BCELoss` of sigmoid(input), without its overflow."""
 
-    weight: Tensor | None = None
-    size_average: bool | None = None
-    reduce: bool | None = None
-    reduction: str = "mean"
     pos_weight: Tensor | None = None
 
 
-class NLLLoss(_Loss, function=F.nll_loss):
+class NLLLoss(_ClassLoss, function=F.nll_loss):
     """-weight[label] * input[label], for an input of log-probabilities."""
 
-    weight: Tensor | None = None
-    size_average: bool | None = None
-    ignore_index: int = -100
-    reduce: bool | None = None
-    reduction: str = "mean"
 
-
-class CrossEntropyLoss(_Loss, function=F.cross_entropy):
+class CrossEntropyLoss(_ClassLoss, function=F.cross_entropy):
     """-weight[label] * log_softmax(input)[label]. The target may also be probabilities."""
 
-    weight: Tensor | None = None
-    size_average: bool | None = None
-    ignore_index: int = -100
-    reduce: bool | None = None
-    reduction: str = "mean"
     label_smoothing: float = 0.0
 
 
-class MarginRankingLoss(_Loss, function=F.margin_ranking_loss):
+class MarginRankingLoss(_PairLoss, function=F.margin_ranking_loss):
     """max(0, margin - target * (input1 - input2))."""
-
-    margin: float = 0.0
-    size_average: bool | None = None
-    reduce: bool | None = None
-    reduction: str = "mean"
-
-    def forward(self, input1: Tensor, input2: Tensor, target: Tensor) -> Any:
-        return self._function(input1, input2, target, **self._keywords())
 
 
 class TripletMarginLoss(_Loss, function=F.triplet_margin_loss):
@@ -180,16 +185,8 @@ class TripletMarginWithDistanceLoss(_Loss):
         )
 
 
-class CosineEmbeddingLoss(_Loss, function=F.cosine_embedding_loss):
+class CosineEmbeddingLoss(_PairLoss, function=F.cosine_embedding_loss):
     """1 - cos(input1, input2) where the target is 1, and max(0, cos - margin) where it is -1."""
-
-    margin: float = 0.0
-    size_average: bool | None = None
-    reduce: bool | None = None
-    reduction: str = "mean"
-
-    def forward(self, input1: Tensor, input2: Tensor, target: Tensor) -> Any:
-        return self._function(input1, input2, target, **self._keywords())
 
 
 class HingeEmbeddingLoss(_Loss, function=F.hinge_embedding_loss):
@@ -201,12 +198,8 @@ class HingeEmbeddingLoss(_Loss, function=F.hinge_embedding_loss):
     reduction: str = "mean"
 
 
-class SoftMarginLoss(_Loss, function=F.soft_margin_loss):
+class SoftMarginLoss(_PlainLoss, function=F.soft_margin_loss):
     """log(1 + exp(-target * input))."""
-
-    size_average: bool | None = None
-    reduce: bool | None = None
-    reduction: str = "mean"
 
 
 class MultiMarginLoss(_Loss, function=F.multi_margin_loss):
@@ -220,21 +213,12 @@ class MultiMarginLoss(_Loss, function=F.multi_margin_loss):
     reduction: str = "mean"
 
 
-class MultiLabelMarginLoss(_Loss, function=F.multilabel_margin_loss):
+class MultiLabelMarginLoss(_PlainLoss, function=F.multilabel_margin_loss):
     """`MultiMarginLoss` for several labels a sample, which the target lists up to its first -1."""
 
-    size_average: bool | None = None
-    reduce: bool | None = None
-    reduction: str = "mean"
 
-
-class MultiLabelSoftMarginLoss(_Loss, function=F.multilabel_soft_margin_loss):
+class MultiLabelSoftMarginLoss(_BinaryLoss, function=F.multilabel_soft_margin_loss):
     """For each sample, the mean of `BCEWithLogitsLoss` over the classes."""
-
-    weight: Tensor | None = None
-    size_average: bool | None = None
-    reduce: bool | None = None
-    reduction: str = "mean"
 
 
 class PoissonNLLLoss(_Loss, function=F.poisson_nll_loss):
@@ -280,7 +264,7 @@ class CTCLoss(_Loss, function=F.ctc_loss):
         return self._function(log_probs, targets, input_lengths, target_lengths, **self._keywords())
 
 
-class LinearCrossEntropyLoss(_Loss):
+class LinearCrossEntropyLoss(_WeightedLoss):
     """`CrossEntropyLoss` of its own layer `linear`. With `options`, it goes chunk by chunk."""
 
     def __init__(
@@ -298,14 +282,13 @@ class LinearCrossEntropyLoss(_Loss):
         label_smoothing: float = 0.0,
         options: LinearCrossEntropyOptions | None = None,
     ) -> None:
-        super().__init__(reduction=reduction)
+        super().__init__(weight, reduction=reduction)
         self.num_classes, self.out_features = num_classes, tuple(out_features)
         self.ignore_index, self.label_smoothing, self.options = (
             ignore_index,
             label_smoothing,
             options,
         )
-        self.register_buffer("weight", weight)
         self.linear = Linear(
             in_features, num_classes * math.prod(out_features), bias, device, dtype
         )

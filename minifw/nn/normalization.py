@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any, ClassVar
 
 from minifw._tensor import Tensor
@@ -14,6 +13,7 @@ from minifw.nn.module import Module
 from minifw.nn.parameter import Parameter
 from minifw.nn.state_dicts import rehearsable
 from minifw.nn.stateless import Stateless
+from minifw.nn.tuples import _single
 from minifw.ops.array.creation import ones, zeros
 from minifw.ops.base.arguments import Ints
 
@@ -235,10 +235,6 @@ class GroupNorm(_Norm):
         return f"{sizes}, eps={self.eps}, affine={self.affine}, bias={self.bias is not None}"
 
 
-def _as_shape(given: Ints) -> tuple[int, ...]:
-    return tuple(given) if isinstance(given, Sequence) else (given,)
-
-
 class LayerNorm(_Norm):
     """y = (x - mean) / sqrt(var + eps) * weight + bias, over the last axes of each sample."""
 
@@ -252,7 +248,7 @@ class LayerNorm(_Norm):
         dtype: dtypes.dtype | None = None,
     ) -> None:
         super().__init__()
-        self.normalized_shape = _as_shape(normalized_shape)
+        self.normalized_shape = _single(normalized_shape)
         self.eps, self.elementwise_affine = eps, elementwise_affine
         self._add_parameters(
             self.normalized_shape,
@@ -282,7 +278,7 @@ class RMSNorm(_Norm):
         dtype: dtypes.dtype | None = None,
     ) -> None:
         super().__init__()
-        self.normalized_shape = _as_shape(normalized_shape)
+        self.normalized_shape = _single(normalized_shape)
         self.eps, self.elementwise_affine = eps, elementwise_affine
         self._add_parameters(self.normalized_shape, device, dtype, weight=elementwise_affine)
 

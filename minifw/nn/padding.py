@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any, ClassVar
 
 from minifw._tensor import Tensor
 from minifw.nn import functional as F
 from minifw.nn.stateless import Stateless
+from minifw.nn.tuples import _ntuple
 from minifw.ops.base.arguments import Ints
 
 
@@ -25,8 +25,7 @@ class _Pad(Stateless):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        given = self.padding
-        self.padding = tuple(given) if isinstance(given, Sequence) else (given,) * 2 * self._rank
+        self.padding = _ntuple(2 * self._rank)(self.padding)
 
     def forward(self, input: Tensor) -> Tensor:
         return F.pad(input, self.padding, self._mode, getattr(self, "value", None))  # type: ignore[arg-type]

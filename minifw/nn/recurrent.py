@@ -252,10 +252,15 @@ class _Cell(_Recurrent):
     _usual = {"bias": True}
 
     def __init__(
-        self, mode: str, input_size: int, hidden_size: int, bias: bool, **placement: Any
+        self,
+        input_size: int,
+        hidden_size: int,
+        bias: bool = True,
+        device: _Device = None,
+        dtype: dtypes.dtype | None = None,
     ) -> None:
-        super().__init__(mode, input_size, hidden_size, bias)
-        self._add_weights("", input_size, 0, **placement)
+        super().__init__(self.mode, input_size, hidden_size, bias)
+        self._add_weights("", input_size, 0, device=device, dtype=dtype)
         if not bias:
             self.register_parameter("bias_ih", None)
             self.register_parameter("bias_hh", None)
@@ -285,10 +290,8 @@ class RNNCell(_Cell):
         device: _Device = None,
         dtype: dtypes.dtype | None = None,
     ) -> None:
-        super().__init__(
-            _mode_of(nonlinearity), input_size, hidden_size, bias, device=device, dtype=dtype
-        )
-        self.nonlinearity = nonlinearity
+        self.mode, self.nonlinearity = _mode_of(nonlinearity), nonlinearity
+        super().__init__(input_size, hidden_size, bias, device, dtype)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__({"mode": _mode_of(state["nonlinearity"])} | state)
@@ -297,30 +300,10 @@ class RNNCell(_Cell):
 class GRUCell(_Cell):
     """One step of a `GRU`: (input, h) to the next h."""
 
-    mode = "GRU"  # a cell from PyTorch's file has none of its own
-
-    def __init__(
-        self,
-        input_size: int,
-        hidden_size: int,
-        bias: bool = True,
-        device: _Device = None,
-        dtype: dtypes.dtype | None = None,
-    ) -> None:
-        super().__init__("GRU", input_size, hidden_size, bias, device=device, dtype=dtype)
+    mode = "GRU"
 
 
 class LSTMCell(_Cell):
     """One step of an `LSTM`: (input, (h, c)) to the next (h, c)."""
 
     mode = "LSTM"
-
-    def __init__(
-        self,
-        input_size: int,
-        hidden_size: int,
-        bias: bool = True,
-        device: _Device = None,
-        dtype: dtypes.dtype | None = None,
-    ) -> None:
-        super().__init__("LSTM", input_size, hidden_size, bias, device=device, dtype=dtype)

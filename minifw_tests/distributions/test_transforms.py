@@ -102,6 +102,11 @@ def test_a_constraint_and_its_transforms_match_pytorch(torch, text):
     assert_agree(torch, program, 1e-5)
 
 
+def test_the_jacobian_at_integers_keeps_a_fractional_scale():
+    halving, x = d.AffineTransform(0, 0.5), minifw.tensor(3)
+    assert halving.log_abs_det_jacobian(x, halving(x)).item() == pytest.approx(math.log(0.5))
+
+
 def test_a_batch_of_matrices_is_checked_one_by_one():
     matrices = minifw.tensor([[[1, 0], [0, 1]], [[1, 1], [0, 1]], [[math.nan, 0], [0, 1]]])
     assert d.constraints.positive_definite.check(matrices).tolist() == [True, False, False]

@@ -133,6 +133,15 @@ def test_pytorchs_module_paths():
     assert Dice(reduction="sum").reduction == "sum"
 
 
+def test_a_programs_own_weighted_loss():
+    class Focal(nn.modules.loss._WeightedLoss):
+        pass
+
+    loss = Focal(minifw.ones(2), reduction="sum").double()
+    assert (loss.state_dict()["weight"].dtype, loss.reduction) == (minifw.float64, "sum")
+    assert isinstance(nn.CrossEntropyLoss(), nn.modules.loss._WeightedLoss)
+
+
 def test_a_programs_own_optimizer_and_scheduler():
     class Plain(minifw.optim.Optimizer):
         def __init__(self, params, lr=minifw.optim.optimizer.required):
