@@ -94,7 +94,8 @@ class InverseGamma(TransformedDistribution):
 
     @property
     def mean(self) -> Tensor:
-        return (self.rate / (self.concentration - 1)).where(self.concentration > 1, math.inf)
+        is_finite = self.concentration > 1
+        return (self.rate / (self.concentration - 1).where(is_finite, 1)).where(is_finite, math.inf)
 
     @property
     def mode(self) -> Tensor:
@@ -102,7 +103,8 @@ class InverseGamma(TransformedDistribution):
 
     @property
     def variance(self) -> Tensor:
-        return (self.mean**2 / (self.concentration - 2)).where(self.concentration > 2, math.inf)
+        a = self.concentration.where(self.concentration > 2, 3)  # or the gradient would be NaN
+        return ((self.rate / (a - 1)) ** 2 / (a - 2)).where(self.concentration > 2, math.inf)
 
     def entropy(self) -> Tensor:
         a = self.concentration

@@ -246,3 +246,11 @@ def test_validation_can_be_turned_off(monkeypatch):
     monkeypatch.setattr(d.Distribution, "_validate_args", True)  # so that it is put back
     d.Distribution.set_default_validate_args(False)
     assert d.Normal(0.0, -1.0).entropy().isnan()
+
+
+@pytest.mark.parametrize("moment", ["mean", "variance"])
+def test_an_infinite_moment_of_inverse_gamma_leaves_the_gradients_finite(moment):
+    inputs = t([1.0, 2, 3], requires_grad=True), t(1.0, requires_grad=True)
+    values = getattr(d.InverseGamma(*inputs), moment)
+    assert values[0] == math.inf
+    assert all(grad.isfinite().all() for grad in minifw.autograd.grad(values[2], inputs))
