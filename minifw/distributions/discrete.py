@@ -107,6 +107,7 @@ class Choice(_ProbsOrLogits):
         return logits.gather(-1, choices[..., :1])[..., 0]
 
     def _entropy_of_choice(self) -> Tensor:
+        """The expected value of -log_prob, for one choice."""
         # An impossible outcome adds nothing, not 0 * -inf.
         return -(self.logits.clamp(min=minifw.finfo(self.logits.dtype).min) * self.probs).sum(-1)
 

@@ -172,8 +172,15 @@ class Beta(ExponentialFamily):
         self._dirichlet = Dirichlet(pairs, validate_args=False)
         super().__init__(pairs.shape[:-1], (), validate_args)
 
-    concentration1 = property(lambda self: self._dirichlet.concentration[..., 0])
-    concentration0 = property(lambda self: self._dirichlet.concentration[..., 1])
+    @property
+    def concentration1(self) -> Tensor:
+        """The weight that draws the values toward 1."""
+        return self._dirichlet.concentration[..., 0]
+
+    @property
+    def concentration0(self) -> Tensor:
+        """The weight that draws the values toward 0."""
+        return self._dirichlet.concentration[..., 1]
 
     @property
     def mean(self) -> Tensor:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 from minifw import Tensor
 from minifw.distributions import constraints
@@ -35,9 +34,10 @@ class Independent(Distribution):
         kept = len(batch) - reinterpreted_batch_ndims
         super().__init__(batch[:kept], batch[kept:] + base_distribution.event_shape, validate_args)
 
-    has_enumerate_support: Any = property(
-        lambda self: not self.reinterpreted_batch_ndims and self.base_dist.has_enumerate_support
-    )
+    @property
+    def has_enumerate_support(self) -> bool:  # type: ignore[override]
+        """Whether the values can be listed, which they cannot once axes are regrouped."""
+        return not self.reinterpreted_batch_ndims and self.base_dist.has_enumerate_support
 
     @constraints.dependent_property
     def support(self) -> constraints.Constraint:

@@ -178,17 +178,25 @@ class ComposeTransform(_Comparable):
 
     @dependent_property(is_discrete=False)
     def domain(self) -> Constraint:
+        """The first part's, with all the axes that any part mixes."""
         return self.inv.codomain
 
     @dependent_property(is_discrete=False)
     def codomain(self) -> Constraint:
+        """The last part's, with all the axes that any part mixes."""
         count, last = 0, self.parts[-1].codomain if self.parts else constraints.real
         for part in self.parts:
             count = max(count - part.domain.event_dim, 0) + part.codomain.event_dim
         return _with_axes(last, count - last.event_dim)
 
-    bijective: Any = property(lambda self: all(part.bijective for part in self.parts))
-    sign: Any = property(lambda self: math.prod(part.sign for part in self.parts))
+    @property
+    def bijective(self) -> bool:  # type: ignore[override]
+        """Whether every part is one to one."""
+        return all(part.bijective for part in self.parts)
+
+    @property
+    def sign(self) -> Any:
+        return math.prod(part.sign for part in self.parts)
 
     @property
     def inv(self) -> Transform:
