@@ -94,7 +94,8 @@ class InverseGamma(TransformedDistribution):
 
     @property
     def mean(self) -> Tensor:
-        return (self.rate / (self.concentration - 1)).where(self.concentration > 1, math.inf)
+        is_finite = self.concentration > 1
+        return (self.rate / (self.concentration - 1).where(is_finite, 1)).where(is_finite, math.inf)
 
     @property
     def mode(self) -> Tensor:
@@ -102,7 +103,8 @@ class InverseGamma(TransformedDistribution):
 
     @property
     def variance(self) -> Tensor:
-        return (self.mean**2 / (self.concentration - 2)).where(self.concentration > 2, math.inf)
+        a = self.concentration.where(self.concentration > 2, 3)  # or the gradient would be NaN
+        return ((self.rate / (a - 1)) ** 2 / (a - 2)).where(self.concentration > 2, math.inf)
 
     def entropy(self) -> Tensor:
         a = self.concentration
@@ -170,8 +172,15 @@ class Beta(ExponentialFamily):
         self._dirichlet = Dirichlet(pairs, validate_args=False)
         super().__init__(pairs.shape[:-1], (), validate_args)
 
-    concentration1 = property(lambda self: self._dirichlet.concentration[..., 0])
-    concentration0 = property(lambda self: self._dirichlet.concentration[..., 1])
+    @property
+    def concentration1(self) -> Tensor:
+        """The weight that draws the values toward 1."""
+        return self._dirichlet.concentration[..., 0]
+
+    @property
+    def concentration0(self) -> Tensor:
+        """The weight that draws the values toward 0."""
+        return self._dirichlet.concentration[..., 1]
 
     @property
     def mean(self) -> Tensor:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import minifw
 from minifw import Size, Tensor, linalg
 from minifw.distributions import constraints
-from minifw.distributions.constraints import Constraint, dependent_property
+from minifw.distributions.constraints import Constraint, _with_axes, dependent_property
 from minifw.distributions.utils import (
     _sum_rightmost,
     alias,
@@ -132,10 +132,6 @@ class _Comparable(Transform):
         )
 
 
-def _with_axes(constraint: Constraint, count: int) -> Constraint:
-    return constraints.independent(constraint, count) if count else constraint
-
-
 def _split_shape(owner: Transform, shape: Sequence[int], count: int) -> tuple[Size, Size]:
     """The axes before the last `count`, and those."""
     if len(shape) < count:
@@ -182,17 +178,25 @@ class ComposeTransform(_Comparable):
 
     @dependent_property(is_discrete=False)
     def domain(self) -> Constraint:
+        """The first part's, with all the axes that any part mixes."""
         return self.inv.codomain
 
     @dependent_property(is_discrete=False)
     def codomain(self) -> Constraint:
+        """The last part's, with all the axes that any part mixes."""
         count, last = 0, self.parts[-1].codomain if self.parts else constraints.real
         for part in self.parts:
             count = max(count - part.domain.event_dim, 0) + part.codomain.event_dim
         return _with_axes(last, count - last.event_dim)
 
-    bijective: Any = property(lambda self: all(part.bijective for part in self.parts))
-    sign: Any = property(lambda self: math.prod(part.sign for part in self.parts))
+    @property
+    def bijective(self) -> bool:  # type: ignore[override]
+        """Whether every part is one to one."""
+        return all(part.bijective for part in self.parts)
+
+    @property
+    def sign(self) -> Any:
+        return math.prod(part.sign for part in self.parts)
 
     @property
     def inv(self) -> Transform:
@@ -418,7 +422,8 @@ class AffineTransform(_Broadcasting):
         return (y - self.loc) / self.scale
 
     def log_abs_det_jacobian(self, x: Tensor, y: Tensor) -> Tensor:
-        scale = self.scale if isinstance(self.scale, Tensor) else x.new_full((), self.scale)
+        if not isinstance(scale := self.scale, Tensor):
+            scale = x.new_full((), scale, dtype=minifw.result_type(x, 1.0))
         return _sum_rightmost(scale.abs().log().expand(self.forward_shape(x.shape)), self.event_dim)
 
 
