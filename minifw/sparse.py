@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from minifw._tensor import Tensor
-from minifw._tensor.sparse import SparseTensor, sparse_coo_tensor
+from minifw._tensor.sparse import SparseTensor, addmm, sparse_coo_tensor
 from minifw.core import dtypes
 from minifw.ops.base.arguments import Dims, axis_of
 
@@ -21,11 +21,6 @@ def _sparse(op: str, input: Any) -> SparseTensor:
 def mm(mat1: Tensor, mat2: Tensor) -> Tensor:
     """The product of two matrices, which is sparse if both are."""
     return mat1.mm(mat2)
-
-
-def addmm(mat: Tensor, mat1: Tensor, mat2: Tensor, *, beta: float = 1, alpha: float = 1) -> Tensor:
-    """beta * mat + alpha * mm(mat1, mat2)."""
-    return (beta * mat if beta else mat.new_zeros(())).add(mm(mat1, mat2), alpha=alpha)
 
 
 def sum(input: Tensor, dim: Dims = None, dtype: dtypes.dtype | None = None) -> Tensor:

@@ -9,7 +9,7 @@ from typing import Any, Self
 
 from minifw._tensor import Tensor
 from minifw._tensor.printing import format_sparse
-from minifw.autograd.graph import SparseValue, is_tensor, widen
+from minifw.autograd.graph import NeedsDense, SparseValue, is_tensor, widen
 from minifw.core import devices, dtypes
 from minifw.core.layout import Size, sparse_coo
 from minifw.ops.array.creation import arange, as_tensor, shape_of
@@ -53,11 +53,27 @@ class SparseTensor(Tensor, SparseValue):
     def _like(self, values: Tensor) -> SparseTensor:
         if values is self._entries:
             return self
-        return SparseTensor(self._places, values, self._shape, self._is_coalesced)
+        return SparseTensor(self._places.clone(), values, self._shape, self._is_coalesced)
 
     @property
     def _array(self) -> Any:
-        raise NotImplementedError("this op does not take a sparse tensor; call its .to_dense()")
+        raise NeedsDense(self)
+
+    @property
+    def _node(self) -> None:  # type: ignore[override]
+        if self.requires_grad:
+            raise NotImplementedError(
+                "a Function or a hook cannot take a sparse tensor that requires grad; use its "
+                ".coalesce().values()"
+            )
+
+    def _stand_in(self, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        """What an op gives that has stumbled on this tensor among its arguments."""
+        if args and args[0] is self and name in vars(SparseTensor):
+            return getattr(self, name)(*args[1:], **kwargs)
+        if name not in _WITH_DENSE:
+            raise NotImplementedError(f"{name}: does not take a sparse tensor; use .to_dense()")
+        return _WITH_DENSE[name](*args, **kwargs)
 
     shape = property(lambda self: self._shape, doc="The shape of the dense tensor.")
     ndim = property(lambda self: len(self._shape), doc="The number of its axes.")
@@ -69,7 +85,9 @@ class SparseTensor(Tensor, SparseValue):
     to, type_as, cpu, cuda = map(_on_values, ("to", "type_as", "cpu", "cuda"))
     clone, detach, neg = map(_on_values, ("clone", "detach", "neg"))
     double, float, half, bfloat16 = map(_on_values, ("double", "float", "half", "bfloat16"))
+    long, conj = map(_on_values, ("long", "conj"))
     __neg__, data = neg, property(detach)
+    retain_grad = _of_values("retain_grad")
 
     def size(self, dim: int | None = None) -> Any:
         return self._shape if dim is None else self._shape[axis_of("size", dim, self.ndim)]
@@ -79,6 +97,8 @@ class SparseTensor(Tensor, SparseValue):
 
     def numel(self) -> int:
         return self._shape.numel()
+
+    ndimension, nelement = dim, numel
 
     def __len__(self) -> int:
         return self._shape[0]
@@ -136,15 +156,18 @@ class SparseTensor(Tensor, SparseValue):
         return self._summed(self._places.unbind(), *self._shape[: self.sparse_dim()])
 
     def requires_grad_(self, requires_grad: bool = True) -> Self:
-        if requires_grad and not self.requires_grad:
-            # A position that is named twice would get its gradient twice.
-            vars(self).update(vars(self.coalesce().detach()))
         self._entries.requires_grad_(requires_grad)
         return self
 
+    def _as_gradient(self, grad: Tensor) -> SparseTensor:
+        """From that of the values, in which a position that is named twice has its own twice."""
+        counts = self._like(grad.new_ones(grad.shape)).coalesce()._entries
+        total = self._like(grad).coalesce()
+        return total._like(total._entries / counts)
+
     @property
     def grad(self) -> Any:
-        return None if self._entries.grad is None else self._like(self._entries.grad)
+        return None if self._entries.grad is None else self._as_gradient(self._entries.grad)
 
     @grad.setter
     def grad(self, value: Any) -> None:
@@ -167,7 +190,9 @@ class SparseTensor(Tensor, SparseValue):
             raise RuntimeError(f"transpose: dimension {max(first, second)} is not a sparse one")
         order[first], order[second] = second, first
         places = stack([self._places[axis] for axis in order[: self.sparse_dim()]])
-        return SparseTensor(places, self._entries, [self._shape[axis] for axis in order], False)
+        return SparseTensor(
+            places, self._entries.clone(), [self._shape[axis] for axis in order], False
+        )
 
     def t(self) -> SparseTensor:
         """The transpose of a matrix."""
@@ -207,6 +232,8 @@ class SparseTensor(Tensor, SparseValue):
         """The elements of a dense operand that meet the entries."""
         if not is_tensor(other) or not other.ndim:
             return other
+        if isinstance(other, SparseTensor):
+            raise NotImplementedError("two sparse tensors are not multiplied or divided by element")
         return other.expand(self._shape)[self._places.unbind()]
 
     def mul(self, other: Any) -> SparseTensor:  # type: ignore[override]
@@ -224,7 +251,21 @@ class SparseTensor(Tensor, SparseValue):
     def __rsub__(self, other: Any) -> Any:
         return -self + other
 
+    def pow(self, exponent: Any) -> SparseTensor:  # type: ignore[override]
+        """Each entry to a positive power."""
+        if not exponent > 0:
+            raise RuntimeError(f"pow: a sparse tensor takes a positive exponent, not {exponent}")
+        return (ordered := self.coalesce())._like(ordered._entries**exponent)
+
+    __pow__ = pow
+
     def __matmul__(self, other: Any) -> Any:
+        return self.matmul(other)
+
+    def __rmatmul__(self, other: Any) -> Any:
+        return other.matmul(self)
+
+    def _times(self, other: Any) -> Any:
         if (
             self.ndim != 2
             or self.sparse_dim() != 2
@@ -247,9 +288,6 @@ class SparseTensor(Tensor, SparseValue):
         product = WeightedRows.apply(table, widen(self._entries), columns, rows, len(self))
         return (product[:, 0] if other.ndim == 1 else product).to(self.dtype)
 
-    def __rmatmul__(self, other: Any) -> Any:
-        return (self.t() @ other.t()).t()
-
     def _times_sparse(self, other: SparseTensor) -> SparseTensor:
         """Each entry meets the whole row of the other that its column names."""
         rows, columns = self._places.unbind()
@@ -268,6 +306,32 @@ class SparseTensor(Tensor, SparseValue):
         return SparseTensor(*copy.deepcopy(self.__reduce__()[1], memo))
 
     __repr__ = format_sparse
+
+    def __format__(self, spec: str) -> str:
+        return format(str(self), spec)
+
+
+def _linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    product = input @ weight.t()
+    return product if bias is None else product + bias
+
+
+def addmm(mat: Tensor, mat1: Tensor, mat2: Tensor, *, beta: Any = 1, alpha: Any = 1) -> Tensor:
+    """beta * mat + alpha * mm(mat1, mat2)."""
+    return (beta * mat if beta else mat.new_zeros(())).add(mat1.mm(mat2), alpha=alpha)
+
+
+def _densely(name: str) -> Callable[..., Tensor]:
+    return lambda input, other, **options: getattr(input, name)(other.to_dense(), **options)
+
+
+# The ops that take a sparse tensor elsewhere than first, or that are no methods.
+_WITH_DENSE: dict[str, Callable[..., Tensor]] = {
+    **{name: _densely(name) for name in ("add", "add_", "sub", "sub_")},
+    "addmm": addmm,
+    "linear": _linear,
+    "mul": lambda input, other: other.mul(input),
+}
 
 
 @op()
@@ -308,7 +372,8 @@ def sparse_coo_tensor(
         )
     complaint = f"{name}: index {{}} is out of range for size {list(shape)}"
     places = stack([in_range(row, 0, n, complaint) for row, n in zip(places, shape, strict=False)])
-    result = SparseTensor(places, values, shape, bool(is_coalesced))
+    # The view shares the memory, but has a place of its own on the tape.
+    result = SparseTensor(places, values[...], shape, bool(is_coalesced))
     return result.requires_grad_() if requires_grad else result
 
 

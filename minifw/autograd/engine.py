@@ -95,7 +95,7 @@ def grad(
                 "allow_unused=True if that is intended"
             )
         if grads[position] is not None and tensor is not given[position]:
-            grads[position] = given[position]._like(grads[position])
+            grads[position] = given[position]._as_gradient(grads[position])
     return dict(zip(inputs, grads, strict=True)) if isinstance(inputs, Mapping) else tuple(grads)
 
 

@@ -19,7 +19,6 @@ from minifw.autograd.graph import (
     constant,
     copy_of,
     is_tensor,
-    unwrap,
     wrap,
 )
 from minifw.autograd.outputs import Outputs, Spec
@@ -107,9 +106,10 @@ class FunctionNode(Node):
             if index in self._outputs.nodes
             and (among(result, ctx._dirty) or not among(result, args))
         }
-        self.saved = [unwrap(tensor) for tensor in ctx._to_save]
+        self.saved = list(ctx._to_save)
         for slot, tensor in enumerate(ctx._to_save):
-            if tensor is not None:
+            if tensor is not None and not tensor.is_sparse:
+                self.saved[slot] = tensor._array
                 self._note_saved(slot, tensor, own.get(id(tensor)), args)
         ctx._to_save = ctx._dirty = ctx._non_differentiable = ()
         if self.versions and thread.on_save:
@@ -149,14 +149,20 @@ class FunctionNode(Node):
         """The saved tensors, each in its place on the tape."""
         if self.saved is None:
             raise freed_error(self.function.__name__)
-        tensors = self.saved.copy()
         for slot, counter, version in self.versions:
             if counter[0] != version:
-                raise overwritten_error(self.function.__name__, tensors[slot], counter, version)
-            tensors[slot] = self._on_tape(tensors[slot], counter, self.origins[slot].node)
+                raise overwritten_error(self.function.__name__, self.saved[slot], counter, version)
+        tensors = self.as_tensors(self.saved)
         if self.function.clear_saved_tensors_on_access:
             self.saved = None
         return tuple(tensors)
+
+    def as_tensors(self, saved: list[Any]) -> list[Any]:
+        """The saved values, with their places on the tape."""
+        tensors = saved.copy()
+        for slot, counter, _ in self.versions:
+            tensors[slot] = self._on_tape(saved[slot], counter, self.origins[slot].node)
+        return tensors
 
     def _on_tape(self, array: Array, counter: Counter, origin: Node | int | None) -> Tensor:
         # A leaf comes back as itself, so that its `.grad` and its attributes can be read.

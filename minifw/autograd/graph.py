@@ -166,6 +166,14 @@ class SparseValue:
         raise NotImplementedError
 
 
+class NeedsDense(NotImplementedError):
+    """A sparse tensor was asked for its array. An op's wrapper then asks it for a stand-in."""
+
+    def __init__(self, tensor: Any) -> None:
+        super().__init__("this does not take a sparse tensor; use its .to_dense()")
+        self.tensor = tensor
+
+
 class Node:
     """One value on the tape. This is what `Tensor.grad_fn` gives."""
 

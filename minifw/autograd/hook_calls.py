@@ -52,13 +52,17 @@ def hooked_turn(
     outputs = _through(hooks.before, [grad] if is_one else grad, walk)
     values = [output if output is None else walk.value_of(output) for output in outputs]
     shares = [] if all(x is None for x in values) else list(turn(values[0] if is_one else values))
-    parents: Any = node.inputs()
-    inputs = []
+    return _after(node.inputs(), shares, hooks, outputs, walk) if hooks.after else shares
+
+
+def _after(parents: Any, shares: list[Any], hooks: Hooks, outputs: Any, walk: Walk) -> Shares:
+    """The shares, as the hooks that see them in the order of `next_functions` leave them."""
+    given, shown = [], []
     for parent in parents:  # one parent may stand for several arguments
         position = next((k for k, pair in enumerate(shares) if pair[0] is parent), None)
-        share = None if position is None else shares.pop(position)[1]
-        inputs.append(
-            share.combine(parent, None, [share]) if isinstance(share, Deferred) else share
-        )
-    pairs = zip(parents, _through(hooks.after, inputs, walk, outputs), strict=True)
-    return [(parent, walk.value_of(share)) for parent, share in pairs if share is not None]
+        given.append(share := None if position is None else shares.pop(position)[1])
+        shown.append(share.combine(parent, None, [share]) if isinstance(share, Deferred) else share)
+    final = _through(hooks.after, shown, walk, outputs)
+    for parent, share, old, new in zip(parents, given, shown, final, strict=True):
+        if new is not None:  # only a sparse gradient is not copied, and so can be the same
+            yield parent, share if new is old else walk.value_of(new.to_dense())

@@ -69,7 +69,7 @@ class OpNode(Node):
                 if counter[0] != version:
                     raise overwritten_error(plan.op.name, saved[slot], counter, version)
             if walk.on_tensors:
-                saved = self._as_tensors(saved)
+                saved = self.as_tensors(saved)
             if not walk.retain_graph:
                 self.saved = None
 
@@ -92,7 +92,7 @@ class OpNode(Node):
                 shares.append((parent, share))
         return shares
 
-    def _as_tensors(self, saved: list[Any]) -> list[Any]:
+    def as_tensors(self, saved: list[Any]) -> list[Any]:
         """The saved values with their places on the tape, so that the rules can be recorded."""
         results = map(self.node_of, range(self.plan.op.differentiable))
         nodes = dict(enumerate([*self.parents, *results]))

@@ -26,7 +26,8 @@ class _Loss(Stateless):
     ) -> None:
         """For a program's own losses: each one here declares its settings."""
         Module.__init__(self)
-        self.reduction = reduction_of(size_average, reduce, reduction)
+        by_flags = size_average is not None or reduce is not None
+        self.reduction = reduction_of(size_average, reduce, reduction) if by_flags else reduction
 
     def __post_init__(self) -> None:
         super().__post_init__()

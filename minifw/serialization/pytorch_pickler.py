@@ -13,6 +13,7 @@ import numpy as np
 
 from minifw._tensor import Tensor
 from minifw._tensor.sparse import SparseTensor
+from minifw._tensor.storage import UntypedStorage
 from minifw.core import trees
 from minifw.core.layout import Size, layout
 from minifw.nn.module import Module
@@ -97,6 +98,8 @@ def _reduce(value: Any, protocol: int) -> Any:
         indices, values, *rest = value.__reduce__()[1]
         parts = indices.contiguous(), values, Size(rest[0]), rest[1]
         return _utility("_rebuild_sparse_tensor"), (_layout("sparse_coo"), parts)
+    if isinstance(value, UntypedStorage):
+        raise TypeError("a storage alone could not be loaded again; save a tensor on it")
     if kind is Size:
         return Size, (tuple(value),)
     if kind is Generator:

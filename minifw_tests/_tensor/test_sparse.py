@@ -38,6 +38,9 @@ PROGRAMS = {
     "sums": lambda T, a: T.sparse.sum(a, 1) * T.sparse.sum(a),
     "softmax": lambda T, a: T.sparse.softmax(a, 1),
     "mask": lambda T, a: dense(T, 3, 4).sparse_mask(a.coalesce()),
+    "functions": lambda T, a: T.add(dense(T, 4, 3), T.transpose(a, 0, 1)).add_(T.t(a)),
+    "linear": lambda T, a: T.nn.functional.linear(a, dense(T, 2, 4), dense(T, 2)),
+    "power": lambda T, a: a**2,
     "the older name": lambda T, a: T.sparse.FloatTensor(a._indices(), a._values(), a.shape),
 }
 
@@ -96,7 +99,7 @@ def test_it_serves_as_a_buffer():
     ("call", "complaint"),
     [
         (lambda a: a.values(), "coalesce"),
-        (lambda a: a.cos(), "to_dense"),
+        (lambda a: a.cos(), "cos: .*to_dense"),
         (lambda a: a + 1, "tensor of that shape"),
         (lambda a: a @ fw.ones(3, 2), "cannot be multiplied"),
         (lambda a: a @ fw.ones(4).double(), "same dtype"),
@@ -107,3 +110,34 @@ def test_it_serves_as_a_buffer():
 def test_bad_input_is_refused(call, complaint):
     with pytest.raises((RuntimeError, IndexError), match=complaint):
         call(matrix(fw))
+
+
+def test_each_sparse_tensor_has_a_gradient_of_its_own():
+    values, x = fw.ones(2, requires_grad=True), fw.ones(2, 1)
+    twice = fw.sparse_coo_tensor([[0, 0], [1, 1]], values, (2, 2))
+    turned = twice.t()
+    grads = fw.autograd.grad((turned @ x).sum() + 3 * (twice @ x).sum(), [twice, turned, values])
+    assert [g.to_dense().tolist() for g in grads] == [[[0, 4], [0, 0]], [[0, 0], [1, 0]], [4, 4]]
+
+
+def test_copies_share_no_memory():
+    a = matrix(fw)
+    a.clone()._indices().zero_(), a.t()._values().zero_()
+    assert_close(a.to_dense(), matrix(fw).to_dense())
+
+
+def test_it_passes_through_autocast_and_a_function():
+    class Product(fw.autograd.Function):
+        @staticmethod
+        def forward(ctx, a, x):
+            ctx.save_for_backward(a)
+            return a @ x
+
+        @staticmethod
+        def backward(ctx, grad):
+            return None, ctx.saved_tensors[0].t() @ grad
+
+    a, x = matrix(fw), dense(fw, 4, 2).requires_grad_()
+    assert fw.autograd.gradcheck(lambda x: Product.apply(a.double(), x.double()), x)
+    with fw.autocast("cpu"):
+        assert_close(a @ x.bfloat16(), a.to_dense() @ x)

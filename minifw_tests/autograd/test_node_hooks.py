@@ -102,3 +102,27 @@ def test_a_hook_that_returns_the_wrong_gradients_is_refused():
         y.grad_fn.register_prehook(lambda outputs, result=result: result)
         with pytest.raises(RuntimeError, match=complaint):
             y.sum().backward()
+
+
+def test_a_sparse_gradient_stays_sparse_past_hooks():
+    table, seen = fw.nn.Embedding(3, 2, sparse=True), []
+    rows = table(fw.tensor([0, 0]))
+    rows.grad_fn.register_hook(lambda inputs, outputs: seen.append(inputs[0].is_sparse))
+    rows.sum().backward()
+    assert (seen, table.weight.grad.is_sparse) == ([True], True)
+
+
+def test_hooks_see_parameters_and_may_change_the_layout_but_not_the_shape():
+    layer, x, seen = fw.nn.LayerNorm(4), fw.randn(2, 3, 4, requires_grad=True), []
+    expected = fw.autograd.grad(layer(x * 1).square().sum(), x)
+
+    def run(unpack):
+        with fw.autograd.graph.saved_tensors_hooks(lambda x: seen.append(x) or x.clone(), unpack):
+            y = layer(x * 1)
+        return fw.autograd.grad(y.square().sum(), x)
+
+    fw.testing.assert_close(run(fw.testing.non_contiguous), expected)
+    assert any(x is layer.weight for x in seen)
+    assert any(not x.is_leaf for x in seen)
+    with pytest.raises(RuntimeError, match="was packed"):
+        run(lambda x: x[None])

@@ -67,7 +67,8 @@ class SharedMm(Mm):
 
 def _product(op: str, a: Tensor, b: Tensor) -> Tensor:
     if isinstance(a, SparseValue) or isinstance(b, SparseValue):
-        return a @ b
+        sparse: Any = a if a.is_sparse else b.t()
+        return sparse._times(b) if a.is_sparse else sparse._times(a.t()).t()
     left, right = array_of(op, a).shape, array_of(op, b).shape
     if a._array.dtype != b._array.dtype:
         check_same_dtype(op, input=a, other=b)
