@@ -1011,7 +1011,7 @@ def prod(input: Tensor, dim: builtins.int | None = None, keepdim: builtins.bool 
 def put(input: Tensor, index: Tensor, source: Tensor, accumulate: builtins.bool = False) -> Tensor:
     """`put_` on a copy."""
 def quantile(input: Tensor, q: Operand, dim: builtins.int | None = None, keepdim: builtins.bool = False, *, interpolation: str = 'linear', out: Tensor | None = None) -> Tensor:
-    """The value a fraction q of the way through the sorted elements. A vector q adds a first axis.
+    """The value a fraction q of the way through the sorted elements; a vector q adds axis 0.
 
     Between two elements it is `"linear"`, `"lower"`, `"higher"`, `"nearest"` or `"midpoint"`.
     """

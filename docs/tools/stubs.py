@@ -53,7 +53,8 @@ class Stub:
 
     def definition(self, name, function, is_method):
         model = inspect.unwrap(function)
-        module, signature = getattr(model, "func", model).__module__, inspect.signature(function)
+        module = getattr(model, "func", model).__globals__["__name__"]  # where it was annotated
+        signature = inspect.signature(function)
         parameters = [
             parameter.replace(
                 annotation=Source(self.annotation(parameter.annotation, module)),

@@ -705,7 +705,7 @@ class Methods:
     def put_(self, index: Tensor, source: Tensor, accumulate: builtins.bool = False) -> Tensor:
         """Write, or with `accumulate` add, the values at positions in the flattened input."""
     def quantile(self, q: Operand, dim: builtins.int | None = None, keepdim: builtins.bool = False, *, interpolation: str = 'linear', out: Tensor | None = None) -> Tensor:
-        """The value a fraction q of the way through the sorted elements. A vector q adds a first axis.
+        """The value a fraction q of the way through the sorted elements; a vector q adds axis 0.
 
         Between two elements it is `"linear"`, `"lower"`, `"higher"`, `"nearest"` or `"midpoint"`.
         """
@@ -865,7 +865,8 @@ class Methods:
         """`swapaxes`, in place."""
     def swapdims(self, dim0: builtins.int, dim1: builtins.int) -> Tensor:
         """Swap two axes."""
-    swapdims_ = swapaxes_
+    def swapdims_(self, dim0: builtins.int, dim1: builtins.int) -> Tensor:
+        """`transpose`, in place."""
     def t(self) -> Tensor:
         """The transpose of a matrix. A vector or a 0-d tensor stays as it is."""
     def t_(self) -> Tensor:
@@ -896,8 +897,7 @@ class Methods:
     def trace(self) -> Tensor:
         """The sum of a matrix's diagonal."""
     transpose = swapdims
-    def transpose_(self, dim0: builtins.int, dim1: builtins.int) -> Tensor:
-        """`transpose`, in place."""
+    transpose_ = swapdims_
     def tril(self, diagonal: builtins.int = 0, *, out: Tensor | None = None) -> Tensor:
         """The matrices in the last two axes, with zeros above a diagonal."""
     def tril_(self, diagonal: builtins.int = 0) -> Tensor:

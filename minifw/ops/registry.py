@@ -10,7 +10,7 @@ from __future__ import annotations
 import functools
 import inspect
 from collections.abc import Callable
-from types import FrameType
+from types import FrameType, FunctionType
 from typing import Any, NamedTuple, TypeVar, cast
 
 from minifw.autograd.grad_mode import thread, under_casting
@@ -90,9 +90,14 @@ def op(
     with `method` in `Tensor`: under its own name or `name`, and under each plain word of `aliases`.
     `in_place` adds a form such as `add_` to all of these. An alias such as `F.relu` or `F.relu_`
     gives that one name. With `out` it takes `out=`, filled in pieces if it is `elementwise`.
+
+    An `Elementwise` class of one or two tensors can be declared too, and stands for its function.
     """
 
     def declare(function: _Function) -> _Function:
+        if isinstance(function, type):
+            declare(cast(Any, function).as_function(dtypes))
+            return function
         own = name or function.__name__
         names = [own, *(alias for alias in aliases.split() if "." not in alias)]
         namespaces = [home, "Tensor"] if method else [home] if home else []
@@ -117,6 +122,24 @@ def op(
 
 # What most functions of each element are: methods too, with an in-place form and `out=`.
 elementwise_op = functools.partial(op, method=True, in_place=True, out=True, elementwise=True)
+
+
+def variant(
+    declare: Callable[[Any], Any], name: str, *settings: Any, doc: str
+) -> Callable[[_Function], _Function]:
+    """Declare one of several ops that share a function, which takes the name and settings first."""
+
+    def add(shared: _Function) -> _Function:
+        # A copy, so that Python's complaints about arguments name the op.
+        copy = FunctionType(shared.__code__, shared.__globals__, name, shared.__defaults__)
+        copy.__qualname__, copy.__kwdefaults__ = name, shared.__kwdefaults__
+        copy.__annotations__ = shared.__annotations__
+        function: Any = functools.partial(copy, name, *settings)
+        function.__name__, function.__doc__ = name, doc
+        declare(function)
+        return shared
+
+    return add
 
 
 def _public(declaration: Declaration, model: Any, home: str | None, name: str, doc: Any) -> Any:

@@ -11,6 +11,7 @@ from minifw.core.dtypes import FLOATS
 from minifw.nn import functional as F
 from minifw.ops import families, registry
 from minifw.ops.base.autocast import HALF
+from minifw.ops.math import trigonometry
 from minifw_tests.processes import script
 
 
@@ -43,6 +44,20 @@ def test_it_gives_the_forms(exports):
     assert exports["Tensor"]["twice_"](x, axis=1) is x
     assert x.tolist() == out.tolist() == [[2, 4]]
     assert list(inspect.signature(doubled).parameters) == ["input", "dim", "out"]
+
+
+def test_a_declared_class_gives_its_function():
+    assert fw.hypot.__doc__ == trigonometry.Hypot.__doc__
+    assert list(inspect.signature(fw.hypot).parameters) == ["input", "other", "out"]
+    assert list(inspect.signature(fw.sin_).parameters) == ["input"]
+    with pytest.raises(TypeError, match="hypot: expected a Tensor, but got float"):
+        fw.hypot(fw.ones(2), 1.0)
+
+
+@pytest.mark.parametrize("function", [fw.sin, fw.hypot, fw.nanmedian, fw.std_mean, F.conv2d])
+def test_a_complaint_about_arguments_names_the_op(function):
+    with pytest.raises(TypeError, match=rf"^{function.__name__}\(\) got an unexpected keyword"):
+        function(fw.ones(2), colour=1)
 
 
 def test_a_family_is_imported_on_first_use(tmp_path):

@@ -12,7 +12,14 @@ from minifw.backends.arrays import Array, Shape
 from minifw.core.dtypes import ANY, COMPLEX
 from minifw.core.layout import Size
 from minifw.ops.array.reshaping import View
-from minifw.ops.base.arguments import Ints, array_of, common_shape, ints_of, stretches_to
+from minifw.ops.base.arguments import (
+    Ints,
+    array_of,
+    check_choice,
+    common_shape,
+    ints_of,
+    stretches_to,
+)
 from minifw.ops.registry import op
 
 if TYPE_CHECKING:
@@ -101,8 +108,7 @@ def meshgrid(*tensors: Any, indexing: str | None = None) -> tuple[Tensor, ...]:
     if len({(vector.dtype, vector.device) for vector in vectors}) > 1:
         found = ", ".join(f"{vector.dtype._name} on {vector.device}" for vector in vectors)
         raise RuntimeError(f"meshgrid: needs the same dtype and device, but got {found}")
-    if indexing not in (None, "ij", "xy"):
-        raise RuntimeError(f"meshgrid: indexing must be 'ij' or 'xy', but is {indexing!r}")
+    check_choice("meshgrid", "indexing", indexing, (None, "ij", "xy"))
     axes = list(range(len(vectors)))
     if indexing == "xy":
         axes[:2] = reversed(axes[:2])

@@ -20,7 +20,7 @@ from minifw.ops.array.creation import Options, create, shape_of
 from minifw.ops.array.filling import copy_
 from minifw.ops.array.indexing import ALL, Slice, steps
 from minifw.ops.array.reshaping import movedim
-from minifw.ops.base.arguments import Operand, array_of, axes_of, check_numeric
+from minifw.ops.base.arguments import Operand, array_of, axes_of, check_least_rank, check_numeric
 from minifw.ops.base.autocast import FULL_ON_CPU
 from minifw.ops.base.elementwise import Where
 from minifw.ops.registry import op
@@ -70,8 +70,7 @@ def diag(input: Tensor, diagonal: int = 0) -> Tensor:
     """The matrix with a vector on its diagonal, or a copy of a matrix's diagonal."""
     if array_of("diag", input).ndim not in (1, 2):
         raise RuntimeError(f"diag: needs a vector or a matrix, but got {list(input.shape)}")
-    result = diag_embed(input, diagonal) if input.ndim == 1 else clone(_diagonal(input, diagonal))
-    return result
+    return diag_embed(input, diagonal) if input.ndim == 1 else clone(_diagonal(input, diagonal))
 
 
 @op(ANY + COMPLEX, method=True)
@@ -108,8 +107,7 @@ def trace(input: Tensor) -> Tensor:
 
 
 def _at_or_below(op: str, input: Tensor, diagonal: int) -> Tensor:
-    if array_of(op, input).ndim < 2:
-        raise RuntimeError(f"{op}: needs at least 2 dimensions, but got {list(input.shape)}")
+    check_least_rank(op, input, 2)
     rows, columns = input.shape[-2:]
     bounded = max(-rows, min(operator.index(diagonal), columns))
     return constant("tri", input.device, lambda xp: xp.tri(rows, columns, bounded, dtype=bool))

@@ -165,7 +165,8 @@ def as_strided_scatter(
         raise RuntimeError(f"as_strided_scatter: src {list(src.shape)} is not of size {list(size)}")
     own = _geometry(input)
     storage = as_strided(input, [_capacity(input)], [1], 0).clone()
-    as_strided(storage, size, stride, storage_offset or 0).copy_(src)
+    offset = own.offset if storage_offset is None else storage_offset
+    as_strided(storage, size, stride, offset).copy_(src)
     return as_strided(storage, *own)
 
 

@@ -21,7 +21,7 @@ from minifw.ops.array.indexing import ALL, Index, getitem
 from minifw.ops.array.joining import Cat
 from minifw.ops.array.reshaping import View, reshape, transpose, unsqueeze
 from minifw.ops.array.splitting import narrow
-from minifw.ops.base.arguments import Ints, array_of, axes_of, axis_of, ints_of
+from minifw.ops.base.arguments import Ints, array_of, axes_of, axis_of, check_least_rank, ints_of
 from minifw.ops.base.casting import move
 from minifw.ops.base.value_checks import require
 from minifw.ops.registry import op
@@ -66,8 +66,7 @@ def flip(input: Tensor, *axes: Any, dims: Sequence[int] | None = None) -> Tensor
 @op(ANY + COMPLEX, method=True)
 def fliplr(input: Tensor) -> Tensor:
     """A copy with axis 1 reversed."""
-    if array_of("fliplr", input).ndim < 2:
-        raise RuntimeError(f"fliplr: needs at least 2 dimensions, but got {list(input.shape)}")
+    check_least_rank("fliplr", input, 2)
     return flip(input, 1)
 
 
@@ -159,9 +158,3 @@ def _repeated_positions(repeats: Tensor, size: int, total: int | None) -> Tensor
 def _owners(counts: Array, total: int) -> Array:
     """For each of `total` places, which of the runs with those lengths it lies in."""
     return np.searchsorted(np.cumsum(counts), arrays.namespace(counts).arange(total), side="right")
-
-
-@op(home="Tensor", aliases="swapdims_")
-def swapaxes_(input: Tensor, axis0: int, axis1: int) -> Tensor:
-    """`swapaxes`, in place."""
-    return input.transpose_(axis0, axis1)

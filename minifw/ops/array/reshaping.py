@@ -300,10 +300,16 @@ def unsqueeze_(input: Tensor, dim: int) -> Tensor:
     return become("unsqueeze_", input, lambda x: unsqueeze(x, dim))
 
 
-@op(home="Tensor")
+@op(home="Tensor", aliases="swapdims_")
 def transpose_(input: Tensor, dim0: int, dim1: int) -> Tensor:
     """`transpose`, in place."""
     return become("transpose_", input, lambda x: transpose(x, dim0, dim1))
+
+
+@op(home="Tensor")
+def swapaxes_(input: Tensor, axis0: int, axis1: int) -> Tensor:
+    """`swapaxes`, in place."""
+    return transpose_(input, axis0, axis1)
 
 
 @op(home="Tensor")

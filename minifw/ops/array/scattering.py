@@ -5,8 +5,9 @@ The in-place forms touch only the elements concerned. The others are those, on a
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+import functools
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
@@ -25,6 +26,7 @@ from minifw.ops.base.arguments import (
     Operand,
     array_of,
     axis_of,
+    check_choice,
     check_real,
     check_same_dtype,
     check_tensors,
@@ -37,6 +39,8 @@ from minifw.ops.registry import op
 
 if TYPE_CHECKING:
     from minifw._tensor import Tensor
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 def _with_axis(x: Tensor) -> Tensor:
@@ -52,9 +56,22 @@ def _source(op: str, input: Tensor, source: Tensor) -> Tensor:
     return clone(source) if shared else source
 
 
-def _copy(op: str, input: Tensor) -> Tensor:
-    array_of(op, input)
-    return clone(input)
+def _also_on_a_copy(declare: Callable[[Any], Any]) -> Callable[[_Function], _Function]:
+    """Declare `scatter`, say, from `scatter_`."""
+
+    def add(in_place: _Function) -> _Function:
+        name = in_place.__name__.removesuffix("_")
+
+        @functools.wraps(in_place)
+        def on_a_copy(input: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+            check_tensors(name, input)
+            return in_place(clone(input), *args, **kwargs)
+
+        on_a_copy.__name__, on_a_copy.__doc__ = name, f"`{name}_` on a copy."
+        declare(on_a_copy)
+        return in_place
+
+    return add
 
 
 class Leaders(Op):
@@ -74,8 +91,9 @@ class Leaders(Op):
         return leaders, leaders == numbers
 
 
-def _sizes(groups: Tensor, size: int) -> Tensor:
-    return add_at(groups.new_zeros(size), (groups,), groups.new_ones(len(groups)))
+def group_sizes(groups: Tensor, size: int) -> Tensor:
+    """How often each number below `size` occurs. Unlike `bincount`, it makes no GPU wait."""
+    return add_at(groups.new_zeros(size), (groups,), groups.new_ones(groups.shape))
 
 
 class GroupExtreme(Op):
@@ -105,7 +123,7 @@ def _group_products(values: Tensor, groups: Tensor, size: int) -> Tensor:
     for power in range((len(values) - 1).bit_length()):
         shift = (2**power, -(2**power))
         values = values * Where.apply(pad(values, shift), 1, pad(groups, shift, value=-1) == groups)
-    return Index.apply(values, _sizes(groups, size).cumsum(0) - 1)
+    return Index.apply(values, group_sizes(groups, size).cumsum(0) - 1)
 
 
 def _reduced(values: Tensor, groups: Tensor, size: int, reduce: str) -> Tensor:
@@ -115,7 +133,7 @@ def _reduced(values: Tensor, groups: Tensor, size: int, reduce: str) -> Tensor:
     if reduce != "mean":
         return GroupExtreme.apply(values, groups, size, reduce == "amax")
     sums = add_at(values.new_zeros(size), (groups,), values)
-    counts = _sizes(groups, size).clamp(min=1)
+    counts = group_sizes(groups, size).clamp(min=1)
     return sums / counts if sums.is_floating_point() else sums // counts
 
 
@@ -123,8 +141,7 @@ def _reduce_at(
     op: str, target: Tensor, index: Sequence[Any], source: Tensor, reduce: str, include_self: bool
 ) -> None:
     """Combine the values that go to each element of `target[index]`, whose shape they have."""
-    if reduce not in ("sum", "prod", "mean", "amax", "amin"):
-        raise RuntimeError(f"{op}: reduce must be sum, prod, mean, amax or amin, not {reduce!r}")
+    check_choice(op, "reduce", reduce, ("sum", "prod", "mean", "amax", "amin"))
     if reduce == "mean" and target.dtype is dtypes.bool:
         raise RuntimeError(f"{op}: the mean is not defined for bool; convert it with .to()")
     size = source.numel()
@@ -169,6 +186,7 @@ def _elements(op: str, input: Tensor, dim: int, index: Tensor, src: Any) -> tupl
 
 
 @op(home="Tensor")
+@_also_on_a_copy(op(ANY + COMPLEX, method=True, out=True))
 def scatter_(
     input: Tensor,
     dim: int,
@@ -184,8 +202,7 @@ def scatter_(
     """
     if (src is None) == (value is None):
         raise TypeError("scatter: needs either src or value")
-    if reduce not in (None, "add", "multiply"):
-        raise RuntimeError(f"scatter: reduce must be 'add' or 'multiply', not {reduce!r}")
+    check_choice("scatter", "reduce", reduce, (None, "add", "multiply"))
     places, values = _elements("scatter", input, dim, index, value if src is None else src)
     if reduce is None:
         write("scatter_", Assign, _with_axis(input), values, *places)
@@ -197,21 +214,8 @@ def scatter_(
     return input
 
 
-@op(ANY + COMPLEX, method=True, out=True)
-def scatter(
-    input: Tensor,
-    dim: int,
-    index: Tensor,
-    src: Operand | None = None,
-    *,
-    value: float | None = None,
-    reduce: str | None = None,
-) -> Tensor:
-    """`scatter_` on a copy."""
-    return scatter_(_copy("scatter", input), dim, index, src, value=value, reduce=reduce)
-
-
 @op(home="Tensor")
+@_also_on_a_copy(op(ANY + COMPLEX, method=True, out=True, autocast=WIDEST_ON_GPU))
 def scatter_add_(input: Tensor, dim: int, index: Tensor, src: Tensor) -> Tensor:
     """For dim=1, input[i][index[i][j]] += src[i][j], counting repeats."""
     check_tensors("scatter_add", src)
@@ -220,13 +224,8 @@ def scatter_add_(input: Tensor, dim: int, index: Tensor, src: Tensor) -> Tensor:
     return input
 
 
-@op(ANY + COMPLEX, method=True, out=True, autocast=WIDEST_ON_GPU)
-def scatter_add(input: Tensor, dim: int, index: Tensor, src: Tensor) -> Tensor:
-    """`scatter_add_` on a copy."""
-    return scatter_add_(_copy("scatter_add", input), dim, index, src)
-
-
 @op(home="Tensor")
+@_also_on_a_copy(op(ANY, method=True, out=True))
 def scatter_reduce_(
     input: Tensor, dim: int, index: Tensor, src: Tensor, reduce: str, *, include_self: bool = True
 ) -> Tensor:
@@ -238,15 +237,6 @@ def scatter_reduce_(
     places, values = _elements("scatter_reduce", input, dim, index, src)
     _reduce_at("scatter_reduce_", _with_axis(input), places, values, reduce, include_self)
     return input
-
-
-@op(ANY, method=True, out=True)
-def scatter_reduce(
-    input: Tensor, dim: int, index: Tensor, src: Tensor, reduce: str, *, include_self: bool = True
-) -> Tensor:
-    """`scatter_reduce_` on a copy."""
-    copy = _copy("scatter_reduce", input)
-    return scatter_reduce_(copy, dim, index, src, reduce, include_self=include_self)
 
 
 def _slices(op: str, input: Tensor, dim: int, index: Tensor, negative: bool = False) -> list[Any]:
@@ -270,6 +260,7 @@ def _slices_of(op: str, input: Tensor, places: list[Any], source: Tensor) -> Ten
 
 
 @op(home="Tensor")
+@_also_on_a_copy(op(ANY + COMPLEX, method=True, out=True))
 def index_add_(
     input: Tensor, dim: int, index: Tensor, source: Tensor, *, alpha: float = 1
 ) -> Tensor:
@@ -282,15 +273,8 @@ def index_add_(
     return input
 
 
-@op(ANY + COMPLEX, method=True, out=True)
-def index_add(
-    input: Tensor, dim: int, index: Tensor, source: Tensor, *, alpha: float = 1
-) -> Tensor:
-    """`index_add_` on a copy."""
-    return index_add_(_copy("index_add", input), dim, index, source, alpha=alpha)
-
-
 @op(home="Tensor")
+@_also_on_a_copy(op(ANY, method=True, out=True))
 def index_reduce_(
     input: Tensor,
     dim: int,
@@ -304,8 +288,7 @@ def index_reduce_(
 
     The old slice takes part if `include_self`. One that gets nothing stays as it is.
     """
-    if reduce not in ("prod", "mean", "amax", "amin"):
-        raise RuntimeError(f"index_reduce: reduce must be prod, mean, amax or amin, not {reduce!r}")
+    check_choice("index_reduce", "reduce", reduce, ("prod", "mean", "amax", "amin"))
     check_real("index_reduce", input)
     places = _slices("index_reduce", input, dim, index)
     values = _slices_of("index_reduce", input, places, source)
@@ -313,22 +296,8 @@ def index_reduce_(
     return input
 
 
-@op(ANY, method=True, out=True)
-def index_reduce(
-    input: Tensor,
-    dim: int,
-    index: Tensor,
-    source: Tensor,
-    reduce: str,
-    *,
-    include_self: bool = True,
-) -> Tensor:
-    """`index_reduce_` on a copy."""
-    copy = _copy("index_reduce", input)
-    return index_reduce_(copy, dim, index, source, reduce, include_self=include_self)
-
-
 @op(home="Tensor")
+@_also_on_a_copy(op(ANY + COMPLEX, method=True, out=True, autocast=WIDEST_ON_CPU))
 def index_copy_(input: Tensor, dim: int, index: Tensor, source: Tensor) -> Tensor:
     """Copy the k-th slice of `source` along `dim` to slice `index[k]`."""
     places = _slices("index_copy", input, dim, index)
@@ -337,13 +306,8 @@ def index_copy_(input: Tensor, dim: int, index: Tensor, source: Tensor) -> Tenso
     return input
 
 
-@op(ANY + COMPLEX, method=True, out=True, autocast=WIDEST_ON_CPU)
-def index_copy(input: Tensor, dim: int, index: Tensor, source: Tensor) -> Tensor:
-    """`index_copy_` on a copy."""
-    return index_copy_(_copy("index_copy", input), dim, index, source)
-
-
 @op(home="Tensor")
+@_also_on_a_copy(op(ANY + COMPLEX, method=True))
 def index_fill_(input: Tensor, dim: int, index: Tensor, value: Operand) -> Tensor:
     """Set the slices along `dim` that `index` names to a number, or to a 0-d tensor."""
     places, target = _slices("index_fill", input, dim, index, negative=True), _with_axis(input)
@@ -360,13 +324,8 @@ def index_fill_(input: Tensor, dim: int, index: Tensor, value: Operand) -> Tenso
     return input
 
 
-@op(ANY + COMPLEX, method=True)
-def index_fill(input: Tensor, dim: int, index: Tensor, value: Operand) -> Tensor:
-    """`index_fill_` on a copy."""
-    return index_fill_(_copy("index_fill", input), dim, index, value)
-
-
 @op(method=True)
+@_also_on_a_copy(op(ANY + COMPLEX, method=True, autocast=WIDEST_ON_GPU))
 def index_put_(
     input: Tensor, indices: Sequence[Tensor], values: Tensor, accumulate: bool = False
 ) -> Tensor:
@@ -381,15 +340,8 @@ def index_put_(
     return input
 
 
-@op(ANY + COMPLEX, method=True, autocast=WIDEST_ON_GPU)
-def index_put(
-    input: Tensor, indices: Sequence[Tensor], values: Tensor, accumulate: bool = False
-) -> Tensor:
-    """`index_put_` on a copy."""
-    return index_put_(_copy("index_put", input), indices, values, accumulate)
-
-
 @op(home="Tensor")
+@_also_on_a_copy(op(ANY + COMPLEX, method=True))
 def put_(input: Tensor, index: Tensor, source: Tensor, accumulate: bool = False) -> Tensor:
     """Write, or with `accumulate` add, the values at positions in the flattened input."""
     flat, values = as_vector("put", index), as_vector("put", _source("put", input, source))
@@ -404,9 +356,3 @@ def put_(input: Tensor, index: Tensor, source: Tensor, accumulate: bool = False)
     places = unravel_index(flat.to(input.device), target.shape)
     write("put_", AddAt if accumulate else Assign, target, values, *places)
     return input
-
-
-@op(ANY + COMPLEX, method=True)
-def put(input: Tensor, index: Tensor, source: Tensor, accumulate: bool = False) -> Tensor:
-    """`put_` on a copy."""
-    return put_(_copy("put", input), index, source, accumulate)

@@ -22,7 +22,7 @@ from minifw.core.dtypes import ANY, COMPLEX
 from minifw.core.layout import contiguous_format
 from minifw.ops.array.indexing import ALL, Slice, steps
 from minifw.ops.array.reshaping import movedim
-from minifw.ops.base.arguments import Ints, array_of, axis_of, ints_of
+from minifw.ops.base.arguments import Ints, array_of, axis_of, check_least_rank, ints_of
 from minifw.ops.registry import op
 
 if TYPE_CHECKING:
@@ -138,8 +138,7 @@ def tensor_split(
 
 
 def _split_evenly(op: str, input: Tensor, cuts: Ints, axis: int, ndim: int) -> tuple[Tensor, ...]:
-    if array_of(op, input).ndim < ndim:
-        raise RuntimeError(f"{op}: needs at least {ndim} dimensions, but got {list(input.shape)}")
+    check_least_rank(op, input, ndim)
     if not isinstance(cuts, Sequence) and (cuts <= 0 or input.shape[axis] % cuts):
         raise RuntimeError(
             f"{op}: cannot split dimension {axis} of {list(input.shape)} into {cuts} equal parts"

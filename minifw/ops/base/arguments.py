@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -80,6 +80,26 @@ def check_same_dtype(op: str, **tensors: Tensor | None) -> None:
     ):
         listed = ", ".join(f"{name} is {dtype}" for name, dtype in found.items())
         raise RuntimeError(f"{op}: needs operands of the same dtype, but {listed}; use .to(dtype)")
+
+
+def check_choice(
+    op: str, name: str, value: Any, choices: Collection[Any], error: type[Exception] = RuntimeError
+) -> None:
+    """Refuse a setting that is not among the choices."""
+    if value not in choices:
+        raise error(f"{op}: {name} must be one of {list(choices)}, not {value!r}")
+
+
+def check_not_negative(op: str, name: str, number: float) -> None:
+    """Refuse a setting that is below zero, or NaN."""
+    if not number >= 0:
+        raise RuntimeError(f"{op}: {name} must not be negative, but is {number}")
+
+
+def check_least_rank(op: str, tensor: Tensor, least: int) -> None:
+    """Refuse a tensor with fewer axes."""
+    if array_of(op, tensor).ndim < least:
+        raise RuntimeError(f"{op}: needs at least {least} dimensions, but got {list(tensor.shape)}")
 
 
 def number_of(op: str, name: str, value: Any) -> float:

@@ -18,7 +18,7 @@ from minifw.backends.formulas import FORMULAS
 from minifw.core import devices, dtypes
 from minifw.core.dtypes import ANY, DTypes
 from minifw.core.layout import axis_order
-from minifw.ops.base.arguments import array_of, stretches_to
+from minifw.ops.base.arguments import array_of, check_tensors, stretches_to
 from minifw.ops.base.casting import cast
 from minifw.ops.base.promotion import as_operand, common_dtype, convert, is_operand, scalar_tensor
 from minifw.ops.base.results import compute_into
@@ -35,6 +35,7 @@ class Elementwise(Op):
 
     minds_order = True
     # The real dtypes that `forward` takes. Others are refused, unless it `converts_to_float`.
+    # A class that is declared as an op has them from its declaration.
     accepts: ClassVar[DTypes] = ANY
     converts_to_float: ClassVar[bool] = False
     takes_numbers_alone: ClassVar[bool] = False
@@ -51,6 +52,23 @@ class Elementwise(Op):
             cls._forward = staticmethod(in_table(cls.name, cls._forward))
         cls._takes_floats = dtypes.float32 in cls.accepts
         cls.all_formulas = vars(cls).get("all_formulas", f"{cls.name}_x" in FORMULAS)
+
+    @classmethod
+    def as_function(cls, accepts: DTypes) -> Callable[..., Tensor]:
+        """For a class that is itself declared: the function of `forward`'s one or two tensors."""
+
+        def of_one(input: Tensor) -> Tensor:
+            return unary(cls, input)
+
+        def of_two(input: Tensor, other: Tensor) -> Tensor:
+            check_tensors(cls.name, input, other)
+            return binary(cls, input, other)
+
+        cls.accepts, cls._takes_floats = accepts, dtypes.float32 in accepts
+        function: Any = {2: of_one, 3: of_two}[cls.forward.__code__.co_argcount]
+        function.__name__ = function.__qualname__ = cls.name
+        function.__module__, function.__doc__ = cls.__module__, cls.__doc__
+        return function
 
     @classmethod
     def _forward_in_order(cls, *values: Any) -> Any:

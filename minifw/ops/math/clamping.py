@@ -70,12 +70,14 @@ def minimum(
     return binary(Minimum, input, operand, out)
 
 
+@elementwise_op(ANY, in_place=False)
 class Fmax(Elementwise):
-    """In a tie, the first operand gets all of the gradient."""
+    """The larger of each pair of elements; if one is NaN, the other."""
 
     def forward(self, x: Array, y: Array) -> Array:
         return np.fmax(x, y)
 
+    # In a tie, the first operand gets all of the gradient; likewise in `Fmin`.
     def backward_x(self, grad: Value, x: Value, y: Value) -> Value:
         return choose((x >= y) | (y != y), grad, 0)
 
@@ -84,14 +86,8 @@ class Fmax(Elementwise):
 
 
 @elementwise_op(ANY, in_place=False)
-def fmax(input: Tensor, other: Tensor) -> Tensor:
-    """The larger of each pair of elements; if one is NaN, the other."""
-    check_tensors("fmax", input, other)
-    return binary(Fmax, input, other)
-
-
 class Fmin(Elementwise):
-    """In a tie, the first operand gets all of the gradient."""
+    """The smaller of each pair of elements; if one is NaN, the other."""
 
     def forward(self, x: Array, y: Array) -> Array:
         return np.fmin(x, y)
@@ -101,13 +97,6 @@ class Fmin(Elementwise):
 
     def backward_y(self, grad: Value, x: Value, y: Value) -> Value:
         return choose((x <= y) | (y != y), 0, grad)
-
-
-@elementwise_op(ANY, in_place=False)
-def fmin(input: Tensor, other: Tensor) -> Tensor:
-    """The smaller of each pair of elements; if one is NaN, the other."""
-    check_tensors("fmin", input, other)
-    return binary(Fmin, input, other)
 
 
 class ClampMin(Elementwise):

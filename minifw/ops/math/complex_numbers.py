@@ -19,7 +19,7 @@ from minifw.core.layout import contiguous_format
 from minifw.ops.array.reshaping import transpose_matrices
 from minifw.ops.base.arguments import array_of, check_same_dtype, common_shape
 from minifw.ops.base.casting import Clone
-from minifw.ops.base.elementwise import choose, unary
+from minifw.ops.base.elementwise import choose
 from minifw.ops.math.unary import Analytic, Zeros
 from minifw.ops.registry import elementwise_op, op
 
@@ -131,7 +131,10 @@ def isreal(input: Tensor) -> Tensor:
     return imag(input) == 0 if _is_complex("isreal", input) else (input == 0) | True
 
 
+@elementwise_op(ANY + COMPLEX, in_place=False)
 class Angle(Analytic):
+    """The angle of each number in the complex plane, in [-π, π]."""
+
     takes_complex = True
 
     def forward(self, x: Array) -> Array:
@@ -143,12 +146,6 @@ class Angle(Analytic):
         if not arrays.is_complex(x):
             return Zeros.on(grad)
         return choose(x == 0, 0, grad * 1j / choose(x == 0, 1, x).conj())
-
-
-@elementwise_op(ANY + COMPLEX, in_place=False)
-def angle(input: Tensor) -> Tensor:
-    """The angle of each number in the complex plane, in [-π, π]."""
-    return unary(Angle, input)
 
 
 class Complex(LinearOp):

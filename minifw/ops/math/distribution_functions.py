@@ -10,7 +10,7 @@ from minifw.backends import kernels
 from minifw.backends.arrays import Array
 from minifw.core.dtypes import FLOATS
 from minifw.ops.base.arguments import check_tensors
-from minifw.ops.base.elementwise import Elementwise, choose, promoted, unary
+from minifw.ops.base.elementwise import Elementwise, choose, promoted
 from minifw.ops.math.special import Erfcx, Lgamma, Xlogy, special_op
 from minifw.ops.math.unary import Analytic, Exp
 from minifw.ops.registry import elementwise_op
@@ -21,7 +21,10 @@ if TYPE_CHECKING:
 _PEAK = 1 / math.sqrt(2 * math.pi)  # of the normal density
 
 
+@special_op()
 class Ndtr(Analytic):
+    """The probability that a standard normal variable is below each element."""
+
     def forward(self, x: Array) -> Array:
         return kernels.ndtr(x)
 
@@ -30,12 +33,9 @@ class Ndtr(Analytic):
 
 
 @special_op()
-def ndtr(input: Tensor) -> Tensor:
-    """The probability that a standard normal variable is below each element."""
-    return unary(Ndtr, input)
-
-
 class LogNdtr(Analytic):
+    """The logarithm of `ndtr`, accurate in both tails."""
+
     def forward(self, x: Array) -> Array:
         return kernels.log_ndtr(x)
 
@@ -47,23 +47,14 @@ class LogNdtr(Analytic):
 
 
 @special_op()
-def log_ndtr(input: Tensor) -> Tensor:
-    """The logarithm of `ndtr`, accurate in both tails."""
-    return unary(LogNdtr, input)
-
-
 class Ndtri(Analytic):
+    """The inverse of `ndtr`: the quantiles of the standard normal distribution."""
+
     def forward(self, x: Array) -> Array:
         return kernels.ndtri(x)
 
     def backward(self, grad: Value, output: Value) -> Value:
         return grad * Exp.on(output * output / 2) / _PEAK
-
-
-@special_op()
-def ndtri(input: Tensor) -> Tensor:
-    """The inverse of `ndtr`: the quantiles of the standard normal distribution."""
-    return unary(Ndtri, input)
 
 
 class Igamma(Elementwise):

@@ -38,8 +38,10 @@ def copysign(input: Tensor, other: Operand) -> Tensor:
     return binary(Copysign, input, other)
 
 
+@elementwise_op(FLOATS)
 class Nextafter(Elementwise):
-    accepts = FLOATS
+    """The neighbour of each element of `input`, in the direction of `other`."""
+
     exact_in_half = True
 
     def forward(self, x: Array, y: Array) -> Array:
@@ -58,13 +60,6 @@ class Nextafter(Elementwise):
 
     def backward_y(self, grad: Value) -> Value:
         return Zeros.on(grad)
-
-
-@elementwise_op(FLOATS)
-def nextafter(input: Tensor, other: Tensor) -> Tensor:
-    """The neighbour of each element of `input`, in the direction of `other`."""
-    check_tensors("nextafter", input, other)
-    return binary(Nextafter, input, other)
 
 
 class NanToNum(Elementwise):

@@ -15,9 +15,9 @@ from minifw.backends.arrays import Array
 from minifw.core.dtypes import ANY, COMPLEX, FLOATS, NUMBERS
 from minifw.ops.base.arguments import (
     Operand,
+    check_not_negative,
     check_numeric,
     check_same_dtype,
-    check_tensors,
     number_of,
 )
 from minifw.ops.base.autocast import FULL_ON_GPU
@@ -35,7 +35,10 @@ _LOG_PI = math.log(math.pi)
 special_op = functools.partial(op, ANY, home="special", out=True, elementwise=True)
 
 
+@elementwise_op(ANY, aliases="special.erf")
 class Erf(Analytic):
+    """The error function of each element."""
+
     def forward(self, x: Array) -> Array:
         return kernels.erf(x)
 
@@ -43,24 +46,15 @@ class Erf(Analytic):
         return grad * Exp.on(-x * x) * _ERF_SLOPE
 
 
-@elementwise_op(ANY, aliases="special.erf")
-def erf(input: Tensor) -> Tensor:
-    """The error function of each element."""
-    return unary(Erf, input)
-
-
+@elementwise_op(ANY, aliases="special.erfc")
 class Erfc(Analytic):
+    """1 - erf(x), accurate for large x."""
+
     def forward(self, x: Array) -> Array:
         return kernels.erfc(x)
 
     def backward(self, grad: Value, x: Value) -> Value:
         return grad * Exp.on(-x * x) * -_ERF_SLOPE
-
-
-@elementwise_op(ANY, aliases="special.erfc")
-def erfc(input: Tensor) -> Tensor:
-    """1 - erf(x), accurate for large x."""
-    return unary(Erfc, input)
 
 
 class Erfcx(Analytic):
@@ -77,7 +71,10 @@ def erfcx(input: Tensor) -> Tensor:
     return unary(Erfcx, input, 0)
 
 
+@elementwise_op(ANY, aliases="special.erfinv", autocast=FULL_ON_GPU)
 class Erfinv(Analytic):
+    """The inverse of the error function, on [-1, 1]."""
+
     def forward(self, x: Array) -> Array:
         return kernels.erfinv(x)
 
@@ -85,24 +82,15 @@ class Erfinv(Analytic):
         return grad * Exp.on(output * output) / _ERF_SLOPE
 
 
-@elementwise_op(ANY, aliases="special.erfinv", autocast=FULL_ON_GPU)
-def erfinv(input: Tensor) -> Tensor:
-    """The inverse of the error function, on [-1, 1]."""
-    return unary(Erfinv, input)
-
-
+@elementwise_op(ANY, aliases="special.gammaln")
 class Lgamma(Analytic):
+    """The logarithm of the absolute value of the gamma function."""
+
     def forward(self, x: Array) -> Array:
         return kernels.lgamma(x)
 
     def backward(self, grad: Value, x: Value) -> Value:
         return grad * Polygamma.on(x, 0)
-
-
-@elementwise_op(ANY, aliases="special.gammaln")
-def lgamma(input: Tensor) -> Tensor:
-    """The logarithm of the absolute value of the gamma function."""
-    return unary(Lgamma, input)
 
 
 class Polygamma(Analytic):
@@ -126,8 +114,7 @@ def digamma(input: Tensor) -> Tensor:
 @elementwise_op(ANY, aliases="special.polygamma", method=False, in_place=False)
 def polygamma(n: int, input: Tensor) -> Tensor:
     """The n-th derivative of `digamma`."""
-    if operator.index(n) < 0:
-        raise RuntimeError(f"polygamma: the order n cannot be negative, but is {n}")
+    check_not_negative("polygamma", "the order n", operator.index(n))
     return unary(Polygamma, input, int(n))
 
 
@@ -259,7 +246,10 @@ def xlog1py(input: Operand, other: Operand) -> Tensor:
     return binary(Xlog1py, input, other)
 
 
+@special_op()
 class Entr(Analytic):
+    """-x·log(x), a term of an entropy. It is 0 at 0, and -inf below."""
+
     def forward(self, x: Array) -> Array:
         return np.where(x < 0, -math.inf, np.where(x == 0, 0, -x * np.log(x)))
 
@@ -267,14 +257,11 @@ class Entr(Analytic):
         return grad * (-1 - Log.on(x))
 
 
-@special_op()
-def entr(input: Tensor) -> Tensor:
-    """-x·log(x), a term of an entropy. It is 0 at 0, and -inf below."""
-    return unary(Entr, input)
-
-
+@elementwise_op(FLOATS + COMPLEX, in_place=False)
 class Logaddexp(Elementwise):
-    accepts, holomorphic = FLOATS, True
+    """log(exp(input) + exp(other)), with no overflow in the exponentials."""
+
+    holomorphic = True
 
     def forward(self, x: Array, y: Array) -> Array:
         return kernels.logaddexp(x, y)
@@ -293,15 +280,9 @@ def _softmax_share(x: Value, y: Value) -> Value:
     return choose(leads, 1, ratio) / (1 + ratio)
 
 
-@elementwise_op(FLOATS + COMPLEX, in_place=False)
-def logaddexp(input: Tensor, other: Tensor) -> Tensor:
-    """log(exp(input) + exp(other)), with no overflow in the exponentials."""
-    check_tensors("logaddexp", input, other)
-    return binary(Logaddexp, input, other)
-
-
+@elementwise_op(FLOATS, in_place=False)
 class Logaddexp2(Elementwise):
-    accepts = FLOATS
+    """log2(2 ** input + 2 ** other), with no overflow in the powers."""
 
     def forward(self, x: Array, y: Array) -> Array:
         return np.logaddexp2(x, y)
@@ -311,10 +292,3 @@ class Logaddexp2(Elementwise):
 
     def backward_y(self, grad: Value, x: Value, y: Value) -> Value:
         return grad * _softmax_share((y - x) * math.log(2), 0)
-
-
-@elementwise_op(FLOATS, in_place=False)
-def logaddexp2(input: Tensor, other: Tensor) -> Tensor:
-    """log2(2 ** input + 2 ** other), with no overflow in the powers."""
-    check_tensors("logaddexp2", input, other)
-    return binary(Logaddexp2, input, other)

@@ -12,7 +12,7 @@ from minifw.backends.arrays import Array
 from minifw.core.dtypes import ANY, COMPLEX, FLOATS
 from minifw.ops.base.arguments import check_tensors
 from minifw.ops.base.autocast import FULL_ON_GPU, WIDEST_ON_GPU
-from minifw.ops.base.elementwise import Elementwise, binary, choose, unary
+from minifw.ops.base.elementwise import Elementwise, choose
 from minifw.ops.math.arithmetic import mul
 from minifw.ops.math.unary import Analytic, Holomorphic, Rsqrt
 from minifw.ops.registry import elementwise_op
@@ -21,7 +21,10 @@ if TYPE_CHECKING:
     from minifw._tensor import Tensor
 
 
+@elementwise_op(ANY + COMPLEX)
 class Sin(Holomorphic):
+    """The sine of each element."""
+
     def forward(self, x: Array) -> Array:
         return np.sin(x)
 
@@ -30,12 +33,9 @@ class Sin(Holomorphic):
 
 
 @elementwise_op(ANY + COMPLEX)
-def sin(input: Tensor) -> Tensor:
-    """The sine of each element."""
-    return unary(Sin, input)
-
-
 class Cos(Holomorphic):
+    """The cosine of each element."""
+
     def forward(self, x: Array) -> Array:
         return np.cos(x)
 
@@ -43,13 +43,10 @@ class Cos(Holomorphic):
         return -grad * Sin.on(x)
 
 
-@elementwise_op(ANY + COMPLEX)
-def cos(input: Tensor) -> Tensor:
-    """The cosine of each element."""
-    return unary(Cos, input)
-
-
+@elementwise_op(ANY + COMPLEX, autocast=FULL_ON_GPU)
 class Tan(Holomorphic):
+    """The tangent of each element."""
+
     def forward(self, x: Array) -> Array:
         return np.tan(x)
 
@@ -57,13 +54,10 @@ class Tan(Holomorphic):
         return grad * (1 + output * output)
 
 
-@elementwise_op(ANY + COMPLEX, autocast=FULL_ON_GPU)
-def tan(input: Tensor) -> Tensor:
-    """The tangent of each element."""
-    return unary(Tan, input)
-
-
+@elementwise_op(ANY + COMPLEX, aliases="arcsin", autocast=FULL_ON_GPU)
 class Asin(Holomorphic):
+    """The inverse sine of each element."""
+
     def forward(self, x: Array) -> Array:
         return np.arcsin(x)
 
@@ -71,13 +65,10 @@ class Asin(Holomorphic):
         return grad * Rsqrt.on(1 - x * x)
 
 
-@elementwise_op(ANY + COMPLEX, aliases="arcsin", autocast=FULL_ON_GPU)
-def asin(input: Tensor) -> Tensor:
-    """The inverse sine of each element."""
-    return unary(Asin, input)
-
-
+@elementwise_op(ANY + COMPLEX, aliases="arccos", autocast=FULL_ON_GPU)
 class Acos(Holomorphic):
+    """The inverse cosine of each element."""
+
     def forward(self, x: Array) -> Array:
         return np.arccos(x)
 
@@ -85,13 +76,10 @@ class Acos(Holomorphic):
         return -grad * Rsqrt.on(1 - x * x)
 
 
-@elementwise_op(ANY + COMPLEX, aliases="arccos", autocast=FULL_ON_GPU)
-def acos(input: Tensor) -> Tensor:
-    """The inverse cosine of each element."""
-    return unary(Acos, input)
-
-
+@elementwise_op(ANY + COMPLEX, aliases="arctan")
 class Atan(Holomorphic):
+    """The inverse tangent of each element."""
+
     def forward(self, x: Array) -> Array:
         return np.arctan(x)
 
@@ -99,13 +87,10 @@ class Atan(Holomorphic):
         return grad / (1 + x * x)
 
 
-@elementwise_op(ANY + COMPLEX, aliases="arctan")
-def atan(input: Tensor) -> Tensor:
-    """The inverse tangent of each element."""
-    return unary(Atan, input)
-
-
+@elementwise_op(ANY + COMPLEX, autocast=FULL_ON_GPU)
 class Sinh(Holomorphic):
+    """The hyperbolic sine of each element."""
+
     def forward(self, x: Array) -> Array:
         return np.sinh(x)
 
@@ -114,12 +99,9 @@ class Sinh(Holomorphic):
 
 
 @elementwise_op(ANY + COMPLEX, autocast=FULL_ON_GPU)
-def sinh(input: Tensor) -> Tensor:
-    """The hyperbolic sine of each element."""
-    return unary(Sinh, input)
-
-
 class Cosh(Holomorphic):
+    """The hyperbolic cosine of each element."""
+
     def forward(self, x: Array) -> Array:
         return np.cosh(x)
 
@@ -127,13 +109,10 @@ class Cosh(Holomorphic):
         return grad * Sinh.on(x)
 
 
-@elementwise_op(ANY + COMPLEX, autocast=FULL_ON_GPU)
-def cosh(input: Tensor) -> Tensor:
-    """The hyperbolic cosine of each element."""
-    return unary(Cosh, input)
-
-
+@elementwise_op(ANY + COMPLEX, aliases="arcsinh")
 class Asinh(Holomorphic):
+    """The inverse hyperbolic sine of each element."""
+
     def forward(self, x: Array) -> Array:
         return np.arcsinh(x)
 
@@ -141,13 +120,10 @@ class Asinh(Holomorphic):
         return grad * Rsqrt.on(x * x + 1)
 
 
-@elementwise_op(ANY + COMPLEX, aliases="arcsinh")
-def asinh(input: Tensor) -> Tensor:
-    """The inverse hyperbolic sine of each element."""
-    return unary(Asinh, input)
-
-
+@elementwise_op(ANY + COMPLEX, aliases="arccosh")
 class Acosh(Holomorphic):
+    """The inverse hyperbolic cosine of each element."""
+
     def forward(self, x: Array) -> Array:
         return np.arccosh(x)
 
@@ -155,13 +131,10 @@ class Acosh(Holomorphic):
         return grad * Rsqrt.on(x - 1) * Rsqrt.on(x + 1)  # apart, for the right complex branch
 
 
-@elementwise_op(ANY + COMPLEX, aliases="arccosh")
-def acosh(input: Tensor) -> Tensor:
-    """The inverse hyperbolic cosine of each element."""
-    return unary(Acosh, input)
-
-
+@elementwise_op(ANY + COMPLEX, aliases="arctanh")
 class Atanh(Holomorphic):
+    """The inverse hyperbolic tangent of each element."""
+
     def forward(self, x: Array) -> Array:
         return np.arctanh(x)
 
@@ -169,13 +142,10 @@ class Atanh(Holomorphic):
         return grad / (1 - x * x)
 
 
-@elementwise_op(ANY + COMPLEX, aliases="arctanh")
-def atanh(input: Tensor) -> Tensor:
-    """The inverse hyperbolic tangent of each element."""
-    return unary(Atanh, input)
-
-
+@elementwise_op(ANY, aliases="arctan2", autocast=WIDEST_ON_GPU)
 class Atan2(Analytic):
+    """The angle of the point (other, input), in [-π, π]."""
+
     def forward(self, y: Array, x: Array) -> Array:
         return np.arctan2(y, x)
 
@@ -192,15 +162,9 @@ def _squared_radius(x: Value, y: Value) -> Value:
     return choose(squared == 0, math.inf, squared)
 
 
-@elementwise_op(ANY, aliases="arctan2", autocast=WIDEST_ON_GPU)
-def atan2(input: Tensor, other: Tensor) -> Tensor:
-    """The angle of the point (other, input), in [-π, π]."""
-    check_tensors("atan2", input, other)
-    return binary(Atan2, input, other)
-
-
+@elementwise_op(FLOATS)
 class Hypot(Elementwise):
-    accepts = FLOATS
+    """sqrt(input² + other²), with no overflow in the squares."""
 
     def forward(self, x: Array, y: Array) -> Array:
         return np.hypot(x, y)
@@ -210,13 +174,6 @@ class Hypot(Elementwise):
 
     def backward_y(self, grad: Value, y: Value, output: Value) -> Value:
         return grad * (y / output)
-
-
-@elementwise_op(FLOATS)
-def hypot(input: Tensor, other: Tensor) -> Tensor:
-    """sqrt(input² + other²), with no overflow in the squares."""
-    check_tensors("hypot", input, other)
-    return binary(Hypot, input, other)
 
 
 @elementwise_op(ANY + COMPLEX)

@@ -74,9 +74,11 @@ def positive(input: Tensor) -> Tensor:
     return input
 
 
+@elementwise_op(NUMBERS + COMPLEX, aliases="negative")
 class Neg(Elementwise):
+    """The negative of each element."""
+
     takes_complex = True
-    accepts = NUMBERS
     exact_in_half = True
 
     def forward(self, x: Array) -> Array:
@@ -84,12 +86,6 @@ class Neg(Elementwise):
 
     def backward(self, grad: Value) -> Value:
         return -grad
-
-
-@elementwise_op(NUMBERS + COMPLEX, aliases="negative")
-def neg(input: Tensor) -> Tensor:
-    """The negative of each element."""
-    return unary(Neg, input)
 
 
 class Sign(Elementwise):
@@ -133,9 +129,11 @@ def sgn(input: Tensor) -> Tensor:
     return unary(Direction if arrays.is_complex(array_of("sgn", input)) else Sign, input)
 
 
+@elementwise_op(NUMBERS + COMPLEX, aliases="absolute")
 class Abs(Elementwise):
+    """The absolute value of each element."""
+
     takes_complex = True
-    accepts = NUMBERS
     exact_in_half = True
 
     def forward(self, x: Array) -> Array:
@@ -145,65 +143,39 @@ class Abs(Elementwise):
         return grad * sign_of(x)
 
 
-@elementwise_op(NUMBERS + COMPLEX, aliases="absolute")
-def abs(input: Tensor) -> Tensor:
-    """The absolute value of each element."""
-    return unary(Abs, input)
-
-
+@elementwise_op(NUMBERS)
 class Floor(Stepwise):
-    accepts = NUMBERS
+    """The largest whole number that is not above each element."""
 
     def forward(self, x: Array) -> Array:
         return np.floor(x) if arrays.is_float(x) else arrays.copy(x)
 
 
 @elementwise_op(NUMBERS)
-def floor(input: Tensor) -> Tensor:
-    """The largest whole number that is not above each element."""
-    return unary(Floor, input)
-
-
 class Ceil(Stepwise):
-    accepts = NUMBERS
+    """The smallest whole number that is not below each element."""
 
     def forward(self, x: Array) -> Array:
         return np.ceil(x) if arrays.is_float(x) else arrays.copy(x)
 
 
-@elementwise_op(NUMBERS)
-def ceil(input: Tensor) -> Tensor:
-    """The smallest whole number that is not below each element."""
-    return unary(Ceil, input)
-
-
+@elementwise_op(NUMBERS, aliases="fix")
 class Trunc(Stepwise):
-    accepts = NUMBERS
+    """Each element, rounded toward zero."""
 
     def forward(self, x: Array) -> Array:
         return np.trunc(x) if arrays.is_float(x) else arrays.copy(x)
 
 
-@elementwise_op(NUMBERS, aliases="fix")
-def trunc(input: Tensor) -> Tensor:
-    """Each element, rounded toward zero."""
-    return unary(Trunc, input)
-
-
+@elementwise_op(FLOATS)
 class Frac(Elementwise):
-    accepts = FLOATS
+    """The fractional part of each element, which has the element's sign."""
 
     def forward(self, x: Array) -> Array:
         return x - np.trunc(x)
 
     def backward(self, grad: Value) -> Value:
         return grad
-
-
-@elementwise_op(FLOATS)
-def frac(input: Tensor) -> Tensor:
-    """The fractional part of each element, which has the element's sign."""
-    return unary(Frac, input)
 
 
 class Round(Stepwise):
@@ -221,7 +193,10 @@ def round(input: Tensor, *, decimals: int = 0) -> Tensor:
     return unary(Round, input, decimals)
 
 
+@elementwise_op(ANY + COMPLEX, autocast=FULL_ON_GPU)
 class Reciprocal(Holomorphic):
+    """One over each element."""
+
     def forward(self, x: Array) -> Array:
         return 1 / x
 
@@ -229,13 +204,10 @@ class Reciprocal(Holomorphic):
         return -grad * output * output
 
 
-@elementwise_op(ANY + COMPLEX, autocast=FULL_ON_GPU)
-def reciprocal(input: Tensor) -> Tensor:
-    """One over each element."""
-    return unary(Reciprocal, input)
-
-
+@elementwise_op(ANY + COMPLEX)
 class Sqrt(Holomorphic):
+    """The square root of each element."""
+
     def forward(self, x: Array) -> Array:
         return np.sqrt(x)
 
@@ -243,13 +215,10 @@ class Sqrt(Holomorphic):
         return grad / (2 * output)
 
 
-@elementwise_op(ANY + COMPLEX)
-def sqrt(input: Tensor) -> Tensor:
-    """The square root of each element."""
-    return unary(Sqrt, input)
-
-
+@elementwise_op(ANY + COMPLEX, autocast=FULL_ON_GPU)
 class Rsqrt(Holomorphic):
+    """One over the square root of each element."""
+
     def forward(self, x: Array) -> Array:
         return 1 / np.sqrt(x)
 
@@ -258,12 +227,9 @@ class Rsqrt(Holomorphic):
 
 
 @elementwise_op(ANY + COMPLEX, autocast=FULL_ON_GPU)
-def rsqrt(input: Tensor) -> Tensor:
-    """One over the square root of each element."""
-    return unary(Rsqrt, input)
-
-
 class Exp(Holomorphic):
+    """e to the power of each element."""
+
     def forward(self, x: Array) -> Array:
         return np.exp(x)
 
@@ -271,13 +237,10 @@ class Exp(Holomorphic):
         return grad * output
 
 
-@elementwise_op(ANY + COMPLEX, autocast=FULL_ON_GPU)
-def exp(input: Tensor) -> Tensor:
-    """e to the power of each element."""
-    return unary(Exp, input)
-
-
+@elementwise_op(ANY + COMPLEX, aliases="special.exp2")
 class Exp2(Holomorphic):
+    """2 to the power of each element."""
+
     def forward(self, x: Array) -> Array:
         return np.exp2(x)
 
@@ -285,13 +248,10 @@ class Exp2(Holomorphic):
         return grad * output * math.log(2)
 
 
-@elementwise_op(ANY + COMPLEX, aliases="special.exp2")
-def exp2(input: Tensor) -> Tensor:
-    """2 to the power of each element."""
-    return unary(Exp2, input)
-
-
+@elementwise_op(ANY + COMPLEX, aliases="special.expm1", autocast=FULL_ON_GPU)
 class Expm1(Holomorphic):
+    """exp(x) - 1, accurate near zero."""
+
     def forward(self, x: Array) -> Array:
         return np.expm1(x)
 
@@ -299,13 +259,10 @@ class Expm1(Holomorphic):
         return grad * (output + 1)
 
 
-@elementwise_op(ANY + COMPLEX, aliases="special.expm1", autocast=FULL_ON_GPU)
-def expm1(input: Tensor) -> Tensor:
-    """exp(x) - 1, accurate near zero."""
-    return unary(Expm1, input)
-
-
+@elementwise_op(ANY + COMPLEX, autocast=FULL_ON_GPU)
 class Log(Holomorphic):
+    """The natural logarithm of each element."""
+
     def forward(self, x: Array) -> Array:
         return np.log(x)
 
@@ -313,13 +270,10 @@ class Log(Holomorphic):
         return grad / x
 
 
-@elementwise_op(ANY + COMPLEX, autocast=FULL_ON_GPU)
-def log(input: Tensor) -> Tensor:
-    """The natural logarithm of each element."""
-    return unary(Log, input)
-
-
+@elementwise_op(ANY + COMPLEX, aliases="special.log1p", autocast=FULL_ON_GPU)
 class Log1p(Holomorphic):
+    """log(1 + x), accurate near zero."""
+
     def forward(self, x: Array) -> Array:
         if not arrays.is_complex(x):
             return np.log1p(x)
@@ -331,13 +285,10 @@ class Log1p(Holomorphic):
         return grad / (x + 1)
 
 
-@elementwise_op(ANY + COMPLEX, aliases="special.log1p", autocast=FULL_ON_GPU)
-def log1p(input: Tensor) -> Tensor:
-    """log(1 + x), accurate near zero."""
-    return unary(Log1p, input)
-
-
+@elementwise_op(ANY + COMPLEX, autocast=FULL_ON_GPU)
 class Log2(Holomorphic):
+    """The logarithm to base 2 of each element."""
+
     def forward(self, x: Array) -> Array:
         return np.log2(x)
 
@@ -346,20 +297,11 @@ class Log2(Holomorphic):
 
 
 @elementwise_op(ANY + COMPLEX, autocast=FULL_ON_GPU)
-def log2(input: Tensor) -> Tensor:
-    """The logarithm to base 2 of each element."""
-    return unary(Log2, input)
-
-
 class Log10(Holomorphic):
+    """The logarithm to base 10 of each element."""
+
     def forward(self, x: Array) -> Array:
         return np.log10(x)
 
     def backward(self, grad: Value, x: Value) -> Value:
         return grad / (x * math.log(10))
-
-
-@elementwise_op(ANY + COMPLEX, autocast=FULL_ON_GPU)
-def log10(input: Tensor) -> Tensor:
-    """The logarithm to base 10 of each element."""
-    return unary(Log10, input)

@@ -28,7 +28,7 @@ from minifw.ops.base.casting import cast
 from minifw.ops.base.elementwise import Elementwise, binary, choose, unary
 from minifw.ops.base.results import overwrite
 from minifw.ops.base.writing import scalar_for
-from minifw.ops.math.unary import Exp, Expm1, abs
+from minifw.ops.math.unary import Exp, Expm1
 from minifw.ops.registry import elementwise_op, op
 
 if TYPE_CHECKING:
@@ -80,7 +80,10 @@ class TanhSlope(Activation):
         return grad * (-2 * y)
 
 
+@elementwise_op(ANY + COMPLEX, aliases="F.tanh")
 class Tanh(Activation):
+    """The hyperbolic tangent of each element."""
+
     holomorphic = True
     converts_to_float = True
 
@@ -91,13 +94,10 @@ class Tanh(Activation):
         return grad * TanhSlope.on(output)
 
 
-@elementwise_op(ANY + COMPLEX, aliases="F.tanh")
-def tanh(input: Tensor) -> Tensor:
-    """The hyperbolic tangent of each element."""
-    return unary(Tanh, input)
-
-
+@elementwise_op(ANY + COMPLEX, aliases="F.sigmoid special.expit")
 class Sigmoid(Activation):
+    """1 / (1 + exp(-x))."""
+
     holomorphic = True
     converts_to_float = True
 
@@ -106,12 +106,6 @@ class Sigmoid(Activation):
 
     def backward(self, grad: Value, output: Value) -> Value:
         return grad * output * (1 - output)
-
-
-@elementwise_op(ANY + COMPLEX, aliases="F.sigmoid special.expit")
-def sigmoid(input: Tensor) -> Tensor:
-    """1 / (1 + exp(-x))."""
-    return unary(Sigmoid, input)
 
 
 class Relu(Activation):
@@ -249,10 +243,8 @@ def selu(input: Tensor, inplace: bool = False) -> Tensor:
     return _compose("selu", lambda x: scale * elu(x, alpha), input, inplace)
 
 
-class Celu(Elementwise):
+class Celu(Activation):
     """`Elu` with a rate inside the exponential, and an alpha that may be a tensor."""
-
-    accepts = FLOATS
 
     def forward(self, x: Array, alpha: Array, rate: float) -> Array:
         return np.where(x > 0, x, alpha * np.expm1(x * rate))
@@ -359,7 +351,7 @@ def logsigmoid(input: Tensor) -> Tensor:
 @op(FLOATS, home="F")
 def mish(input: Tensor, inplace: bool = False) -> Tensor:
     """x * tanh(softplus(x))."""
-    return _compose("mish", lambda x: x * tanh(softplus(x)), input, inplace)
+    return _compose("mish", lambda x: x * softplus(x).tanh(), input, inplace)
 
 
 @op(NUMBERS + COMPLEX, home="F")
@@ -367,7 +359,7 @@ def softsign(input: Tensor) -> Tensor:
     """x / (1 + |x|)."""
     check_numeric("softsign", input)
     floats = input if input.dtype._is_inexact else input * 1.0
-    return cast((x := widen(floats)) / (1 + abs(x)), floats.dtype)
+    return cast((x := widen(floats)) / (1 + x.abs()), floats.dtype)
 
 
 @op(FLOATS, home="F")
@@ -379,5 +371,5 @@ def glu(input: Tensor, dim: int = -1) -> Tensor:
         raise RuntimeError(f"glu: dimension {dim} of shape {list(shape)} cannot be halved")
     half = shape[axis] // 2
     return _compose(
-        "glu", lambda x: x.narrow(axis, 0, half) * sigmoid(x.narrow(axis, half, half)), input
+        "glu", lambda x: x.narrow(axis, 0, half) * x.narrow(axis, half, half).sigmoid(), input
     )

@@ -92,10 +92,9 @@ class AdaptiveMaxPool(MaxPool):
 
 @in_three_ranks("adaptive_max_pool", NUMBERS, for_volumes=FULL_ON_CPU)
 def _adaptive_max(
-    rank: int, input: Tensor, output_size: OutputSize, return_indices: bool = False
+    op: str, rank: int, input: Tensor, output_size: OutputSize, return_indices: bool = False
 ) -> Any:
     """The maximum of each bin of the N-D grid, and on request its flat position in its channel."""
-    op = f"adaptive_max_pool{rank}d"
     images = images_of(op, input, rank)
     check_numeric(op, input)
     counts = _bin_counts(op, images._array.shape[2:], output_size)
@@ -126,9 +125,8 @@ class BinMeans(Fused):
 
 
 @in_three_ranks("adaptive_avg_pool", FLOATS, for_volumes=FULL_ON_CPU, at_top=(1,))
-def _adaptive_avg(rank: int, input: Tensor, output_size: OutputSize) -> Tensor:
+def _adaptive_avg(op: str, rank: int, input: Tensor, output_size: OutputSize) -> Tensor:
     """The mean of each bin of the N-D grid. A size of None keeps the input's."""
-    op = f"adaptive_avg_pool{rank}d"
     images = images_of(op, input, rank)
     counts = _bin_counts(op, floats_of(op, images).shape[2:], output_size)
     if 0 in counts:
@@ -144,4 +142,4 @@ def _adaptive_avg(rank: int, input: Tensor, output_size: OutputSize) -> Tensor:
 @op(name="adaptive_max_pool1d")
 def plain_adaptive_max_pool1d(input: Tensor, output_size: OutputSize) -> tuple[Tensor, Tensor]:
     """`nn.functional.adaptive_max_pool1d`, always with the indices."""
-    return _adaptive_max(1, input, output_size, True)
+    return _adaptive_max("adaptive_max_pool1d", 1, input, output_size, True)

@@ -21,6 +21,7 @@ from minifw.ops.array.indexing import steps
 from minifw.ops.array.padding import pad
 from minifw.ops.base.arguments import (
     array_of,
+    check_choice,
     check_same_dtype,
     floating,
     floats_of,
@@ -296,9 +297,7 @@ def kl_div(
 
     The divergence proper is `reduction="batchmean"`: the sum over the size of the first axis.
     """
-    for operand in (input, target):
-        floats_of("kl_div", operand)
-    (x, y), dtype = promote_floats("kl_div", input, target)
+    (x, y), dtype = promote_floats("kl_div", floating("kl_div", input), floating("kl_div", target))
     if reduction == "mean" and size_average is None and reduce is None:
         warn("kl_div: 'mean' also divides by the number of classes; the divergence is 'batchmean'")
     losses = y.exp() * (y - x) if log_target else y * (y.masked_fill(y == 0, 1).log() - x)
@@ -352,8 +351,7 @@ def multi_margin_loss(
     """
     op = "multi_margin_loss"
     x = _rows_of_scores(op, input, target)
-    if p not in (1, 2):
-        raise ValueError(f"{op}: p must be 1 or 2, but is {p}")
+    check_choice(op, "p", p, (1, 2), ValueError)
     _check_class_weight(op, cast(x[:0], input.dtype), weight)
     batch, classes = x.shape
     if target.ndim > 1 or target.numel() != batch:

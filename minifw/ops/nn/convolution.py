@@ -159,6 +159,7 @@ def check_filters(
 
 @in_three_ranks("conv", NUMBERS + COMPLEX, HALF, at_top=(1, 2, 3))
 def _convolve(
+    op: str,
     rank: int,
     input: Tensor,
     weight: Tensor,
@@ -172,7 +173,6 @@ def _convolve(
 
     The padding is `"same"`, `"valid"`, an amount, or for each axis one or a pair (before, after).
     """
-    op = f"conv{rank}d"
     images = images_of(op, input, rank)
     check_same_dtype(op, input=input, weight=weight, bias=bias)
     check_numeric(op, input)
@@ -183,6 +183,7 @@ def _convolve(
 
 @in_three_ranks("conv_transpose", NUMBERS + COMPLEX, HALF, at_top=(1, 2, 3))
 def _transposed(
+    op: str,
     rank: int,
     input: Tensor,
     weight: Tensor,
@@ -194,7 +195,6 @@ def _transposed(
     dilation: Ints = 1,
 ) -> Tensor:
     """The gradient of the N-D convolution for its input, with filters [in, out / groups, ...]."""
-    op = f"conv_transpose{rank}d"
     images = images_of(op, input, rank)
     check_same_dtype(op, input=input, weight=weight, bias=bias)
     check_numeric(op, input)

@@ -15,9 +15,9 @@ from minifw.core.dtypes import ANY, COMPLEX, FLOATS
 from minifw.core.slips import warn
 from minifw.ops.array.creation import arange
 from minifw.ops.array.joining import cat
-from minifw.ops.array.scattering import GroupExtreme
+from minifw.ops.array.scattering import GroupExtreme, group_sizes
 from minifw.ops.array.sparse import SelectedRows
-from minifw.ops.base.arguments import array_of, check_same_dtype, floating
+from minifw.ops.base.arguments import array_of, check_choice, check_same_dtype, floating
 from minifw.ops.base.casting import cast
 from minifw.ops.base.elementwise import choose
 from minifw.ops.base.value_checks import in_range, require
@@ -109,8 +109,7 @@ def embedding(
     height = len(weight)
     counts = None
     if scale_grad_by_freq:
-        tally = rows.new_zeros(height)._add_at((rows,), rows.new_ones(rows.shape))
-        counts = tally[rows][..., None].to(weight.dtype)
+        counts = group_sizes(rows, height)[rows][..., None].to(weight.dtype)
     padding = None if padding_idx is None else padding_idx % height
     return Embedding.apply(weight, rows, padding, counts, sparse)
 
@@ -166,8 +165,7 @@ def embedding_bag(
     if arrays.is_float(array_of(op, input)) and not arrays.is_float(array_of(op, weight)):
         warn(f"{op}: the input comes first now, and then the weight; swap the two")
         input, weight = weight, input
-    if mode not in ("sum", "mean", "max"):
-        raise ValueError(f"{op}: mode must be 'sum', 'mean' or 'max', but is {mode!r}")
+    check_choice(op, "mode", mode, ("sum", "mean", "max"), ValueError)
     check_same_dtype(op, weight=floating(op, weight), per_sample_weights=shares)
     if shares is not None and (mode != "sum" or shares.shape != array_of(op, input).shape):
         raise (ValueError if mode == "sum" else NotImplementedError)(
@@ -187,8 +185,7 @@ def embedding_bag(
     shares = widen(weight.new_ones(len(rows)) if shares is None else shares.flatten())
     result = WeightedRows.apply(table, shares, rows, bags, count + 1)
     if mode == "mean":
-        sizes = bags.new_zeros(count + 1)._add_at((bags,), bags.new_ones(len(bags)))
-        result = result / sizes.clamp_min(1)[:, None]
+        result = result / group_sizes(bags, count + 1).clamp_min(1)[:, None]
     return cast(result[:count], weight.dtype)
 
 

@@ -43,6 +43,7 @@ def _starts(phases: Tensor, last: int, count: int) -> Tensor:
 
 @in_three_ranks("fractional_max_pool", FLOATS, FULL_ON_CPU, ranks=(2, 3))
 def _fractional_max_pool(
+    op: str,
     rank: int,
     input: Tensor,
     kernel_size: Ints,
@@ -56,7 +57,6 @@ def _fractional_max_pool(
     There are `output_size` windows, or `output_ratio` times the input's size. `_random_samples`
     [batch, channels, axes], in [0, 1), stands in for the random numbers.
     """
-    op = f"fractional_max_pool{rank}d"
     images = images_of(op, floating(op, input), rank)
     size, taps = images.shape[2:], per_axis(op, "kernel_size", kernel_size, rank, 1)
     counts = _output_size(op, size, output_size, output_ratio)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -11,7 +10,7 @@ from minifw.backends.window import Window
 from minifw.core.dtypes import DTypes
 from minifw.ops.base.arguments import array_of
 from minifw.ops.base.autocast import Rules
-from minifw.ops.registry import op
+from minifw.ops.registry import op, variant
 
 if TYPE_CHECKING:
     from minifw._tensor import Tensor
@@ -27,7 +26,7 @@ def in_three_ranks(
     ranks: tuple[int, ...] = (1, 2, 3),
     at_top: tuple[int, ...] = (),
 ) -> Callable[[_Function], _Function]:
-    """Declare `conv1d`, `conv2d` and `conv3d`, say, from one function that takes the rank first.
+    """Declare `conv1d`, `conv2d` and `conv3d`, say, from one function of the name and the rank.
 
     They are in `nn.functional`, and those of the ranks `at_top` in `minifw` too.
     """
@@ -35,11 +34,11 @@ def in_three_ranks(
     def declare(function: _Function) -> _Function:
         for rank in ranks:
             rules = for_volumes if rank == 3 and for_volumes else autocast
-            of_rank = functools.partial(function, rank)
-            of_rank.__doc__ = str(function.__doc__).replace("N-D", f"{rank}-D")
+            doc = str(function.__doc__).replace("N-D", f"{rank}-D")
             own = f"{name}{rank}d"
             aliases = f"minifw.{own}" if rank in at_top else ""
-            op(dtypes, home="F", name=own, aliases=aliases, autocast=rules)(of_rank)
+            declared = op(dtypes, home="F", aliases=aliases, autocast=rules)
+            variant(declared, own, rank, doc=doc)(function)
         return function
 
     return declare

@@ -13,7 +13,7 @@ from minifw.backends.arrays import Array, Shape
 from minifw.core import dtypes
 from minifw.core.dtypes import FLOATS
 from minifw.core.layout import suggested_format
-from minifw.ops.base.arguments import Ints, array_of, floating, ints_of, number_of
+from minifw.ops.base.arguments import Ints, array_of, check_choice, floating, ints_of, number_of
 from minifw.ops.base.autocast import FULL_ON_GPU
 from minifw.ops.base.casting import cast
 from minifw.ops.registry import op
@@ -46,8 +46,7 @@ class Resample(LinearOp):
 
 
 def _filter_of(mode: str, shape: Shape, align_corners: bool | None, antialias: bool) -> str:
-    if mode not in _MODES:
-        raise NotImplementedError(f"interpolate: mode {mode!r} is not one of {', '.join(_MODES)}")
+    check_choice("interpolate", "mode", mode, _MODES, NotImplementedError)
     filter, ranks = _MODES[mode]
     if len(shape) - 2 not in ranks:
         raise NotImplementedError(

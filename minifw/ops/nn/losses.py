@@ -15,7 +15,7 @@ from minifw.backends.pieces import by_lanes
 from minifw.core import dtypes
 from minifw.core.dtypes import ANY, FLOATS, NUMBERS
 from minifw.core.slips import warn
-from minifw.ops.base.arguments import array_of, floating
+from minifw.ops.base.arguments import array_of, check_not_negative, floating
 from minifw.ops.base.autocast import FULL
 from minifw.ops.base.casting import cast
 from minifw.ops.base.promotion import promote_floats
@@ -137,8 +137,7 @@ def smooth_l1_loss(
     beta: float = 1.0,
 ) -> Tensor:
     """The absolute difference, rounded off to a parabola below `beta`: `huber_loss` / beta."""
-    if not beta >= 0:
-        raise RuntimeError(f"smooth_l1_loss: beta must not be negative, but is {beta}")
+    check_not_negative("smooth_l1_loss", "beta", beta)
     errors, dtype = _errors("smooth_l1_loss", input, target)
     losses = Huber.apply(errors, float(beta)) / beta if beta else errors.abs()
     return cast(reduced(losses, reduction_of(size_average, reduce, reduction)), dtype)

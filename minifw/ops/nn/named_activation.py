@@ -14,16 +14,16 @@ from minifw.ops.base.results import compute_into
 from minifw.ops.math import trigonometry
 from minifw.ops.math.arithmetic import square
 from minifw.ops.math.clamping import clamp
-from minifw.ops.math.unary import Identity, Stepwise, abs, exp, log, log2, sqrt
+from minifw.ops.math.unary import Abs, Exp, Identity, Log, Log2, Sqrt, Stepwise
 from minifw.ops.nn.activation import (
     Celu,
     Elu,
     LeakyRelu,
     Relu,
+    Sigmoid,
     Softplus,
+    Tanh,
     per_channel,
-    sigmoid,
-    tanh,
 )
 from minifw.ops.registry import op
 
@@ -62,30 +62,34 @@ def _elu(x: Tensor, alpha: Operand) -> Tensor:
     return unary(Elu, x, alpha)
 
 
+def _plain(op: type[Elementwise], *static: float) -> tuple[Callable[..., Tensor], tuple[()]]:
+    return lambda x: unary(op, x, *static), ()
+
+
 # For each name: the function, and the default of each parameter that it takes.
 _FUNCTIONS: dict[str, tuple[Callable[..., Tensor], tuple[float | None, ...]]] = {
-    "identity": (lambda x: unary(Identity, x), ()),
-    "sigmoid": (sigmoid, ()),
-    "tanh": (tanh, ()),
-    "relu": (lambda x: unary(Relu, x), ()),
+    "identity": _plain(Identity),
+    "sigmoid": _plain(Sigmoid),
+    "tanh": _plain(Tanh),
+    "relu": _plain(Relu),
     "leaky_relu": (_leaky_relu, (0.01,)),
     "clamp": (clamp, (None, None)),
-    "softplus": (lambda x: unary(Softplus, x, 1.0, 20.0), ()),
-    "abs": (abs, ()),
+    "softplus": _plain(Softplus, 1.0, 20.0),
+    "abs": _plain(Abs),
     "linear": (lambda x, a, b: promoted(Affine, [x, a, b]), (1, 0)),
     "square": (square, ()),
-    "sqrt": (sqrt, ()),
+    "sqrt": _plain(Sqrt),
     "elu": (_elu, (1.0,)),
-    "sin": (trigonometry.sin, ()),
-    "sinh": (trigonometry.sinh, ()),
-    "cos": (trigonometry.cos, ()),
-    "cosh": (trigonometry.cosh, ()),
-    "exp": (exp, ()),
-    "log": (log, ()),
-    "log2": (log2, ()),
-    "asin": (trigonometry.asin, ()),
-    "acos": (trigonometry.acos, ()),
-    "not": (lambda x: unary(Not, x), ()),
+    "sin": _plain(trigonometry.Sin),
+    "sinh": _plain(trigonometry.Sinh),
+    "cos": _plain(trigonometry.Cos),
+    "cosh": _plain(trigonometry.Cosh),
+    "exp": _plain(Exp),
+    "log": _plain(Log),
+    "log2": _plain(Log2),
+    "asin": _plain(trigonometry.Asin),
+    "acos": _plain(trigonometry.Acos),
+    "not": _plain(Not),
 }
 
 

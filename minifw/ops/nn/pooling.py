@@ -113,6 +113,7 @@ def _window(
 
 @in_three_ranks("max_pool", NUMBERS, for_volumes=FULL_ON_CPU, at_top=(1, 2, 3))
 def _max_pool(
+    op: str,
     rank: int,
     input: Tensor,
     kernel_size: Ints,
@@ -123,7 +124,6 @@ def _max_pool(
     return_indices: bool = False,
 ) -> Any:
     """The maximum of each N-D window, and on request its flat position in its channel."""
-    op = f"max_pool{rank}d"
     images = images_of(op, input, rank)
     check_numeric(op, input)
     window = _window(op, images._array.shape[2:], kernel_size, stride, padding, dilation, ceil_mode)
@@ -147,6 +147,7 @@ def _counts(images: Tensor, window: Window, with_padding: bool) -> Tensor | int:
 
 @in_three_ranks("avg_pool", NUMBERS, for_volumes=FULL_ON_CPU, at_top=(1,))
 def _avg_pool(
+    op: str,
     rank: int,
     input: Tensor,
     kernel_size: Ints,
@@ -157,7 +158,6 @@ def _avg_pool(
     divisor_override: int | None = None,
 ) -> Tensor:
     """The mean of each N-D window, or its sum over `divisor_override`."""
-    op = f"avg_pool{rank}d"
     images = images_of(op, input, rank)
     check_numeric(op, input)
     check_real(op, input)
@@ -178,6 +178,7 @@ def _avg_pool(
 
 @in_three_ranks("lp_pool", NUMBERS)
 def _lp_pool(
+    op: str,
     rank: int,
     input: Tensor,
     norm_type: float,
@@ -189,7 +190,6 @@ def _lp_pool(
 
     A window that hangs over the end is scaled up to a whole one.
     """
-    op = f"lp_pool{rank}d"
     if not norm_type:
         raise ValueError(f"{op}: norm_type must not be zero")
     (x,), dtype = promote_floats(op, images_of(op, input, rank), takes_integers=True)
@@ -205,6 +205,7 @@ def _lp_pool(
 
 @in_three_ranks("max_unpool", FLOATS, for_volumes=FULL_ON_CPU)
 def _max_unpool(
+    op: str,
     rank: int,
     input: Tensor,
     indices: Tensor,
@@ -217,7 +218,6 @@ def _max_unpool(
 
     `output_size` picks among the sizes that would have been pooled to the input's.
     """
-    op = f"max_unpool{rank}d"
     images = images_of(op, input, rank)
     if (
         array_of(op, indices).shape != floats_of(op, input).shape

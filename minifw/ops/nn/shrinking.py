@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from minifw.core.dtypes import COMPLEX, FLOATS, NUMBERS
-from minifw.ops.base.arguments import floating, number_of
+from minifw.ops.base.arguments import check_not_negative, floating, number_of
 from minifw.ops.base.casting import cast
 from minifw.ops.base.promotion import promote_floats
 from minifw.ops.registry import op
@@ -24,8 +24,7 @@ def hardshrink(input: Tensor, lambd: float = 0.5) -> Tensor:
 @op(FLOATS, home="F")
 def softshrink(input: Tensor, lambd: float = 0.5) -> Tensor:
     """x, moved toward 0 by `lambd`, but not past it."""
-    if not number_of("softshrink", "lambd", lambd) >= 0:
-        raise RuntimeError(f"softshrink: lambd must not be negative, but is {lambd}")
+    check_not_negative("softshrink", "lambd", number_of("softshrink", "lambd", lambd))
     (x,), dtype = promote_floats("softshrink", input)
     return cast(x - x.clamp(-lambd, lambd), dtype)
 

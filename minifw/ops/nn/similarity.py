@@ -9,7 +9,7 @@ import numpy as np
 from minifw.autograd.graph import constant
 from minifw.core.dtypes import FLOATS, NUMBERS
 from minifw.ops.array.indexing import Index
-from minifw.ops.base.arguments import Dims, axis_of, floats_of
+from minifw.ops.base.arguments import Dims, axis_of, check_not_negative, floats_of
 from minifw.ops.base.autocast import FULL_ON_GPU
 from minifw.ops.base.casting import cast
 from minifw.ops.base.promotion import promote_floats
@@ -38,8 +38,7 @@ def normalize(
 def cosine_similarity(x1: Tensor, x2: Tensor, dim: int = 1, eps: float = 1e-8) -> Tensor:
     """The cosine of the angle between vectors along `dim`. No length counts as less than `eps`."""
     operands, dtype = promote_floats("cosine_similarity", x1, x2)
-    if eps < 0:
-        raise RuntimeError(f"cosine_similarity: eps must not be negative, but is {eps}")
+    check_not_negative("cosine_similarity", "eps", eps)
     shape = np.broadcast_shapes(x1.shape, x2.shape)
     axis = axis_of("cosine_similarity", dim, len(shape))
     a, b = (_unit(x.expand(shape), 2, axis, eps) for x in operands)

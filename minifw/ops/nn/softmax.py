@@ -11,7 +11,7 @@ from minifw.backends.arrays import Array
 from minifw.core import dtypes
 from minifw.core.dtypes import FLOATS
 from minifw.core.slips import warn
-from minifw.ops.base.arguments import array_of, axis_of, floats_of
+from minifw.ops.base.arguments import array_of, axis_of, check_tensors, floating, floats_of
 from minifw.ops.base.autocast import FULL_ON_GPU
 from minifw.ops.base.casting import cast
 from minifw.ops.math.unary import Exp
@@ -72,7 +72,5 @@ def log_softmax(input: Tensor, dim: int | None = None, dtype: dtypes.dtype | Non
 @op(FLOATS, home="F", autocast=FULL_ON_GPU)
 def softmin(input: Tensor, dim: int | None = None, dtype: dtypes.dtype | None = None) -> Tensor:
     """softmax(-x)."""
-    array_of("softmin", input)
-    x = input if dtype is None else cast(input, dtype)
-    floats_of("softmin", x)
-    return softmax(-x, dim)
+    check_tensors("softmin", input)
+    return softmax(-floating("softmin", input if dtype is None else cast(input, dtype)), dim)

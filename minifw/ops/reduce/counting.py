@@ -16,7 +16,7 @@ from minifw.core import dtypes
 from minifw.core.dtypes import ANY, INTEGERS
 from minifw.ops.array.gathering import take_along
 from minifw.ops.array.indexing import ALL, Index, steps
-from minifw.ops.base.arguments import array_of, axis_of
+from minifw.ops.base.arguments import array_of, axis_of, check_not_negative
 from minifw.ops.base.casting import cast
 from minifw.ops.base.writing import add_at
 from minifw.ops.reduce.reductions import nonempty_axes
@@ -111,9 +111,8 @@ def bincount(input: Tensor, weights: Tensor | None = None, minlength: int = 0) -
             f"bincount: weights {list(weights.shape)} do not match the input {list(array.shape)}"
         )
     least, most = (input.min().item(), input.max().item()) if array.size else (0, -1)
-    for name, number in (("the input", least), ("minlength", operator.index(minlength))):
-        if number < 0:
-            raise RuntimeError(f"bincount: {name} must not be negative, but got {number}")
+    check_not_negative("bincount", "the input", least)
+    check_not_negative("bincount", "minlength", operator.index(minlength))
     if weights is None or not array.size:
         weights = input.new_ones((), dtype=dtypes.int64)
     elif weights.dtype is not dtypes.float32:

@@ -14,7 +14,7 @@ from minifw.ops.array.gathering import as_vector
 from minifw.ops.array.indexing import steps
 from minifw.ops.base.arguments import (
     Ints,
-    array_of,
+    check_least_rank,
     check_numeric,
     check_real,
     check_same_dtype,
@@ -156,7 +156,6 @@ def histogramdd(
 
     `bins` may be given for each coordinate, and `range` lists the two limits of each in turn.
     """
-    if array_of("histogramdd", input).ndim < 2:
-        raise RuntimeError(f"histogramdd: needs at least 2 dimensions, but got {list(input.shape)}")
+    check_least_rank("histogramdd", input, 2)
     each = bins if isinstance(bins, Sequence) else [bins] * input.shape[-1]
     return _histogram("histogramdd", input, each, range, weight, density)

@@ -13,13 +13,13 @@ from minifw.backends.arrays import Array, Shape, is_host
 from minifw.core import dtypes
 from minifw.core.dtypes import FULL_FLOATS, NUMBERS
 from minifw.ops.array.gathering import take_along
-from minifw.ops.base.arguments import Operand, array_of, check_numeric, number_of
+from minifw.ops.base.arguments import Operand, array_of, check_choice, check_numeric, number_of
 from minifw.ops.base.autocast import FULL_ON_CPU
 from minifw.ops.base.casting import cast
 from minifw.ops.base.value_checks import require
 from minifw.ops.reduce.reductions import Amax, nonempty_axes
 from minifw.ops.reduce.sorting import Argsort, Found, found_at, sort
-from minifw.ops.registry import op
+from minifw.ops.registry import op, variant
 
 if TYPE_CHECKING:
     from minifw._tensor import Tensor
@@ -65,7 +65,17 @@ def _middle_rank(op: str, x: Tensor, axis: int, size: int) -> Tensor:
     return rank.where(numbers == size, numbers) if op == "median" else rank
 
 
-def _median(op: str, input: Tensor, dim: int | None, keepdim: bool) -> Any:
+@variant(
+    op(NUMBERS, method=True, out=True),
+    "median",
+    doc="The middle value, or the lower of two; with a dim, (values, indices) along it.",
+)
+@variant(
+    op(NUMBERS, method=True, out=True),
+    "nanmedian",
+    doc="`median` of the elements that are not NaN.",
+)
+def _median(op: str, input: Tensor, dim: int | None = None, keepdim: bool = False) -> Any:
     if dim is None:
         if not array_of(op, input).size and input.is_floating_point():
             return input.sum() + math.nan
@@ -75,18 +85,6 @@ def _median(op: str, input: Tensor, dim: int | None, keepdim: bool) -> Any:
     axis, size = _axis_and_size(op, input, dim)
     indices = Argsort.apply(input, axis, False, _middle_rank(op, input, axis, size))
     return found_at(input, axis, indices, keepdim)
-
-
-@op(NUMBERS, method=True, out=True)
-def median(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Any:
-    """The middle value, or the lower of two; with a dim, (values, indices) along it."""
-    return _median("median", input, dim, keepdim)
-
-
-@op(NUMBERS, method=True, out=True)
-def nanmedian(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Any:
-    """`median` of the elements that are not NaN."""
-    return _median("nanmedian", input, dim, keepdim)
 
 
 def _fractions(op: str, input: Tensor, q: Operand) -> Tensor:
@@ -104,16 +102,34 @@ def _fractions(op: str, input: Tensor, q: Operand) -> Tensor:
     return q
 
 
+@variant(
+    op(FULL_FLOATS, method=True, out=True, autocast=FULL_ON_CPU),
+    "quantile",
+    doc="""The value a fraction q of the way through the sorted elements; a vector q adds axis 0.
+
+    Between two elements it is `"linear"`, `"lower"`, `"higher"`, `"nearest"` or `"midpoint"`.
+    """,
+)
+@variant(
+    op(FULL_FLOATS, method=True, out=True, autocast=FULL_ON_CPU),
+    "nanquantile",
+    doc="`quantile` of the elements that are not NaN.",
+)
 def _quantile(
-    op: str, input: Tensor, q: Operand, dim: int | None, keepdim: bool, interpolation: str
+    op: str,
+    input: Tensor,
+    q: Operand,
+    dim: int | None = None,
+    keepdim: bool = False,
+    *,
+    interpolation: str = "linear",
 ) -> Tensor:
     if not array_of(op, input).size or input.dtype not in (dtypes.float32, dtypes.float64):
         raise RuntimeError(
             f"{op}: needs a float32 or float64 tensor that is not empty, but got "
             f"{input.dtype._name} {list(input.shape)}"
         )
-    if interpolation not in (modes := ("linear", "midpoint", *_ROUNDINGS)):
-        raise RuntimeError(f"{op}: interpolation must be one of {modes}, not {interpolation!r}")
+    check_choice(op, "interpolation", interpolation, ("linear", "midpoint", *_ROUNDINGS))
     axes, fractions = nonempty_axes(op, input, dim), _fractions(op, input, q)
     rows = input.reshape(-1) if dim is None or not axes else input.movedim(dim, -1)
     ordered, size = sort(rows).values, rows.shape[-1]
@@ -136,33 +152,3 @@ def _quantile(
         result = at(below).lerp(at(ranks.ceil()), weight)
     kept = [1 if k in axes else n for k, n in enumerate(input.shape) if keepdim or k not in axes]
     return result.movedim(-1, 0).reshape([*fractions.shape, *kept]).contiguous()
-
-
-@op(FULL_FLOATS, method=True, out=True, autocast=FULL_ON_CPU)
-def quantile(
-    input: Tensor,
-    q: Operand,
-    dim: int | None = None,
-    keepdim: bool = False,
-    *,
-    interpolation: str = "linear",
-) -> Tensor:
-    """The value a fraction q of the way through the sorted elements. A vector q adds a first axis.
-
-    Between two elements it is `"linear"`, `"lower"`, `"higher"`, `"nearest"` or `"midpoint"`.
-    """
-    return _quantile("quantile", input, q, dim, keepdim, interpolation)
-
-
-@op(FULL_FLOATS, method=True, out=True, autocast=FULL_ON_CPU)
-def nanquantile(
-    input: Tensor,
-    q: Operand,
-    dim: int | None = None,
-    keepdim: bool = False,
-    *,
-    interpolation: str = "linear",
-) -> Tensor:
-    """`quantile` of the elements that are not NaN."""
-    result = _quantile("nanquantile", input, q, dim, keepdim, interpolation)
-    return result

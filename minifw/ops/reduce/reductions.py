@@ -93,8 +93,7 @@ def nansum(
 ) -> Tensor:
     """`sum` of the elements that are not NaN."""
     axes = axes_of("nansum", dim, array_of("nansum", input).ndim)
-    total = sum(input.masked_fill(input != input, 0), axes, keepdim, dtype=dtype)
-    return total
+    return sum(input.masked_fill(input != input, 0), axes, keepdim, dtype=dtype)
 
 
 @op(FLOATS, method=True, out=True)

@@ -17,7 +17,7 @@ from minifw.ops.array.conversion import result_type
 from minifw.ops.array.gathering import as_vector, take_along, unravel_index
 from minifw.ops.array.indexing import steps
 from minifw.ops.array.joining import stack
-from minifw.ops.base.arguments import Operand, array_of, number_of
+from minifw.ops.base.arguments import Operand, array_of, check_not_negative, number_of
 from minifw.ops.base.casting import cast
 from minifw.ops.base.promotion import as_operand, common_dtype, convert, scalar_tensor
 from minifw.ops.base.results import write_out
@@ -115,8 +115,7 @@ def bucketize(
 def nonzero_static(input: Tensor, *, size: int, fill_value: int = -1) -> Tensor:
     """`nonzero`, cut or padded to `size` rows, so that the host need not wait for their number."""
     flat = as_vector("nonzero_static", input)
-    if operator.index(size) < 0:
-        raise RuntimeError(f"nonzero_static: size must not be negative, but is {size}")
+    check_not_negative("nonzero_static", "size", operator.index(size))
     if not input.ndim or not len(flat):
         return input.new_full((size, input.ndim), fill_value, dtype=dtypes.int64)
     found = Searchsorted.apply((flat != 0).cumsum(0), steps(input, size), True)

@@ -16,7 +16,7 @@ from minifw.ops.base.arguments import Dims, axes_of, inexact_of
 from minifw.ops.base.elementwise import choose
 from minifw.ops.math.arithmetic import Mul, Sub
 from minifw.ops.reduce.reductions import Mean, count_over, kept
-from minifw.ops.registry import op
+from minifw.ops.registry import op, variant
 
 if TYPE_CHECKING:
     from minifw._tensor import Tensor
@@ -60,17 +60,23 @@ class Std(Op):
         return _deviations_times(x, axes, factor)
 
 
+@variant(
+    op(FLOATS + COMPLEX, method=True, out=True),
+    "var",
+    Var,
+    doc="The variance over `dim`, dividing by the count less `correction` (1 by default).",
+)
+@variant(op(FLOATS + COMPLEX, method=True, out=True), "std", Std, doc="The square root of `var`.")
 def _spread(
+    name: str,
     op: type[Op],
     input: Tensor,
-    dim: Dims,
-    unbiased: bool | None,
-    keepdim: bool,
-    correction: float | None,
-    suffix: str = "",
-) -> tuple[Tensor, Shape]:
-    """The op's result, and the axes that it is taken over."""
-    name = op.name + suffix
+    dim: Dims = None,
+    unbiased: bool | None = None,
+    keepdim: bool = False,
+    *,
+    correction: float | None = None,
+) -> Tensor:
     if isinstance(dim, bool):  # the form var(input, unbiased)
         dim, unbiased = None, dim
     if correction is None:
@@ -83,38 +89,15 @@ def _spread(
         variance = Var.apply(parts, axes, keepdim, max(freedom, 0)).sum(-1)
         flat = variance == 0  # where the slope of the root counts as zero
         root = variance.masked_fill(flat, 1).sqrt().masked_fill(flat, 0)
-        return variance if op is Var else root, axes
-    return op.apply(input, axes, keepdim, max(freedom, 0)), axes
+        return variance if op is Var else root
+    return op.apply(input, axes, keepdim, max(freedom, 0))
 
 
-@op(FLOATS + COMPLEX, method=True, out=True)
-def var(
-    input: Tensor,
-    dim: Dims = None,
-    unbiased: bool | None = None,
-    keepdim: bool = False,
-    *,
-    correction: float | None = None,
-) -> Tensor:
-    """The variance over `dim`, dividing by the count less `correction` (1 by default)."""
-    return _spread(Var, input, dim, unbiased, keepdim, correction)[0]
-
-
-@op(FLOATS + COMPLEX, method=True, out=True)
-def std(
-    input: Tensor,
-    dim: Dims = None,
-    unbiased: bool | None = None,
-    keepdim: bool = False,
-    *,
-    correction: float | None = None,
-) -> Tensor:
-    """The square root of `var`."""
-    return _spread(Std, input, dim, unbiased, keepdim, correction)[0]
-
-
-@op(FLOATS + COMPLEX)
-def var_mean(
+@variant(op(FLOATS + COMPLEX), "var_mean", Var, doc="`var` and `mean` together.")
+@variant(op(FLOATS + COMPLEX), "std_mean", Std, doc="`std` and `mean` together.")
+def _spread_and_mean(
+    name: str,
+    op: type[Op],
     input: Tensor,
     dim: Dims = None,
     unbiased: bool | None = None,
@@ -122,20 +105,6 @@ def var_mean(
     *,
     correction: float | None = None,
 ) -> tuple[Tensor, Tensor]:
-    """`var` and `mean` together."""
-    variance, axes = _spread(Var, input, dim, unbiased, keepdim, correction, "_mean")
-    return variance, Center.apply(input, axes, keepdim)
-
-
-@op(FLOATS + COMPLEX)
-def std_mean(
-    input: Tensor,
-    dim: Dims = None,
-    unbiased: bool | None = None,
-    keepdim: bool = False,
-    *,
-    correction: float | None = None,
-) -> tuple[Tensor, Tensor]:
-    """`std` and `mean` together."""
-    deviation, axes = _spread(Std, input, dim, unbiased, keepdim, correction, "_mean")
-    return deviation, Center.apply(input, axes, keepdim)
+    spread = _spread(name, op, input, dim, unbiased, keepdim, correction=correction)
+    axes = axes_of(name, None if isinstance(dim, bool) else dim, input.ndim)
+    return spread, Center.apply(input, axes, keepdim)

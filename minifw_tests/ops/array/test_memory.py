@@ -129,3 +129,12 @@ def test_the_debug_mode_is_the_switch_for_determinism():
     fw.set_deterministic_debug_mode(0)
     assert (*found, fw.get_deterministic_debug_mode()) == (1, True, 0)
     assert (fw.set_flush_denormal(True), fw.get_num_interop_threads()) == (False, 1)
+
+
+@pytest.mark.parametrize("offset", [None, 0, 4])
+def test_as_strided_scatter_starts_where_the_input_does(torch, offset):
+    found, expected = (
+        lib.as_strided_scatter(lib.arange(10.0)[3:], lib.zeros(2), [2], [1], offset).tolist()
+        for lib in (fw, torch)
+    )
+    assert found == expected

@@ -172,3 +172,8 @@ def test_overlapping_windows_refuse_writes_on_a_gpu_too():
     with pytest.raises(RuntimeError, match="share memory"):
         x.unfold(1, 3, 2).mul_(2)
     assert x.unfold(1, 2, 3).mul_(2).sum() == 16
+
+
+def test_swapping_in_place_takes_the_names_of_the_plain_form():
+    assert fw.ones(2, 3).swapdims_(dim0=0, dim1=1).shape == (3, 2)
+    assert fw.ones(2, 3).swapaxes_(axis0=0, axis1=1).shape == (3, 2)
