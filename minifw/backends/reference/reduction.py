@@ -107,7 +107,8 @@ def logaddexp(x: Array, y: Array) -> Array:
     """NumPy's, for complex numbers too."""
     if not is_complex(x):
         return np.logaddexp(x, y)
-    high, low = np.where(x.real > y.real, x, y), np.where(x.real > y.real, y, x)
+    high: Array = np.where(x.real > y.real, x, y)
+    low: Array = np.where(x.real > y.real, y, x)
     return np.where(low.real == -np.inf, high, high + np.log(1 + np.exp(low - high)))
 
 

@@ -46,7 +46,10 @@ class Elementwise(Op):
     all_formulas: ClassVar[bool] = False
     _takes_floats: ClassVar[bool]
 
-    def __init_subclass__(cls) -> None:
+    def __init_subclass__(cls, forward: Any = None) -> None:
+        """`forward=np.sin` is short for a method that only calls that, on `x` or on `x, y`."""
+        if forward is not None:
+            cls.forward = _as_method(forward)  # type: ignore[method-assign]
         super().__init_subclass__()
         if cls.name in FORMULAS:  # its reference is `forward`
             cls._forward = staticmethod(in_table(cls.name, cls._forward))
@@ -87,6 +90,13 @@ class Elementwise(Op):
                 f"{cls.name}: shapes {' and '.join(str(list(shape)) for shape in shapes)} do not "
                 "broadcast; counted from the last, their sizes must match or be 1"
             ) from None
+
+
+def _as_method(function: Callable[..., Array]) -> Callable[..., Array]:
+    """A `forward` whose parameters have names, by which the rules ask for them."""
+    if isinstance(function, np.ufunc) and function.nin == 2:
+        return lambda self, x, y: function(x, y)
+    return lambda self, x: function(x)
 
 
 def unary(op: type[Elementwise], input: Tensor, *static: Any) -> Tensor:

@@ -20,13 +20,10 @@ if TYPE_CHECKING:
     from minifw._tensor import Tensor
 
 
-class Maximum(Elementwise):
+class Maximum(Elementwise, forward=np.maximum):
     """Tied operands get half of the gradient each."""
 
     exact_in_half = True
-
-    def forward(self, x: Array, y: Array) -> Array:
-        return np.maximum(x, y)
 
     def backward_x(self, grad: Value, x: Value, y: Value) -> Value:
         return _share(grad, x < y, x == y)
@@ -35,10 +32,7 @@ class Maximum(Elementwise):
         return _share(grad, y < x, x == y)
 
 
-class Minimum(Maximum):
-    def forward(self, x: Array, y: Array) -> Array:
-        return np.minimum(x, y)
-
+class Minimum(Maximum, forward=np.minimum):
     def backward_x(self, grad: Value, x: Value, y: Value) -> Value:
         return _share(grad, x > y, x == y)
 
@@ -71,11 +65,8 @@ def minimum(
 
 
 @elementwise_op(ANY, in_place=False)
-class Fmax(Elementwise):
+class Fmax(Elementwise, forward=np.fmax):
     """The larger of each pair of elements; if one is NaN, the other."""
-
-    def forward(self, x: Array, y: Array) -> Array:
-        return np.fmax(x, y)
 
     # In a tie, the first operand gets all of the gradient; likewise in `Fmin`.
     def backward_x(self, grad: Value, x: Value, y: Value) -> Value:
@@ -86,11 +77,8 @@ class Fmax(Elementwise):
 
 
 @elementwise_op(ANY, in_place=False)
-class Fmin(Elementwise):
+class Fmin(Elementwise, forward=np.fmin):
     """The smaller of each pair of elements; if one is NaN, the other."""
-
-    def forward(self, x: Array, y: Array) -> Array:
-        return np.fmin(x, y)
 
     def backward_x(self, grad: Value, x: Value, y: Value) -> Value:
         return choose((x <= y) | (y != y), grad, 0)

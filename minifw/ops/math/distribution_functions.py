@@ -22,22 +22,16 @@ _PEAK = 1 / math.sqrt(2 * math.pi)  # of the normal density
 
 
 @special_op()
-class Ndtr(Analytic):
+class Ndtr(Analytic, forward=kernels.ndtr):
     """The probability that a standard normal variable is below each element."""
-
-    def forward(self, x: Array) -> Array:
-        return kernels.ndtr(x)
 
     def backward(self, grad: Value, x: Value) -> Value:
         return grad * Exp.on(x * x / -2) * _PEAK
 
 
 @special_op()
-class LogNdtr(Analytic):
+class LogNdtr(Analytic, forward=kernels.log_ndtr):
     """The logarithm of `ndtr`, accurate in both tails."""
-
-    def forward(self, x: Array) -> Array:
-        return kernels.log_ndtr(x)
 
     def backward(self, grad: Value, x: Value) -> Value:
         # The density over `ndtr`. Below 0 both underflow, so their common factor is left out.
@@ -47,11 +41,8 @@ class LogNdtr(Analytic):
 
 
 @special_op()
-class Ndtri(Analytic):
+class Ndtri(Analytic, forward=kernels.ndtri):
     """The inverse of `ndtr`: the quantiles of the standard normal distribution."""
-
-    def forward(self, x: Array) -> Array:
-        return kernels.ndtri(x)
 
     def backward(self, grad: Value, output: Value) -> Value:
         return grad * Exp.on(output * output / 2) / _PEAK

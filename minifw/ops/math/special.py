@@ -36,22 +36,16 @@ special_op = functools.partial(op, ANY, home="special", out=True, elementwise=Tr
 
 
 @elementwise_op(ANY, aliases="special.erf")
-class Erf(Analytic):
+class Erf(Analytic, forward=kernels.erf):
     """The error function of each element."""
-
-    def forward(self, x: Array) -> Array:
-        return kernels.erf(x)
 
     def backward(self, grad: Value, x: Value) -> Value:
         return grad * Exp.on(-x * x) * _ERF_SLOPE
 
 
 @elementwise_op(ANY, aliases="special.erfc")
-class Erfc(Analytic):
+class Erfc(Analytic, forward=kernels.erfc):
     """1 - erf(x), accurate for large x."""
-
-    def forward(self, x: Array) -> Array:
-        return kernels.erfc(x)
 
     def backward(self, grad: Value, x: Value) -> Value:
         return grad * Exp.on(-x * x) * -_ERF_SLOPE
@@ -72,22 +66,16 @@ def erfcx(input: Tensor) -> Tensor:
 
 
 @elementwise_op(ANY, aliases="special.erfinv", autocast=FULL_ON_GPU)
-class Erfinv(Analytic):
+class Erfinv(Analytic, forward=kernels.erfinv):
     """The inverse of the error function, on [-1, 1]."""
-
-    def forward(self, x: Array) -> Array:
-        return kernels.erfinv(x)
 
     def backward(self, grad: Value, output: Value) -> Value:
         return grad * Exp.on(output * output) / _ERF_SLOPE
 
 
 @elementwise_op(ANY, aliases="special.gammaln")
-class Lgamma(Analytic):
+class Lgamma(Analytic, forward=kernels.lgamma):
     """The logarithm of the absolute value of the gamma function."""
-
-    def forward(self, x: Array) -> Array:
-        return kernels.lgamma(x)
 
     def backward(self, grad: Value, x: Value) -> Value:
         return grad * Polygamma.on(x, 0)
@@ -281,11 +269,8 @@ def _softmax_share(x: Value, y: Value) -> Value:
 
 
 @elementwise_op(FLOATS, in_place=False)
-class Logaddexp2(Elementwise):
+class Logaddexp2(Elementwise, forward=np.logaddexp2):
     """log2(2 ** input + 2 ** other), with no overflow in the powers."""
-
-    def forward(self, x: Array, y: Array) -> Array:
-        return np.logaddexp2(x, y)
 
     def backward_x(self, grad: Value, x: Value, y: Value) -> Value:
         return grad * _softmax_share((x - y) * math.log(2), 0)

@@ -22,121 +22,88 @@ if TYPE_CHECKING:
 
 
 @elementwise_op(ANY + COMPLEX)
-class Sin(Holomorphic):
+class Sin(Holomorphic, forward=np.sin):
     """The sine of each element."""
-
-    def forward(self, x: Array) -> Array:
-        return np.sin(x)
 
     def backward(self, grad: Value, x: Value) -> Value:
         return grad * Cos.on(x)
 
 
 @elementwise_op(ANY + COMPLEX)
-class Cos(Holomorphic):
+class Cos(Holomorphic, forward=np.cos):
     """The cosine of each element."""
-
-    def forward(self, x: Array) -> Array:
-        return np.cos(x)
 
     def backward(self, grad: Value, x: Value) -> Value:
         return -grad * Sin.on(x)
 
 
 @elementwise_op(ANY + COMPLEX, autocast=FULL_ON_GPU)
-class Tan(Holomorphic):
+class Tan(Holomorphic, forward=np.tan):
     """The tangent of each element."""
-
-    def forward(self, x: Array) -> Array:
-        return np.tan(x)
 
     def backward(self, grad: Value, output: Value) -> Value:
         return grad * (1 + output * output)
 
 
 @elementwise_op(ANY + COMPLEX, aliases="arcsin", autocast=FULL_ON_GPU)
-class Asin(Holomorphic):
+class Asin(Holomorphic, forward=np.arcsin):
     """The inverse sine of each element."""
-
-    def forward(self, x: Array) -> Array:
-        return np.arcsin(x)
 
     def backward(self, grad: Value, x: Value) -> Value:
         return grad * Rsqrt.on(1 - x * x)
 
 
 @elementwise_op(ANY + COMPLEX, aliases="arccos", autocast=FULL_ON_GPU)
-class Acos(Holomorphic):
+class Acos(Holomorphic, forward=np.arccos):
     """The inverse cosine of each element."""
-
-    def forward(self, x: Array) -> Array:
-        return np.arccos(x)
 
     def backward(self, grad: Value, x: Value) -> Value:
         return -grad * Rsqrt.on(1 - x * x)
 
 
 @elementwise_op(ANY + COMPLEX, aliases="arctan")
-class Atan(Holomorphic):
+class Atan(Holomorphic, forward=np.arctan):
     """The inverse tangent of each element."""
-
-    def forward(self, x: Array) -> Array:
-        return np.arctan(x)
 
     def backward(self, grad: Value, x: Value) -> Value:
         return grad / (1 + x * x)
 
 
 @elementwise_op(ANY + COMPLEX, autocast=FULL_ON_GPU)
-class Sinh(Holomorphic):
+class Sinh(Holomorphic, forward=np.sinh):
     """The hyperbolic sine of each element."""
-
-    def forward(self, x: Array) -> Array:
-        return np.sinh(x)
 
     def backward(self, grad: Value, x: Value) -> Value:
         return grad * Cosh.on(x)
 
 
 @elementwise_op(ANY + COMPLEX, autocast=FULL_ON_GPU)
-class Cosh(Holomorphic):
+class Cosh(Holomorphic, forward=np.cosh):
     """The hyperbolic cosine of each element."""
-
-    def forward(self, x: Array) -> Array:
-        return np.cosh(x)
 
     def backward(self, grad: Value, x: Value) -> Value:
         return grad * Sinh.on(x)
 
 
 @elementwise_op(ANY + COMPLEX, aliases="arcsinh")
-class Asinh(Holomorphic):
+class Asinh(Holomorphic, forward=np.arcsinh):
     """The inverse hyperbolic sine of each element."""
-
-    def forward(self, x: Array) -> Array:
-        return np.arcsinh(x)
 
     def backward(self, grad: Value, x: Value) -> Value:
         return grad * Rsqrt.on(x * x + 1)
 
 
 @elementwise_op(ANY + COMPLEX, aliases="arccosh")
-class Acosh(Holomorphic):
+class Acosh(Holomorphic, forward=np.arccosh):
     """The inverse hyperbolic cosine of each element."""
-
-    def forward(self, x: Array) -> Array:
-        return np.arccosh(x)
 
     def backward(self, grad: Value, x: Value) -> Value:
         return grad * Rsqrt.on(x - 1) * Rsqrt.on(x + 1)  # apart, for the right complex branch
 
 
 @elementwise_op(ANY + COMPLEX, aliases="arctanh")
-class Atanh(Holomorphic):
+class Atanh(Holomorphic, forward=np.arctanh):
     """The inverse hyperbolic tangent of each element."""
-
-    def forward(self, x: Array) -> Array:
-        return np.arctanh(x)
 
     def backward(self, grad: Value, x: Value) -> Value:
         return grad / (1 - x * x)
@@ -163,11 +130,8 @@ def _squared_radius(x: Value, y: Value) -> Value:
 
 
 @elementwise_op(FLOATS)
-class Hypot(Elementwise):
+class Hypot(Elementwise, forward=np.hypot):
     """sqrt(input² + other²), with no overflow in the squares."""
-
-    def forward(self, x: Array, y: Array) -> Array:
-        return np.hypot(x, y)
 
     def backward_x(self, grad: Value, x: Value, output: Value) -> Value:
         return grad * (x / output)

@@ -130,14 +130,11 @@ def sgn(input: Tensor) -> Tensor:
 
 
 @elementwise_op(NUMBERS + COMPLEX, aliases="absolute")
-class Abs(Elementwise):
+class Abs(Elementwise, forward=np.abs):
     """The absolute value of each element."""
 
     takes_complex = True
     exact_in_half = True
-
-    def forward(self, x: Array) -> Array:
-        return np.abs(x)
 
     def backward(self, grad: Value, x: Value) -> Value:
         return grad * sign_of(x)
@@ -205,11 +202,8 @@ class Reciprocal(Holomorphic):
 
 
 @elementwise_op(ANY + COMPLEX)
-class Sqrt(Holomorphic):
+class Sqrt(Holomorphic, forward=np.sqrt):
     """The square root of each element."""
-
-    def forward(self, x: Array) -> Array:
-        return np.sqrt(x)
 
     def backward(self, grad: Value, output: Value) -> Value:
         return grad / (2 * output)
@@ -227,44 +221,32 @@ class Rsqrt(Holomorphic):
 
 
 @elementwise_op(ANY + COMPLEX, autocast=FULL_ON_GPU)
-class Exp(Holomorphic):
+class Exp(Holomorphic, forward=np.exp):
     """e to the power of each element."""
-
-    def forward(self, x: Array) -> Array:
-        return np.exp(x)
 
     def backward(self, grad: Value, output: Value) -> Value:
         return grad * output
 
 
 @elementwise_op(ANY + COMPLEX, aliases="special.exp2")
-class Exp2(Holomorphic):
+class Exp2(Holomorphic, forward=np.exp2):
     """2 to the power of each element."""
-
-    def forward(self, x: Array) -> Array:
-        return np.exp2(x)
 
     def backward(self, grad: Value, output: Value) -> Value:
         return grad * output * math.log(2)
 
 
 @elementwise_op(ANY + COMPLEX, aliases="special.expm1", autocast=FULL_ON_GPU)
-class Expm1(Holomorphic):
+class Expm1(Holomorphic, forward=np.expm1):
     """exp(x) - 1, accurate near zero."""
-
-    def forward(self, x: Array) -> Array:
-        return np.expm1(x)
 
     def backward(self, grad: Value, output: Value) -> Value:
         return grad * (output + 1)
 
 
 @elementwise_op(ANY + COMPLEX, autocast=FULL_ON_GPU)
-class Log(Holomorphic):
+class Log(Holomorphic, forward=np.log):
     """The natural logarithm of each element."""
-
-    def forward(self, x: Array) -> Array:
-        return np.log(x)
 
     def backward(self, grad: Value, x: Value) -> Value:
         return grad / x
@@ -286,22 +268,16 @@ class Log1p(Holomorphic):
 
 
 @elementwise_op(ANY + COMPLEX, autocast=FULL_ON_GPU)
-class Log2(Holomorphic):
+class Log2(Holomorphic, forward=np.log2):
     """The logarithm to base 2 of each element."""
-
-    def forward(self, x: Array) -> Array:
-        return np.log2(x)
 
     def backward(self, grad: Value, x: Value) -> Value:
         return grad / (x * math.log(2))
 
 
 @elementwise_op(ANY + COMPLEX, autocast=FULL_ON_GPU)
-class Log10(Holomorphic):
+class Log10(Holomorphic, forward=np.log10):
     """The logarithm to base 10 of each element."""
-
-    def forward(self, x: Array) -> Array:
-        return np.log10(x)
 
     def backward(self, grad: Value, x: Value) -> Value:
         return grad / (x * math.log(10))

@@ -81,14 +81,11 @@ class TanhSlope(Activation):
 
 
 @elementwise_op(ANY + COMPLEX, aliases="F.tanh")
-class Tanh(Activation):
+class Tanh(Activation, forward=np.tanh):
     """The hyperbolic tangent of each element."""
 
     holomorphic = True
     converts_to_float = True
-
-    def forward(self, x: Array) -> Array:
-        return np.tanh(x)
 
     def backward(self, grad: Value, output: Value) -> Value:
         return grad * TanhSlope.on(output)
