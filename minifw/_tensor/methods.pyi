@@ -736,7 +736,7 @@ class Methods:
     def qr(self, some: builtins.bool = True, *, out: Any = None) -> QrResult:
         """`linalg.qr`, reduced or else complete."""
     def quantile(self, q: Operand, dim: builtins.int | None = None, keepdim: builtins.bool = False, *, interpolation: str = 'linear', out: Tensor | None = None) -> Tensor:
-        """The value a fraction q of the way through the sorted elements. A vector q adds a first axis.
+        """The value a fraction q of the way through the sorted elements; a vector q adds axis 0.
 
         Between two elements it is `"linear"`, `"lower"`, `"higher"`, `"nearest"` or `"midpoint"`.
         """
@@ -904,7 +904,8 @@ class Methods:
         """`swapaxes`, in place."""
     def swapdims(self, dim0: builtins.int, dim1: builtins.int) -> Tensor:
         """Swap two axes."""
-    swapdims_ = swapaxes_
+    def swapdims_(self, dim0: builtins.int, dim1: builtins.int) -> Tensor:
+        """`transpose`, in place."""
     def t(self) -> Tensor:
         """The transpose of a matrix. A vector or a 0-d tensor stays as it is."""
     def t_(self) -> Tensor:
@@ -935,8 +936,7 @@ class Methods:
     def trace(self) -> Tensor:
         """The sum of a matrix's diagonal."""
     transpose = swapdims
-    def transpose_(self, dim0: builtins.int, dim1: builtins.int) -> Tensor:
-        """`transpose`, in place."""
+    transpose_ = swapdims_
     def triangular_solve(self, A: Tensor, upper: builtins.bool = True, transpose: builtins.bool = False, unitriangular: builtins.bool = False, *, out: Any = None) -> TriangularSolveResult:
         """`linalg.solve_triangular(A, input)`, and a copy of A for each system."""
     def tril(self, diagonal: builtins.int = 0, *, out: Tensor | None = None) -> Tensor:

@@ -54,7 +54,7 @@ def span(array: Array, low: int, high: int) -> Array:
 def block_of(array: Array) -> Array:
     """All the bytes of the block in which an array that is not empty lies."""
     if arrays.is_host(array):
-        return span(array, *bounds(root(array)))
+        return span(array if array.size else root(array), *bounds(root(array)))
     (low, high), memory = bounds(array), array.data.mem
     return span(array, min(low, memory.ptr), max(high, memory.ptr + memory.size))
 

@@ -12,7 +12,14 @@ from minifw.backends.arrays import Array, Shape
 from minifw.core.dtypes import ANY, COMPLEX
 from minifw.core.layout import Size
 from minifw.ops.array.reshaping import View
-from minifw.ops.base.arguments import Ints, array_of, common_shape, ints_of, stretches_to
+from minifw.ops.base.arguments import (
+    Ints,
+    array_of,
+    check_choice,
+    common_shape,
+    ints_of,
+    stretches_to,
+)
 from minifw.ops.registry import op
 
 if TYPE_CHECKING:
@@ -64,7 +71,7 @@ def sum_to_size(input: Tensor, *size: Any) -> Tensor:
     if not stretches_to(shape, input.shape):
         raise RuntimeError(f"sum_to_size: {list(shape)} does not expand to {list(input.shape)}")
     axes = [k for k in range(-input.ndim, 0) if k < -len(shape) or shape[k] != input.shape[k]]
-    return input.sum(axes).reshape(shape) if axes else input
+    return input.sum(axes).reshape(shape) if axes or not shape else input
 
 
 @op(method=True)
@@ -101,8 +108,7 @@ def meshgrid(*tensors: Any, indexing: str | None = None) -> tuple[Tensor, ...]:
     if len({(vector.dtype, vector.device) for vector in vectors}) > 1:
         found = ", ".join(f"{vector.dtype._name} on {vector.device}" for vector in vectors)
         raise RuntimeError(f"meshgrid: needs the same dtype and device, but got {found}")
-    if indexing not in (None, "ij", "xy"):
-        raise RuntimeError(f"meshgrid: indexing must be 'ij' or 'xy', but is {indexing!r}")
+    check_choice("meshgrid", "indexing", indexing, (None, "ij", "xy"))
     axes = list(range(len(vectors)))
     if indexing == "xy":
         axes[:2] = reversed(axes[:2])

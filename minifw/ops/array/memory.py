@@ -57,7 +57,11 @@ def _geometry(tensor: Tensor) -> Geometry:
 
 def storage_bytes(array: Array) -> Array:
     """All the bytes of an array's storage."""
-    return allocations.block_of(array) if array.size else array.reshape(-1).view(np.uint8)
+    # Of the empty views, only those from `AsStrided` know where they lie. NumPy moves a slice.
+    is_placed = arrays.is_host(array) and not isinstance(array.base, np.ndarray)
+    if array.size or (is_placed and allocations.root(array).size):
+        return allocations.block_of(array)
+    return array.reshape(-1).view(np.uint8)
 
 
 def _capacity(tensor: Tensor) -> int:
@@ -73,7 +77,7 @@ def storage_offset(input: Tensor) -> int:
 
 class AsStrided(ViewOp):
     def forward(self, x: Array, source: Geometry, target: Geometry) -> Array:
-        if 0 in target.shape:
+        if target.offset * x.itemsize >= storage_bytes(x).size:
             return arrays.namespace(x).empty(target.shape, x.dtype)
         steps = [stride * x.itemsize for stride in target.strides]
         start = target.offset * x.itemsize
@@ -131,9 +135,9 @@ def as_strided(
         )
     result = AsStrided.apply(input, source, target)
     result._counter = input._counter
-    base = input if input._view is None else input._view.base
-    if base.numel() != _capacity(base) and not _lies_within(target, base):
-        result._view = views.ViewRecord(base, base._node, "by as_strided, beyond its base")
+    if not _lies_within(target, input):  # a write would lose the gradient of the rest
+        base = input if input._view is None else input._view.base
+        result._view = views.ViewRecord(base, base._node, "by as_strided, beyond its input")
     return result
 
 
@@ -165,7 +169,8 @@ def as_strided_scatter(
         raise RuntimeError(f"as_strided_scatter: src {list(src.shape)} is not of size {list(size)}")
     own = _geometry(input)
     storage = as_strided(input, [_capacity(input)], [1], 0).clone()
-    as_strided(storage, size, stride, storage_offset or 0).copy_(src)
+    offset = own.offset if storage_offset is None else storage_offset
+    as_strided(storage, size, stride, offset).copy_(src)
     return as_strided(storage, *own)
 
 

@@ -82,8 +82,8 @@ class Casting(NamedTuple):
             return {key: self.convert(item, dtype) for key, item in value.items()}
         if not is_tensor(value) or value.dtype is dtype or not self.applies_to(value):
             return value
-        if self.cache is None or not (value.is_leaf and value.requires_grad):
-            return cast(value, dtype)
+        if self.cache is None or not (value.is_leaf and value.requires_grad) or value.is_sparse:
+            return value.to(dtype)
         # A layer that is called at each step of a sequence then keeps one copy of its weight.
         state = dtype, value._version, id(value._array), thread.recording, thread.inference
         if self.cache.get(id(value), (None, None))[1] != state:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from minifw.autograd.graph import Value, widen
 from minifw.autograd.op import LinearOp
 from minifw.backends import arrays, kernels
@@ -26,6 +28,8 @@ class ToCopy(Copying):
     def forward(self, x: Array, dtype: dtypes.dtype) -> Array:
         # Straight from bfloat16, integers that do not fit would not wrap round as others do.
         source = x if dtype._is_inexact else widen(x)
+        if dtype is dtypes.float8_e4m3fn:  # it has no infinity, and would overflow to NaN
+            source = np.clip(source.astype(np.float32), -448, 448)
         return arrays.copy(source, preserve_format, dtype._numpy)
 
     def backward(self, grad: Value) -> Value:

@@ -107,7 +107,9 @@ def write_out(name: str, result: Any, out: Any) -> Any:
 
 def _resize(tensor: Tensor, shape: Size) -> None:
     """It stays on its memory if that has room, as the tensors that share it expect."""
-    if tensor.is_contiguous() and shape.numel() <= tensor.numel():
+    if not tensor.numel():  # `resize_(0)` has left it its storage
+        tensor.resize_(shape)
+    elif tensor.is_contiguous() and shape.numel() <= tensor.numel():
         tensor._array = tensor.detach().view(-1)[: shape.numel()].view(shape)._array
     else:
         tensor.data = tensor.new_empty(shape)

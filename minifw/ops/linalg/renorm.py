@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from minifw.autograd.graph import widen
-from minifw.core.dtypes import FLOATS
+from minifw.core.dtypes import COMPLEX, FLOATS
 from minifw.ops.base.arguments import axis_of, inexact_of, number_of
 from minifw.ops.base.autocast import FULL_ON_GPU
 from minifw.ops.base.casting import cast
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from minifw._tensor import Tensor
 
 
-@op(FLOATS, method=True, autocast=FULL_ON_GPU)
+@op(FLOATS + COMPLEX, method=True, autocast=FULL_ON_GPU)
 def dist(input: Tensor, other: Tensor, p: float = 2) -> Tensor:
     """The p-norm of input - other."""
     (x, y), dtype = promote_floats("dist", input, other, takes_complex=True)
@@ -25,7 +25,7 @@ def dist(input: Tensor, other: Tensor, p: float = 2) -> Tensor:
     return cast(distance, dtype) if dtype.itemsize == 2 else distance
 
 
-@op(FLOATS, method=True, in_place=True, out=True, autocast=FULL_ON_GPU)
+@op(FLOATS + COMPLEX, method=True, in_place=True, out=True, autocast=FULL_ON_GPU)
 def renorm(input: Tensor, p: float, dim: int, maxnorm: float) -> Tensor:
     """Scale down each slice along `dim` whose p-norm is above `maxnorm`, to that norm."""
     ndim = inexact_of("renorm", input).ndim

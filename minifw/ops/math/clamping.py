@@ -20,13 +20,10 @@ if TYPE_CHECKING:
     from minifw._tensor import Tensor
 
 
-class Maximum(Elementwise):
+class Maximum(Elementwise, forward=np.maximum):
     """Tied operands get half of the gradient each."""
 
     exact_in_half = True
-
-    def forward(self, x: Array, y: Array) -> Array:
-        return np.maximum(x, y)
 
     def backward_x(self, grad: Value, x: Value, y: Value) -> Value:
         return _share(grad, x < y, x == y)
@@ -35,10 +32,7 @@ class Maximum(Elementwise):
         return _share(grad, y < x, x == y)
 
 
-class Minimum(Maximum):
-    def forward(self, x: Array, y: Array) -> Array:
-        return np.minimum(x, y)
-
+class Minimum(Maximum, forward=np.minimum):
     def backward_x(self, grad: Value, x: Value, y: Value) -> Value:
         return _share(grad, x > y, x == y)
 
@@ -70,12 +64,11 @@ def minimum(
     return binary(Minimum, input, operand, out)
 
 
-class Fmax(Elementwise):
-    """In a tie, the first operand gets all of the gradient."""
+@elementwise_op(ANY, in_place=False)
+class Fmax(Elementwise, forward=np.fmax):
+    """The larger of each pair of elements; if one is NaN, the other."""
 
-    def forward(self, x: Array, y: Array) -> Array:
-        return np.fmax(x, y)
-
+    # In a tie, the first operand gets all of the gradient; likewise in `Fmin`.
     def backward_x(self, grad: Value, x: Value, y: Value) -> Value:
         return choose((x >= y) | (y != y), grad, 0)
 
@@ -84,30 +77,14 @@ class Fmax(Elementwise):
 
 
 @elementwise_op(ANY, in_place=False)
-def fmax(input: Tensor, other: Tensor) -> Tensor:
-    """The larger of each pair of elements; if one is NaN, the other."""
-    check_tensors("fmax", input, other)
-    return binary(Fmax, input, other)
-
-
-class Fmin(Elementwise):
-    """In a tie, the first operand gets all of the gradient."""
-
-    def forward(self, x: Array, y: Array) -> Array:
-        return np.fmin(x, y)
+class Fmin(Elementwise, forward=np.fmin):
+    """The smaller of each pair of elements; if one is NaN, the other."""
 
     def backward_x(self, grad: Value, x: Value, y: Value) -> Value:
         return choose((x <= y) | (y != y), grad, 0)
 
     def backward_y(self, grad: Value, x: Value, y: Value) -> Value:
         return choose((x <= y) | (y != y), 0, grad)
-
-
-@elementwise_op(ANY, in_place=False)
-def fmin(input: Tensor, other: Tensor) -> Tensor:
-    """The smaller of each pair of elements; if one is NaN, the other."""
-    check_tensors("fmin", input, other)
-    return binary(Fmin, input, other)
 
 
 class ClampMin(Elementwise):

@@ -18,8 +18,9 @@ from minifw.core.dtypes import ANY, COMPLEX, FULL_FLOATS
 from minifw.core.layout import contiguous_format
 from minifw.ops.array.reshaping import transpose_matrices
 from minifw.ops.base.arguments import array_of, check_same_dtype, common_shape
+from minifw.ops.base.autocast import FULL_ON_CPU
 from minifw.ops.base.casting import Clone
-from minifw.ops.base.elementwise import choose, unary
+from minifw.ops.base.elementwise import choose
 from minifw.ops.math.unary import Analytic, Zeros
 from minifw.ops.registry import elementwise_op, op
 
@@ -60,7 +61,7 @@ def view_as_real(input: Tensor) -> Tensor:
     return ViewAsReal.apply(input)
 
 
-@op(FULL_FLOATS)
+@op(FULL_FLOATS, autocast=FULL_ON_CPU)
 def view_as_complex(input: Tensor) -> Tensor:
     """The inverse of `view_as_real`. The two parts of each number must be neighbours in memory."""
     if array_of("view_as_complex", input).shape[-1:] != (2,) or input.dtype not in FULL_FLOATS:
@@ -131,7 +132,10 @@ def isreal(input: Tensor) -> Tensor:
     return imag(input) == 0 if _is_complex("isreal", input) else (input == 0) | True
 
 
+@elementwise_op(ANY + COMPLEX, in_place=False)
 class Angle(Analytic):
+    """The angle of each number in the complex plane, in [-π, π]."""
+
     takes_complex = True
 
     def forward(self, x: Array) -> Array:
@@ -143,12 +147,6 @@ class Angle(Analytic):
         if not arrays.is_complex(x):
             return Zeros.on(grad)
         return choose(x == 0, 0, grad * 1j / choose(x == 0, 1, x).conj())
-
-
-@elementwise_op(ANY + COMPLEX, in_place=False)
-def angle(input: Tensor) -> Tensor:
-    """The angle of each number in the complex plane, in [-π, π]."""
-    return unary(Angle, input)
 
 
 class Complex(LinearOp):
@@ -181,7 +179,7 @@ def complex(real: Tensor, imag: Tensor) -> Tensor:
     return Complex.apply(real, imag)
 
 
-@op(FULL_FLOATS, out=True)
+@op(FULL_FLOATS, out=True, autocast=FULL_ON_CPU)
 def polar(abs: Tensor, angle: Tensor) -> Tensor:
     """abs * exp(1j * angle)."""
     _check_parts("polar", abs=abs, angle=angle)

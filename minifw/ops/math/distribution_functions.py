@@ -10,7 +10,7 @@ from minifw.backends import kernels
 from minifw.backends.arrays import Array
 from minifw.core.dtypes import FLOATS
 from minifw.ops.base.arguments import check_tensors
-from minifw.ops.base.elementwise import Elementwise, choose, promoted, unary
+from minifw.ops.base.elementwise import Elementwise, choose, promoted
 from minifw.ops.math.special import Erfcx, Lgamma, Xlogy, special_op
 from minifw.ops.math.unary import Analytic, Exp
 from minifw.ops.registry import elementwise_op
@@ -21,23 +21,17 @@ if TYPE_CHECKING:
 _PEAK = 1 / math.sqrt(2 * math.pi)  # of the normal density
 
 
-class Ndtr(Analytic):
-    def forward(self, x: Array) -> Array:
-        return kernels.ndtr(x)
+@special_op()
+class Ndtr(Analytic, forward=kernels.ndtr):
+    """The probability that a standard normal variable is below each element."""
 
     def backward(self, grad: Value, x: Value) -> Value:
         return grad * Exp.on(x * x / -2) * _PEAK
 
 
 @special_op()
-def ndtr(input: Tensor) -> Tensor:
-    """The probability that a standard normal variable is below each element."""
-    return unary(Ndtr, input)
-
-
-class LogNdtr(Analytic):
-    def forward(self, x: Array) -> Array:
-        return kernels.log_ndtr(x)
+class LogNdtr(Analytic, forward=kernels.log_ndtr):
+    """The logarithm of `ndtr`, accurate in both tails."""
 
     def backward(self, grad: Value, x: Value) -> Value:
         # The density over `ndtr`. Below 0 both underflow, so their common factor is left out.
@@ -47,23 +41,11 @@ class LogNdtr(Analytic):
 
 
 @special_op()
-def log_ndtr(input: Tensor) -> Tensor:
-    """The logarithm of `ndtr`, accurate in both tails."""
-    return unary(LogNdtr, input)
-
-
-class Ndtri(Analytic):
-    def forward(self, x: Array) -> Array:
-        return kernels.ndtri(x)
+class Ndtri(Analytic, forward=kernels.ndtri):
+    """The inverse of `ndtr`: the quantiles of the standard normal distribution."""
 
     def backward(self, grad: Value, output: Value) -> Value:
         return grad * Exp.on(output * output / 2) / _PEAK
-
-
-@special_op()
-def ndtri(input: Tensor) -> Tensor:
-    """The inverse of `ndtr`: the quantiles of the standard normal distribution."""
-    return unary(Ndtri, input)
 
 
 class Igamma(Elementwise):

@@ -22,7 +22,10 @@ if TYPE_CHECKING:
 def _plain(name: str, forward: Callable[..., Array], accepts: DTypes) -> type[Elementwise]:
     """An op that is nothing but a function of arrays."""
     members = {"forward": staticmethod(forward), "accepts": accepts, "exact_in_half": True}
-    members |= {"takes_complex": complex64 in accepts, "takes_any_dtype": name in ("Eq", "Ne")}
+    members |= {
+        "takes_complex": complex64 in accepts,
+        "takes_any_dtype": name in ("Eq", "Ne", "Isnan"),
+    }
     return type(name, (Elementwise,), members)
 
 

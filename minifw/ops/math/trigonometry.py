@@ -12,7 +12,7 @@ from minifw.backends.arrays import Array
 from minifw.core.dtypes import ANY, COMPLEX, FLOATS
 from minifw.ops.base.arguments import check_tensors
 from minifw.ops.base.autocast import FULL_ON_GPU, WIDEST_ON_GPU
-from minifw.ops.base.elementwise import Elementwise, binary, choose, unary
+from minifw.ops.base.elementwise import Elementwise, choose
 from minifw.ops.math.arithmetic import mul
 from minifw.ops.math.unary import Analytic, Holomorphic, Rsqrt
 from minifw.ops.registry import elementwise_op
@@ -21,161 +21,98 @@ if TYPE_CHECKING:
     from minifw._tensor import Tensor
 
 
-class Sin(Holomorphic):
-    def forward(self, x: Array) -> Array:
-        return np.sin(x)
+@elementwise_op(ANY + COMPLEX)
+class Sin(Holomorphic, forward=np.sin):
+    """The sine of each element."""
 
     def backward(self, grad: Value, x: Value) -> Value:
         return grad * Cos.on(x)
 
 
 @elementwise_op(ANY + COMPLEX)
-def sin(input: Tensor) -> Tensor:
-    """The sine of each element."""
-    return unary(Sin, input)
-
-
-class Cos(Holomorphic):
-    def forward(self, x: Array) -> Array:
-        return np.cos(x)
+class Cos(Holomorphic, forward=np.cos):
+    """The cosine of each element."""
 
     def backward(self, grad: Value, x: Value) -> Value:
         return -grad * Sin.on(x)
 
 
-@elementwise_op(ANY + COMPLEX)
-def cos(input: Tensor) -> Tensor:
-    """The cosine of each element."""
-    return unary(Cos, input)
-
-
-class Tan(Holomorphic):
-    def forward(self, x: Array) -> Array:
-        return np.tan(x)
+@elementwise_op(ANY + COMPLEX, autocast=FULL_ON_GPU)
+class Tan(Holomorphic, forward=np.tan):
+    """The tangent of each element."""
 
     def backward(self, grad: Value, output: Value) -> Value:
         return grad * (1 + output * output)
 
 
-@elementwise_op(ANY + COMPLEX, autocast=FULL_ON_GPU)
-def tan(input: Tensor) -> Tensor:
-    """The tangent of each element."""
-    return unary(Tan, input)
-
-
-class Asin(Holomorphic):
-    def forward(self, x: Array) -> Array:
-        return np.arcsin(x)
+@elementwise_op(ANY + COMPLEX, aliases="arcsin", autocast=FULL_ON_GPU)
+class Asin(Holomorphic, forward=np.arcsin):
+    """The inverse sine of each element."""
 
     def backward(self, grad: Value, x: Value) -> Value:
         return grad * Rsqrt.on(1 - x * x)
 
 
-@elementwise_op(ANY + COMPLEX, aliases="arcsin", autocast=FULL_ON_GPU)
-def asin(input: Tensor) -> Tensor:
-    """The inverse sine of each element."""
-    return unary(Asin, input)
-
-
-class Acos(Holomorphic):
-    def forward(self, x: Array) -> Array:
-        return np.arccos(x)
+@elementwise_op(ANY + COMPLEX, aliases="arccos", autocast=FULL_ON_GPU)
+class Acos(Holomorphic, forward=np.arccos):
+    """The inverse cosine of each element."""
 
     def backward(self, grad: Value, x: Value) -> Value:
         return -grad * Rsqrt.on(1 - x * x)
 
 
-@elementwise_op(ANY + COMPLEX, aliases="arccos", autocast=FULL_ON_GPU)
-def acos(input: Tensor) -> Tensor:
-    """The inverse cosine of each element."""
-    return unary(Acos, input)
-
-
-class Atan(Holomorphic):
-    def forward(self, x: Array) -> Array:
-        return np.arctan(x)
+@elementwise_op(ANY + COMPLEX, aliases="arctan")
+class Atan(Holomorphic, forward=np.arctan):
+    """The inverse tangent of each element."""
 
     def backward(self, grad: Value, x: Value) -> Value:
         return grad / (1 + x * x)
 
 
-@elementwise_op(ANY + COMPLEX, aliases="arctan")
-def atan(input: Tensor) -> Tensor:
-    """The inverse tangent of each element."""
-    return unary(Atan, input)
-
-
-class Sinh(Holomorphic):
-    def forward(self, x: Array) -> Array:
-        return np.sinh(x)
+@elementwise_op(ANY + COMPLEX, autocast=FULL_ON_GPU)
+class Sinh(Holomorphic, forward=np.sinh):
+    """The hyperbolic sine of each element."""
 
     def backward(self, grad: Value, x: Value) -> Value:
         return grad * Cosh.on(x)
 
 
 @elementwise_op(ANY + COMPLEX, autocast=FULL_ON_GPU)
-def sinh(input: Tensor) -> Tensor:
-    """The hyperbolic sine of each element."""
-    return unary(Sinh, input)
-
-
-class Cosh(Holomorphic):
-    def forward(self, x: Array) -> Array:
-        return np.cosh(x)
+class Cosh(Holomorphic, forward=np.cosh):
+    """The hyperbolic cosine of each element."""
 
     def backward(self, grad: Value, x: Value) -> Value:
         return grad * Sinh.on(x)
 
 
-@elementwise_op(ANY + COMPLEX, autocast=FULL_ON_GPU)
-def cosh(input: Tensor) -> Tensor:
-    """The hyperbolic cosine of each element."""
-    return unary(Cosh, input)
-
-
-class Asinh(Holomorphic):
-    def forward(self, x: Array) -> Array:
-        return np.arcsinh(x)
+@elementwise_op(ANY + COMPLEX, aliases="arcsinh")
+class Asinh(Holomorphic, forward=np.arcsinh):
+    """The inverse hyperbolic sine of each element."""
 
     def backward(self, grad: Value, x: Value) -> Value:
         return grad * Rsqrt.on(x * x + 1)
 
 
-@elementwise_op(ANY + COMPLEX, aliases="arcsinh")
-def asinh(input: Tensor) -> Tensor:
-    """The inverse hyperbolic sine of each element."""
-    return unary(Asinh, input)
-
-
-class Acosh(Holomorphic):
-    def forward(self, x: Array) -> Array:
-        return np.arccosh(x)
+@elementwise_op(ANY + COMPLEX, aliases="arccosh")
+class Acosh(Holomorphic, forward=np.arccosh):
+    """The inverse hyperbolic cosine of each element."""
 
     def backward(self, grad: Value, x: Value) -> Value:
         return grad * Rsqrt.on(x - 1) * Rsqrt.on(x + 1)  # apart, for the right complex branch
 
 
-@elementwise_op(ANY + COMPLEX, aliases="arccosh")
-def acosh(input: Tensor) -> Tensor:
-    """The inverse hyperbolic cosine of each element."""
-    return unary(Acosh, input)
-
-
-class Atanh(Holomorphic):
-    def forward(self, x: Array) -> Array:
-        return np.arctanh(x)
+@elementwise_op(ANY + COMPLEX, aliases="arctanh")
+class Atanh(Holomorphic, forward=np.arctanh):
+    """The inverse hyperbolic tangent of each element."""
 
     def backward(self, grad: Value, x: Value) -> Value:
         return grad / (1 - x * x)
 
 
-@elementwise_op(ANY + COMPLEX, aliases="arctanh")
-def atanh(input: Tensor) -> Tensor:
-    """The inverse hyperbolic tangent of each element."""
-    return unary(Atanh, input)
-
-
+@elementwise_op(ANY, aliases="arctan2", autocast=WIDEST_ON_GPU)
 class Atan2(Analytic):
+    """The angle of the point (other, input), in [-π, π]."""
+
     def forward(self, y: Array, x: Array) -> Array:
         return np.arctan2(y, x)
 
@@ -192,31 +129,15 @@ def _squared_radius(x: Value, y: Value) -> Value:
     return choose(squared == 0, math.inf, squared)
 
 
-@elementwise_op(ANY, aliases="arctan2", autocast=WIDEST_ON_GPU)
-def atan2(input: Tensor, other: Tensor) -> Tensor:
-    """The angle of the point (other, input), in [-π, π]."""
-    check_tensors("atan2", input, other)
-    return binary(Atan2, input, other)
-
-
-class Hypot(Elementwise):
-    accepts = FLOATS
-
-    def forward(self, x: Array, y: Array) -> Array:
-        return np.hypot(x, y)
+@elementwise_op(FLOATS)
+class Hypot(Elementwise, forward=np.hypot):
+    """sqrt(input² + other²), with no overflow in the squares."""
 
     def backward_x(self, grad: Value, x: Value, output: Value) -> Value:
         return grad * (x / output)
 
     def backward_y(self, grad: Value, y: Value, output: Value) -> Value:
         return grad * (y / output)
-
-
-@elementwise_op(FLOATS)
-def hypot(input: Tensor, other: Tensor) -> Tensor:
-    """sqrt(input² + other²), with no overflow in the squares."""
-    check_tensors("hypot", input, other)
-    return binary(Hypot, input, other)
 
 
 @elementwise_op(ANY + COMPLEX)

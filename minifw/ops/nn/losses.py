@@ -13,9 +13,9 @@ from minifw.autograd.op import Op
 from minifw.backends.arrays import Array
 from minifw.backends.pieces import by_lanes
 from minifw.core import dtypes
-from minifw.core.dtypes import ANY, FLOATS, NUMBERS
+from minifw.core.dtypes import ANY, COMPLEX, FLOATS, NUMBERS
 from minifw.core.slips import warn
-from minifw.ops.base.arguments import array_of, floating
+from minifw.ops.base.arguments import array_of, check_not_negative, floating
 from minifw.ops.base.autocast import FULL
 from minifw.ops.base.casting import cast
 from minifw.ops.base.promotion import promote_floats
@@ -82,7 +82,7 @@ def mse_loss(
     return cast(_weighted(errors**2, weight, reduction_of(size_average, reduce, reduction)), dtype)
 
 
-@op(FLOATS, home="F", autocast=FULL)
+@op(FLOATS + COMPLEX, home="F", autocast=FULL)
 def l1_loss(
     input: Tensor,
     target: Tensor,
@@ -137,8 +137,7 @@ def smooth_l1_loss(
     beta: float = 1.0,
 ) -> Tensor:
     """The absolute difference, rounded off to a parabola below `beta`: `huber_loss` / beta."""
-    if not beta >= 0:
-        raise RuntimeError(f"smooth_l1_loss: beta must not be negative, but is {beta}")
+    check_not_negative("smooth_l1_loss", "beta", beta)
     errors, dtype = _errors("smooth_l1_loss", input, target)
     losses = Huber.apply(errors, float(beta)) / beta if beta else errors.abs()
     return cast(reduced(losses, reduction_of(size_average, reduce, reduction)), dtype)
@@ -179,7 +178,7 @@ def _triplet_losses(
     return (margin + near - far).clamp_min(0)
 
 
-@op(NUMBERS, home="F", autocast=FULL)
+@op(NUMBERS + COMPLEX, home="F", autocast=FULL)
 def triplet_margin_loss(
     anchor: Tensor,
     positive: Tensor,
@@ -202,7 +201,7 @@ def triplet_margin_loss(
     return cast(reduced(losses, reduction_of(size_average, reduce, reduction)), dtype.to_real())
 
 
-@op(NUMBERS, home="F", autocast=FULL)
+@op(NUMBERS + COMPLEX, home="F", autocast=FULL)
 def triplet_margin_with_distance_loss(
     anchor: Tensor,
     positive: Tensor,

@@ -15,7 +15,7 @@ from minifw.backends import arrays, kernels
 from minifw.backends.arrays import Array, Shape
 from minifw.backends.window import Window
 from minifw.core import dtypes
-from minifw.core.dtypes import FLOATS, NUMBERS
+from minifw.core.dtypes import COMPLEX, FLOATS, NUMBERS
 from minifw.core.layout import suggested_format
 from minifw.ops.base.arguments import (
     array_of,
@@ -308,7 +308,7 @@ def layer_norm(
     return LayerNorm.run(input, weight, bias, last, eps, True)
 
 
-@op(FLOATS, home="F", aliases="minifw.rms_norm", autocast=FULL_ON_GPU)
+@op(FLOATS + COMPLEX, home="F", aliases="minifw.rms_norm", autocast=FULL_ON_GPU)
 def rms_norm(
     input: Tensor,
     normalized_shape: Sequence[int],

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from minifw.autograd.graph import constant
-from minifw.core.dtypes import FLOATS, NUMBERS
+from minifw.core.dtypes import COMPLEX, FLOATS, NUMBERS
 from minifw.ops.array.indexing import Index
-from minifw.ops.base.arguments import Dims, axis_of, floats_of
+from minifw.ops.base.arguments import Dims, axis_of, check_not_negative, floats_of
 from minifw.ops.base.autocast import FULL_ON_GPU
 from minifw.ops.base.casting import cast
 from minifw.ops.base.promotion import promote_floats
@@ -25,7 +25,7 @@ def _unit(x: Tensor, p: float, dim: Dims, eps: float) -> Tensor:
     return x / x.norm(p, dim, True).clamp_min(eps)
 
 
-@op(FLOATS, home="F", autocast=FULL_ON_GPU)
+@op(FLOATS + COMPLEX, home="F", autocast=FULL_ON_GPU)
 def normalize(
     input: Tensor, p: float = 2.0, dim: Dims = 1, eps: float = 1e-12, out: Tensor | None = None
 ) -> Tensor:
@@ -38,15 +38,14 @@ def normalize(
 def cosine_similarity(x1: Tensor, x2: Tensor, dim: int = 1, eps: float = 1e-8) -> Tensor:
     """The cosine of the angle between vectors along `dim`. No length counts as less than `eps`."""
     operands, dtype = promote_floats("cosine_similarity", x1, x2)
-    if eps < 0:
-        raise RuntimeError(f"cosine_similarity: eps must not be negative, but is {eps}")
+    check_not_negative("cosine_similarity", "eps", eps)
     shape = np.broadcast_shapes(x1.shape, x2.shape)
     axis = axis_of("cosine_similarity", dim, len(shape))
     a, b = (_unit(x.expand(shape), 2, axis, eps) for x in operands)
     return cast((a * b).sum(axis), dtype)
 
 
-@op(NUMBERS, home="F", aliases="minifw.pairwise_distance", autocast=FULL_ON_GPU)
+@op(NUMBERS + COMPLEX, home="F", aliases="minifw.pairwise_distance", autocast=FULL_ON_GPU)
 def pairwise_distance(
     x1: Tensor, x2: Tensor, p: float = 2.0, eps: float = 1e-6, keepdim: bool = False
 ) -> Tensor:

@@ -67,6 +67,8 @@ PROGRAMS = {
     "narrower": lambda T: T.tensor([[1.0], [-2.0]]).view(dtype=T.uint16).tolist(),
     "wider": lambda T: T.arange(8, dtype=T.uint8).view(2, 4).view(T.uint32).tolist(),
     "float8": lambda T: T.tensor([0.3, 5.0]).to(T.float8_e4m3fn).view(T.uint8).tolist(),
+    "saturated": lambda T: T.tensor([465, -T.inf]).to(T.float8_e4m3fn).tolist(),
+    "emptied": lambda T: [(x := T.ones(4))[1:].resize_(0).resize_(2).zero_().shape, x.tolist()],
     "strided": lambda T: T.empty_strided((2, 3), (1, 4)).stride(),
     "new strided": lambda T: T.ones(1).new_empty_strided((2, 3), (1, 2)).stride(),
     "permuted": lambda T: T.empty_permuted((2, 3, 4), (1, 2, 0)).stride(),
@@ -93,6 +95,7 @@ def test_a_program_agrees_with_pytorch(torch, program):
         (lambda x: x.new_empty(0).set_(x.untyped_storage(), 4, (3,)), "out of bounds"),
         (lambda x: x.set_(x.double()), "float64"),
         (lambda x: x.requires_grad_().resize_(2), "requires grad"),
+        (lambda x: (x.requires_grad_() * 1)[:2].as_strided([2], [3]).zero_(), "beyond its input"),
         (lambda x: x[:3].view(fw.float64), "multiples of 8"),
         (lambda x: x[::2].view(fw.int8), "contiguous"),
         (lambda x: fw.frombuffer(bytes(4), dtype=fw.int32).zero_(), "read-only"),
@@ -129,3 +132,12 @@ def test_the_debug_mode_is_the_switch_for_determinism():
     fw.set_deterministic_debug_mode(0)
     assert (*found, fw.get_deterministic_debug_mode()) == (1, True, 0)
     assert (fw.set_flush_denormal(True), fw.get_num_interop_threads()) == (False, 1)
+
+
+@pytest.mark.parametrize("offset", [None, 0, 4])
+def test_as_strided_scatter_starts_where_the_input_does(torch, offset):
+    found, expected = (
+        lib.as_strided_scatter(lib.arange(10.0)[3:], lib.zeros(2), [2], [1], offset).tolist()
+        for lib in (fw, torch)
+    )
+    assert found == expected
