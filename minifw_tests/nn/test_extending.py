@@ -162,3 +162,11 @@ def test_resuming_from_a_step_count_that_is_a_number():
     optimizer.state[weight]["step"] = 4
     optimizer.step()
     assert optimizer.state[weight]["step"] == 5
+
+
+@pytest.mark.cuda
+def test_a_wrapper_leaves_the_batch_sizes_of_a_packed_sequence_on_the_cpu():
+    packed = nn.utils.rnn.pack_sequence([minifw.ones(2, 3), minifw.ones(1, 3)])
+    moved = nn.DataParallel(nn.Identity(), [0])(packed)
+    assert moved.data.is_cuda
+    assert not moved.batch_sizes.is_cuda

@@ -9,14 +9,17 @@ from minifw._tensor import Tensor
 from minifw.backends.cuda import runtime
 from minifw.core import devices
 from minifw.nn.module import Module
+from minifw.nn.utils.rnn import PackedSequence
 
 
 def _moved(value: Any, device: devices.DeviceLike) -> Any:
+    if isinstance(value, (Tensor, PackedSequence)):  # whose batch sizes stay on the CPU
+        return value.to(device)
     if isinstance(value, dict):
         return {key: _moved(item, device) for key, item in value.items()}
     if isinstance(value, (tuple, list)):
         return getattr(value, "_make", type(value))([_moved(item, device) for item in value])
-    return value.to(device) if isinstance(value, Tensor) else value
+    return value
 
 
 def call_on_own_device(wrapper: Any, inputs: Any, kwargs: Any) -> Any:
