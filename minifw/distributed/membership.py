@@ -29,10 +29,11 @@ _Result = TypeVar("_Result")
 class ProcessGroup:
     """Ranks that make collective calls together: all of them, or those of a `new_group`."""
 
-    bound_device_id: devices.device | None = None  # the `device_id` of `init_process_group`
-
-    def __init__(self, backend: str, channel: Channel, group_desc: str | None = None) -> None:
+    def __init__(
+        self, backend: str, channel: Channel, device: devices.device, group_desc: str | None = None
+    ) -> None:
         self._backend, self._channel, self.group_desc = backend, channel, group_desc
+        self.bound_device_id = None if device.index is None else device  # `barrier` waits for it
         self._world: ProcessGroup | None = group.WORLD  # it serves as long as that one does
         self._serial_numbers = itertools.count(1)  # to name what its ranks make together
 
@@ -164,8 +165,8 @@ def init_process_group(
     for name, value in {"RANK": job.rank, "WORLD_SIZE": job.size, **local}.items():
         os.environ.setdefault(name, str(value))
     channels = importlib.import_module(f"{__package__}.channel")
-    group.WORLD = ProcessGroup(backend, channels.Channel(seconds, may_use_nccl, range(job.size)))
-    group.WORLD.bound_device_id = None if device.index is None else device
+    channel = channels.Channel(seconds, may_use_nccl, range(job.size))
+    group.WORLD = ProcessGroup(backend, channel, device)
 
 
 def new_group(
@@ -199,9 +200,7 @@ def new_group(
     channel = everyone._channel.among(sorted(members) if sort_ranks else members, *settings)
     if channel is None:
         return group.NON_GROUP_MEMBER
-    made = ProcessGroup(backend, channel, group_desc)
-    made.bound_device_id = None if device.index is None else device
-    return made
+    return ProcessGroup(backend, channel, device, group_desc)
 
 
 def _seconds(caller: str, timeout: datetime.timedelta | None, default: float) -> float:

@@ -1,9 +1,12 @@
-"""Jacobians, Hessians and their products with vectors, which `autograd.functional` offers."""
+"""Jacobians, Hessians and their products with vectors, which `autograd.functional` offers.
+
+They need the tape, so they record even if they are called under `no_grad`.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias
 
 from minifw._tensor import Tensor
 from minifw.autograd.engine import grad
@@ -14,10 +17,6 @@ from minifw.ops.array.joining import stack
 
 Tensors: TypeAlias = Tensor | tuple[Tensor, ...]
 Func: TypeAlias = Callable[..., Any]
-_Func = TypeVar("_Func", bound=Func)
-
-# These functions need the tape, even if they are called under `no_grad`.
-_recording: Callable[[_Func], _Func] = enable_grad()
 
 
 def _as_tuple(op: str, what: str, given: Any) -> tuple[Tensor, ...]:
@@ -132,7 +131,7 @@ def _check_strategy(op: str, strategy: str, vectorize: bool, strict: bool) -> No
         raise RuntimeError(f"{op}: strict=True cannot be combined with vectorize=True")
 
 
-@_recording
+@enable_grad()
 def vjp(
     func: Func,
     inputs: Tensors,
@@ -146,7 +145,7 @@ def vjp(
     return _results(returned, ys, create_graph), _results(inputs, products, create_graph)
 
 
-@_recording
+@enable_grad()
 def jvp(
     func: Func,
     inputs: Tensors,
@@ -160,7 +159,7 @@ def jvp(
     return _results(returned, ys, create_graph), _results(returned, products, create_graph)
 
 
-@_recording
+@enable_grad()
 def vhp(
     func: Func,
     inputs: Tensors,
@@ -175,7 +174,7 @@ def vhp(
     return _results(returned, ys, create_graph), _results(inputs, products, create_graph)
 
 
-@_recording
+@enable_grad()
 def hvp(
     func: Func,
     inputs: Tensors,
@@ -190,7 +189,7 @@ def hvp(
     return _results(returned, ys, create_graph), _results(inputs, products, create_graph)
 
 
-@_recording
+@enable_grad()
 def jacobian(
     func: Func,
     inputs: Tensors,
@@ -209,7 +208,7 @@ def jacobian(
     return _like(returned, [_like(inputs, row) for row in rows])
 
 
-@_recording
+@enable_grad()
 def hessian(
     func: Func,
     inputs: Tensors,

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from typing import Any
 
 from minifw.autograd.modes import Mode
+from minifw.core.temporary import swapped
 
 
 class Watcher(Mode):
@@ -14,11 +14,6 @@ class Watcher(Mode):
     sees_every_op = False
     is_within = False  # a block that counts as one op, such as a user's Function
 
-    @contextmanager
-    def taking_whole(self, wanted: bool = True) -> Iterator[None]:
+    def taking_whole(self, wanted: bool = True) -> Any:
         """A block, or a decorated function, whose own ops are not to be reported."""
-        outer, self.is_within = self.is_within, wanted
-        try:
-            yield
-        finally:
-            self.is_within = outer
+        return swapped(self, "is_within", wanted)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from minifw._tensor import Tensor
 from minifw.autograd.function import Function
 from minifw.autograd.grad_mode import is_grad_enabled
+from minifw.autograd.hooks import RemovableHandle
 from minifw.core import trees
 from minifw.core.slips import warn
 
@@ -33,6 +34,24 @@ class WithKeywords(NamedTuple):
     """A forward hook that is also given the call's keyword arguments."""
 
     hook: Callable[..., Any]
+
+
+class Handle(RemovableHandle):
+    """Enters a hook last in its table, or first. While it is there, its id is in `marks` too."""
+
+    def __init__(
+        self, table: dict[int, Any], hook: Any, prepend: bool = False, marks: Any = None
+    ) -> None:
+        # Hooks that were pickled in another process may have the ids that come next in this one.
+        self.id = next(key for key in self._ids if key not in table)
+        self._hooks, self._marks = table, {} if marks is None else marks
+        table[self.id], self._marks[self.id] = hook, True
+        for key in list(table)[:-1] if prepend else ():
+            table[key] = table.pop(key)
+
+    def remove(self) -> None:
+        super().remove()
+        self._marks.pop(self.id, None)
 
 
 def adopt(module: Module) -> None:

@@ -6,7 +6,7 @@ import builtins
 import textwrap
 from collections import OrderedDict
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from minifw import compiler
 from minifw._tensor import Tensor
@@ -86,15 +86,11 @@ class Module:
 
     _call_impl = __call__
 
-    def _add_hook(self, name: str, hook: Any, prepend: bool = False) -> RemovableHandle:
+    def _add_hook(
+        self, name: str, hook: Any, prepend: bool = False, marks: Any = None
+    ) -> RemovableHandle:
         vars(self)["_hooked"] |= name in hooks.TABLES
-        present = dict(table := getattr(self, name))
-        # Hooks that were pickled in another process may have the ids that come next in this one.
-        while (handle := RemovableHandle(table, hook)).id in present:
-            table.update(present)
-        for key in list(table)[:-1] if prepend else ():
-            table[key] = table.pop(key)
-        return handle
+        return hooks.Handle(getattr(self, name), hook, prepend, marks)
 
     def register_forward_pre_hook(
         self, hook: _Hook, *, prepend: bool = False, with_kwargs: bool = False
@@ -120,12 +116,10 @@ class Module:
         `with_kwargs` makes that `hook(module, args, kwargs, output)`. With `always_call` it runs
         after an error too, and its output may then be None.
         """
-        handle = self._add_hook(
-            "_forward_hooks", hooks.WithKeywords(hook) if with_kwargs else hook, prepend
+        marks = self._forward_hooks_always_called if always_call else None
+        return self._add_hook(
+            "_forward_hooks", hooks.WithKeywords(hook) if with_kwargs else hook, prepend, marks
         )
-        if always_call:
-            self._forward_hooks_always_called[handle.id] = True
-        return handle
 
     def register_full_backward_pre_hook(
         self, hook: _Hook, prepend: bool = False
@@ -148,9 +142,7 @@ class Module:
 
     def register_state_dict_post_hook(self, hook: _Hook) -> RemovableHandle:
         """Call `hook(module, state_dict, prefix, local_metadata)` after that, to edit in place."""
-        handle = self._register_state_dict_hook(hook)
-        self._state_dict_hooks_in_place[handle.id] = True
-        return handle
+        return self._add_hook("_state_dict_hooks", hook, marks=self._state_dict_hooks_in_place)
 
     def _register_state_dict_hook(self, hook: _Hook) -> RemovableHandle:
         """The older form, whose hook may also return another dict, if this module is the root."""
@@ -583,14 +575,17 @@ class Module:
         return self._convert(dtype=dtypes.bfloat16)
 
 
-class _GlobalHandle(RemovableHandle):
+_Module = TypeVar("_Module", bound=Module)  # for a function that returns the kind that it gets
+
+
+class _GlobalHandle(hooks.Handle):
     """While there are global hooks, a property hides each module's own `_hooked`.
 
     That way a call has only one flag to test, and pays nothing for them when there are none.
     """
 
-    def __init__(self, table: str, hook: Any) -> None:
-        super().__init__(hooks.everywhere[table], hook)
+    def __init__(self, table: str, hook: Any, marks: Any = None) -> None:
+        super().__init__(hooks.everywhere[table], hook, marks=marks)
         if table in hooks.TABLES:
             Module._hooked = property(lambda module: True)  # type: ignore[assignment]
 
@@ -609,10 +604,8 @@ def register_module_forward_hook(
     hook: _Hook, *, with_kwargs: bool = False, always_call: bool = False
 ) -> RemovableHandle:
     """`register_forward_hook` for all modules."""
-    handle = _GlobalHandle("_forward_hooks", hooks.WithKeywords(hook) if with_kwargs else hook)
-    if always_call:
-        hooks.everywhere["_forward_hooks_always_called"][handle.id] = True
-    return handle
+    marks = hooks.everywhere["_forward_hooks_always_called"] if always_call else None
+    return _GlobalHandle("_forward_hooks", hooks.WithKeywords(hook) if with_kwargs else hook, marks)
 
 
 def register_module_full_backward_pre_hook(hook: _Hook) -> RemovableHandle:

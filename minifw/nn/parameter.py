@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any, ClassVar, Self, TypeGuard
 
 from minifw._tensor import Tensor
 from minifw.core import devices, dtypes
+from minifw.core.temporary import swapped
 from minifw.ops.array.creation import empty
 from minifw.ops.base.arguments import Ints, array_of
 
@@ -87,13 +86,9 @@ class UninitializedTensorMixin(Tensor):
             "first, or load a state_dict"
         )
 
-    @contextmanager
-    def _unguarded(self) -> Iterator[None]:
-        kind, self.__class__ = type(self), Tensor  # type: ignore[assignment]
-        try:
-            yield
-        finally:
-            self.__class__ = kind
+    def _unguarded(self) -> Any:
+        """A block, or a decorated function, in which this is a plain tensor."""
+        return swapped(self, "__class__", Tensor)
 
     def materialize(
         self,

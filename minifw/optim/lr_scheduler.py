@@ -12,6 +12,7 @@ from typing import Any
 
 from minifw.autograd.graph import is_tensor
 from minifw.core.slips import warn
+from minifw.core.temporary import swapped
 from minifw.optim.optimizer import Group, Optimizer
 
 __all__ = [
@@ -46,6 +47,13 @@ def _require_momentum(scheduler: object, optimizer: Optimizer, cycle_momentum: b
         scheduler,
         "an optimizer with momentum or betas, or cycle_momentum=False",
     )
+
+
+def _set_rate(group: Group, rate: float) -> None:
+    if is_tensor(group["lr"]):  # whoever passed it may still hold it
+        group["lr"].detach().fill_(float(rate))
+    else:
+        group["lr"] = rate
 
 
 def _set_momentum(group: Group, momentum: float) -> None:
@@ -95,10 +103,7 @@ class LRScheduler:
 
     def _set(self, rates: list[float]) -> None:
         for group, rate in zip(self.optimizer.param_groups, rates, strict=True):
-            if is_tensor(group["lr"]):  # whoever passed it may still hold it
-                group["lr"].detach().fill_(float(rate))
-            else:
-                group["lr"] = rate
+            _set_rate(group, rate)
         self._last_lr = self._rates()
 
     def step(self, epoch: int | None = None) -> None:
@@ -110,11 +115,8 @@ class LRScheduler:
             )
         self._step_count += 1
         self.last_epoch = self.last_epoch + 1 if epoch is None else epoch
-        self._get_lr_called_within_step = True
-        try:
+        with swapped(self, "_get_lr_called_within_step", True):
             self._set(self.get_lr() if epoch is None else self._get_closed_form_lr())
-        finally:
-            self._get_lr_called_within_step = False
 
     def _warn_of_direct_call(self) -> None:
         if not self._get_lr_called_within_step:
@@ -420,12 +422,13 @@ class CyclicLR(LRScheduler):
         self.max_momentums = _per_group(optimizer, "max_momentum", max_momentum)
         base_lrs = _per_group(optimizer, "base_lr", base_lr)
         for k, group in enumerate(optimizer.param_groups if last_epoch == -1 else ()):
-            group["initial_lr"] = base_lrs[k]
+            _set_rate(group, base_lrs[k])
             if cycle_momentum:
                 group.update(
                     max_momentum=self.max_momentums[k], base_momentum=self.base_momentums[k]
                 )
         super().__init__(optimizer, last_epoch)
+        self.base_lrs = base_lrs  # `initial_lr` may be an earlier scheduler's, such as a warm-up's
 
     def scale_fn(self, x: float) -> float:
         """The factor on the height, at that cycle or step."""

@@ -14,6 +14,7 @@ from minifw.autograd.hooks import RemovableHandle
 from minifw.core import trees
 from minifw.core.missing import explains_missing
 from minifw.core.slips import warn
+from minifw.nn.hooks import Handle
 from minifw.ops.array.sparse import SelectedRows
 from minifw.ops.math.complex_numbers import view_as_real
 
@@ -160,10 +161,7 @@ class Optimizer:
     def _add_hook(self, event: str, hook: _Hook, prepend: bool = False) -> RemovableHandle:
         # The tables are made here, since an optimizer that wraps another often skips `__init__`.
         table = vars(self).setdefault("_hook_tables", {}).setdefault(event, {})
-        handle = RemovableHandle(table, hook)
-        for key in list(table)[:-1] if prepend else ():
-            table[key] = table.pop(key)
-        return handle
+        return Handle(table, hook, prepend)
 
     def register_step_pre_hook(self, hook: _Hook) -> RemovableHandle:
         """Call `hook(optimizer, args, kwargs)` before each step. It may return a new pair.

@@ -5,11 +5,13 @@ from __future__ import annotations
 import copy
 import math
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack
 from typing import Any
 
 from minifw._tensor import Tensor
 from minifw.autograd.grad_mode import no_grad
 from minifw.core import devices
+from minifw.core.temporary import swapped
 from minifw.nn.module import Module
 from minifw.nn.normalization import _BatchNorm
 from minifw.ops.array.creation import tensor
@@ -107,21 +109,17 @@ def update_bn(
 
     A batch is the model's input, or a list or a tuple that begins with it.
     """
-    momenta = {layer: layer.momentum for layer in model.modules() if isinstance(layer, _BatchNorm)}
-    modes = {layer: layer.training for layer in model.modules()}
-    for layer in momenta:
-        layer.reset_running_stats()
-        layer.momentum = None
-    try:
+    norms = [layer for layer in model.modules() if isinstance(layer, _BatchNorm)]
+    with ExitStack() as changes:
+        for layer in norms:
+            layer.reset_running_stats()
+            changes.enter_context(swapped(layer, "momentum", None))
+        for module in model.modules():
+            changes.callback(setattr, module, "training", module.training)
         model.train()
-        for batch in loader if momenta else ():
+        for batch in loader if norms else ():
             input = batch[0] if isinstance(batch, (list, tuple)) else batch
             model(input if device is None else input.to(device))
-    finally:
-        for layer, momentum in momenta.items():
-            layer.momentum = momentum
-        for module, training in modes.items():
-            module.training = training
 
 
 class SWALR(LRScheduler):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 from minifw import random
@@ -12,6 +13,7 @@ from minifw.autograd.errors import overwritten_error
 from minifw.autograd.grad_mode import enable_grad, thread, under_casting
 from minifw.autograd.graph import Counter, Walk, tensors_in
 from minifw.autograd.hooks import Hooks
+from minifw.core.temporary import swapped
 
 __all__ = [
     "CheckpointError", "checkpoint", "checkpoint_sequential", "noop_context_fn",
@@ -20,7 +22,7 @@ __all__ = [
 
 _Context = AbstractContextManager[Any]
 
-_early_stop: bool | None = None  # what `set_checkpoint_early_stop` has chosen
+_chosen = SimpleNamespace(early_stop=None)  # by `set_checkpoint_early_stop`
 
 
 class CheckpointError(RuntimeError):
@@ -41,15 +43,6 @@ class _Kept(NamedTuple):
     def describe(self) -> str:
         arrays = (self.saved[slot] for slot, _, _ in self.versions)
         return f"{self.name} saved {', '.join(f'{a.dtype} {list(a.shape)}' for a in arrays)}"
-
-
-@contextmanager
-def _noting_saves(note: Callable[[Any], None]) -> Iterator[None]:
-    outer, thread.on_save = thread.on_save, note
-    try:
-        yield
-    finally:
-        thread.on_save = outer
 
 
 class _Segment:
@@ -90,7 +83,7 @@ class _Segment:
                 raise _HasEnough
 
         self._changed = {key: v for key, (counter, v) in self._versions.items() if counter[0] != v}
-        with _noting_saves(note), suppress(_HasEnough):
+        with swapped(thread, "on_save", note), suppress(_HasEnough):
             run()
         for was, kept in zip(expected, found, strict=False):
             if not was.startswith(kept.describe() if self._compares else f"{kept.name} "):
@@ -124,12 +117,8 @@ def noop_context_fn() -> tuple[_Context, _Context]:
 @contextmanager
 def set_checkpoint_early_stop(enable: bool) -> Iterator[None]:
     """Overrule `early_stop` for the checkpoints whose first run is in this block."""
-    global _early_stop
-    outer, _early_stop = _early_stop, enable
-    try:
+    with swapped(_chosen, "early_stop", enable):
         yield
-    finally:
-        _early_stop = outer
 
 
 def checkpoint(
@@ -170,9 +159,10 @@ def checkpoint(
     def note(node: Any) -> None:
         nodes.append((node, _Kept(node.name(), node.saved, node.versions)))
 
-    with _noting_saves(note), first_context:
+    with swapped(thread, "on_save", note), first_context:
         result = function(*args, **kwargs)
-    stops_early = use_reentrant is False and (early_stop if _early_stop is None else _early_stop)
+    early_stop = early_stop if _chosen.early_stop is None else _chosen.early_stop
+    stops_early = use_reentrant is False and early_stop
     _Segment(run_again, stops_early, determinism_check == "default").empty(nodes)
     return result
 

@@ -80,6 +80,13 @@ def test_always_call(torch, failing):
     assert_agree(torch, program)
 
 
+def test_a_removed_hook_leaves_no_mark():
+    layer = nn.Linear(2, 2)
+    layer.register_forward_hook(print, always_call=True).remove()
+    layer.register_state_dict_post_hook(print).remove()
+    assert layer._forward_hooks_always_called == layer._state_dict_hooks_in_place == {}
+
+
 def test_the_first_error_is_the_one_that_is_raised():
     layer = nn.Linear(2, 2)
     layer.register_forward_hook(lambda *_: 1 / 0, always_call=True)

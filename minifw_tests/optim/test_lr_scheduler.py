@@ -30,6 +30,9 @@ SCHEDULES = {
     ),
     "cyclic": lambda s, o: s.CyclicLR(o, 0.1, [1, 2], 3, 4, "triangular2"),
     "cyclic by steps": lambda s, o: s.CyclicLR(o, [0.1, 0.2], 1, 3, mode="exp_range", gamma=0.9),
+    "cyclic after a warm-up": lambda s, o: s.SequentialLR(
+        o, [s.LinearLR(o, 0.1, 1, 2), s.CyclicLR(o, 0.01, 1, 3)], [2]
+    ),
     "cyclic by a function": lambda s, o: s.CyclicLR(
         o, 0.1, 1, 2, scale_fn=lambda k: 1 / k, cycle_momentum=False
     ),

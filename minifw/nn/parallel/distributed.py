@@ -16,6 +16,7 @@ from minifw.autograd.grad_mode import thread
 from minifw.autograd.graph import tensors_in
 from minifw.backends.arrays import resolve_device
 from minifw.core import devices
+from minifw.core.temporary import swapped
 from minifw.distributed.collectives import gather_objects
 from minifw.distributed.membership import ProcessGroup, world
 from minifw.distributed.sending import packed, unpack
@@ -94,11 +95,8 @@ class DistributedDataParallel(Module):
 
         The next one outside it averages what has been added up.
         """
-        before, self.require_backward_grad_sync = self.require_backward_grad_sync, False
-        try:
+        with swapped(self, "require_backward_grad_sync", False):
             yield
-        finally:
-            self.require_backward_grad_sync = before
 
     def forward(self, *inputs: Any, **kwargs: Any) -> Any:
         if self._averager and self._averager.unfinished and thread.epilogues is None:

@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import copy
-from typing import Any, TypeVar
+from typing import Any
 
 from minifw._tensor import Tensor
-from minifw.nn.module import Module
+from minifw.nn.module import Module, _Module
 from minifw.nn.parameter import Parameter
-
-_Module = TypeVar("_Module", bound=Module)
 
 
 def fuse_conv_bn_weights(

@@ -3,23 +3,21 @@
 from __future__ import annotations
 
 import functools
-from typing import Any, TypeVar
+from typing import Any
 
 from minifw import linalg
 from minifw._tensor import Tensor
 from minifw.autograd.grad_mode import no_grad
 from minifw.core.dtypes import finfo
 from minifw.nn import functional as F
-from minifw.nn.module import Module
+from minifw.nn.module import Module, _Module
 from minifw.nn.utils.parametrize import register_parametrization
-from minifw.nn.utils.reparametrizing import as_matrix, lengths
+from minifw.nn.utils.reparametrizing import as_matrix, lengths, spectral_axis
 from minifw.ops.array.creation import eye, zeros_like
 from minifw.ops.array.joining import cat
 from minifw.ops.random import randn
 
 __all__ = ["orthogonal", "spectral_norm", "weight_norm"]
-
-_Module = TypeVar("_Module", bound=Module)
 
 
 def _tensor_of(caller: str, module: Module, name: str) -> Tensor:
@@ -61,10 +59,6 @@ class _SpectralNorm(Module):
         self, weight: Tensor, n_power_iterations: int = 1, dim: int = 0, eps: float = 1e-12
     ) -> None:
         super().__init__()
-        if n_power_iterations < 1:
-            raise ValueError(
-                f"spectral_norm: n_power_iterations must be positive, not {n_power_iterations}"
-            )
         self.n_power_iterations, self.dim, self.eps = n_power_iterations, dim, eps
         if weight.ndim > 1:
             matrix = as_matrix(weight, dim)
@@ -102,7 +96,7 @@ def spectral_norm(
 ) -> _Module:
     """Divide a weight by its largest singular value, which power iteration tracks in training."""
     weight = _tensor_of("spectral_norm", module, name)
-    outputs_axis = int(getattr(module, "transposed", False)) if dim is None else dim
+    outputs_axis = spectral_axis(module, n_power_iterations, dim)
     return register_parametrization(
         module, name, _SpectralNorm(weight, n_power_iterations, outputs_axis, eps)
     )

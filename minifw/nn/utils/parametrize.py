@@ -5,13 +5,13 @@ from __future__ import annotations
 import functools
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any, TypeVar
+from typing import Any
 
 from minifw._tensor import Tensor
 from minifw.autograd.errors import describe
 from minifw.autograd.grad_mode import no_grad
 from minifw.nn.containers import ModuleDict, ModuleList
-from minifw.nn.module import Module
+from minifw.nn.module import Module, _Module
 from minifw.nn.parameter import Parameter
 
 __all__ = [
@@ -20,7 +20,6 @@ __all__ = [
     "type_before_parametrizations",
 ]  # fmt: skip
 
-_Module = TypeVar("_Module", bound=Module)
 
 _caches: list[dict[Module, Tensor]] = []  # one for each `cached` block that is open
 

@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 import contextvars
-from typing import Any, TypeVar
+from typing import Any
 
 from minifw import random
 from minifw.core import layout
 from minifw.nn import init
 from minifw.nn.conv import _ConvNd
-from minifw.nn.module import Module
+from minifw.nn.module import Module, _Module
 from minifw.ops.array.creation import empty
-
-_Module = TypeVar("_Module", bound=Module)
 
 
 def skip_init(module_cls: type[_Module], *args: Any, **kwargs: Any) -> _Module:

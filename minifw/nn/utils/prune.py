@@ -9,16 +9,14 @@ from __future__ import annotations
 import abc
 import numbers
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 from minifw._tensor import Tensor
 from minifw.core.layout import contiguous_format
-from minifw.nn.module import Module
+from minifw.nn.module import Module, _Module
 from minifw.nn.utils.vectors import parameters_to_vector
 from minifw.ops.array.creation import ones_like
 from minifw.ops.random import rand, rand_like
-
-_Module = TypeVar("_Module", bound=Module)
 
 
 class BasePruningMethod(abc.ABC):
@@ -194,8 +192,9 @@ class _ByRank(BasePruningMethod):
             raise ValueError(f"prune: amount must be a count, or a share in [0, 1], not {amount}")
         self.amount = amount
 
+    @abc.abstractmethod
     def _scores(self, t: Tensor) -> Tensor:
-        raise NotImplementedError
+        """One for each element of a vector, or for each row of a matrix."""
 
     def compute_mask(self, t: Tensor, default_mask: Tensor) -> Tensor:
         is_structured = self.PRUNING_TYPE == "structured"

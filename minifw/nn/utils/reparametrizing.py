@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Any, TypeVar
+from typing import Any
 
 from minifw._tensor import Tensor
 from minifw.autograd.grad_mode import no_grad
 from minifw.nn import functional as F
-from minifw.nn.module import Module
+from minifw.nn.module import Module, _Module
 from minifw.nn.parameter import Parameter
-
-_Module = TypeVar("_Module", bound=Module)
 
 
 def lengths(weight: Tensor, dim: int | None) -> Tensor:
@@ -24,6 +22,15 @@ def lengths(weight: Tensor, dim: int | None) -> Tensor:
 def as_matrix(weight: Tensor, dim: int) -> Tensor:
     """A row for each slice along `dim`."""
     return weight.movedim(dim, 0).reshape(weight.shape[dim], -1)
+
+
+def spectral_axis(module: Module, n_power_iterations: int, dim: int | None) -> int:
+    """Check a spectral norm's settings, and give its axis: by default, that of the outputs."""
+    if n_power_iterations < 1:
+        raise ValueError(
+            f"spectral_norm: n_power_iterations must be positive, not {n_power_iterations}"
+        )
+    return int(getattr(module, "transposed", False)) if dim is None else dim
 
 
 class _Reparametrization:
@@ -119,11 +126,7 @@ def spectral_norm(
     dim: int | None = None,
 ) -> _Module:
     """Divide a weight by its largest singular value, which power iteration tracks in training."""
-    if n_power_iterations < 1:
-        raise ValueError(
-            f"spectral_norm: n_power_iterations must be positive, not {n_power_iterations}"
-        )
-    outputs_axis = int(getattr(module, "transposed", False)) if dim is None else dim
+    outputs_axis = spectral_axis(module, n_power_iterations, dim)
     hook = SpectralNorm(name, n_power_iterations, outputs_axis, eps)
     weight = hook.take_weight(module)
     module.register_parameter(f"{name}_orig", weight)

@@ -168,15 +168,12 @@ class DataLoader(Generic[Sample]):
         return _Epoch(self, workers)
 
 
-class _Epoch:
+class _Epoch(Iterator[Any]):
     """An iterator over batches, which can go on after one of them has failed."""
 
     def __init__(self, loader: DataLoader[Any], batches: Iterator[Any]) -> None:
         self._loader, self._batches = loader, batches
         self._given, self._reported = 0, loader._reported_samples
-
-    def __iter__(self) -> _Epoch:
-        return self
 
     def __len__(self) -> int:
         return len(self._loader)

@@ -70,7 +70,7 @@ def _stop(workers: list[_Worker]) -> None:
             worker.pipe.close()
 
 
-class Workers:
+class Workers(Iterator[Any]):
     """Running workers, as an iterator over an epoch's batches and failures."""
 
     def __init__(self, loader: DataLoader[Any], fetch: Fetcher, seed: int) -> None:
@@ -144,9 +144,6 @@ class Workers:
             raise
         self._awaited.remove(sender)
         return sender, pickle.loads(answer)
-
-    def __iter__(self) -> Workers:
-        return self
 
     def __next__(self) -> Any:
         while self._awaited:
