@@ -18,7 +18,7 @@ op is also a method (M) and has an in-place form (I). *Dtypes* are the same on e
 | --- | --- |
 """
 SETS = {
-    dtypes.ANY: "real",
+    dtypes.REAL: "real",
     dtypes.NUMBERS: "numbers",
     dtypes.FLOATS: "floats",
     dtypes.FULL_FLOATS: "full floats",

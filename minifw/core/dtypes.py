@@ -41,7 +41,7 @@ class dtype:
         if self is bfloat16 or self in FLOAT8S:
             import ml_dtypes  # noqa: F401  (it takes about a second, and teaches NumPy the names)
         found = np.dtype(self._name)
-        if self not in ANY:
+        if self not in REAL:
             UNUSUAL.add(found)
         return found
 
@@ -89,7 +89,8 @@ FULL_FLOATS: DTypes = (float64, float32)
 FLOATS: DTypes = (*FULL_FLOATS, float16, bfloat16)
 COMPLEX: DTypes = (complex128, complex64)
 INTEGERS: DTypes = (int64, int32, int16, int8, uint8)
-NUMBERS, BITS, ANY = FLOATS + INTEGERS, (*INTEGERS, bool), (*FLOATS, *INTEGERS, bool)
+NUMBERS, BITS, REAL = FLOATS + INTEGERS, (*INTEGERS, bool), (*FLOATS, *INTEGERS, bool)
+ANY = REAL + COMPLEX
 
 # The NumPy dtypes that an op gets only if it says so. Each enters before any tensor has it.
 UNUSUAL: set[np.dtype[Any]] = {np.dtype(np.complex64), np.dtype(np.complex128)}

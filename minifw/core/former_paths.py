@@ -23,15 +23,16 @@ _OTHERS = """
 
 # A name is looked for in these places in turn. After a colon comes an object within the module.
 _PLACES = (
-    *(":", "nn.functional:", "linalg:", ":Tensor", "autograd:", "testing:", "core.layout:"),
+    *("nn.functional:", "linalg:", ":", ":Tensor", "autograd:", "testing:", "core.layout:"),
     *("ops.reduce.sorting:", "ops.linalg.factorizations:", "ops.linalg.solving:"),
 )
 # What would not be found that way, or as something else.
 _EXCEPTIONS = {
     "ops.blocks.unfold": ":Tensor.unfold",
-    "ops.dropout.dropout": "nn.functional:dropout",
+    "ops.diagonals.diagonal": ":diagonal",
     "ops.dropout.plain_dropout": ":dropout",
-    "ops.linalg_norms.norm": "linalg:norm",
+    "ops.norm.norm": ":norm",
+    "ops.products.cross": ":cross",
     "ops.products.linalg_cross": "linalg:cross",
     "ops.special.polygamma_method": ":Tensor.polygamma",
     "ops.tensor_types.with_type": ":Tensor.type",

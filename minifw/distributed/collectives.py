@@ -35,8 +35,8 @@ class ReduceOp(enum.Enum):
 
 # The others are the bitwise ones.
 _DEFINED_FOR = {
-    **dict.fromkeys(("SUM", "PRODUCT"), dtypes.ANY + dtypes.COMPLEX),
-    **dict.fromkeys(("MIN", "MAX"), dtypes.ANY),
+    **dict.fromkeys(("SUM", "PRODUCT"), dtypes.ANY),
+    **dict.fromkeys(("MIN", "MAX"), dtypes.REAL),
     "AVG": dtypes.NUMBERS + dtypes.COMPLEX,
 }
 

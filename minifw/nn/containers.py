@@ -225,6 +225,21 @@ class ParameterDict(_Mapping):
         """The entry, or the default if there is none."""
         return self._parameters.get(key, default)
 
+    def setdefault(self, key: str, default: Any = None) -> Any:
+        """The entry, which is first set to the default if there is none."""
+        if key not in self:
+            self[key] = default
+        return self[key]
+
+    def popitem(self) -> tuple[str, Any]:
+        """Remove the last entry, and return it with its key."""
+        key = next(reversed(self._parameters))
+        return key, self.pop(key)
+
+    def copy(self) -> ParameterDict:
+        """Another dict of the same parameters, in the same order."""
+        return ParameterDict(list(self.items()))
+
     def update(self, entries: Any) -> None:
         super().update(sorted(entries.items()) if type(entries) is dict else entries)
 

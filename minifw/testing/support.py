@@ -14,7 +14,7 @@ families.load_all()
 
 # `F.` stands for `nn.functional.`. Every device takes the same dtypes.
 _TABLE = {op.paths[0].removeprefix("minifw."): op.dtypes for op in DECLARED if op.dtypes}
-_TABLE |= dict.fromkeys(["Tensor.__getitem__", "Tensor.__setitem__"], dtypes.ANY + dtypes.COMPLEX)
+_TABLE |= dict.fromkeys(["Tensor.__getitem__", "Tensor.__setitem__"], dtypes.ANY)
 
 
 def resolve(name: str) -> Callable[..., Any]:

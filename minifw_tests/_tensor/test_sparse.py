@@ -138,6 +138,6 @@ def test_it_passes_through_autocast_and_a_function():
             return None, ctx.saved_tensors[0].t() @ grad
 
     a, x = matrix(fw), dense(fw, 4, 2).requires_grad_()
-    assert fw.autograd.gradcheck(lambda x: Product.apply(a.double(), x.double()), x)
+    assert_close(*(fw.autograd.grad(y.square().sum(), x) for y in (Product.apply(a, x), a @ x)))
     with fw.autocast("cpu"):
         assert_close(a @ x.bfloat16(), a.to_dense() @ x)

@@ -57,6 +57,8 @@ def test_the_tracer_notices_a_bypass():
 
 
 READS = {
+    "apply_": lambda x: x.apply_(abs),
+    "map_": lambda x: x.map_(x, max),
     "item": fw.Tensor.item,
     "tolist": fw.Tensor.tolist,
     "numpy": fw.Tensor.numpy,
@@ -130,10 +132,20 @@ def unscaled(x, y, position):
 
 
 IN_PLACE_WITHOUT_A_ROW = {
+    "as_strided_": lambda x, y: x.detach().as_strided_((3, 3), (1, 3)),
+    "resize_": lambda x, y: x.detach().resize_(12)[:9].view(3, 3),
+    "resize_as_": lambda x, y: x.detach().resize_as_(y[0]),
+    "set_": lambda x, y: x.detach().set_(y.detach()),
     "bernoulli_": lambda x, y: x.bernoulli_(y.sigmoid()),
+    "cauchy_": lambda x, y: x.cauchy_(),
+    "geometric_": lambda x, y: x.geometric_(0.5),
+    "log_normal_": lambda x, y: x.log_normal_(),
+    "fill_diagonal_": lambda x, y: x.fill_diagonal_(2),
+    "swapaxes_": lambda x, y: x.swapaxes_(0, 1),
     "copy_": lambda x, y: x.copy_(y[0]),
     "exponential_": lambda x, y: x.exponential_(),
     "fill_": lambda x, y: x.fill_(y.sum()),
+    "float_power_": lambda x, y: x.double().float_power_(2).float(),
     "normal_": lambda x, y: x.normal_(),
     "random_": lambda x, y: x.random_(5),
     "squeeze_": lambda x, y: x[None].squeeze_(),

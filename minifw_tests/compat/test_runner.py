@@ -216,7 +216,7 @@ def test_a_missing_name_is_reported_with_the_nearest_one(tmp_path):
         import re
         import torch
 
-        assert not hasattr(torch, "fft") and not hasattr(torch.ones(1), "svd")
+        assert not hasattr(torch, "onnx") and not hasattr(torch.ones(1), "chalf")
         for case in {list(cases)}:
             try:
                 exec(case)

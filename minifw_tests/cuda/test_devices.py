@@ -8,7 +8,7 @@ import pytest
 
 import minifw as fw
 from minifw.__main__ import main
-from minifw.core.dtypes import ANY as ALL
+from minifw.core.dtypes import REAL as ALL
 from minifw.testing import assert_close
 
 pytestmark = pytest.mark.cuda

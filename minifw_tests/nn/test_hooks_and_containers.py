@@ -130,3 +130,10 @@ def test_a_fully_masked_attention_row_gives_zeros(need_weights):
     assert not output[:, 0].any()
     assert not x.grad[:, 0].any()
     assert all(parameter.grad.isfinite().all() for parameter in layer.parameters())
+
+
+def test_a_parameter_dict_has_the_further_methods_of_a_dict():
+    parameters = nn.ParameterDict()
+    first = parameters.setdefault("a", nn.Parameter())
+    assert parameters.setdefault("a") is first
+    assert parameters.copy().popitem()[1] is first is parameters["a"]

@@ -11,7 +11,7 @@ from minifw.autograd.modes import Mode
 from minifw.ops import families, registry
 from minifw.testing.op_test import Variant
 from minifw.testing.op_test.case import mapped
-from minifw_tests.autograd.test_modes import IN_PLACE_WITHOUT_A_ROW
+from minifw_tests.autograd.test_modes import IN_PLACE_WITHOUT_A_ROW, READS
 from minifw_tests.ops.test_table import CASES, every_case, tracked, usual_dtype
 from minifw_tests.tracing import as_tuple, assert_replays, traced
 
@@ -105,7 +105,7 @@ def in_place_form(case):
 
 
 def test_the_in_place_form_of_each_row_replays():
-    covered = set(IN_PLACE_WITHOUT_A_ROW)
+    covered = {*IN_PLACE_WITHOUT_A_ROW, *READS}
     for case in CASES.values():
         if (form := in_place_form(case)) is None or form.__name__ in IN_PLACE_WITHOUT_A_ROW:
             continue
@@ -135,7 +135,7 @@ class Superposing(Mode):
     def op(self, op, args):
         varied = [k for k, x in enumerate(args) if fw.is_tensor(x) and x.is_floating_point()]
         numbers = op.writes and not fw.is_tensor(args[1])  # which count among its operands
-        if op.linear and varied and not numbers:
+        if op.linear and varied and not numbers and all(args[k].isfinite().all() for k in varied):
             others = {k: fw.randn_like(args[k]) for k in varied}
 
             def at(own, other):

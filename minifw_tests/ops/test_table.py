@@ -9,7 +9,7 @@ from minifw.autograd.grad_mode import thread
 from minifw.autograd.graph import tensors_in
 from minifw.autograd.modes import Mode
 from minifw.autograd.op import Op
-from minifw.core.dtypes import ANY, COMPLEX
+from minifw.core.dtypes import COMPLEX, REAL
 from minifw.testing import OpTest, supported_dtypes, supported_ops
 from minifw.testing.op_test import Variant
 from minifw_tests.ops.table import ROWS
@@ -69,7 +69,7 @@ def test_each_op_is_tested_in_every_dtype_that_it_is_said_to_support():
 def test_every_other_dtype_is_refused(name, target):
     # The op's first row: a later one may bring in a number, to whose dtype the input is promoted.
     case = next(case for case in CASES.values() if case.row.op_name == name)
-    for dtype in {*ANY, *COMPLEX} - set(supported_dtypes(name)):
+    for dtype in {*REAL, *COMPLEX} - set(supported_dtypes(name)):
         inputs = case().make_inputs(Variant(target, dtype))
         with pytest.raises((RuntimeError, ValueError)):
             case().call(*inputs.values())

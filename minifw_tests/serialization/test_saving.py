@@ -90,8 +90,7 @@ def test_another_tools_file_gives_a_dict_of_tensors():
     halves = minifw.tensor([1.5, -2]).bfloat16()
     data = safetensors.numpy.save({"h": halves.numpy(), "n": np.array(3)}, {"format": "pt"})
     assert_identical(dict(sorted(loaded(data).items())), {"h": halves, "n": minifw.tensor(3)})
-    with pytest.raises(RuntimeError, match="'u' in uint32, a dtype that minifw lacks"):
-        loaded(safetensors.numpy.save({"u": np.ones(1, np.uint32)}))
+    assert loaded(safetensors.numpy.save({"u": np.ones(1, np.uint32)}))["u"].dtype is minifw.uint32
 
 
 @both_formats

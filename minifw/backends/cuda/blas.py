@@ -77,6 +77,7 @@ def product(
 
     The product can also overwrite, or be added to, the first elements of the dense array `into`.
     """
+    scalar: Any
     element, sums, scalar = _PRECISIONS[a.dtype.char]
     if tf32 and a.dtype == FLOAT32:
         sums = cublas.CUBLAS_COMPUTE_32F_FAST_TF32

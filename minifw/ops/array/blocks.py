@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from minifw.autograd.errors import describe
 from minifw.core import dtypes
-from minifw.core.dtypes import ANY, COMPLEX
+from minifw.core.dtypes import ANY
 from minifw.ops.array.conversion import clone
 from minifw.ops.array.creation import zeros
 from minifw.ops.array.diagonals import diagonal
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from minifw._tensor import Tensor
 
 
-@op(ANY + COMPLEX)
+@op(ANY)
 def block_diag(*tensors: Tensor) -> Tensor:
     """A matrix with the tensors along its diagonal, and zeros elsewhere. A vector is a row."""
     shapes = [list(array_of("block_diag", block).shape) for block in tensors]
@@ -55,13 +55,13 @@ def _replaced(op: str, input: Tensor, src: Tensor, view: Callable[[Tensor], Tens
     return result
 
 
-@op(ANY + COMPLEX, method=True)
+@op(ANY, method=True)
 def select_scatter(input: Tensor, src: Tensor, dim: int, index: int) -> Tensor:
     """A copy of the input, with `src` in the place of `select(input, dim, index)`."""
     return _replaced("select_scatter", input, src, lambda x: select(x, dim, index))
 
 
-@op(ANY + COMPLEX, method=True, out=True)
+@op(ANY, method=True, out=True)
 def slice_scatter(
     input: Tensor,
     src: Tensor,
@@ -75,7 +75,7 @@ def slice_scatter(
     return _replaced("slice_scatter", input, src, lambda x: x[*before, start:end:step])
 
 
-@op(ANY + COMPLEX, method=True)
+@op(ANY, method=True)
 def diagonal_scatter(
     input: Tensor, src: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1
 ) -> Tensor:

@@ -9,7 +9,7 @@ from minifw.autograd.graph import Value
 from minifw.autograd.op import ViewOp
 from minifw.backends import arrays
 from minifw.backends.arrays import Array, Shape
-from minifw.core.dtypes import ANY, COMPLEX
+from minifw.core.dtypes import ANY
 from minifw.core.layout import Size
 from minifw.ops.array.reshaping import View
 from minifw.ops.base.arguments import (
@@ -58,13 +58,13 @@ def expand_as(input: Tensor, other: Tensor) -> Tensor:
     return expand(input, other.shape)
 
 
-@op(ANY + COMPLEX, method=True)
+@op(ANY, method=True)
 def broadcast_to(input: Tensor, size: Sequence[int]) -> Tensor:
     """The same as `expand`."""
     return expand(input, size)
 
 
-@op(ANY + COMPLEX, home="Tensor")
+@op(ANY, home="Tensor")
 def sum_to_size(input: Tensor, *size: Any) -> Tensor:
     """The sums over the axes along which that size would be stretched to this tensor's."""
     shape = ints_of("sum_to_size", size)
@@ -87,7 +87,7 @@ def broadcast_shapes(*shapes: Ints) -> Size:
     return Size(common_shape(op, *(ints_of(op, (shape,)) for shape in shapes)))
 
 
-@op(ANY + COMPLEX)
+@op(ANY)
 def broadcast_tensors(*tensors: Tensor) -> tuple[Tensor, ...]:
     """Views of the tensors, all expanded to one shape."""
     op = "broadcast_tensors"
@@ -95,7 +95,7 @@ def broadcast_tensors(*tensors: Tensor) -> tuple[Tensor, ...]:
     return tuple(Expand.apply(tensor, shape) for tensor in tensors)
 
 
-@op(ANY + COMPLEX)
+@op(ANY)
 def meshgrid(*tensors: Any, indexing: str | None = None) -> tuple[Tensor, ...]:
     """Views of N vectors on one N-dimensional grid, the k-th running along axis k.
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from minifw.autograd.graph import constant
 from minifw.backends.arrays import Array
-from minifw.core.dtypes import ANY, COMPLEX
+from minifw.core.dtypes import ANY
 from minifw.ops.array.broadcasting import meshgrid
 from minifw.ops.array.indexing import Index
 from minifw.ops.array.joining import stack
@@ -25,7 +25,7 @@ def runs(starts: Array, counts: Array) -> Array:
     return np.arange(counts.sum()) + (starts + counts - counts.cumsum()).repeat(counts)
 
 
-@op(ANY + COMPLEX)
+@op(ANY)
 def cartesian_prod(*tensors: Tensor) -> Tensor:
     """A row for each way to take one element from each vector. A single vector stays as it is."""
     shapes = [list(array_of("cartesian_prod", vector).shape) for vector in tensors]
@@ -44,7 +44,7 @@ def _choices(size: int, count: int, gap: int) -> Array:
     return rows
 
 
-@op(ANY + COMPLEX)
+@op(ANY)
 def combinations(input: Tensor, r: int = 2, with_replacement: bool = False) -> Tensor:
     """A row for each way to choose r elements of a vector, regardless of their order."""
     if array_of("combinations", input).ndim != 1 or operator.index(r) < 0:

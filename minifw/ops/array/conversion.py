@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from minifw.autograd.graph import is_tensor, wrap
 from minifw.backends import arrays
 from minifw.core import devices, dtypes, layout
-from minifw.core.dtypes import ANY, COMPLEX
+from minifw.core.dtypes import ANY
 from minifw.core.layout import contiguous_format, preserve_format
 from minifw.ops.base.arguments import Operand, array_of
 from minifw.ops.base.casting import Clone, cast, move
@@ -24,7 +24,7 @@ def detach(input: Tensor) -> Tensor:
     return wrap(array_of("detach", input), None, input._counter)
 
 
-@op(ANY + COMPLEX, method=True)
+@op(ANY, method=True)
 def clone(input: Tensor, *, memory_format: layout.memory_format = preserve_format) -> Tensor:
     """A copy, through which gradients flow."""
     array_of("clone", input)

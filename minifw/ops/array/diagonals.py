@@ -41,7 +41,7 @@ class Diagonal(ViewOp):
         return Scatter((*[ALL] * (grad.ndim - 1), places, places), grad)
 
 
-@op(ANY + COMPLEX, method=True)
+@op(ANY, method=True)
 def diagonal(input: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Tensor:
     """A view with a diagonal of two axes as its last axis. A positive offset is above the main."""
     plane = axes_of("diagonal", (dim1, dim2), array_of("diagonal", input).ndim)
@@ -49,7 +49,7 @@ def diagonal(input: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Te
     return Diagonal.apply(Slice.apply(movedim(input, plane, (-2, -1)), corner))
 
 
-@op(ANY + COMPLEX, method=True)
+@op(ANY, method=True)
 def diag_embed(input: Tensor, offset: int = 0, dim1: int = -2, dim2: int = -1) -> Tensor:
     """Square matrices in `dim1` and `dim2`, zero but for the input's last axis on a diagonal."""
     if not array_of("diag_embed", input).ndim:
@@ -65,7 +65,7 @@ def diag_embed(input: Tensor, offset: int = 0, dim1: int = -2, dim2: int = -1) -
 _diagonal = diagonal  # the functions below have a parameter of that name
 
 
-@op(ANY + COMPLEX, method=True, out=True)
+@op(ANY, method=True, out=True)
 def diag(input: Tensor, diagonal: int = 0) -> Tensor:
     """The matrix with a vector on its diagonal, or a copy of a matrix's diagonal."""
     if array_of("diag", input).ndim not in (1, 2):
@@ -73,7 +73,7 @@ def diag(input: Tensor, diagonal: int = 0) -> Tensor:
     return diag_embed(input, diagonal) if input.ndim == 1 else clone(_diagonal(input, diagonal))
 
 
-@op(ANY + COMPLEX, method=True)
+@op(ANY, method=True)
 def diagflat(input: Tensor, offset: int = 0) -> Tensor:
     """The matrix with all of the input's elements on a diagonal."""
     size = array_of("diagflat", input).size
@@ -113,13 +113,13 @@ def _at_or_below(op: str, input: Tensor, diagonal: int) -> Tensor:
     return constant("tri", input.device, lambda xp: xp.tri(rows, columns, bounded, dtype=bool))
 
 
-@op(ANY + COMPLEX, method=True, in_place=True, out=True)
+@op(ANY, method=True, in_place=True, out=True)
 def tril(input: Tensor, diagonal: int = 0) -> Tensor:
     """The matrices in the last two axes, with zeros above a diagonal."""
     return Where.apply(input, 0, _at_or_below("tril", input, diagonal))
 
 
-@op(ANY + COMPLEX, method=True, in_place=True, out=True)
+@op(ANY, method=True, in_place=True, out=True)
 def triu(input: Tensor, diagonal: int = 0) -> Tensor:
     """The matrices in the last two axes, with zeros below a diagonal."""
     return Where.apply(0, input, _at_or_below("triu", input, diagonal - 1))

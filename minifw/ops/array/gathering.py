@@ -6,7 +6,7 @@ import math
 from typing import TYPE_CHECKING, Any
 
 from minifw.autograd.graph import constant
-from minifw.core.dtypes import ANY, COMPLEX, INTEGERS
+from minifw.core.dtypes import ANY, INTEGERS
 from minifw.ops.array.broadcasting import expand
 from minifw.ops.array.indexing import ALL, Index, positions_in
 from minifw.ops.array.reshaping import View
@@ -22,7 +22,7 @@ def as_vector(op: str, input: Tensor) -> Tensor:
     return View.apply(input, (array_of(op, input).size,))
 
 
-@op(ANY + COMPLEX, method=True, out=True)
+@op(ANY, method=True, out=True)
 def take(input: Tensor, index: Tensor) -> Tensor:
     """The elements at positions in the flattened input, in the shape of `index`."""
     flat = as_vector("take", input)
@@ -43,7 +43,7 @@ def unravel_index(indices: Tensor, shape: Ints) -> tuple[Tensor, ...]:
     return tuple(flat // math.prod(sizes[k + 1 :]) % size for k, size in enumerate(sizes))
 
 
-@op(ANY + COMPLEX, method=True, out=True)
+@op(ANY, method=True, out=True)
 def take_along_dim(input: Tensor, indices: Tensor, dim: int | None = None) -> Tensor:
     """`gather`, where the other axes broadcast. Without `dim`, both tensors are flattened."""
     op = "take_along_dim"
@@ -62,7 +62,7 @@ def take_along_dim(input: Tensor, indices: Tensor, dim: int | None = None) -> Te
     return take_along(expand(input, stretched), axis, positions)
 
 
-@op(ANY + COMPLEX, method=True, out=True)
+@op(ANY, method=True, out=True)
 def index_select(input: Tensor, dim: int, index: Tensor) -> Tensor:
     """The slices along `dim` that a vector of positions names."""
     axis = axis_of("index_select", dim, array_of("index_select", input).ndim)
@@ -97,7 +97,7 @@ def positions_along(op: str, index: Tensor, input: Tensor, axis: int) -> Tensor:
         raise RuntimeError(*error.args) from None
 
 
-@op(ANY + COMPLEX, method=True, out=True)
+@op(ANY, method=True, out=True)
 def gather(input: Tensor, dim: int, index: Tensor) -> Tensor:
     """For dim=1, result[i][j] = input[i][index[i][j]]; likewise along any other dim."""
     shape, wanted = array_of("gather", input).shape or (1,), array_of("gather", index).shape or (1,)

@@ -13,7 +13,7 @@ from minifw.autograd.scatter import Scatter
 from minifw.backends import arrays, kernels
 from minifw.backends.arrays import Array
 from minifw.core import devices, dtypes
-from minifw.core.dtypes import ANY, COMPLEX
+from minifw.core.dtypes import ANY
 from minifw.core.slips import warn
 from minifw.ops.base.arguments import array_of
 from minifw.ops.base.casting import Copying, cast, move
@@ -222,7 +222,7 @@ class Nonzero(Op):
         return np.argwhere(x != 0)
 
 
-@op(ANY + COMPLEX, method=True)
+@op(ANY, method=True)
 def nonzero(input: Tensor, *, as_tuple: bool = False) -> Any:
     """The positions of the nonzero elements: one row each, or one tensor for each axis."""
     ndim = array_of("nonzero", input).ndim

@@ -13,7 +13,7 @@ from minifw.autograd.graph import Value
 from minifw.backends import arrays, kernels
 from minifw.backends.arrays import Array, Shape
 from minifw.core import dtypes
-from minifw.core.dtypes import ANY, COMPLEX
+from minifw.core.dtypes import ANY
 from minifw.core.layout import channels_last, contiguous_format, suggested_format
 from minifw.ops.array.indexing import ALL
 from minifw.ops.array.reshaping import atleast_1d, atleast_2d, atleast_3d, reshape
@@ -64,7 +64,7 @@ def _in_one_dtype(tensors: Sequence[Tensor]) -> Sequence[Tensor]:
     return [cast(tensor, dtype) for tensor in tensors]
 
 
-@op(ANY + COMPLEX, aliases="concat concatenate", out=True)
+@op(ANY, aliases="concat concatenate", out=True)
 def cat(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
     """Join tensors along an existing axis. An empty vector fits with anything."""
     shapes = _shapes("cat", tensors)
@@ -91,7 +91,7 @@ def _without(shape: Shape, axis: int) -> Shape:
     return shape[:axis] + shape[axis + 1 :]
 
 
-@op(ANY + COMPLEX, out=True)
+@op(ANY, out=True)
 def stack(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
     """Join tensors of one shape along a new axis."""
     shapes = _shapes("stack", tensors)
@@ -105,28 +105,28 @@ def stack(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
     return Stack.apply(axis, *_in_one_dtype(tensors))
 
 
-@op(ANY + COMPLEX, out=True)
+@op(ANY, out=True)
 def hstack(tensors: Sequence[Tensor]) -> Tensor:
     """Join tensors along axis 1, or vectors end to end."""
     axis = int(len(_shapes("hstack", tensors)[0]) > 1)
     return cat(atleast_1d(tensors), axis)
 
 
-@op(ANY + COMPLEX, aliases="row_stack", out=True)
+@op(ANY, aliases="row_stack", out=True)
 def vstack(tensors: Sequence[Tensor]) -> Tensor:
     """Join tensors along axis 0. A vector counts as a row."""
     _shapes("vstack", tensors)
     return cat(atleast_2d(tensors), 0)
 
 
-@op(ANY + COMPLEX, out=True)
+@op(ANY, out=True)
 def dstack(tensors: Sequence[Tensor]) -> Tensor:
     """Join tensors along axis 2, after `atleast_3d`."""
     _shapes("dstack", tensors)
     return cat(atleast_3d(tensors), 2)
 
 
-@op(ANY + COMPLEX, out=True)
+@op(ANY, out=True)
 def column_stack(tensors: Sequence[Tensor]) -> Tensor:
     """Join tensors along axis 1. A vector counts as a column."""
     _shapes("column_stack", tensors)

@@ -12,7 +12,7 @@ from minifw.autograd.op import Op
 from minifw.backends import kernels
 from minifw.backends.arrays import Array
 from minifw.core import dtypes
-from minifw.core.dtypes import ANY, COMPLEX
+from minifw.core.dtypes import ANY
 from minifw.ops.array.broadcasting import expand
 from minifw.ops.array.gathering import as_vector
 from minifw.ops.array.indexing import Index, getitem, nonzero
@@ -32,7 +32,7 @@ def _check_mask(op: str, mask: Tensor) -> None:
         raise RuntimeError(f"{op}: the mask must be a bool tensor, but is {mask.dtype._name}")
 
 
-@elementwise_op(ANY + COMPLEX, method=False, in_place=False)
+@elementwise_op(ANY, method=False, in_place=False)
 def where(condition: Tensor, input: Operand | None = None, other: Operand | None = None) -> Any:
     """`input` where the condition holds, else `other`. Alone, the condition's true positions."""
     if input is None and other is None:
@@ -54,7 +54,7 @@ def where(condition: Tensor, input: Operand | None = None, other: Operand | None
     return Where.apply(*placed)
 
 
-@op(ANY + COMPLEX, method=True, in_place=True)
+@op(ANY, method=True, in_place=True)
 def masked_fill(input: Tensor, mask: Tensor, value: Operand) -> Tensor:
     """`value` where the mask is true, else the input."""
     array_of("masked_fill", input)
@@ -71,7 +71,7 @@ def _stored(value: Operand, like: Tensor) -> Operand:
     return convert([scalar_for("masked_fill", value, like.dtype)], like.dtype)[0]
 
 
-@op(ANY + COMPLEX, method=True)
+@op(ANY, method=True)
 def argwhere(input: Tensor) -> Tensor:
     """The positions of the nonzero elements, one row each."""
     array_of("argwhere", input)
@@ -88,7 +88,7 @@ def _with_mask(op: str, input: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
     return expand(input, shape), expand(mask, shape)
 
 
-@op(ANY + COMPLEX, method=True, out=True)
+@op(ANY, method=True, out=True)
 def masked_select(input: Tensor, mask: Tensor) -> Tensor:
     """A vector of the elements where the mask is true."""
     input, mask = _with_mask("masked_select", input, mask)
@@ -112,7 +112,7 @@ class Supplies(Op):
         return np.maximum(used, 0, out=used), mask & (suffices[0] if used.size else True)
 
 
-@op(ANY + COMPLEX, method=True, in_place=True)
+@op(ANY, method=True, in_place=True)
 def masked_scatter(input: Tensor, mask: Tensor, source: Tensor) -> Tensor:
     """The input, with the elements of `source` taken in order to where the mask is true."""
     op = "masked_scatter"

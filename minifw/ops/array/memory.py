@@ -23,7 +23,7 @@ from minifw.autograd.view_nodes import offsets
 from minifw.backends import allocations, arrays, kernels
 from minifw.backends.arrays import Array, Shape
 from minifw.core import devices, dtypes, layout
-from minifw.core.dtypes import ANY, COMPLEX
+from minifw.core.dtypes import ANY
 from minifw.ops.array.creation import Options, as_tensor, empty, from_numpy, shape_of
 from minifw.ops.array.reshaping import become
 from minifw.ops.base.arguments import array_of, ints_of
@@ -119,7 +119,7 @@ def _requested(op: str, size: Sequence[int], stride: Sequence[int], offset: int)
     return wanted
 
 
-@op(ANY + COMPLEX, method=True)
+@op(ANY, method=True)
 def as_strided(
     input: Tensor, size: Sequence[int], stride: Sequence[int], storage_offset: int | None = None
 ) -> Tensor:
@@ -156,7 +156,7 @@ def as_strided_(
     return become("as_strided_", input, lambda x: as_strided(x, size, stride, storage_offset))
 
 
-@op(ANY + COMPLEX, method=True)
+@op(ANY, method=True)
 def as_strided_scatter(
     input: Tensor,
     src: Tensor,

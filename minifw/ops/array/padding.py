@@ -9,7 +9,7 @@ from minifw.autograd.graph import Value
 from minifw.autograd.op import Op
 from minifw.backends import arrays
 from minifw.backends.arrays import Array, Shape
-from minifw.core.dtypes import ANY, COMPLEX
+from minifw.core.dtypes import ANY
 from minifw.core.layout import axis_order, suggested_format
 from minifw.ops.array.broadcasting import expand
 from minifw.ops.array.conversion import clone
@@ -38,7 +38,7 @@ class ConstantPad(Op):
         return grad[interior]
 
 
-@op(ANY + COMPLEX, home="F")
+@op(ANY, home="F")
 def pad(
     input: Tensor, pad: Sequence[int], mode: str = "constant", value: float | None = None
 ) -> Tensor:

@@ -12,7 +12,7 @@ from minifw.autograd.graph import computed, is_tensor
 from minifw.backends import arrays
 from minifw.backends.arrays import Array
 from minifw.core import dtypes
-from minifw.core.dtypes import ANY, COMPLEX
+from minifw.core.dtypes import ANY
 from minifw.core.layout import contiguous_format
 from minifw.ops.array.broadcasting import expand
 from minifw.ops.array.conversion import clone
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from minifw._tensor import Tensor
 
 
-@op(ANY + COMPLEX, home="Tensor")
+@op(ANY, home="Tensor")
 def repeat(input: Tensor, *repeats: Any) -> Tensor:
     """Tile the tensor, so many times along each axis."""
     counts = ints_of("repeat", repeats)
@@ -46,14 +46,14 @@ def repeat(input: Tensor, *repeats: Any) -> Tensor:
     return reshape(tiles, [count * size for count, size in pairs])
 
 
-@op(ANY + COMPLEX, method=True)
+@op(ANY, method=True)
 def tile(input: Tensor, *repeats: Any, dims: Sequence[int] | None = None) -> Tensor:
     """`repeat`, where leading axes that have no count stay as they are."""
     counts = ints_of("tile", repeats if dims is None else dims)
     return repeat(input, (1,) * (array_of("tile", input).ndim - len(counts)) + counts)
 
 
-@op(ANY + COMPLEX, method=True)
+@op(ANY, method=True)
 def flip(input: Tensor, *axes: Any, dims: Sequence[int] | None = None) -> Tensor:
     """A copy with the elements along those axes in reverse order."""
     ndim, given = array_of("flip", input).ndim, ints_of("flip", axes if dims is None else dims)
@@ -63,14 +63,14 @@ def flip(input: Tensor, *axes: Any, dims: Sequence[int] | None = None) -> Tensor
     )
 
 
-@op(ANY + COMPLEX, method=True)
+@op(ANY, method=True)
 def fliplr(input: Tensor) -> Tensor:
     """A copy with axis 1 reversed."""
     check_least_rank("fliplr", input, 2)
     return flip(input, 1)
 
 
-@op(ANY + COMPLEX, method=True)
+@op(ANY, method=True)
 def flipud(input: Tensor) -> Tensor:
     """A copy with axis 0 reversed."""
     if not array_of("flipud", input).ndim:
@@ -78,7 +78,7 @@ def flipud(input: Tensor) -> Tensor:
     return flip(input, 0)
 
 
-@op(ANY + COMPLEX, method=True)
+@op(ANY, method=True)
 def rot90(input: Tensor, k: int = 1, dims: Sequence[int] = (0, 1)) -> Tensor:
     """A copy turned by `k` quarter turns, from the first of `dims` towards the second."""
     if len(dims) != 2 or array_of("rot90", input).ndim < 2:
@@ -88,7 +88,7 @@ def rot90(input: Tensor, k: int = 1, dims: Sequence[int] = (0, 1)) -> Tensor:
     return transpose(flipped, first, second) if k % 2 else flipped
 
 
-@op(ANY + COMPLEX, method=True)
+@op(ANY, method=True)
 def roll(input: Tensor, shifts: Ints, dims: Ints | None = None) -> Tensor:
     """Shift the elements along `dims`, wrapping round. Without `dims`, as if flattened."""
     steps, given = ints_of("roll", (shifts,)), () if dims is None else ints_of("roll", (dims,))
@@ -107,7 +107,7 @@ def roll(input: Tensor, shifts: Ints, dims: Ints | None = None) -> Tensor:
     return result if result.shape == shape else reshape(result, shape)
 
 
-@op(ANY + COMPLEX, method=True)
+@op(ANY, method=True)
 def repeat_interleave(
     input: Tensor,
     repeats: Tensor | int | None = None,

@@ -13,7 +13,7 @@ from minifw.autograd.op import Op, ViewOp
 from minifw.backends import arrays, kernels
 from minifw.backends.arrays import Array, Shape
 from minifw.core import dtypes
-from minifw.core.dtypes import ANY, COMPLEX
+from minifw.core.dtypes import ANY
 from minifw.ops.array.conversion import contiguous
 from minifw.ops.base.arguments import Ints, array_of, axes_of, axis_of, ints_of
 from minifw.ops.registry import op
@@ -44,7 +44,7 @@ def _resolved_shape(op: str, array: Array, given: Sequence[Any]) -> Shape:
     return shape
 
 
-@op(ANY + COMPLEX, method=True)
+@op(ANY, method=True)
 def reshape(input: Tensor, *sizes: Any, shape: Sequence[int] | None = None) -> Tensor:
     """The elements in a new shape, of which one size may be -1: a view if possible, else a copy."""
     given = sizes if shape is None else shape
@@ -104,7 +104,7 @@ def view_as(input: Tensor, other: Tensor) -> Tensor:
     return view(input, other.shape)
 
 
-@op(ANY + COMPLEX, method=True)
+@op(ANY, method=True)
 def flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
     """Merge the axes from `start_dim` to `end_dim` into one."""
     shape = array_of("flatten", input).shape
@@ -116,14 +116,14 @@ def flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
     return View.apply(input, (*shape[:start], math.prod(shape[start : end + 1]), *shape[end + 1 :]))
 
 
-@op(ANY + COMPLEX, method=True)
+@op(ANY, method=True)
 def ravel(input: Tensor) -> Tensor:
     """The elements as a contiguous vector: a view if the input is contiguous, else a copy."""
     size = array_of("ravel", input).size
     return View.apply(contiguous(input), (size,))
 
 
-@op(ANY + COMPLEX, method=True)
+@op(ANY, method=True)
 def unflatten(input: Tensor, dim: int, sizes: Sequence[int]) -> Tensor:
     """Split one axis into several."""
     shape = array_of("unflatten", input).shape
@@ -134,7 +134,7 @@ def unflatten(input: Tensor, dim: int, sizes: Sequence[int]) -> Tensor:
     return View.apply(input, (*shape[:axis], *parts, *shape[axis + 1 :]))
 
 
-@op(ANY + COMPLEX, method=True)
+@op(ANY, method=True)
 def squeeze(input: Tensor, dim: Ints | None = None, *more: int) -> Tensor:
     """Drop the axes of size 1: all of them, or those among `dim`."""
     shape = array_of("squeeze", input).shape
@@ -143,7 +143,7 @@ def squeeze(input: Tensor, dim: Ints | None = None, *more: int) -> Tensor:
     return View.apply(input, tuple(n for k, n in enumerate(shape) if n != 1 or k not in axes))
 
 
-@op(ANY + COMPLEX, method=True)
+@op(ANY, method=True)
 def unsqueeze(input: Tensor, dim: int) -> Tensor:
     """Insert an axis of size 1."""
     shape = array_of("unsqueeze", input).shape
@@ -163,19 +163,19 @@ def _at_least(op: str, tensors: Sequence[Any], padded: dict[int, Shape]) -> Any:
     return tuple(map(raised, given)) if isinstance(given, Sequence) else raised(given)
 
 
-@op(ANY + COMPLEX)
+@op(ANY)
 def atleast_1d(*tensors: Tensor | Sequence[Tensor]) -> Any:
     """Each tensor with at least one axis. Several, or a list of them, give a tuple."""
     return _at_least("atleast_1d", tensors, {0: (0,)})
 
 
-@op(ANY + COMPLEX)
+@op(ANY)
 def atleast_2d(*tensors: Tensor | Sequence[Tensor]) -> Any:
     """Each tensor with at least two axes: a vector becomes a row."""
     return _at_least("atleast_2d", tensors, {0: (0, 0), 1: (0,)})
 
 
-@op(ANY + COMPLEX)
+@op(ANY)
 def atleast_3d(*tensors: Tensor | Sequence[Tensor]) -> Any:
     """Each tensor with at least three axes: [N] becomes [1, N, 1], and [M, N] becomes [M, N, 1]."""
     return _at_least("atleast_3d", tensors, {0: (0, 0, 0), 1: (0, 2), 2: (2,)})
@@ -189,7 +189,7 @@ class Permute(ViewOp):
         return Permute.on(grad, tuple(sorted(range(len(axes)), key=axes.__getitem__)))
 
 
-@op(ANY + COMPLEX, method=True)
+@op(ANY, method=True)
 def permute(input: Tensor, *order: Any, dims: Sequence[int] | None = None) -> Tensor:
     """The axes in a new order."""
     ndim = array_of("permute", input).ndim
@@ -207,7 +207,7 @@ class Transpose(ViewOp):
         return Transpose.on(grad, first, second)
 
 
-@op(ANY + COMPLEX, aliases="swapdims", method=True)
+@op(ANY, aliases="swapdims", method=True)
 def transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
     """Swap two axes."""
     ndim = array_of("transpose", input).ndim
@@ -222,7 +222,7 @@ def swapaxes(input: Tensor, axis0: int, axis1: int) -> Tensor:
     return transpose(input, axis0, axis1)
 
 
-@op(ANY + COMPLEX, method=True)
+@op(ANY, method=True)
 def t(input: Tensor) -> Tensor:
     """The transpose of a matrix. A vector or a 0-d tensor stays as it is."""
     if array_of("t", input).ndim > 2:
@@ -242,7 +242,7 @@ def transpose_matrices(input: Tensor) -> Tensor:
     return Transpose.apply(input, -2, -1)
 
 
-@op(ANY + COMPLEX, aliases="moveaxis", method=True)
+@op(ANY, aliases="moveaxis", method=True)
 def movedim(input: Tensor, source: Ints, destination: Ints) -> Tensor:
     """Move axes to new positions. The others keep their order."""
     ndim = array_of("movedim", input).ndim

@@ -16,7 +16,7 @@ from minifw.autograd.op import Op
 from minifw.backends import arrays, kernels
 from minifw.backends.arrays import Array, Shape
 from minifw.core import dtypes
-from minifw.core.dtypes import ANY, COMPLEX
+from minifw.core.dtypes import ANY, REAL
 from minifw.ops.array.conversion import clone, detach
 from minifw.ops.array.gathering import as_vector, index_along, positions_along, unravel_index
 from minifw.ops.array.indexing import ALL, Index, positions_in, steps, write_at
@@ -186,7 +186,7 @@ def _elements(op: str, input: Tensor, dim: int, index: Tensor, src: Any) -> tupl
 
 
 @op(home="Tensor")
-@_also_on_a_copy(op(ANY + COMPLEX, method=True, out=True))
+@_also_on_a_copy(op(ANY, method=True, out=True))
 def scatter_(
     input: Tensor,
     dim: int,
@@ -215,7 +215,7 @@ def scatter_(
 
 
 @op(home="Tensor")
-@_also_on_a_copy(op(ANY + COMPLEX, method=True, out=True, autocast=WIDEST_ON_GPU))
+@_also_on_a_copy(op(ANY, method=True, out=True, autocast=WIDEST_ON_GPU))
 def scatter_add_(input: Tensor, dim: int, index: Tensor, src: Tensor) -> Tensor:
     """For dim=1, input[i][index[i][j]] += src[i][j], counting repeats."""
     check_tensors("scatter_add", src)
@@ -225,7 +225,7 @@ def scatter_add_(input: Tensor, dim: int, index: Tensor, src: Tensor) -> Tensor:
 
 
 @op(home="Tensor")
-@_also_on_a_copy(op(ANY, method=True, out=True))
+@_also_on_a_copy(op(REAL, method=True, out=True))
 def scatter_reduce_(
     input: Tensor, dim: int, index: Tensor, src: Tensor, reduce: str, *, include_self: bool = True
 ) -> Tensor:
@@ -260,7 +260,7 @@ def _slices_of(op: str, input: Tensor, places: list[Any], source: Tensor) -> Ten
 
 
 @op(home="Tensor")
-@_also_on_a_copy(op(ANY + COMPLEX, method=True, out=True))
+@_also_on_a_copy(op(ANY, method=True, out=True))
 def index_add_(
     input: Tensor, dim: int, index: Tensor, source: Tensor, *, alpha: float = 1
 ) -> Tensor:
@@ -274,7 +274,7 @@ def index_add_(
 
 
 @op(home="Tensor")
-@_also_on_a_copy(op(ANY, method=True, out=True))
+@_also_on_a_copy(op(REAL, method=True, out=True))
 def index_reduce_(
     input: Tensor,
     dim: int,
@@ -297,7 +297,7 @@ def index_reduce_(
 
 
 @op(home="Tensor")
-@_also_on_a_copy(op(ANY + COMPLEX, method=True, out=True, autocast=WIDEST_ON_CPU))
+@_also_on_a_copy(op(ANY, method=True, out=True, autocast=WIDEST_ON_CPU))
 def index_copy_(input: Tensor, dim: int, index: Tensor, source: Tensor) -> Tensor:
     """Copy the k-th slice of `source` along `dim` to slice `index[k]`."""
     places = _slices("index_copy", input, dim, index)
@@ -307,7 +307,7 @@ def index_copy_(input: Tensor, dim: int, index: Tensor, source: Tensor) -> Tenso
 
 
 @op(home="Tensor")
-@_also_on_a_copy(op(ANY + COMPLEX, method=True))
+@_also_on_a_copy(op(ANY, method=True))
 def index_fill_(input: Tensor, dim: int, index: Tensor, value: Operand) -> Tensor:
     """Set the slices along `dim` that `index` names to a number, or to a 0-d tensor."""
     places, target = _slices("index_fill", input, dim, index, negative=True), _with_axis(input)
@@ -325,7 +325,7 @@ def index_fill_(input: Tensor, dim: int, index: Tensor, value: Operand) -> Tenso
 
 
 @op(method=True)
-@_also_on_a_copy(op(ANY + COMPLEX, method=True, autocast=WIDEST_ON_GPU))
+@_also_on_a_copy(op(ANY, method=True, autocast=WIDEST_ON_GPU))
 def index_put_(
     input: Tensor, indices: Sequence[Tensor], values: Tensor, accumulate: bool = False
 ) -> Tensor:
@@ -341,7 +341,7 @@ def index_put_(
 
 
 @op(home="Tensor")
-@_also_on_a_copy(op(ANY + COMPLEX, method=True))
+@_also_on_a_copy(op(ANY, method=True))
 def put_(input: Tensor, index: Tensor, source: Tensor, accumulate: bool = False) -> Tensor:
     """Write, or with `accumulate` add, the values at positions in the flattened input."""
     flat, values = as_vector("put", index), as_vector("put", _source("put", input, source))

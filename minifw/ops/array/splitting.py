@@ -18,7 +18,7 @@ from minifw.autograd.scatter import Scatter
 from minifw.backends import arrays
 from minifw.backends.arrays import Array
 from minifw.core import dtypes
-from minifw.core.dtypes import ANY, COMPLEX
+from minifw.core.dtypes import ANY
 from minifw.core.layout import contiguous_format
 from minifw.ops.array.indexing import ALL, Slice, steps
 from minifw.ops.array.reshaping import movedim
@@ -42,13 +42,13 @@ def _along(input: Tensor, axis: int, item: int | slice) -> Tensor:
     return Slice.apply(input, (*[ALL] * axis, item, ...))
 
 
-@op(ANY + COMPLEX, method=True)
+@op(ANY, method=True)
 def select(input: Tensor, dim: int, index: int) -> Tensor:
     """The view at one position along `dim`, without that axis."""
     return _along(input, _axis_and_size("select", input, dim)[0], operator.index(index))
 
 
-@op(ANY + COMPLEX, method=True)
+@op(ANY, method=True)
 def narrow(input: Tensor, dim: int, start: int, length: int) -> Tensor:
     """The view of `length` positions along `dim`, from `start`."""
     axis, size = _axis_and_size("narrow", input, dim)
@@ -68,14 +68,14 @@ def narrow_copy(input: Tensor, dim: int, start: int, length: int) -> Tensor:
     return narrow(input, dim, start, length).clone(memory_format=contiguous_format)
 
 
-@op(ANY + COMPLEX, method=True)
+@op(ANY, method=True)
 def unbind(input: Tensor, dim: int = 0) -> tuple[Tensor, ...]:
     """The views at each position along `dim`."""
     axis, size = _axis_and_size("unbind", input, dim)
     return tuple([_along(input, axis, position) for position in range(size)])
 
 
-@op(ANY + COMPLEX)
+@op(ANY)
 def split(
     tensor: Tensor, split_size_or_sections: int | Sequence[int], dim: int = 0
 ) -> tuple[Tensor, ...]:
@@ -106,7 +106,7 @@ def unsafe_split(input: Tensor, split_size: int, dim: int = 0) -> tuple[Tensor, 
     return split(input, split_size, dim)
 
 
-@op(ANY + COMPLEX, aliases="unsafe_chunk", method=True)
+@op(ANY, aliases="unsafe_chunk", method=True)
 def chunk(input: Tensor, chunks: int, dim: int = 0) -> tuple[Tensor, ...]:
     """At most `chunks` views of equal size; the last may be shorter."""
     size = _axis_and_size("chunk", input, dim)[1]
@@ -115,7 +115,7 @@ def chunk(input: Tensor, chunks: int, dim: int = 0) -> tuple[Tensor, ...]:
     return split(input, -(-size // chunks) if size else [0] * chunks, dim)
 
 
-@op(ANY + COMPLEX, method=True)
+@op(ANY, method=True)
 def tensor_split(
     input: Tensor, indices_or_sections: int | Sequence[int] | Tensor, dim: int = 0
 ) -> tuple[Tensor, ...]:
@@ -177,7 +177,7 @@ class SlidingWindows(ViewOp):
         return Scatter((*[ALL] * (grad.ndim - 2), positions), grad)
 
 
-@op(ANY + COMPLEX, home="Tensor")
+@op(ANY, home="Tensor")
 def unfold(input: Tensor, dimension: int, size: int, step: int) -> Tensor:
     """A view of the windows of `size` elements, `step` apart, with a new last axis inside them.
 

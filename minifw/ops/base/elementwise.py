@@ -16,7 +16,7 @@ from minifw.backends.arrays import FLOAT32, FLOAT64, Array
 from minifw.backends.dispatch import fused, in_table, widens_halves
 from minifw.backends.formulas import FORMULAS
 from minifw.core import devices, dtypes
-from minifw.core.dtypes import ANY, DTypes
+from minifw.core.dtypes import REAL, DTypes
 from minifw.core.layout import axis_order
 from minifw.ops.base.arguments import array_of, check_tensors, stretches_to
 from minifw.ops.base.casting import cast
@@ -36,7 +36,7 @@ class Elementwise(Op):
     minds_order = True
     # The real dtypes that `forward` takes. Others are refused, unless it `converts_to_float`.
     # A class that is declared as an op has them from its declaration.
-    accepts: ClassVar[DTypes] = ANY
+    accepts: ClassVar[DTypes] = REAL
     converts_to_float: ClassVar[bool] = False
     takes_numbers_alone: ClassVar[bool] = False
     gives_floats: ClassVar[bool] = True  # it matters only if it is not `exact_in_half`
@@ -141,7 +141,7 @@ def promoted(
     dtype = common_dtype(operands)
     if op.converts_to_float and not dtype._is_inexact:
         dtype = dtypes.get_default_dtype()
-    if dtype in ANY and dtype not in op.accepts:  # `apply` judges the others
+    if dtype in REAL and dtype not in op.accepts:  # `apply` judges the others
         raise RuntimeError(f"{op.name}: is not defined for {dtype._name}; convert it with .to()")
     if not any(map(is_tensor, operands)):
         if not op.takes_numbers_alone:

@@ -14,7 +14,7 @@ from minifw.autograd.op import LinearOp
 from minifw.backends import arrays
 from minifw.backends.arrays import Array, Shape
 from minifw.core import dtypes
-from minifw.core.dtypes import ANY, COMPLEX, DTypes
+from minifw.core.dtypes import ANY, REAL, DTypes
 from minifw.ops.array.creation import Options, create
 from minifw.ops.array.joining import cat
 from minifw.ops.base.arguments import Dims, Ints, array_of, axes_of, ints_of, number_of
@@ -87,7 +87,7 @@ class _Kind(NamedTuple):
 
     @property
     def dtypes(self) -> DTypes:
-        return ANY if self.real == "input" else ANY + COMPLEX
+        return REAL if self.real == "input" else ANY
 
     def sizes(self, op: str, shape: Shape, s: Ints | None, dim: Dims) -> dict[int, int]:
         """The signal's size along each axis to transform. The one with half of it comes last."""
@@ -214,13 +214,13 @@ def _shifted(op: str, input: Tensor, dim: Dims, sign: int) -> Tensor:
     return input.roll([sign * (input.shape[k] // 2) for k in axes], axes) if axes else input.clone()
 
 
-@op(ANY + COMPLEX, home="fft")
+@op(ANY, home="fft")
 def fftshift(input: Tensor, dim: Dims = None) -> Tensor:
     """A spectrum with its frequencies ascending along `dim`, or along all axes."""
     return _shifted("fft.fftshift", input, dim, 1)
 
 
-@op(ANY + COMPLEX, home="fft")
+@op(ANY, home="fft")
 def ifftshift(input: Tensor, dim: Dims = None) -> Tensor:
     """The inverse of `fftshift`."""
     return _shifted("fft.ifftshift", input, dim, -1)

@@ -147,7 +147,7 @@ def vdot(input: Tensor, other: Tensor) -> Tensor:
     return _product("vdot", input.conj(), other)
 
 
-@op(ANY + COMPLEX, aliases="ger", method=True, out=True)
+@op(ANY, aliases="ger", method=True, out=True)
 def outer(input: Tensor, vec2: Tensor) -> Tensor:
     """The matrix of the products of each element of one vector with each of another."""
     _check_ranks("outer", input, vec2, (1, 1))
@@ -199,7 +199,7 @@ def baddbmm(
     return _add_product("baddbmm", input, batch1, batch2, beta, alpha)
 
 
-@op(ANY + COMPLEX, method=True, out=True)
+@op(ANY, method=True, out=True)
 def kron(input: Tensor, other: Tensor) -> Tensor:
     """The Kronecker product: a block `other`, scaled, in the place of each element of `input`."""
     check_tensors("kron", input, other)

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from minifw._tensor import Tensor
 
 
-@op(ANY + COMPLEX, method=True, in_place=True, out=True, autocast=HALF_ON_GPU)
+@op(ANY, method=True, in_place=True, out=True, autocast=HALF_ON_GPU)
 def addr(input: Tensor, vec1: Tensor, vec2: Tensor, *, beta: float = 1, alpha: float = 1) -> Tensor:
     """Like `addmm`, for the outer product of two vectors."""
     check_tensors("addr", input, vec1, vec2)

@@ -19,7 +19,7 @@ def _powers(x: Tensor, count: int) -> Tensor:
     return factors.masked_fill(steps(x, count) == 0, 1).cumprod(-1)
 
 
-@op(ANY + COMPLEX)
+@op(ANY)
 def vander(x: Tensor, N: int | None = None, increasing: bool = False) -> Tensor:
     """A column for each power of a vector, from N - 1 down to 0. By default it is square."""
     if array_of("vander", x).ndim != 1 or (N is not None and N < 0):

@@ -103,7 +103,7 @@ def _factor(op: str, name: str, given: float, *operands: Operand) -> float:
     return bool(factor) if dtype._name == "bool" else factor
 
 
-@elementwise_op(ANY + COMPLEX, out=False)
+@elementwise_op(ANY, out=False)
 def add(
     input: Operand,
     other: Operand,
@@ -159,7 +159,7 @@ class Mul(Basic):
         return grad * x
 
 
-@elementwise_op(ANY + COMPLEX, aliases="multiply", out=False)
+@elementwise_op(ANY, aliases="multiply", out=False)
 def mul(
     input: Operand, other: Operand, *, axis: int | None = None, out: Tensor | None = None
 ) -> Tensor:
@@ -214,7 +214,7 @@ class TruncDivide(FloorDivide):
         return (x - np.fmod(x, y)) // y
 
 
-@elementwise_op(ANY + COMPLEX, aliases="divide true_divide", out=False)
+@elementwise_op(ANY, aliases="divide true_divide", out=False)
 def div(
     input: Operand,
     other: Operand,
@@ -311,7 +311,7 @@ def pow(input: Operand, exponent: Operand) -> Tensor:
     return binary(Pow, input, exponent)
 
 
-@elementwise_op(ANY + COMPLEX, autocast=FULL_ON_GPU)
+@elementwise_op(ANY, autocast=FULL_ON_GPU)
 def square(input: Tensor) -> Tensor:
     """Each element times itself."""
     array_of("square", input)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from minifw.autograd.graph import Value
 from minifw.backends import kernels
 from minifw.backends.arrays import Array
-from minifw.core.dtypes import ANY
+from minifw.core.dtypes import REAL
 from minifw.ops.base.elementwise import unary
 from minifw.ops.math.special import special_op
 from minifw.ops.math.unary import Analytic, Sign
@@ -29,7 +29,7 @@ class BesselI(Analytic):
         return grad * (slope - Sign.on(x) * output if scaled else slope)
 
 
-@elementwise_op(ANY, aliases="special.i0 special.modified_bessel_i0")
+@elementwise_op(REAL, aliases="special.i0 special.modified_bessel_i0")
 def i0(input: Tensor) -> Tensor:
     """The modified Bessel function of the first kind and order 0."""
     return unary(BesselI, input, 0, False)

@@ -8,7 +8,7 @@ import numpy as np
 
 from minifw.autograd.graph import Value, is_tensor
 from minifw.backends.arrays import Array
-from minifw.core.dtypes import ANY
+from minifw.core.dtypes import REAL
 from minifw.ops.base.arguments import Operand, array_of, check_tensors
 from minifw.ops.base.elementwise import Elementwise, binary, choose, promoted
 from minifw.ops.base.promotion import as_operand, common_dtype
@@ -44,7 +44,7 @@ def _share(grad: Value, loses: Value, ties: Value) -> Value:
     return choose(loses, 0, choose(ties, grad / 2, grad))
 
 
-@elementwise_op(ANY, in_place=False, out=False)
+@elementwise_op(REAL, in_place=False, out=False)
 def maximum(
     input: Tensor, other: Tensor, *, axis: int | None = None, out: Tensor | None = None
 ) -> Tensor:
@@ -54,7 +54,7 @@ def maximum(
     return binary(Maximum, input, operand, out)
 
 
-@elementwise_op(ANY, in_place=False, out=False)
+@elementwise_op(REAL, in_place=False, out=False)
 def minimum(
     input: Tensor, other: Tensor, *, axis: int | None = None, out: Tensor | None = None
 ) -> Tensor:
@@ -64,7 +64,7 @@ def minimum(
     return binary(Minimum, input, operand, out)
 
 
-@elementwise_op(ANY, in_place=False)
+@elementwise_op(REAL, in_place=False)
 class Fmax(Elementwise, forward=np.fmax):
     """The larger of each pair of elements; if one is NaN, the other."""
 
@@ -76,7 +76,7 @@ class Fmax(Elementwise, forward=np.fmax):
         return choose((x >= y) | (y != y), 0, grad)
 
 
-@elementwise_op(ANY, in_place=False)
+@elementwise_op(REAL, in_place=False)
 class Fmin(Elementwise, forward=np.fmin):
     """The smaller of each pair of elements; if one is NaN, the other."""
 
@@ -131,7 +131,7 @@ class Clamp(Elementwise):
         return choose((x > high) | (low > high), grad, 0)
 
 
-@elementwise_op(ANY, aliases="clip")
+@elementwise_op(REAL, aliases="clip")
 def clamp(input: Tensor, min: Operand | None = None, max: Operand | None = None) -> Tensor:
     """Each element, brought into [min, max]. Where min is above max, the result is max."""
     array_of("clamp", input)
@@ -147,13 +147,13 @@ def clamp(input: Tensor, min: Operand | None = None, max: Operand | None = None)
     return promoted(op, operands)
 
 
-@elementwise_op(ANY)
+@elementwise_op(REAL)
 def clamp_min(input: Tensor, min: Operand) -> Tensor:
     """Each element, or `min` if that is larger."""
     return clamp(input, min=min)
 
 
-@elementwise_op(ANY)
+@elementwise_op(REAL)
 def clamp_max(input: Tensor, max: Operand) -> Tensor:
     """Each element, or `max` if that is smaller."""
     return clamp(input, max=max)

@@ -78,7 +78,7 @@ def view_as_complex(input: Tensor) -> Tensor:
     return ViewAsComplex.apply(input)
 
 
-@op(ANY + COMPLEX)
+@op(ANY)
 def real(input: Tensor) -> Tensor:
     """A view of the real parts. It is also the attribute `real`."""
     return ViewAsReal.apply(input)[..., 0] if _is_complex("real", input) else input
@@ -100,7 +100,7 @@ class Conj(LinearOp):
         return Conj.on(grad)
 
 
-@elementwise_op(ANY + COMPLEX, aliases="minifw.conj Tensor.conj")
+@elementwise_op(ANY, aliases="minifw.conj Tensor.conj")
 def conj_physical(input: Tensor) -> Tensor:
     """The complex conjugates, as a copy. A real tensor is returned itself."""
     return Conj.apply(input) if _is_complex("conj", input) else input
@@ -119,20 +119,20 @@ def is_conj(input: Tensor) -> bool:
     return resolve_conj(input) is not input
 
 
-@op(ANY + COMPLEX, method=True)
+@op(ANY, method=True)
 def adjoint(input: Tensor) -> Tensor:
     """The conjugate transpose of each matrix. It is also the attribute `mH`, and for one `H`."""
     array_of("adjoint", input)
     return conj_physical(transpose_matrices(input))
 
 
-@op(ANY + COMPLEX, method=True)
+@op(ANY, method=True)
 def isreal(input: Tensor) -> Tensor:
     """Where the imaginary part is zero."""
     return imag(input) == 0 if _is_complex("isreal", input) else (input == 0) | True
 
 
-@elementwise_op(ANY + COMPLEX, in_place=False)
+@elementwise_op(ANY, in_place=False)
 class Angle(Analytic):
     """The angle of each number in the complex plane, in [-π, π]."""
 

@@ -9,7 +9,7 @@ import numpy as np
 from minifw.autograd.graph import Value, computed, widen
 from minifw.backends.arrays import Array
 from minifw.core import dtypes
-from minifw.core.dtypes import ANY, COMPLEX, FLOATS, INTEGERS
+from minifw.core.dtypes import ANY, FLOATS, INTEGERS
 from minifw.ops.base.arguments import Operand, check_tensors, floats_of
 from minifw.ops.base.casting import cast
 from minifw.ops.base.elementwise import Elementwise
@@ -33,7 +33,7 @@ class Ldexp(Elementwise):
         return Ldexp.on(grad, exponent)
 
 
-@elementwise_op(ANY + COMPLEX)
+@elementwise_op(ANY)
 def ldexp(input: Tensor, other: Tensor) -> Tensor:
     """input * 2 ** other. Integer exponents are exact, even where the power would overflow."""
     check_tensors("ldexp", input, other)
@@ -60,7 +60,7 @@ def frexp(input: Tensor) -> Parts:
     return Parts(ldexp(input, -exponent), exponent)
 
 
-@elementwise_op(ANY + COMPLEX, in_place=False)
+@elementwise_op(ANY, in_place=False)
 def float_power(input: Operand, exponent: Operand) -> Tensor:
     """`pow` in double precision, whatever the dtypes of the operands."""
     operands = [as_operand("float_power", operand) for operand in (input, exponent)]

@@ -10,7 +10,7 @@ import numpy as np
 from minifw.autograd.graph import Value
 from minifw.backends import arrays
 from minifw.backends.arrays import Array
-from minifw.core.dtypes import ANY, COMPLEX, FLOATS, finfo
+from minifw.core.dtypes import ANY, FLOATS, REAL, finfo
 from minifw.ops.base.arguments import Operand, array_of, check_tensors, number_of
 from minifw.ops.base.elementwise import Elementwise, binary, choose, unary
 from minifw.ops.math.unary import Analytic, Identity, Sign, Zeros, as_arrays
@@ -31,7 +31,7 @@ class Copysign(Analytic):
         return Zeros.on(grad)
 
 
-@elementwise_op(ANY)
+@elementwise_op(REAL)
 def copysign(input: Tensor, other: Operand) -> Tensor:
     """The magnitude of `input`, with the sign of `other`."""
     check_tensors("copysign", input)
@@ -73,7 +73,7 @@ class NanToNum(Elementwise):
         return choose(abs(x) < math.inf, grad, 0)
 
 
-@elementwise_op(ANY + COMPLEX)
+@elementwise_op(ANY)
 def nan_to_num(
     input: Tensor, nan: float | None = 0.0, posinf: float | None = None, neginf: float | None = None
 ) -> Tensor:

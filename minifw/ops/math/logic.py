@@ -10,7 +10,7 @@ import numpy as np
 from minifw.autograd.graph import widen
 from minifw.backends import arrays
 from minifw.backends.arrays import Array
-from minifw.core.dtypes import ANY, BITS, COMPLEX, INTEGERS, DTypes, complex64
+from minifw.core.dtypes import ANY, BITS, INTEGERS, REAL, DTypes, complex64
 from minifw.ops.base.arguments import Operand, array_of, check_same_dtype, check_tensors
 from minifw.ops.base.elementwise import Elementwise, binary, promoted, unary
 from minifw.ops.registry import elementwise_op, op
@@ -33,7 +33,7 @@ def _of_two(
     name: str,
     forward: Callable[..., Array],
     doc: str,
-    accepts: DTypes = ANY,
+    accepts: DTypes = REAL,
     tensors: int = 1,
     aliases: str = "",
 ) -> type[Elementwise]:
@@ -53,7 +53,7 @@ def _of_one(
     name: str,
     forward: Callable[..., Array],
     doc: str,
-    accepts: DTypes = ANY,
+    accepts: DTypes = REAL,
     in_place: bool = False,
 ) -> None:
     plain = _plain(name, forward, accepts)
@@ -65,8 +65,8 @@ def _of_one(
     elementwise_op(accepts, name=plain.name, in_place=in_place)(function)
 
 
-Eq = _of_two("Eq", np.equal, "input == other.", ANY + COMPLEX)
-Ne = _of_two("Ne", np.not_equal, "input != other.", ANY + COMPLEX, aliases="not_equal")
+Eq = _of_two("Eq", np.equal, "input == other.", ANY)
+Ne = _of_two("Ne", np.not_equal, "input != other.", ANY, aliases="not_equal")
 Lt = _of_two("Lt", np.less, "input < other.", aliases="less")
 Le = _of_two("Le", np.less_equal, "input <= other.", aliases="less_equal")
 Gt = _of_two("Gt", np.greater, "input > other.", aliases="greater")
@@ -79,14 +79,14 @@ LeftShift = _of_two("BitwiseLeftShift", np.left_shift, "input << other.", INTEGE
 RightShift = _of_two("BitwiseRightShift", np.right_shift, "input >> other.", INTEGERS, tensors=0)
 _of_one("BitwiseNot", np.invert, "~input.", BITS, in_place=True)
 
-_of_two("LogicalAnd", np.logical_and, "Where both are nonzero.", ANY + COMPLEX, tensors=2)
-_of_two("LogicalOr", np.logical_or, "Where either is nonzero.", ANY + COMPLEX, tensors=2)
-_of_two("LogicalXor", np.logical_xor, "Where exactly one is nonzero.", ANY + COMPLEX, tensors=2)
-_of_one("LogicalNot", np.logical_not, "Where the input is zero.", ANY + COMPLEX, in_place=True)
+_of_two("LogicalAnd", np.logical_and, "Where both are nonzero.", ANY, tensors=2)
+_of_two("LogicalOr", np.logical_or, "Where either is nonzero.", ANY, tensors=2)
+_of_two("LogicalXor", np.logical_xor, "Where exactly one is nonzero.", ANY, tensors=2)
+_of_one("LogicalNot", np.logical_not, "Where the input is zero.", ANY, in_place=True)
 
-_of_one("Isnan", np.isnan, "Where the input is NaN.", ANY + COMPLEX)
-_of_one("Isinf", np.isinf, "Where the input is infinite.", ANY + COMPLEX)
-_of_one("Isfinite", np.isfinite, "Where the input is neither infinite nor NaN.", ANY + COMPLEX)
+_of_one("Isnan", np.isnan, "Where the input is NaN.", ANY)
+_of_one("Isinf", np.isinf, "Where the input is infinite.", ANY)
+_of_one("Isfinite", np.isfinite, "Where the input is neither infinite nor NaN.", ANY)
 _of_one("Isposinf", lambda x: x == np.inf, "Where the input is plus infinity.")
 _of_one("Isneginf", lambda x: x == -np.inf, "Where the input is minus infinity.")
 _of_one(
@@ -108,7 +108,7 @@ class Isclose(Elementwise):
         return close | (distance <= atol + rtol * abs(y)) & np.isfinite(distance)
 
 
-@op(ANY + COMPLEX, method=True)
+@op(ANY, method=True)
 def isclose(
     input: Tensor, other: Tensor, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
 ) -> Tensor:

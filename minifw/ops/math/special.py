@@ -12,7 +12,7 @@ import numpy as np
 from minifw.autograd.graph import Value
 from minifw.backends import kernels
 from minifw.backends.arrays import Array
-from minifw.core.dtypes import ANY, COMPLEX, FLOATS, NUMBERS
+from minifw.core.dtypes import ANY, COMPLEX, FLOATS, NUMBERS, REAL
 from minifw.ops.base.arguments import (
     Operand,
     check_not_negative,
@@ -32,10 +32,10 @@ _ERF_SLOPE = 2 / math.sqrt(math.pi)
 _LOG_PI = math.log(math.pi)
 
 # Declares a function of each element that only `special` has.
-special_op = functools.partial(op, ANY, home="special", out=True, elementwise=True)
+special_op = functools.partial(op, REAL, home="special", out=True, elementwise=True)
 
 
-@elementwise_op(ANY, aliases="special.erf")
+@elementwise_op(REAL, aliases="special.erf")
 class Erf(Analytic, forward=kernels.erf):
     """The error function of each element."""
 
@@ -43,7 +43,7 @@ class Erf(Analytic, forward=kernels.erf):
         return grad * Exp.on(-x * x) * _ERF_SLOPE
 
 
-@elementwise_op(ANY, aliases="special.erfc")
+@elementwise_op(REAL, aliases="special.erfc")
 class Erfc(Analytic, forward=kernels.erfc):
     """1 - erf(x), accurate for large x."""
 
@@ -65,7 +65,7 @@ def erfcx(input: Tensor) -> Tensor:
     return unary(Erfcx, input, 0)
 
 
-@elementwise_op(ANY, aliases="special.erfinv", autocast=FULL_ON_GPU)
+@elementwise_op(REAL, aliases="special.erfinv", autocast=FULL_ON_GPU)
 class Erfinv(Analytic, forward=kernels.erfinv):
     """The inverse of the error function, on [-1, 1]."""
 
@@ -73,7 +73,7 @@ class Erfinv(Analytic, forward=kernels.erfinv):
         return grad * Exp.on(output * output) / _ERF_SLOPE
 
 
-@elementwise_op(ANY, aliases="special.gammaln")
+@elementwise_op(REAL, aliases="special.gammaln")
 class Lgamma(Analytic, forward=kernels.lgamma):
     """The logarithm of the absolute value of the gamma function."""
 
@@ -93,13 +93,13 @@ class Digamma(Polygamma):
     """The same op, under the name that its errors should give."""
 
 
-@elementwise_op(ANY, aliases="special.digamma special.psi")
+@elementwise_op(REAL, aliases="special.digamma special.psi")
 def digamma(input: Tensor) -> Tensor:
     """The derivative of `lgamma`."""
     return unary(Digamma, input, 0)
 
 
-@elementwise_op(ANY, aliases="special.polygamma", method=False, in_place=False)
+@elementwise_op(REAL, aliases="special.polygamma", method=False, in_place=False)
 def polygamma(n: int, input: Tensor) -> Tensor:
     """The n-th derivative of `digamma`."""
     check_not_negative("polygamma", "the order n", operator.index(n))
@@ -154,7 +154,7 @@ class Sinc(Holomorphic):
         return grad * Sinc.on(x, order + 1)
 
 
-@elementwise_op(ANY + COMPLEX, aliases="special.sinc")
+@elementwise_op(ANY, aliases="special.sinc")
 def sinc(input: Tensor) -> Tensor:
     """sin(πx) / (πx), which is 1 at 0."""
     return unary(Sinc, input, 0)
@@ -171,7 +171,7 @@ class Heaviside(Elementwise):
         return choose(x == 0, grad, 0)
 
 
-@elementwise_op(ANY)
+@elementwise_op(REAL)
 def heaviside(input: Tensor, values: Tensor) -> Tensor:
     """The step function: 1 above zero, 0 below, and `values` at zero."""
     check_same_dtype("heaviside", input=input, values=values)
@@ -191,7 +191,7 @@ class Logit(Analytic):
         return choose(clamped, 0, grad / choose(clamped, 1, x * (1 - x)))
 
 
-@elementwise_op(ANY, aliases="special.logit")
+@elementwise_op(REAL, aliases="special.logit")
 def logit(input: Tensor, eps: float | None = None) -> Tensor:
     """log(x / (1 - x)), after clamping x to [eps, 1 - eps] if eps is given."""
     return unary(Logit, input, None if eps is None else number_of("logit", "eps", eps))
@@ -209,7 +209,7 @@ class Xlogy(Analytic):
         return grad * x / y
 
 
-@elementwise_op(ANY, aliases="special.xlogy")
+@elementwise_op(REAL, aliases="special.xlogy")
 def xlogy(input: Operand, other: Operand) -> Tensor:
     """input * log(other), or 0 where input is 0 and other is not NaN."""
     return binary(Xlogy, input, other)

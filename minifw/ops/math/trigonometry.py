@@ -9,7 +9,7 @@ import numpy as np
 
 from minifw.autograd.graph import Value
 from minifw.backends.arrays import Array
-from minifw.core.dtypes import ANY, COMPLEX, FLOATS
+from minifw.core.dtypes import ANY, FLOATS, REAL
 from minifw.ops.base.arguments import check_tensors
 from minifw.ops.base.autocast import FULL_ON_GPU, WIDEST_ON_GPU
 from minifw.ops.base.elementwise import Elementwise, choose
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from minifw._tensor import Tensor
 
 
-@elementwise_op(ANY + COMPLEX)
+@elementwise_op(ANY)
 class Sin(Holomorphic, forward=np.sin):
     """The sine of each element."""
 
@@ -29,7 +29,7 @@ class Sin(Holomorphic, forward=np.sin):
         return grad * Cos.on(x)
 
 
-@elementwise_op(ANY + COMPLEX)
+@elementwise_op(ANY)
 class Cos(Holomorphic, forward=np.cos):
     """The cosine of each element."""
 
@@ -37,7 +37,7 @@ class Cos(Holomorphic, forward=np.cos):
         return -grad * Sin.on(x)
 
 
-@elementwise_op(ANY + COMPLEX, autocast=FULL_ON_GPU)
+@elementwise_op(ANY, autocast=FULL_ON_GPU)
 class Tan(Holomorphic, forward=np.tan):
     """The tangent of each element."""
 
@@ -45,7 +45,7 @@ class Tan(Holomorphic, forward=np.tan):
         return grad * (1 + output * output)
 
 
-@elementwise_op(ANY + COMPLEX, aliases="arcsin", autocast=FULL_ON_GPU)
+@elementwise_op(ANY, aliases="arcsin", autocast=FULL_ON_GPU)
 class Asin(Holomorphic, forward=np.arcsin):
     """The inverse sine of each element."""
 
@@ -53,7 +53,7 @@ class Asin(Holomorphic, forward=np.arcsin):
         return grad * Rsqrt.on(1 - x * x)
 
 
-@elementwise_op(ANY + COMPLEX, aliases="arccos", autocast=FULL_ON_GPU)
+@elementwise_op(ANY, aliases="arccos", autocast=FULL_ON_GPU)
 class Acos(Holomorphic, forward=np.arccos):
     """The inverse cosine of each element."""
 
@@ -61,7 +61,7 @@ class Acos(Holomorphic, forward=np.arccos):
         return -grad * Rsqrt.on(1 - x * x)
 
 
-@elementwise_op(ANY + COMPLEX, aliases="arctan")
+@elementwise_op(ANY, aliases="arctan")
 class Atan(Holomorphic, forward=np.arctan):
     """The inverse tangent of each element."""
 
@@ -69,7 +69,7 @@ class Atan(Holomorphic, forward=np.arctan):
         return grad / (1 + x * x)
 
 
-@elementwise_op(ANY + COMPLEX, autocast=FULL_ON_GPU)
+@elementwise_op(ANY, autocast=FULL_ON_GPU)
 class Sinh(Holomorphic, forward=np.sinh):
     """The hyperbolic sine of each element."""
 
@@ -77,7 +77,7 @@ class Sinh(Holomorphic, forward=np.sinh):
         return grad * Cosh.on(x)
 
 
-@elementwise_op(ANY + COMPLEX, autocast=FULL_ON_GPU)
+@elementwise_op(ANY, autocast=FULL_ON_GPU)
 class Cosh(Holomorphic, forward=np.cosh):
     """The hyperbolic cosine of each element."""
 
@@ -85,7 +85,7 @@ class Cosh(Holomorphic, forward=np.cosh):
         return grad * Sinh.on(x)
 
 
-@elementwise_op(ANY + COMPLEX, aliases="arcsinh")
+@elementwise_op(ANY, aliases="arcsinh")
 class Asinh(Holomorphic, forward=np.arcsinh):
     """The inverse hyperbolic sine of each element."""
 
@@ -93,7 +93,7 @@ class Asinh(Holomorphic, forward=np.arcsinh):
         return grad * Rsqrt.on(x * x + 1)
 
 
-@elementwise_op(ANY + COMPLEX, aliases="arccosh")
+@elementwise_op(ANY, aliases="arccosh")
 class Acosh(Holomorphic, forward=np.arccosh):
     """The inverse hyperbolic cosine of each element."""
 
@@ -101,7 +101,7 @@ class Acosh(Holomorphic, forward=np.arccosh):
         return grad * Rsqrt.on(x - 1) * Rsqrt.on(x + 1)  # apart, for the right complex branch
 
 
-@elementwise_op(ANY + COMPLEX, aliases="arctanh")
+@elementwise_op(ANY, aliases="arctanh")
 class Atanh(Holomorphic, forward=np.arctanh):
     """The inverse hyperbolic tangent of each element."""
 
@@ -109,7 +109,7 @@ class Atanh(Holomorphic, forward=np.arctanh):
         return grad / (1 - x * x)
 
 
-@elementwise_op(ANY, aliases="arctan2", autocast=WIDEST_ON_GPU)
+@elementwise_op(REAL, aliases="arctan2", autocast=WIDEST_ON_GPU)
 class Atan2(Analytic):
     """The angle of the point (other, input), in [-π, π]."""
 
@@ -140,14 +140,14 @@ class Hypot(Elementwise, forward=np.hypot):
         return grad * (y / output)
 
 
-@elementwise_op(ANY + COMPLEX)
+@elementwise_op(ANY)
 def deg2rad(input: Tensor) -> Tensor:
     """Degrees, in radians."""
     check_tensors("deg2rad", input)
     return mul(input, math.pi / 180)
 
 
-@elementwise_op(ANY + COMPLEX)
+@elementwise_op(ANY)
 def rad2deg(input: Tensor) -> Tensor:
     """Radians, in degrees."""
     check_tensors("rad2deg", input)

@@ -10,7 +10,7 @@ import numpy as np
 from minifw.autograd.graph import Value
 from minifw.backends import arrays
 from minifw.backends.arrays import Array
-from minifw.core.dtypes import ANY, COMPLEX, FLOATS, NUMBERS
+from minifw.core.dtypes import ANY, COMPLEX, FLOATS, NUMBERS, REAL
 from minifw.ops.base.arguments import array_of, check_numeric
 from minifw.ops.base.autocast import FULL_ON_GPU
 from minifw.ops.base.elementwise import Elementwise, choose, unary
@@ -115,7 +115,7 @@ def sign_of(x: Value) -> Value:
     return (Direction if arrays.is_complex(x) else Sign).on(x)
 
 
-@elementwise_op(ANY)
+@elementwise_op(REAL)
 def sign(input: Tensor) -> Tensor:
     """-1, 0 or 1 for each element."""
     if arrays.is_complex(array_of("sign", input)):
@@ -123,7 +123,7 @@ def sign(input: Tensor) -> Tensor:
     return unary(Sign, input)
 
 
-@elementwise_op(ANY + COMPLEX)
+@elementwise_op(ANY)
 def sgn(input: Tensor) -> Tensor:
     """`sign`, which for a complex number is z / |z|, and 0 for 0."""
     return unary(Direction if arrays.is_complex(array_of("sgn", input)) else Sign, input)
@@ -190,7 +190,7 @@ def round(input: Tensor, *, decimals: int = 0) -> Tensor:
     return unary(Round, input, decimals)
 
 
-@elementwise_op(ANY + COMPLEX, autocast=FULL_ON_GPU)
+@elementwise_op(ANY, autocast=FULL_ON_GPU)
 class Reciprocal(Holomorphic):
     """One over each element."""
 
@@ -201,7 +201,7 @@ class Reciprocal(Holomorphic):
         return -grad * output * output
 
 
-@elementwise_op(ANY + COMPLEX)
+@elementwise_op(ANY)
 class Sqrt(Holomorphic, forward=np.sqrt):
     """The square root of each element."""
 
@@ -209,7 +209,7 @@ class Sqrt(Holomorphic, forward=np.sqrt):
         return grad / (2 * output)
 
 
-@elementwise_op(ANY + COMPLEX, autocast=FULL_ON_GPU)
+@elementwise_op(ANY, autocast=FULL_ON_GPU)
 class Rsqrt(Holomorphic):
     """One over the square root of each element."""
 
@@ -220,7 +220,7 @@ class Rsqrt(Holomorphic):
         return -0.5 * grad * output * output * output
 
 
-@elementwise_op(ANY + COMPLEX, autocast=FULL_ON_GPU)
+@elementwise_op(ANY, autocast=FULL_ON_GPU)
 class Exp(Holomorphic, forward=np.exp):
     """e to the power of each element."""
 
@@ -228,7 +228,7 @@ class Exp(Holomorphic, forward=np.exp):
         return grad * output
 
 
-@elementwise_op(ANY + COMPLEX, aliases="special.exp2")
+@elementwise_op(ANY, aliases="special.exp2")
 class Exp2(Holomorphic, forward=np.exp2):
     """2 to the power of each element."""
 
@@ -236,7 +236,7 @@ class Exp2(Holomorphic, forward=np.exp2):
         return grad * output * math.log(2)
 
 
-@elementwise_op(ANY + COMPLEX, aliases="special.expm1", autocast=FULL_ON_GPU)
+@elementwise_op(ANY, aliases="special.expm1", autocast=FULL_ON_GPU)
 class Expm1(Holomorphic, forward=np.expm1):
     """exp(x) - 1, accurate near zero."""
 
@@ -244,7 +244,7 @@ class Expm1(Holomorphic, forward=np.expm1):
         return grad * (output + 1)
 
 
-@elementwise_op(ANY + COMPLEX, autocast=FULL_ON_GPU)
+@elementwise_op(ANY, autocast=FULL_ON_GPU)
 class Log(Holomorphic, forward=np.log):
     """The natural logarithm of each element."""
 
@@ -252,7 +252,7 @@ class Log(Holomorphic, forward=np.log):
         return grad / x
 
 
-@elementwise_op(ANY + COMPLEX, aliases="special.log1p", autocast=FULL_ON_GPU)
+@elementwise_op(ANY, aliases="special.log1p", autocast=FULL_ON_GPU)
 class Log1p(Holomorphic):
     """log(1 + x), accurate near zero."""
 
@@ -267,7 +267,7 @@ class Log1p(Holomorphic):
         return grad / (x + 1)
 
 
-@elementwise_op(ANY + COMPLEX, autocast=FULL_ON_GPU)
+@elementwise_op(ANY, autocast=FULL_ON_GPU)
 class Log2(Holomorphic, forward=np.log2):
     """The logarithm to base 2 of each element."""
 
@@ -275,7 +275,7 @@ class Log2(Holomorphic, forward=np.log2):
         return grad / (x * math.log(2))
 
 
-@elementwise_op(ANY + COMPLEX, autocast=FULL_ON_GPU)
+@elementwise_op(ANY, autocast=FULL_ON_GPU)
 class Log10(Holomorphic, forward=np.log10):
     """The logarithm to base 10 of each element."""
 

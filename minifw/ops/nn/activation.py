@@ -80,7 +80,7 @@ class TanhSlope(Activation):
         return grad * (-2 * y)
 
 
-@elementwise_op(ANY + COMPLEX, aliases="F.tanh")
+@elementwise_op(ANY, aliases="F.tanh")
 class Tanh(Activation, forward=np.tanh):
     """The hyperbolic tangent of each element."""
 
@@ -91,7 +91,7 @@ class Tanh(Activation, forward=np.tanh):
         return grad * TanhSlope.on(output)
 
 
-@elementwise_op(ANY + COMPLEX, aliases="F.sigmoid special.expit")
+@elementwise_op(ANY, aliases="F.sigmoid special.expit")
 class Sigmoid(Activation):
     """1 / (1 + exp(-x))."""
 

@@ -11,7 +11,7 @@ from minifw.autograd.scatter import Scatter
 from minifw.backends import arrays, kernels
 from minifw.backends.arrays import Array
 from minifw.core import dtypes
-from minifw.core.dtypes import ANY, COMPLEX, FLOATS
+from minifw.core.dtypes import ANY, FLOATS
 from minifw.core.slips import warn
 from minifw.ops.array.creation import arange
 from minifw.ops.array.joining import cat
@@ -92,7 +92,7 @@ def _rows_to_read(
     return rows
 
 
-@op(ANY + COMPLEX, home="F")
+@op(ANY, home="F")
 def embedding(
     input: Tensor,
     weight: Tensor,

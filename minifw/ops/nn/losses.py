@@ -13,9 +13,9 @@ from minifw.autograd.op import Op
 from minifw.backends.arrays import Array
 from minifw.backends.pieces import by_lanes
 from minifw.core import dtypes
-from minifw.core.dtypes import ANY, COMPLEX, FLOATS, NUMBERS
+from minifw.core.dtypes import COMPLEX, FLOATS, NUMBERS, REAL
 from minifw.core.slips import warn
-from minifw.ops.base.arguments import array_of, check_not_negative, floating
+from minifw.ops.base.arguments import array_of, check_not_negative, check_real, floating
 from minifw.ops.base.autocast import FULL
 from minifw.ops.base.casting import cast
 from minifw.ops.base.promotion import promote_floats
@@ -54,6 +54,8 @@ def _errors(
             f"{op}: the target size {list(y.shape)} is different to the input size "
             f"{list(x.shape)}; they are broadcast, which is seldom what is meant"
         )
+    if weight is not None:
+        check_real(op, weight)
     if weight is not None and array_of(op, weight).shape != x._array.shape:
         raise ValueError(f"{op}: weight {list(weight.shape)} must match input {list(x.shape)}")
     return x - y, dtype
@@ -239,7 +241,7 @@ def hinge_embedding_loss(
     return cast(reduced(losses, reduction_of(size_average, reduce, reduction)), input.dtype)
 
 
-@op(ANY, home="F", autocast=FULL)
+@op(REAL, home="F", autocast=FULL)
 def cosine_embedding_loss(
     input1: Tensor,
     input2: Tensor,

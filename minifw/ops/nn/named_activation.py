@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from minifw.autograd.graph import Value, is_tensor
 from minifw.backends.arrays import Array
-from minifw.core.dtypes import ANY
+from minifw.core.dtypes import REAL
 from minifw.ops.base.arguments import Operand, check_real, number_of
 from minifw.ops.base.elementwise import Elementwise, promoted, unary
 from minifw.ops.base.results import compute_into
@@ -101,7 +101,7 @@ def _parameter(
     return default if given is None else number_of("activation", name, given)
 
 
-@op(ANY, home="F")
+@op(REAL, home="F")
 def activation(
     x: Tensor,
     name: str,

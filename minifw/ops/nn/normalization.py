@@ -20,6 +20,7 @@ from minifw.core.layout import suggested_format
 from minifw.ops.base.arguments import (
     array_of,
     check_numeric,
+    check_real,
     check_same_dtype,
     floating,
     floats_of,
@@ -333,6 +334,7 @@ def local_response_norm(
 ) -> Tensor:
     """x / (k + alpha * mean(x ** 2)) ** beta, where the mean is over `size` channels around x."""
     check_numeric("local_response_norm", input)
+    check_real("local_response_norm", input)
     if input.ndim < 3 or size < 1:
         raise ValueError(
             "local_response_norm: needs [batch, channels, length, ...] and a positive size, but "

@@ -36,7 +36,7 @@ class ColumnsToImage(LinearOp):
         return ImageToColumns.on(grad, window)
 
 
-@op(ANY + COMPLEX, home="F")
+@op(ANY, home="F")
 def unfold(
     input: Tensor, kernel_size: Ints, dilation: Ints = 1, padding: Ints = 0, stride: Ints = 1
 ) -> Tensor:

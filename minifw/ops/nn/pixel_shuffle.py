@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from minifw.backends.arrays import Shape
-from minifw.core.dtypes import ANY, COMPLEX
+from minifw.core.dtypes import ANY
 from minifw.core.layout import contiguous_format, suggested_format
 from minifw.ops.array.conversion import clone, contiguous
 from minifw.ops.array.reshaping import View, movedim
@@ -35,7 +35,7 @@ def _regrouped(input: Tensor, parts: Shape, order: Shape, merged: Shape) -> Tens
     return contiguous(result, suggested_format(input._array))
 
 
-@op(ANY + COMPLEX, aliases="F.pixel_shuffle")
+@op(ANY, aliases="F.pixel_shuffle")
 def pixel_shuffle(input: Tensor, upscale_factor: int) -> Tensor:
     """Rearrange [..., C·r², H, W] into [..., C, H·r, W·r], for the factor r."""
     r = upscale_factor
@@ -47,7 +47,7 @@ def pixel_shuffle(input: Tensor, upscale_factor: int) -> Tensor:
     return _regrouped(input, parts, (0, 3, 1, 4, 2), (groups, height * r, width * r))
 
 
-@op(ANY + COMPLEX, aliases="F.pixel_unshuffle")
+@op(ANY, aliases="F.pixel_unshuffle")
 def pixel_unshuffle(input: Tensor, downscale_factor: int) -> Tensor:
     """Rearrange [..., C, H·r, W·r] into [..., C·r², H, W]: the inverse of `pixel_shuffle`."""
     r = downscale_factor
@@ -58,7 +58,7 @@ def pixel_unshuffle(input: Tensor, downscale_factor: int) -> Tensor:
     return _regrouped(input, parts, (0, 2, 4, 1, 3), (channels * r * r, height // r, width // r))
 
 
-@op(ANY + COMPLEX, aliases="F.channel_shuffle")
+@op(ANY, aliases="F.channel_shuffle")
 def channel_shuffle(input: Tensor, groups: int) -> Tensor:
     """Cut the channels of [batch, channels, ...] into groups, and take one from each in turn."""
     shape = array_of("channel_shuffle", input).shape

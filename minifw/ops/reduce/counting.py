@@ -13,7 +13,7 @@ from minifw.autograd.op import Op
 from minifw.backends import arrays
 from minifw.backends.arrays import Array
 from minifw.core import dtypes
-from minifw.core.dtypes import ANY, INTEGERS
+from minifw.core.dtypes import INTEGERS, REAL
 from minifw.ops.array.gathering import take_along
 from minifw.ops.array.indexing import ALL, Index, steps
 from minifw.ops.base.arguments import array_of, axis_of, check_not_negative
@@ -62,7 +62,7 @@ def _distinct(op: str, input: Tensor, dim: int | None, sort: bool, *wanted: bool
     return (values, *asked) if asked else values
 
 
-@op(ANY, method=True)
+@op(REAL, method=True)
 def unique(
     input: Tensor,
     sorted: bool = True,
@@ -77,7 +77,7 @@ def unique(
     return _distinct("unique", input, dim, True, return_inverse, return_counts)
 
 
-@op(ANY, method=True)
+@op(REAL, method=True)
 def unique_consecutive(
     input: Tensor, return_inverse: bool = False, return_counts: bool = False, dim: int | None = None
 ) -> Any:
@@ -85,7 +85,7 @@ def unique_consecutive(
     return _distinct("unique_consecutive", input, dim, False, return_inverse, return_counts)
 
 
-@op(ANY, method=True, out=True)
+@op(REAL, method=True, out=True)
 def mode(input: Tensor, dim: int = -1, keepdim: bool = False) -> Found:
     """The most frequent value along `dim`, or the smallest of those, and its last position."""
     axes = nonempty_axes("mode", input, dim)

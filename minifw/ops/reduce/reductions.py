@@ -12,7 +12,7 @@ from minifw.autograd.op import LinearOp, Op
 from minifw.backends import arrays, kernels
 from minifw.backends.arrays import Array, Shape
 from minifw.core import dtypes
-from minifw.core.dtypes import ANY, COMPLEX, FLOATS
+from minifw.core.dtypes import ANY, COMPLEX, FLOATS, REAL
 from minifw.ops.array.broadcasting import Expand
 from minifw.ops.base.arguments import Dims, array_of, axes_of, floating, inexact_of
 from minifw.ops.base.autocast import FULL_ON_GPU
@@ -49,7 +49,7 @@ class Sum(LinearOp):
         return Expand.on(kept(grad, x_shape, axes), x_shape)
 
 
-@op(ANY + COMPLEX, method=True, out=True, autocast=FULL_ON_GPU)
+@op(ANY, method=True, out=True, autocast=FULL_ON_GPU)
 def sum(
     input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: dtypes.dtype | None = None
 ) -> Tensor:
@@ -87,7 +87,7 @@ def mean(
     return Mean.apply(x, axes_of("mean", dim, inexact_of("mean", x).ndim), keepdim)
 
 
-@op(ANY + COMPLEX, method=True, out=True)
+@op(ANY, method=True, out=True)
 def nansum(
     input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: dtypes.dtype | None = None
 ) -> Tensor:
@@ -107,7 +107,7 @@ def nanmean(
     return cast(result, input.dtype)
 
 
-@op(ANY + COMPLEX, method=True)
+@op(ANY, method=True)
 def count_nonzero(input: Tensor, dim: Dims = None) -> Tensor:
     """The number of nonzero elements over `dim`, or in the whole tensor."""
     axes = axes_of("count_nonzero", dim, array_of("count_nonzero", input).ndim)
@@ -140,13 +140,13 @@ def nonempty_axes(op: str, input: Tensor, dim: Dims) -> Shape:
     return axes
 
 
-@op(ANY, method=True, out=True)
+@op(REAL, method=True, out=True)
 def amax(input: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
     """The largest value over `dim`, or of everything."""
     return Amax.apply(input, nonempty_axes("amax", input, dim), keepdim)
 
 
-@op(ANY, method=True, out=True)
+@op(REAL, method=True, out=True)
 def amin(input: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
     """The smallest value over `dim`, or of everything."""
     return Amin.apply(input, nonempty_axes("amin", input, dim), keepdim)
@@ -165,19 +165,19 @@ def _truth(op: str, input: Tensor, dim: Dims, keepdim: bool) -> Tensor:
     return AnyOrAll.apply(input, op, axes, keepdim)
 
 
-@op(ANY + COMPLEX, method=True, out=True)
+@op(ANY, method=True, out=True)
 def all(input: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
     """Whether every element over `dim`, or of the whole tensor, is nonzero."""
     return _truth("all", input, dim, keepdim)
 
 
-@op(ANY + COMPLEX, method=True, out=True)
+@op(ANY, method=True, out=True)
 def any(input: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
     """Whether some element over `dim`, or of the whole tensor, is nonzero."""
     return _truth("any", input, dim, keepdim)
 
 
-@op(ANY + COMPLEX, aliases="special.logsumexp", method=True, out=True, autocast=FULL_ON_GPU)
+@op(ANY, aliases="special.logsumexp", method=True, out=True, autocast=FULL_ON_GPU)
 def logsumexp(input: Tensor, dim: Dims, keepdim: bool = False) -> Tensor:
     """log(sum(exp(x))) over `dim`, without overflow."""
     if not arrays.is_inexact(array_of("logsumexp", input)):

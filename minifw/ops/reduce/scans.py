@@ -16,7 +16,7 @@ from minifw.autograd.op import LinearOp, Op
 from minifw.backends import arrays, kernels
 from minifw.backends.arrays import Array
 from minifw.core import dtypes
-from minifw.core.dtypes import ANY, COMPLEX, FLOATS
+from minifw.core.dtypes import ANY, COMPLEX, FLOATS, REAL
 from minifw.ops.array.gathering import take_along
 from minifw.ops.array.indexing import ALL
 from minifw.ops.array.joining import cat
@@ -123,19 +123,19 @@ def _scan(op: type[Op], input: Tensor, dim: int, dtype: dtypes.dtype | None) -> 
     return cast(op.apply(widen(x), axis), x.dtype)
 
 
-@op(ANY + COMPLEX, method=True, in_place=True, out=True, autocast=FULL_ON_GPU)
+@op(ANY, method=True, in_place=True, out=True, autocast=FULL_ON_GPU)
 def cumsum(input: Tensor, dim: int, *, dtype: dtypes.dtype | None = None) -> Tensor:
     """The running sum along `dim`. Integers and booleans are summed in int64."""
     return _scan(Cumsum, input, dim, dtype)
 
 
-@op(ANY + COMPLEX, method=True, in_place=True, out=True, autocast=FULL_ON_GPU)
+@op(ANY, method=True, in_place=True, out=True, autocast=FULL_ON_GPU)
 def cumprod(input: Tensor, dim: int, *, dtype: dtypes.dtype | None = None) -> Tensor:
     """The running product along `dim`. Integers and booleans are multiplied in int64."""
     return _scan(Cumprod, input, dim, dtype)
 
 
-@op(ANY + COMPLEX, method=True, out=True, autocast=FULL)
+@op(ANY, method=True, out=True, autocast=FULL)
 def prod(
     input: Tensor,
     dim: int | None = None,
@@ -178,19 +178,19 @@ def _running_extreme(op: str, extreme: np.ufunc, input: Tensor, dim: int) -> Fou
     return Found(take_along(input, axis, indices), indices)
 
 
-@op(ANY, method=True, out=True)
+@op(REAL, method=True, out=True)
 def cummax(input: Tensor, dim: int) -> Found:
     """The largest value so far along `dim`, and where it was last seen."""
     return _running_extreme("cummax", np.maximum, input, dim)
 
 
-@op(ANY, method=True, out=True)
+@op(REAL, method=True, out=True)
 def cummin(input: Tensor, dim: int) -> Found:
     """The smallest value so far along `dim`, and where it was last seen."""
     return _running_extreme("cummin", np.minimum, input, dim)
 
 
-@op(ANY + COMPLEX, method=True, out=True)
+@op(ANY, method=True, out=True)
 def diff(
     input: Tensor,
     n: int = 1,

@@ -12,7 +12,7 @@ from minifw.autograd.op import Op
 from minifw.backends import arrays
 from minifw.backends.arrays import Array
 from minifw.core import dtypes
-from minifw.core.dtypes import ANY, COMPLEX, NUMBERS
+from minifw.core.dtypes import ANY, NUMBERS
 from minifw.ops.array.conversion import result_type
 from minifw.ops.array.gathering import as_vector, take_along, unravel_index
 from minifw.ops.array.indexing import steps
@@ -111,7 +111,7 @@ def bucketize(
     return _search("bucketize", boundaries, input, right, out_int32, out)
 
 
-@op(ANY + COMPLEX, method=True, out=True)
+@op(ANY, method=True, out=True)
 def nonzero_static(input: Tensor, *, size: int, fill_value: int = -1) -> Tensor:
     """`nonzero`, cut or padded to `size` rows, so that the host need not wait for their number."""
     flat = as_vector("nonzero_static", input)

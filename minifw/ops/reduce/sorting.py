@@ -10,7 +10,7 @@ from minifw.autograd.graph import is_tensor, widen
 from minifw.autograd.op import Op
 from minifw.backends.arrays import Array
 from minifw.backends.pieces import by_lanes, is_large
-from minifw.core.dtypes import ANY
+from minifw.core.dtypes import REAL
 from minifw.ops.array.gathering import take_along
 from minifw.ops.array.indexing import ALL
 from minifw.ops.base.arguments import array_of, axis_of
@@ -51,13 +51,13 @@ def _locate(op: str, method: str, input: Tensor, dim: int | None, keepdim: bool)
     return ArgExtreme.apply(input, method, None if dim is None or not axes else axes[0], keepdim)
 
 
-@op(ANY, method=True, out=True)
+@op(REAL, method=True, out=True)
 def argmax(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Tensor:
     """The position of the first maximum along `dim`, or in the flattened tensor."""
     return _locate("argmax", "argmax", input, dim, keepdim)
 
 
-@op(ANY, method=True, out=True)
+@op(REAL, method=True, out=True)
 def argmin(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Tensor:
     """The position of the first minimum along `dim`, or in the flattened tensor."""
     return _locate("argmin", "argmin", input, dim, keepdim)
@@ -73,13 +73,13 @@ def _extreme(op: str, input: Tensor, dim: Any, keepdim: bool) -> Any:
     return found_at(input, axis_of(op, dim, input.ndim), indices, keepdim)
 
 
-@op(ANY, method=True, out=True)
+@op(REAL, method=True, out=True)
 def max(input: Tensor, dim: Any = None, keepdim: bool = False) -> Any:
     """The largest element; with a dim, (values, indices) along it; with a tensor, `maximum`."""
     return _extreme("max", input, dim, keepdim)
 
 
-@op(ANY, method=True, out=True)
+@op(REAL, method=True, out=True)
 def min(input: Tensor, dim: Any = None, keepdim: bool = False) -> Any:
     """The smallest element; with a dim, (values, indices) along it; with a tensor, `minimum`."""
     return _extreme("min", input, dim, keepdim)
@@ -92,7 +92,7 @@ class Extremes(NamedTuple):
     max: Tensor
 
 
-@op(ANY, method=True, out=True)
+@op(REAL, method=True, out=True)
 def aminmax(input: Tensor, *, dim: int | None = None, keepdim: bool = False) -> Extremes:
     """The smallest and the largest value along `dim`, or of everything."""
     nonempty_axes("aminmax", input, dim)
@@ -125,7 +125,7 @@ class Argsort(Op):
         return by_lanes(one_each, (axis,), x, ranks)
 
 
-@op(ANY, method=True)
+@op(REAL, method=True)
 def argsort(
     input: Tensor, dim: int = -1, descending: bool = False, *, stable: bool = False
 ) -> Tensor:
@@ -134,20 +134,20 @@ def argsort(
     return Argsort.apply(input, axis, descending, ALL)
 
 
-@op(ANY, method=True, out=True)
+@op(REAL, method=True, out=True)
 def sort(input: Tensor, dim: int = -1, descending: bool = False, *, stable: bool = False) -> Found:
     """The values in order along `dim`, and where each came from."""
     indices = argsort(input, dim, descending)
     return Found(take_along(input, axis_of("sort", dim, input.ndim), indices), indices)
 
 
-@op(ANY, method=True, out=True)
+@op(REAL, method=True, out=True)
 def msort(input: Tensor) -> Tensor:
     """The values in order along the first axis."""
     return sort(input, 0).values
 
 
-@op(ANY, method=True, out=True)
+@op(REAL, method=True, out=True)
 def topk(input: Tensor, k: int, dim: int = -1, largest: bool = True, sorted: bool = True) -> Found:
     """The k largest (or smallest) values along `dim`, in order, and where each came from."""
     shape = array_of("topk", input).shape

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from minifw.core.dtypes import FLOATS
 from minifw.nn import functional as F
 from minifw_tests.ops.table import references as ref
 from minifw_tests.ops.table.rows import CUBE, X, between, positive, real, row
@@ -40,7 +41,7 @@ row("F.cross_entropy/probabilities", F.cross_entropy,
     lambda x, p: -(p * np.log(ref.softmax(x, 1))).sum(1).mean(), X, positive(3, 4))
 row("F.l1_loss", F.l1_loss, lambda x, y: abs(x - y).mean(), X, between(-1.3, 1.1, 3, 4))
 row("F.l1_loss/weighted", lambda x, w: F.l1_loss(x, x * 0, weight=w),
-    lambda x, w: (abs(x) * w).sum() / w.sum(), positive(3, 4), positive(3, 4))
+    lambda x, w: (abs(x) * w).sum() / w.sum(), positive(3, 4), positive(3, 4), dtypes=FLOATS)
 row("F.huber_loss", lambda x, y: F.huber_loss(x, y, "none", 0.83),
     lambda x, y: huber(x - y, 0.83), X, X)
 row("F.smooth_l1_loss", lambda x, y: F.smooth_l1_loss(x, y, reduction="sum", beta=0.83),

@@ -20,7 +20,7 @@ def areas(y):
 
 
 def renorm(x):
-    norms = np.sqrt((x * x).sum(1, keepdims=True))
+    norms = np.linalg.norm(x, axis=1, keepdims=True)
     return x * np.where(norms > 2.2, 2.2 / (norms + 1e-7), 1)
 
 
@@ -39,7 +39,8 @@ row("mode", lambda x: fw.mode(x).values, mode, X)
 row("nonzero_static", lambda x: fw.nonzero_static(x, size=14),
     lambda x: np.vstack([np.argwhere(x), np.full((14, 2), -1)])[:14], X)
 row("Tensor.sum_to_size", lambda x: x.sum_to_size(3, 1), lambda x: x.sum((0, 2))[:, None], CUBE)
-row("segment_reduce", lambda x: fw.segment_reduce(x, "mean", lengths=x.new_tensor([1, 2]).long()),
+row("segment_reduce",
+    lambda x: fw.segment_reduce(x, "mean", lengths=fw.tensor([1, 2], device=x.device)),
     lambda x: np.stack([x[0], x[1:].mean(0)]), X, skip_empty=FIXED)
 row("histc", lambda x: fw.histc(x, 3, -1, 2),
     lambda x: np.histogram(x, 3, (-1, 2))[0].astype(x.dtype), X)

@@ -79,7 +79,7 @@ def test_every_dtype_and_kernel_set_is_run():
 
     case(op=op, dtypes=None).check_output()
     kernels = {False, fw.backends.native.is_available()}
-    assert seen == {(dtype, native) for dtype in supported_dtypes("mean") for native in kernels}
+    assert seen == {(dtype, native) for dtype in supported_dtypes("F.gelu") for native in kernels}
 
 
 @pytest.mark.parametrize("op", ["square", square()])
