@@ -65,17 +65,18 @@ class BackwardPass(Walk):
         wanted, is_watched = self.wanted, bool(thread.modes)
         seeds = [(n, self.value_of(seed)) for n, seed in self._seeds if not wanted or n in wanted]
         self._receive(seeds, None, None)
-        while self._queue:
-            node = heappop(self._queue)[1]
-            grad = self._sums.pop(node)
-            if node in self._deferred:
+        queue, sums, deferred, targets = self._queue, self._sums, self._deferred, self._targets
+        while queue:
+            node = heappop(queue)[1]
+            grad = sums.pop(node)
+            if deferred and node in deferred:
                 grad = self._combined(node, grad)
             if type(grad) is not _ndarray:
                 runtime.follow(unwrap(grad))
             if node.hooks is not None:
                 self._with_hooks(node, node.hooks, grad)
                 continue
-            if not node.parents or node in self._targets:
+            if not node.parents or (targets and node in targets):
                 self._hand_over(node, grad)
             if node.parents and (wanted is None or not wanted.isdisjoint(node.parents)):
                 if is_watched:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import re
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -15,7 +14,7 @@ from minifw.autograd.grad_mode import thread
 from minifw.autograd.graph import TensorBase, Value, is_tensor, next_rank, wrap
 from minifw.autograd.modes import intercept
 from minifw.autograd.op_node import ForkNode, OpNode
-from minifw.autograd.plan import Plan
+from minifw.autograd.plan import Plan, Plans, plans_of
 from minifw.backends import arrays
 from minifw.backends.dispatch import fresh_kernel_context
 from minifw.core.devices import device
@@ -70,13 +69,15 @@ class Op(Function):
     name: ClassVar[str]  # in snake case, for error messages
     _forward: ClassVar[Callable[..., Any]]
     _forward_in_order: ClassVar[Callable[..., Any]]
-    _plan: ClassVar[Callable[[int, bool], Plan | None]]
+    _plan: ClassVar[Plans]
+    _complex_plan: ClassVar[Plans]
 
     def __init_subclass__(cls) -> None:
         cls.name = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", cls.__name__).lower()
         op = cls()  # it has no state: it only binds the methods
         cls._forward = op.forward
-        cls._plan = functools.lru_cache(maxsize=64)(functools.partial(Plan.make, op))
+        cls._plan = plans_of(op, conjugates=False)
+        cls._complex_plan = plans_of(op, conjugates=True) if cls.holomorphic else cls._plan
 
     @classmethod
     def apply(cls, *args: Any) -> Any:
@@ -88,7 +89,7 @@ class Op(Function):
 
         values, parents = [], []
         tracked = 1  # a leading one, then a bit for each argument: whether it requires grad
-        forward, on_gpu, conjugates = cls._forward, False, False
+        forward, plans, on_gpu = cls._forward, cls._plan, False
         for arg in args:
             tracked += tracked
             if isinstance(arg, TensorBase):
@@ -100,7 +101,8 @@ class Op(Function):
                 if type(array) is not _ndarray:
                     on_gpu = True
                 if array.dtype in UNUSUAL:
-                    conjugates = cls._admit(array)
+                    cls._check_takes(array)
+                    plans = cls._complex_plan
                 if cls.minds_order and array.ndim > 1 and not array.flags.c_contiguous:
                     forward = cls._forward_in_order
             else:
@@ -117,7 +119,7 @@ class Op(Function):
             cls.explain_failure(*values)
             raise
 
-        plan = cls._plan(tracked, conjugates) if thread.recording else None
+        plan = plans(tracked) if thread.recording else None
         if type(result) is not _ndarray:
             if result is NotImplemented:  # only fused kernels decline
                 return result
@@ -142,14 +144,13 @@ class Op(Function):
         return output
 
     @classmethod
-    def _admit(cls, array: arrays.Array) -> bool:
-        """Refuse an unusual dtype that the op does not take. Say if its rules need conjugating."""
+    def _check_takes(cls, array: arrays.Array) -> None:
+        """Refuse an unusual dtype that the op does not take."""
         takes_complex = cls.holomorphic or cls.takes_complex
         if not (cls.takes_any_dtype or (takes_complex and arrays.is_complex(array))):
             raise RuntimeError(
                 f"{cls.name}: is not defined for {array.dtype}; convert it with .to()"
             )
-        return cls.holomorphic
 
     @classmethod
     def _several(

@@ -85,7 +85,11 @@ class OpNode(Node):
                 values = pick(saved) if saved else ()
                 if formula is None:
                     share = rule(grad, *values)
-                elif (share := by_kernel(formula, grad, *values, parent.shape)) is NotImplemented:
+                elif walk.on_tensors:
+                    share = by_kernel(formula, grad, *values, parent.shape)
+                else:
+                    share = formula(grad, *values, parent.shape)
+                if share is NotImplemented:
                     # The formula would have computed half types in float32.
                     is_half = self.dtype.itemsize == 2
                     share = rule(*map(widen, (grad, *values))) if is_half else rule(grad, *values)

@@ -66,14 +66,22 @@ class Plan:
             for position, (rule, items) in reads.items()
         ]
 
-    @staticmethod
-    def make(op: Op, tracked: int, conjugates: bool) -> Plan | None:
-        """The plan for the bits that `Op.apply` gathered, or None if there is nothing to record."""
+
+Plans = Callable[[int], Plan | None]
+
+
+def plans_of(op: Op, conjugates: bool) -> Plans:
+    """Gives the plan for the bits that `Op.apply` gathers, or None if nothing is to be recorded."""
+
+    @functools.lru_cache(maxsize=64)
+    def plan(tracked: int) -> Plan | None:
         needs = [bit == "1" for bit in f"{tracked:b}"[1:]]
         differentiable = type(op).backward is not Function.backward or any(
             name.startswith("backward_") for name in dir(op)
         )
         return Plan(op, needs, conjugates) if differentiable and any(needs) else None
+
+    return plan
 
 
 def _parameters(function: Rule) -> list[str]:

@@ -57,7 +57,7 @@ class ParameterwiseOptimizer(Optimizer):
                         views.check_writable(name, param, False)
                         self._check_like(param, "grad", grad)
                         grad, state = -grad if group.get("maximize") else grad, self.state[param]
-                        if param.is_complex():
+                        if param._array.dtype.kind == "c":
                             call = self._update_complex(param, grad.to_dense(), state, group)
                         elif isinstance(grad, SelectedRows):
                             call = self._update_rows(param, grad, state, group)

@@ -16,6 +16,7 @@ from minifw.autograd.op import LinearOp, Op
 from minifw.backends import arrays, kernels
 from minifw.backends.arrays import Array
 from minifw.backends.cuda import runtime
+from minifw.backends.dispatch import quietly
 from minifw.core import dtypes
 from minifw.core.dtypes import finfo
 from minifw.core.layout import preserve_format
@@ -118,7 +119,10 @@ def update_each(name: str, kernel: Callable[[Any], None], reads: int, calls: lis
     if calls:
         args = kernel, reads, len(calls[0]), *itertools.chain(*calls)
         with locks.memory:
-            UpdateEach.apply(*args)
+            if thread.modes:
+                UpdateEach.apply(*args)
+            else:  # `apply` would look at each of the many arguments far more closely
+                quietly(UpdateEach._forward, *[getattr(arg, "_array", arg) for arg in args])
         for target in UpdateEach.targets(args):
             views.mark_written(name, target)
 
