@@ -1,6 +1,7 @@
 """`nn.init`, `nn.utils` and `utils.checkpoint`."""
 
 import tracemalloc
+import warnings
 
 import pytest
 
@@ -218,3 +219,11 @@ def test_a_complex_orthogonal_start_is_unitary():
     q = nn.init.orthogonal_(fw.empty(2, 3, dtype=fw.complex64))
     assert q.imag.all()
     assert (q @ q.mH - fw.eye(2)).abs().max() < 1e-6
+
+
+def test_clipping_by_its_older_name():
+    weight = nn.Parameter(fw.zeros(2))
+    weight.grad = fw.tensor([3.0, 4.0])
+    with warnings.catch_warnings(action="ignore"):
+        assert nn.utils.clip_grad_norm([weight], 1) == 5
+    assert_close(weight.grad, fw.tensor([0.6, 0.8]))

@@ -74,6 +74,12 @@ PROGRAMS = {
     "permuted": lambda T: T.empty_permuted((2, 3, 4), (1, 2, 0)).stride(),
     "resized as": lambda T: T.ones(1).resize_as_(T.ones(2, 3)).shape,
     "facts": lambda T: [(x := T.ones(1)).itemsize, x.get_device(), x.is_signed(), x.dense_dim()],
+    "further kinds": lambda T: [(x := T.ones(1)).is_sparse_csr, x.is_xla, x.sparse_dim()],
+    "nothing pending": lambda T: [
+        T.resolve_conj(x := T.ones(1, dtype=T.cfloat)).resolve_neg() is x,
+        (T.is_conj(x), x.is_neg(), x.const_data_ptr() == x.data_ptr()),
+    ],
+    "to_sparse_coo": lambda T: T.eye(2).to_sparse_coo().indices().tolist(),
     "kinds": lambda T: [(x := T.ones(1)).is_mps, x.is_xpu, x.is_quantized, T.is_inference(x)],
 }
 
