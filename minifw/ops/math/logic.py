@@ -65,6 +65,11 @@ def _of_one(
     elementwise_op(accepts, name=plain.name, in_place=in_place)(function)
 
 
+def _on_truths(function: Callable[..., Array]) -> Callable[..., Array]:
+    """CuPy's logical functions refuse complex numbers."""
+    return lambda *xs: function(*[x != 0 if arrays.is_complex(x) else x for x in xs])
+
+
 Eq = _of_two("Eq", np.equal, "input == other.", ANY)
 Ne = _of_two("Ne", np.not_equal, "input != other.", ANY, aliases="not_equal")
 Lt = _of_two("Lt", np.less, "input < other.", aliases="less")
@@ -79,10 +84,10 @@ LeftShift = _of_two("BitwiseLeftShift", np.left_shift, "input << other.", INTEGE
 RightShift = _of_two("BitwiseRightShift", np.right_shift, "input >> other.", INTEGERS, tensors=0)
 _of_one("BitwiseNot", np.invert, "~input.", BITS, in_place=True)
 
-_of_two("LogicalAnd", np.logical_and, "Where both are nonzero.", ANY, tensors=2)
-_of_two("LogicalOr", np.logical_or, "Where either is nonzero.", ANY, tensors=2)
-_of_two("LogicalXor", np.logical_xor, "Where exactly one is nonzero.", ANY, tensors=2)
-_of_one("LogicalNot", np.logical_not, "Where the input is zero.", ANY, in_place=True)
+_of_two("LogicalAnd", _on_truths(np.logical_and), "Where both are nonzero.", ANY, tensors=2)
+_of_two("LogicalOr", _on_truths(np.logical_or), "Where either is nonzero.", ANY, tensors=2)
+_of_two("LogicalXor", _on_truths(np.logical_xor), "Where exactly one is nonzero.", ANY, tensors=2)
+_of_one("LogicalNot", _on_truths(np.logical_not), "Where the input is zero.", ANY, in_place=True)
 
 _of_one("Isnan", np.isnan, "Where the input is NaN.", ANY)
 _of_one("Isinf", np.isinf, "Where the input is infinite.", ANY)
