@@ -14,6 +14,7 @@ from minifw.core import devices, dtypes
 from minifw.core.layout import Size, sparse_coo
 from minifw.ops.array.creation import arange, as_tensor, shape_of
 from minifw.ops.array.joining import cat, stack
+from minifw.ops.array.sparse import summed_at
 from minifw.ops.base.arguments import Dims, axes_of, axis_of, check_numeric, check_same_dtype
 from minifw.ops.base.value_checks import in_range
 from minifw.ops.linalg.sparse_products import WeightedRows
@@ -132,10 +133,6 @@ class SparseTensor(Tensor, SparseValue):
         """Whether the positions are known to be in order, and each to be named once."""
         return self._is_coalesced
 
-    def _summed(self, index: tuple[Tensor, ...], *sizes: int) -> Tensor:
-        values = widen(self._entries)
-        return values.new_zeros(*sizes, *values.shape[1:])._add_at(index, values).to(self.dtype)
-
     def coalesce(self) -> SparseTensor:
         """The same tensor, with its positions in order and each named once."""
         if self._is_coalesced:
@@ -149,11 +146,12 @@ class SparseTensor(Tensor, SparseValue):
             )
             flat, owners = (self._places * steps).sum(0).unique(return_inverse=True)
             places = flat // steps % self._places.new_tensor(sizes)[:, None]
-        return SparseTensor(places, self._summed((owners,), places.shape[1]), self._shape, True)
+        values = summed_at(self._entries, (owners,), places.shape[1])
+        return SparseTensor(places, values, self._shape, True)
 
     def to_dense(self) -> Any:
         """The whole tensor."""
-        return self._summed(self._places.unbind(), *self._shape[: self.sparse_dim()])
+        return summed_at(self._entries, self._places.unbind(), *self._shape[: self.sparse_dim()])
 
     def requires_grad_(self, requires_grad: bool = True) -> Self:
         self._entries.requires_grad_(requires_grad)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from enum import Enum
 from typing import Any
 
@@ -82,3 +83,11 @@ def suggested_format(*arrays: Any) -> memory_format:
     if any(a.ndim == 4 and axis_order(a) == (0, 2, 3, 1) for a in arrays):
         return channels_last
     return contiguous_format
+
+
+def dense_strides(shape: Sequence[int], order: Sequence[int]) -> tuple[int, ...]:
+    """The strides, in elements, of that shape without gaps and with its axes in that order."""
+    strides, step = [0] * len(shape), 1
+    for axis in reversed(order):
+        strides[axis], step = step, step * max(shape[axis], 1)
+    return tuple(strides)

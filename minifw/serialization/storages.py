@@ -10,7 +10,7 @@ from minifw._tensor import Tensor
 from minifw.backends import allocations, arrays
 from minifw.backends.arrays import Array
 from minifw.core.dtypes import of_array
-from minifw.core.layout import axis_order
+from minifw.core.layout import axis_order, dense_strides
 from minifw.serialization.pytorch_names import STORAGE_TYPES
 
 _CHUNK = 1 << 20  # elements
@@ -55,10 +55,7 @@ def _chunks(array: Array) -> Iterator[bytes]:
 def apart(tensor: Tensor) -> Place:
     """A place for just the tensor's own elements, with the same order of axes."""
     array, order = tensor._array, axis_order(tensor._array)
-    strides, step = [0] * array.ndim, 1
-    for axis in reversed(order):
-        strides[axis], step = step, step * max(array.shape[axis], 1)
-    return Place(Storage(array.transpose(order), [tensor]), 0, tuple(strides))
+    return Place(Storage(array.transpose(order), [tensor]), 0, dense_strides(array.shape, order))
 
 
 def _overlapping(tensors: list[Tensor]) -> list[tuple[list[Tensor], int, int]]:

@@ -77,11 +77,11 @@ def storage_offset(input: Tensor) -> int:
 
 class AsStrided(ViewOp):
     def forward(self, x: Array, source: Geometry, target: Geometry) -> Array:
-        if target.offset * x.itemsize >= storage_bytes(x).size:
+        storage, start = storage_bytes(x), target.offset * x.itemsize
+        if start >= storage.size:
             return arrays.namespace(x).empty(target.shape, x.dtype)
         steps = [stride * x.itemsize for stride in target.strides]
-        start = target.offset * x.itemsize
-        view = allocations.placed(storage_bytes(x), x.dtype, start, target.shape, steps)
+        view = allocations.placed(storage, x.dtype, start, target.shape, steps)
         if arrays.is_host(view) and allocations.has_overlapping_axes(view):
             view.flags.writeable = False
         return view
@@ -180,11 +180,6 @@ def _check_off_tape(op: str, tensor: Tensor) -> None:
         raise RuntimeError(f"{op}: cannot resize a tensor that requires grad; detach() it first")
 
 
-def _dense_strides(shape: Shape, order: Sequence[int]) -> Shape:
-    steps = [math.prod(max(shape[axis], 1) for axis in order[k + 1 :]) for k in range(len(order))]
-    return tuple(steps[order.index(axis)] for axis in range(len(order)))
-
-
 @op(home="Tensor")
 def resize_(
     input: Tensor, *sizes: Any, memory_format: layout.memory_format = layout.contiguous_format
@@ -199,7 +194,9 @@ def resize_(
         memory, old = input.new_empty(math.prod(shape)), memory
         memory[: len(old)] = old
     order = layout.axis_order(arrays.broadcast(np.empty(()), shape), memory_format)
-    return _take_over("resize_", input, as_strided(memory, shape, _dense_strides(shape, order)))
+    return _take_over(
+        "resize_", input, as_strided(memory, shape, layout.dense_strides(shape, order))
+    )
 
 
 @op(method=True)
@@ -240,7 +237,7 @@ def set_(
     if thread.recording and (source.requires_grad or input.requires_grad):
         raise RuntimeError("set_: is not differentiable; call it under minifw.no_grad()")
     if size is not None:
-        stride = stride or _dense_strides(tuple(size), range(len(size)))
+        stride = stride or layout.dense_strides(tuple(size), range(len(size)))
         source = as_strided(source, size, stride, source.storage_offset() + storage_offset)
     return _take_over("set_", input, source)
 
@@ -282,7 +279,7 @@ def empty_permuted(
     """A tensor that is not initialised, with its axes in memory in that order."""
     if sorted(physical_layout) != list(range(len(size))):
         raise RuntimeError(f"empty_permuted: {physical_layout} does not order the axes of {size}")
-    return empty_strided(size, _dense_strides(tuple(size), physical_layout), **options)
+    return empty_strided(size, layout.dense_strides(tuple(size), physical_layout), **options)
 
 
 @op()

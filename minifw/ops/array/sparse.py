@@ -21,6 +21,12 @@ if TYPE_CHECKING:
     from minifw._tensor import Tensor
 
 
+def summed_at(values: Tensor, index: tuple[Tensor, ...], *sizes: int) -> Tensor:
+    """Zeros with those leading sizes, and each of the values added at its place in the index."""
+    wide = widen(values)
+    return wide.new_zeros(*sizes, *wide.shape[1:])._add_at(index, wide).to(values.dtype)
+
+
 class SelectedRows(SparseValue):
     """Stands for a tensor [height, ...] whose row `rows[k]` is `values[k]`, and else zero.
 
@@ -73,9 +79,7 @@ class SelectedRows(SparseValue):
 
     def _summed(self, positions: Tensor, count: int) -> Tensor:
         """`count` rows of zeros, with each of the values added at its position."""
-        values = widen(self.values)
-        zeros = values.new_zeros(count, *values.shape[1:])
-        return zeros._add_at((positions,), values).to(self.dtype)
+        return summed_at(self.values, (positions,), count)
 
     def to_dense(self) -> Tensor:
         """The whole tensor."""
