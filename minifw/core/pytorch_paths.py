@@ -22,15 +22,16 @@ _OWN = """
     distributions distributions.distribution distributions.independent distributions.kl
     distributions.constraint_registry distributions.constraints distributions.mixture_same_family
     distributions.transformed_distribution distributions.transforms distributions.utils
-    fft jit linalg multiprocessing
+    fft hub jit library linalg multiprocessing
     nn nn.attention nn.functional nn.init nn.parameter nn.utils nn.utils.rnn
     nn.utils.fusion nn.utils.parametrizations nn.utils.parametrize nn.utils.prune
     nn.parallel nn.parallel.data_parallel nn.parallel.distributed
     optim optim.adam optim.lbfgs optim.lr_scheduler optim.optimizer optim.sgd optim.swa_utils
     profiler random serialization sparse special testing
     utils utils.checkpoint utils.dlpack utils.data utils.data.dataloader utils.data.dataset
-    utils.data.distributed utils.data.sampler
-    vision vision.datasets vision.transforms vision.utils
+    utils.data.distributed utils.data.sampler utils._pytree utils.benchmark utils.flop_counter
+    utils.tensorboard utils.tensorboard.summary utils.tensorboard.writer
+    vision vision.datasets vision.io vision.transforms vision.transforms.functional vision.utils
 """
 
 # The others, by the module that has their contents. After a colon comes an object within it.
@@ -61,6 +62,7 @@ _ELSEWHERE = {
     "distributions.transformed_families": "distributions.gumbel distributions.half_cauchy "
     "distributions.half_normal distributions.kumaraswamy distributions.log_normal "
     "distributions.logistic_normal distributions.pareto distributions.weibull",
+    "hub": "utils.model_zoo",
     "nn": "nn.modules",
     "nn.activation": "nn.modules.activation",
     "nn.adaptive_softmax": "nn.modules.adaptive",
