@@ -20,7 +20,7 @@ from minifw.ops.base.arguments import Ints, Operand
 from minifw.ops.base.autocast import FULL_ON_GPU
 from minifw.ops.base.elementwise import operator_methods
 from minifw.ops.base.promotion import as_operand, is_operand
-from minifw.ops.math import arithmetic, complex_numbers, logic
+from minifw.ops.math import arithmetic, complex_numbers, conjugates, logic
 from minifw.ops.registry import op
 
 _full_on_gpu = op(home=None, autocast=FULL_ON_GPU)
@@ -55,7 +55,7 @@ class Tensor(Methods, CopyableTensor):
     tolist = exchange.tolist
     T = property(reshaping.reverse_axes)
     mT = property(reshaping.transpose_matrices)
-    mH = property(complex_numbers.adjoint)
+    mH = property(conjugates.adjoint)
     real = _part(complex_numbers.real)
     imag = _part(complex_numbers.imag)
     nelement = CopyableTensor.numel

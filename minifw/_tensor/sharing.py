@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import errno
-import gc
 import multiprocessing
 import os
 import resource
@@ -15,11 +14,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from minifw.autograd import locks
+from minifw.autograd import locks, views
 from minifw.autograd.graph import TensorBase, wrap
 from minifw.autograd.modes import handed_out
 from minifw.backends import allocations, arrays
 from minifw.backends.arrays import Array
+from minifw.ops.base.relocating import relocate
 
 if TYPE_CHECKING:
     from minifw._tensor import Tensor
@@ -28,8 +28,6 @@ _MOST_INHERITED = 200  # descriptors; a fork server hands a new process no more 
 _NO_DESCRIPTORS = "the process has few file descriptors left"
 
 _segments: weakref.WeakValueDictionary[bytes, _Segment] = weakref.WeakValueDictionary()
-# The tensors that the last search of the heap has found, by the id of their memory's root.
-_found: dict[int, list[weakref.ref[TensorBase]]] = {}
 
 
 def _is_short_of_descriptors() -> bool:
@@ -40,6 +38,19 @@ def _is_short_of_descriptors() -> bool:
         with contextlib.suppress(ValueError):
             resource.setrlimit(resource.RLIMIT_NOFILE, (min(2 * soft, hard), hard))
     return lowest_free > 0.8 * resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+
+
+class _Unshared(views.Tie):
+    """Marks a copy of another process's tensor."""
+
+    def __init__(self, reason: str) -> None:
+        self.reason = reason
+
+    def check(self, op: str, source_requires_grad: bool) -> None:
+        raise RuntimeError(
+            f"{op}: the tensor is a copy of one in another process, which would not see this "
+            f"write, as {self.reason}; clone it first"
+        )
 
 
 class _Segment:
@@ -72,7 +83,7 @@ def _open(key: bytes, size: int, ticket: Any) -> Tensor | None:
         elif descriptor is not None:
             segment = _Segment(key, size, descriptor)
             if _is_short_of_descriptors():
-                return wrap(np.array(segment), None, [0, None, _NO_DESCRIPTORS])
+                return wrap(np.array(segment), None, [0, None, _Unshared(_NO_DESCRIPTORS)])
     return None if segment is None else wrap(np.asarray(segment), None, segment._counter)
 
 
@@ -86,14 +97,6 @@ def is_shared(tensor: TensorBase) -> bool:
     return _segment_of(tensor._array) is not None
 
 
-def _search_heap() -> None:
-    """Looking for a tensor's views when it is shared spares every view a record of its own."""
-    _found.clear()
-    for item in gc.get_objects():
-        if issubclass(type(item), TensorBase) and type(getattr(item, "_array", 0)) is np.ndarray:
-            _found.setdefault(id(allocations.root(item._array)), []).append(weakref.ref(item))
-
-
 def share(tensor: TensorBase) -> None:
     """Move a tensor on the CPU into shared memory, along with its base and all their views."""
     with locks.memory:
@@ -101,24 +104,9 @@ def share(tensor: TensorBase) -> None:
             return
         if _is_short_of_descriptors():
             raise OSError(errno.EMFILE, _NO_DESCRIPTORS)
-        root = weakref.ref(allocations.root(tensor._array))
-        old, end = allocations.bounds(root())
-        new = np.asarray(_Segment(os.urandom(16), end - old))
-        new[:] = allocations.block_of(handed_out(tensor))
-
-        def move(mover: Any) -> None:
-            array = getattr(mover, "_array", None)  # it may have died, or have other memory by now
-            if type(array) is np.ndarray and array.size and allocations.root(array) is root():
-                mover._array = allocations.placed(new, *allocations.placement(array, old))
-                mover._array.setflags(write=None if array.flags.writeable else False)
-
-        move(tensor)
-        # The old memory lives for as long as anything is left on it. One search serves many moves.
-        for is_fresh in (False, True):
-            if root() is not None and is_fresh:
-                _search_heap()
-            for other in _found.pop(id(root()), ()):
-                move(other())
+        block = np.asarray(_Segment(os.urandom(16), allocations.block_of(tensor._array).size))
+        block[:] = allocations.block_of(handed_out(tensor))
+        relocate(tensor, block)
 
 
 def reduce(tensor: Tensor) -> tuple[Any, ...]:
@@ -157,5 +145,5 @@ def _receive(
         raise RuntimeError("a tensor was sent by a process that has ended, and is gone with it")
     else:
         tensor = kind._unpickle(*copy)
-        tensor._counter += [obstacle] if obstacle else []
+        tensor._counter += [_Unshared(obstacle)] if obstacle else []
     return tensor

@@ -234,7 +234,7 @@ class TensorState(TensorBase):
             self._array, self._view, self._counter = array, None, value._new_counter()
 
     def _new_counter(self) -> Counter:
-        """A counter that has seen no writes. What may not be written to stays marked as such."""
+        """A counter that has seen no writes. It keeps the mark of inference, and any ties."""
         return [min(self._counter[0], 0), None, *self._counter[2:]]
 
     def _replace_leaf_node(self, array: arrays.Array) -> None:

@@ -33,8 +33,8 @@ Value: TypeAlias = Any
 # What a node's turn gives: each parent that needs a gradient, with its share.
 Shares: TypeAlias = Iterable[tuple[Any, Value]]
 
-# [number of writes, name of the last op that wrote]. A base and its views share one. For the
-# copy of another process's tensor, a third item says why the two do not share memory.
+# [number of writes, name of the last op that wrote, any `views.Tie`s]. A base and its views share
+# one.
 Counter: TypeAlias = list[Any]
 
 # Counts down, so that a min-heap of ranks gives the newest node first.

@@ -30,6 +30,20 @@ class ViewRecord(NamedTuple):
     cut_off: str | None
 
 
+class Tie:
+    """Stands in a counter whose tensors are a copy of other memory, or have one, to be matched."""
+
+    def is_alive(self) -> bool:
+        """Whether it still matters."""
+        return True
+
+    def check(self, op: str, source_requires_grad: bool) -> None:
+        """Refuse a write that could not be matched."""
+
+    def follow(self, op: str | None) -> None:
+        """Match the values that an op has written, or with None their new history."""
+
+
 _UNDER_NO_GRAD = "under no_grad"
 
 
@@ -79,11 +93,8 @@ def check_writable(op: str, tensor: Tensor, source_requires_grad: bool) -> None:
     elif not array.flags.c_contiguous and allocations.has_overlapping_axes(array):
         # On the CPU such windows are read-only, for which CuPy has no flag.
         raise RuntimeError(f"{op}: elements of the tensor share memory; clone it first")
-    if len(tensor._counter) > 2:
-        raise RuntimeError(
-            f"{op}: the tensor is a copy of one in another process, which would not see this "
-            f"write, as {tensor._counter[2]}; clone it first"
-        )
+    for tie in tensor._counter[2:]:
+        tie.check(op, source_requires_grad)
     if tensor._counter[0] < 0 and not thread.inference:
         raise RuntimeError(
             f"{op}: an inference tensor cannot be changed outside inference_mode; clone it first"
@@ -111,6 +122,9 @@ def mark_written(op: str, tensor: TensorBase) -> None:
     counter = tensor._counter
     counter[0] += 1
     counter[1] = op
+    if len(counter) > 2:
+        for tie in counter[2:]:
+            tie.follow(op)
 
 
 def rebase(tensor: Tensor, node: Node) -> None:
@@ -118,10 +132,12 @@ def rebase(tensor: Tensor, node: Node) -> None:
     view = _live_view(tensor)
     if view is None:
         _replace_node(tensor, node)
-        return
-    base = view.base
-    _replace_node(base, write_through_view(base._node, node, tensor._array, base._array))
-    history(tensor)
+    else:
+        base = view.base
+        _replace_node(base, write_through_view(base._node, node, tensor._array, base._array))
+        history(tensor)
+    for tie in tensor._counter[2:]:
+        tie.follow(None)
 
 
 def _replace_node(tensor: Tensor, node: Node) -> None:

@@ -42,6 +42,11 @@ def root(array: Array) -> Array:
     return [link for link in lineage(array) if isinstance(link, np.ndarray)][-1]
 
 
+def owner(array: Array) -> Any:
+    """The object that lives for as long as any array is on this one's block."""
+    return root(array) if arrays.is_host(array) else array.data.mem
+
+
 def span(array: Array, low: int, high: int) -> Array:
     """The bytes between two addresses in the block of an array that is not empty."""
     offset = low - arrays.address(array)

@@ -6,7 +6,6 @@ A tensor's storage is the whole block in which it and its views lie.
 from __future__ import annotations
 
 import importlib
-import math
 import mmap
 import operator
 from array import array as PythonArray
@@ -27,6 +26,7 @@ from minifw.core.dtypes import ANY
 from minifw.ops.array.creation import Options, as_tensor, empty, from_numpy, shape_of
 from minifw.ops.array.reshaping import become
 from minifw.ops.base.arguments import array_of, ints_of
+from minifw.ops.base.relocating import relocate
 from minifw.ops.registry import op
 
 if TYPE_CHECKING:
@@ -184,19 +184,26 @@ def _check_off_tape(op: str, tensor: Tensor) -> None:
 def resize_(
     input: Tensor, *sizes: Any, memory_format: layout.memory_format = layout.contiguous_format
 ) -> Tensor:
-    """Lay a new shape over the storage. If that is too small, the tensor moves to a larger copy."""
+    """Lay a new shape over the storage. If that is too small, it grows, for its views too."""
     shape, offset = shape_of("resize_", sizes), storage_offset(input)
     if shape == input.shape and memory_format is layout.contiguous_format:
         return input
     _check_off_tape("resize_", input)
-    memory = as_strided(input, [_capacity(input) - offset], [1])
-    if len(memory) < math.prod(shape):
-        memory, old = input.new_empty(math.prod(shape)), memory
-        memory[: len(old)] = old
     order = layout.axis_order(arrays.broadcast(np.empty(()), shape), memory_format)
-    return _take_over(
-        "resize_", input, as_strided(memory, shape, layout.dense_strides(shape, order))
-    )
+    wanted = Geometry(shape, layout.dense_strides(shape, order), offset)
+    memory = as_strided(input, [_capacity(input)], [1], 0).detach()
+    if len(memory) < wanted.end:
+        memory = _grown(memory, wanted.end)
+    return _take_over("resize_", input, as_strided(memory, *wanted))
+
+
+def _grown(memory: Tensor, size: int) -> Tensor:
+    """A longer copy of a whole storage, to which all the tensors on that have moved."""
+    longer = memory.new_empty(size)
+    longer[: len(memory)], longer._counter = memory, memory._counter
+    if len(memory):
+        relocate(memory, storage_bytes(longer._array))
+    return longer
 
 
 @op(method=True)

@@ -1,4 +1,4 @@
-"""Complex numbers: their parts, conjugates and angles, and making them from real ones.
+"""Complex numbers: their parts and angles, and making them from real ones.
 
 The gradient of a complex tensor is that of its real part plus 1j times that of its imaginary part.
 """
@@ -16,7 +16,6 @@ from minifw.backends import arrays
 from minifw.backends.arrays import Array
 from minifw.core.dtypes import ANY, COMPLEX, FULL_FLOATS
 from minifw.core.layout import contiguous_format
-from minifw.ops.array.reshaping import transpose_matrices
 from minifw.ops.base.arguments import array_of, check_same_dtype, common_shape
 from minifw.ops.base.autocast import FULL_ON_CPU
 from minifw.ops.base.casting import Clone
@@ -90,40 +89,6 @@ def imag(input: Tensor) -> Tensor:
     if not _is_complex("imag", input):
         raise RuntimeError(f"imag: needs a complex tensor, but got {input.dtype._name}")
     return ViewAsReal.apply(input)[..., 1]
-
-
-class Conj(LinearOp):
-    def forward(self, x: Array) -> Array:
-        return np.conj(x)
-
-    def backward(self, grad: Value) -> Value:
-        return Conj.on(grad)
-
-
-@elementwise_op(ANY, aliases="minifw.conj Tensor.conj")
-def conj_physical(input: Tensor) -> Tensor:
-    """The complex conjugates, as a copy. A real tensor is returned itself."""
-    return Conj.apply(input) if _is_complex("conj", input) else input
-
-
-@op(aliases="resolve_neg", method=True)
-def resolve_conj(input: Tensor) -> Tensor:
-    """The tensor itself, as a conjugation is never left pending."""
-    array_of("resolve_conj", input)
-    return input
-
-
-@op(aliases="is_neg", method=True)
-def is_conj(input: Tensor) -> bool:
-    """False: see `resolve_conj`."""
-    return resolve_conj(input) is not input
-
-
-@op(ANY, method=True)
-def adjoint(input: Tensor) -> Tensor:
-    """The conjugate transpose of each matrix. It is also the attribute `mH`, and for one `H`."""
-    array_of("adjoint", input)
-    return conj_physical(transpose_matrices(input))
 
 
 @op(ANY, method=True)

@@ -30,6 +30,14 @@ def resized(T):
     return x.tolist(), smaller.tolist(), x.clone().resize_(3, 3).flatten()[:6].tolist()
 
 
+def grown(T):
+    x = T.arange(6)
+    view, hidden = x[1::2], x.data
+    tail = x[4:].resize_(5).fill_(7)
+    view[0] = -1
+    return x.tolist(), view.tolist(), hidden.tolist(), tail.tolist(), tail.storage_offset()
+
+
 def set_to(T):
     x, y, z = T.arange(6.0), T.empty(0), T.empty(0)
     y.set_(x.untyped_storage(), 1, (2, 2), (2, 1)).zero_()
@@ -58,6 +66,7 @@ def volumes(T):
 
 
 PROGRAMS = {
+    "grown": grown,
     **{f.__name__: f for f in (storage_facts, written_through, resized, set_to, over_a_buffer)},
     "storage methods": storage_methods,
     "volumes": volumes,
@@ -147,3 +156,10 @@ def test_as_strided_scatter_starts_where_the_input_does(torch, offset):
         for lib in (fw, torch)
     )
     assert found == expected
+
+
+def test_views_follow_a_storage_that_grows(device):
+    x = fw.zeros(2, device=device)
+    view = x[1:]
+    x.resize_(1000).fill_(3)
+    assert view.tolist() == [3]
