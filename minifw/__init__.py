@@ -28,6 +28,7 @@ _HOMES = {
     "autograd.grad_mode": "enable_grad inference_mode is_grad_enabled is_inference_mode_enabled "
     "no_grad set_grad_enabled",
     "autograd.graph": "is_tensor",
+    "backends.arrays": "get_default_device",
     "backends.native": "get_num_threads set_num_threads",
     "compat.settings": "are_deterministic_algorithms_enabled get_deterministic_debug_mode "
     "get_float32_matmul_precision get_num_interop_threads set_deterministic_debug_mode "
@@ -35,7 +36,7 @@ _HOMES = {
     "is_deterministic_algorithms_warn_only_enabled set_float32_matmul_precision "
     "set_num_interop_threads use_deterministic_algorithms",
     "compiler": "compile",
-    "core.devices": "device",
+    "core.devices": "device set_default_device",
     "core.dtypes": "can_cast dtype finfo get_default_dtype iinfo promote_types set_default_dtype "
     + " ".join(_dtypes.BY_NAME),
     "core.layout": "Size channels_last channels_last_3d contiguous_format memory_format "

@@ -108,6 +108,8 @@ _gpu_seed = default_generator.seed()
 
 def default_for(device: devices.device) -> Generator:
     """The default generator of a (resolved) device."""
+    if device is devices.META:  # nothing depends on its draws
+        return Generator()
     if device is devices.CPU:
         return default_generator
     if device not in _gpu_generators:
@@ -127,6 +129,8 @@ def stream_for(op: str, device: devices.device, generator: Generator | None) -> 
     generator = default_for(device) if generator is None else generator
     if not isinstance(generator, Generator):
         raise TypeError(f"{op}: generator must be a Generator, but is {type(generator).__name__}")
+    if device is devices.META:
+        return Generator()._stream
     if generator.device != device:
         raise RuntimeError(
             f"{op}: the generator is for {generator.device}, but the tensor for {device}"

@@ -6,16 +6,16 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from minifw._tensor import dlpack, exchange
-from minifw._tensor.copying import CopyableTensor
 from minifw._tensor.methods import Methods
 from minifw._tensor.printing import format_tensor
+from minifw._tensor.subclassing import SubclassableTensor, enlist
 from minifw.autograd.graph import is_tensor, register_tensor_class
 from minifw.autograd.op import Computed, New
 from minifw.core import devices, dtypes
 from minifw.core.layout import Size
 from minifw.core.missing import explains_missing
 from minifw.ops.array import creation, indexing, masking, reshaping, splitting
-from minifw.ops.base import writing
+from minifw.ops.base import overrides, writing
 from minifw.ops.base.arguments import Ints, Operand
 from minifw.ops.base.autocast import FULL_ON_GPU
 from minifw.ops.base.elementwise import operator_methods
@@ -31,7 +31,7 @@ def _part(view: Callable[[Tensor], Tensor]) -> Any:
 
 
 @explains_missing("Tensor")
-class Tensor(Methods, CopyableTensor):
+class Tensor(Methods, SubclassableTensor):
     """An array on a device, which records the ops applied to it if it requires grad.
 
     Make one with `minifw.tensor`, `minifw.zeros` and the like. `Tensor(data)` and `Tensor(*sizes)`
@@ -40,14 +40,20 @@ class Tensor(Methods, CopyableTensor):
 
     __slots__ = ()
 
+    def __init_subclass__(cls, is_plain: bool = False, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if not is_plain and overrides.overrides(cls):
+            enlist(cls, Tensor)
+
     def __new__(cls, *args: Any, device: devices.DeviceLike | None = None) -> Any:
+        place = devices.CPU if device is None else device  # as in PyTorch, whatever the default
         if len(args) == 1 and is_tensor(args[0]):
             tensor = args[0][...]
         elif args and (isinstance(args[0], Size) or not hasattr(args[0], "__len__")):
-            tensor = creation.empty(*args, device=device)
+            tensor = creation.empty(*args, device=place)
         else:
             (data,) = args or ([],)
-            tensor = creation.as_tensor(data, dtypes.get_default_dtype(), device)
+            tensor = creation.as_tensor(data, dtypes.get_default_dtype(), place)
         return cls._adopt(tensor)
 
     item = exchange.item
@@ -58,8 +64,8 @@ class Tensor(Methods, CopyableTensor):
     mH = property(conjugates.adjoint)
     real = _part(complex_numbers.real)
     imag = _part(complex_numbers.imag)
-    nelement = CopyableTensor.numel
-    ndimension = CopyableTensor.dim
+    nelement = SubclassableTensor.numel
+    ndimension = SubclassableTensor.dim
 
     # For the layers below, which can reach an op only through a tensor.
     _add_at = writing.add_at
@@ -137,6 +143,8 @@ class Tensor(Methods, CopyableTensor):
 
     def __matmul__(self, other: Any) -> Tensor:
         known = is_operand(other)
+        if not known and overrides.has_torch_function((other,)):
+            return Methods.matmul(self, other)
         return Methods.matmul(self, as_operand("matmul", other)) if known else NotImplemented
 
     def __rmatmul__(self, other: Any) -> Tensor:
@@ -194,7 +202,11 @@ class Tensor(Methods, CopyableTensor):
         return int(self.item())
 
     def __format__(self, spec: str) -> str:
-        return format(self.item(), spec) if not self._array.ndim else object.__format__(self, spec)
+        return (
+            format(self.item(), spec)
+            if self._array.ndim == 0 and not self.is_meta
+            else object.__format__(self, spec)
+        )
 
 
 register_tensor_class(Tensor)

@@ -14,8 +14,6 @@ from minifw.backends.arrays import Array
 from minifw.core import dtypes
 from minifw.core.lazy import when_imported
 
-_TAKE_OVER_OPS = ("__torch_function__", "__torch_dispatch__")
-
 
 def _sharing() -> Any:
     return importlib.import_module(
@@ -45,11 +43,11 @@ class CopyableTensor(TensorState):
     @classmethod
     def _adopt(cls, tensor: Any) -> Self:
         """Make a new tensor one of this class."""
-        for name in _TAKE_OVER_OPS:
-            if hasattr(cls, name):
-                raise NotImplementedError(
-                    f"{cls.__name__} defines {name}, which minifw's ops do not call"
-                )
+        if hasattr(cls, "__torch_dispatch__"):
+            raise NotImplementedError(
+                f"{cls.__name__} defines __torch_dispatch__, but minifw has no dispatcher to call "
+                "it; __torch_function__ works"
+            )
         tensor.__class__ = cls
         return tensor
 

@@ -12,6 +12,7 @@ from minifw.autograd.modes import handed_out
 from minifw.backends import arrays
 from minifw.backends.dispatch import quietly
 from minifw.core import dtypes
+from minifw.ops.base.overrides import WATCHED
 
 if TYPE_CHECKING:
     from minifw._tensor import Tensor
@@ -49,8 +50,11 @@ def set_printoptions(
 def format_tensor(tensor: Tensor) -> str:
     """The values, followed by whatever about the tensor they do not show."""
     array = handed_out(tensor)
+    prefix = f"{type(tensor).__name__}(" if type(tensor) in WATCHED else _PREFIX
+    if tensor.is_meta:
+        return _with_notes(f"{prefix}...", tensor, [f"size={array.shape}"], False)
     size = [f"size={array.shape}"] if not array.size and array.ndim != 1 else []
-    text = _PREFIX + quietly(_format_values, array, len(_PREFIX))
+    text = prefix + quietly(_format_values, array, len(prefix))
     return _with_notes(text, tensor, size, bool(array.size))
 
 
@@ -66,7 +70,7 @@ def format_sparse(tensor: Any) -> str:
 
 
 def _with_notes(text: str, tensor: Tensor, sizes: list[str], shows_values: bool) -> str:
-    notes = [f"device='{tensor.device}'"] * tensor.is_cuda + sizes
+    notes = [f"device='{tensor.device}'"] * (tensor.device != arrays.get_default_device()) + sizes
     default = dtypes.get_default_dtype()
     evident = (default.to_complex(), dtypes.int64, dtypes.bool) if shows_values else ()
     if tensor.dtype not in (default, *evident):
@@ -76,11 +80,12 @@ def _with_notes(text: str, tensor: Tensor, sizes: list[str], shows_values: bool)
     if tensor.requires_grad:
         notes.append("requires_grad=True" if tensor.is_leaf else f"grad_fn={tensor.grad_fn}")
 
+    margin = text.index("(") + 1
     column = math.inf if tensor.is_sparse else len(text) - text.rfind("\n") + 1
     for note in notes:
         width = len(note.replace("minifw.", "torch."))  # so that lines break where PyTorch's do
         if column + width + 2 > _options["linewidth"]:
-            text, column = f"{text},\n{' ' * len(_PREFIX)}{note}", len(_PREFIX) + width
+            text, column = f"{text},\n{' ' * margin}{note}", margin + width
         else:
             text, column = f"{text}, {note}", column + width + 2
     return text + ")"

@@ -16,6 +16,7 @@ from minifw.ops.array.creation import arange, as_tensor, shape_of
 from minifw.ops.array.joining import cat, stack
 from minifw.ops.array.sparse import summed_at
 from minifw.ops.base.arguments import Dims, axes_of, axis_of, check_numeric, check_same_dtype
+from minifw.ops.base.overrides import _disabled_torch_function_impl
 from minifw.ops.base.value_checks import in_range
 from minifw.ops.linalg.sparse_products import WeightedRows
 from minifw.ops.registry import op
@@ -39,6 +40,7 @@ class SparseTensor(Tensor, SparseValue):
     An op that it does not define raises. Its gradient has entries just where it has.
     """
 
+    __torch_function__: Any = _disabled_torch_function_impl
     _places: Tensor
     _entries: Tensor
     _shape: Size
@@ -80,7 +82,7 @@ class SparseTensor(Tensor, SparseValue):
     ndim = property(lambda self: len(self._shape), doc="The number of its axes.")
     is_sparse, layout = True, sparse_coo
     dtype, device, is_cuda, is_cpu = map(_of_values, ("dtype", "device", "is_cuda", "is_cpu"))
-    is_leaf, grad_fn = map(_of_values, ("is_leaf", "grad_fn"))
+    is_meta, is_leaf, grad_fn = map(_of_values, ("is_meta", "is_leaf", "grad_fn"))
     is_floating_point, is_complex = map(_of_values, ("is_floating_point", "is_complex"))
     requires_grad = _of_values("requires_grad").setter(lambda self, on: self.requires_grad_(on))
     to, type_as, cpu, cuda = map(_on_values, ("to", "type_as", "cpu", "cuda"))

@@ -15,6 +15,7 @@ from minifw.autograd.hooks import Hooks, RemovableHandle
 from minifw.autograd.modes import handed_out
 from minifw.autograd.views import history
 from minifw.backends import arrays
+from minifw.backends.cuda import runtime
 from minifw.core import devices, dtypes
 from minifw.core import layout as layouts
 from minifw.core.layout import Size
@@ -53,7 +54,12 @@ class TensorState(TensorBase):
     @property
     def is_cuda(self) -> bool:
         """Whether the tensor is on a GPU."""
-        return not arrays.is_host(self._array)
+        return runtime.holds(self._array)
+
+    @property
+    def is_meta(self) -> bool:
+        """Whether the tensor is on the `meta` device, and so has no values."""
+        return arrays.is_meta(self._array)
 
     @property
     def is_cpu(self) -> bool:

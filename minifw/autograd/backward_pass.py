@@ -42,7 +42,8 @@ class BackwardPass(Walk):
         retain_graph: bool | None,
         create_graph: bool,
     ) -> None:
-        self.create_graph, self.on_tensors = create_graph, create_graph or every_op_is_seen()
+        self.create_graph = create_graph
+        self.on_tensors = create_graph or every_op_is_seen() or any(s.is_meta for _, s in seeds)
         self.retain_graph = create_graph if retain_graph is None else retain_graph
         self.wanted = _leading_to(targets, [node for node, _ in seeds]) if targets else None
         self.casting = thread.casting

@@ -67,6 +67,11 @@ def register_tensor_class(cls: type[Tensor]) -> None:
     _tensor_class = cls
 
 
+def tensor_method(name: str, default: Any) -> Any:
+    """Tensor's method of that name, whatever a subclass has in its place."""
+    return getattr(_tensor_class, name, default)
+
+
 def wrap(array: Array, node: Node | None = None, counter: Counter | None = None) -> Tensor:
     """A tensor around `array`. Pass the counter of any tensor that shares its memory."""
     tensor = _new(_tensor_class)

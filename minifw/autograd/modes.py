@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from minifw.autograd.grad_mode import thread
 from minifw.autograd.graph import Node, Shares, TensorBase, Value, computed
-from minifw.backends.arrays import Array
+from minifw.backends.arrays import Array, is_meta
 
 if TYPE_CHECKING:
     from minifw._tensor import Tensor
@@ -122,4 +122,5 @@ def by_kernel(kernel: Callable[..., Any], grad: Value, *saved: Any) -> Any:
     """What a gradient kernel gives, or `NotImplemented`, as always in a recorded pass."""
     if not isinstance(grad, TensorBase):
         return kernel(grad, *saved)
-    return computed(kernel, grad, *saved) if may_fuse() and not thread.recording else NotImplemented
+    serves = may_fuse() and not thread.recording and not is_meta(grad._array)
+    return computed(kernel, grad, *saved) if serves else NotImplemented

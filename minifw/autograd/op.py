@@ -15,9 +15,10 @@ from minifw.autograd.graph import TensorBase, Value, is_tensor, next_rank, wrap
 from minifw.autograd.modes import intercept
 from minifw.autograd.op_node import ForkNode, OpNode
 from minifw.autograd.plan import Plan, Plans, plans_of
-from minifw.backends import arrays
+from minifw.backends import arrays, meta
 from minifw.backends.dispatch import fresh_kernel_context
-from minifw.core.devices import device
+from minifw.backends.shape_only import NoValues
+from minifw.core.devices import META, device
 from minifw.core.dtypes import UNUSUAL
 
 if TYPE_CHECKING:
@@ -89,7 +90,7 @@ class Op(Function):
 
         values, parents = [], []
         tracked = 1  # a leading one, then a bit for each argument: whether it requires grad
-        forward, plans, on_gpu = cls._forward, cls._plan, False
+        forward, plans, elsewhere = cls._forward, cls._plan, False
         for arg in args:
             tracked += tracked
             if isinstance(arg, TensorBase):
@@ -99,7 +100,7 @@ class Op(Function):
                 if parent is not None:
                     tracked += 1
                 if type(array) is not _ndarray:
-                    on_gpu = True
+                    elsewhere = True
                 if array.dtype in UNUSUAL:
                     cls._check_takes(array)
                     plans = cls._complex_plan
@@ -110,11 +111,13 @@ class Op(Function):
                 values.append(arg)
 
         try:
-            if on_gpu and not cls.mixes_devices:
-                with arrays.making_on(_common_device(cls, args)):
-                    result = forward(*values)
-            else:
+            if not elsewhere or cls.mixes_devices:
                 result = fresh_kernel_context().run(forward, *values)
+            elif (place := _common_device(cls, args)) is META:
+                result = fresh_kernel_context().run(cls.outline, *values)
+            else:
+                with arrays.making_on(place):
+                    result = forward(*values)
         except ValueError:
             cls.explain_failure(*values)
             raise
@@ -142,6 +145,13 @@ class Op(Function):
             if plan.saves:
                 node.save((*args, output))
         return output
+
+    @classmethod
+    def outline(cls, *values: Any) -> Any:
+        """`forward` on the meta device, where only the results' shapes and dtypes count."""
+        if cls.size_from_values:
+            raise NoValues
+        return meta.outline(cls.name, cls._forward, values)
 
     @classmethod
     def _check_takes(cls, array: arrays.Array) -> None:
@@ -220,12 +230,18 @@ class New(Op):
     """Makes what comes from no tensor, so that a mode can tell it from a captured weight."""
 
     def forward(self, name: str, device: device, build: Callable[[Any], Any]) -> Any:
-        with arrays.making_on(device) as xp:
-            return build(xp)
+        if device is META:
+            return meta.outline(name, _built_on, (device, build))
+        return _built_on(device, build)
 
     @classmethod
     def title(cls, args: tuple[Any, ...]) -> str:
         return args[0]
+
+
+def _built_on(device: device, build: Callable[[Any], Any]) -> Any:
+    with arrays.making_on(device) as xp:
+        return build(xp)
 
 
 def _as_array(result: Any) -> arrays.Array:

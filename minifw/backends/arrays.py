@@ -11,11 +11,13 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from minifw.backends import shape_only
 from minifw.backends.cuda import runtime
+from minifw.backends.shape_only import NoValues, ShapeOnly
 from minifw.core import devices
 from minifw.core.layout import axis_order, contiguous_format, memory_format, preserve_format
 
-Array: TypeAlias = Any  # a NumPy or a CuPy array
+Array: TypeAlias = Any  # a NumPy or a CuPy array, or a `ShapeOnly`
 Shape: TypeAlias = tuple[int, ...]
 
 FLOAT32 = np.dtype(np.float32)
@@ -26,6 +28,11 @@ COMPLEX128 = np.dtype(np.complex128)
 def is_host(array: Array) -> bool:
     """Whether this is NumPy's: an array, or the scalar that NumPy makes of a 0-d result."""
     return isinstance(array, (np.ndarray, np.generic))
+
+
+def is_meta(array: Array) -> bool:
+    """Whether it has a shape, but no elements."""
+    return type(array) is ShapeOnly
 
 
 def is_float(array: Array) -> bool:
@@ -60,12 +67,14 @@ def are_floats(*operands: Array | None) -> bool:
 
 def namespace(array: Array) -> Any:
     """The module that makes arrays like this one: `numpy` or `cupy`."""
-    return np if is_host(array) else runtime.cupy()
+    return np if is_host(array) else shape_only.xp if is_meta(array) else runtime.cupy()
 
 
 def device_of(array: Array) -> devices.device:
     """Where the array lives."""
-    return devices.CPU if is_host(array) else runtime.device(array.device.id)
+    if is_host(array):
+        return devices.CPU
+    return devices.META if is_meta(array) else runtime.device(array.device.id)
 
 
 def resolve_device(
@@ -75,16 +84,29 @@ def resolve_device(
     if requested is None:
         return fallback
     device = requested if isinstance(requested, devices.device) else devices.device(requested)
-    return devices.CPU if device.type == "cpu" else runtime.device(device.index)
+    if device.type == "cuda":
+        return runtime.device(device.index)
+    if device.type not in ("cpu", "meta"):
+        raise RuntimeError(f"cannot use device '{device}': minifw runs on 'cpu' and on 'cuda'")
+    return devices.CPU if device.type == "cpu" else devices.META
+
+
+def get_default_device() -> devices.device:
+    """Where the creation functions put a tensor, unless they are told."""
+    return resolve_device(devices.or_default(None))
 
 
 def making_on(device: devices.device) -> AbstractContextManager[Any]:
     """A context that gives the array module, whose new arrays then live on `device`."""
-    return nullcontext(np) if device.index is None else runtime.using(device.index)
+    if device.index is None:
+        return nullcontext(shape_only.xp if device is devices.META else np)
+    return runtime.using(device.index)
 
 
 def to_host(array: Array) -> np.ndarray[Any, Any]:
     """The values as a NumPy array. Every read by the host comes through here."""
+    if is_meta(array):
+        raise NoValues
     return array if is_host(array) else runtime.download(array)
 
 
@@ -94,7 +116,9 @@ def to_device(array: Array, device: devices.device) -> Array:
         return array
     order = axis_order(array)
     outermost_first = array.transpose(order)
-    if device.index is None:
+    if device is devices.META:
+        return restore_axes(shape_only.empty(outermost_first.shape, array.dtype), order)
+    if device.index is None or is_meta(array):
         return restore_axes(to_host(outermost_first), order)
     return restore_axes(runtime.upload(outermost_first, device.index), order)
 
@@ -173,6 +197,8 @@ def overlap(first: Array, second: Array) -> bool:
     """Whether two arrays of one device span some of the same memory, however they were made."""
     if is_host(first):
         return np.may_share_memory(first, second)
+    if is_meta(first):
+        return shares_memory(first, second)
     (start, end), (other_start, other_end) = map(runtime.cupy().byte_bounds, (first, second))
     return start < other_end and other_start < end
 

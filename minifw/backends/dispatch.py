@@ -13,14 +13,20 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from minifw.backends import native
-from minifw.backends.arrays import FLOAT32, Array, is_half
-from minifw.backends.cuda.runtime import follow, holds, kernel_for, using
+from minifw.backends import meta, native
+from minifw.backends.arrays import FLOAT32, Array, is_half, is_meta
+from minifw.backends.cuda import runtime
+from minifw.backends.cuda.runtime import follow, holds, using
 
 Kernel = TypeVar("Kernel", bound=Callable[..., Any])
 
 
 _ON_HOST = (np.ndarray, float, int)
+
+
+def kernel_for(name: str, first: Any) -> Callable[..., Any] | None:
+    """The kernel of that name for an array that is not on the CPU, if there is one."""
+    return meta.KERNELS.get(name) if is_meta(first) else runtime.kernel_for(name, first)
 
 
 def fused(name: str, *args: Any) -> Any:

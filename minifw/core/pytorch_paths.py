@@ -87,6 +87,7 @@ _ELSEWHERE = {
     "nn.utils.reparametrizing": "nn.utils.spectral_norm nn.utils.weight_norm",
     "nn.utils.preparing": "nn.utils.init nn.utils.memory_format",
     "nn.utils.vectors": "nn.utils.convert_parameters",
+    "ops.base.overrides": "overrides",
     "optim.adam": "optim.adamw",
     "optim.adaptive": "optim.adadelta optim.adagrad optim.radam optim.rmsprop optim.sparse_adam "
     "optim.adamax optim.asgd optim.nadam optim.rprop",

@@ -2,11 +2,7 @@
 
 from __future__ import annotations
 
-import contextvars
-import functools
 import math
-from collections.abc import Callable
-from typing import Any, TypeVar, cast
 
 from minifw import linalg
 from minifw._tensor import Tensor
@@ -21,20 +17,7 @@ __all__ = [
     "xavier_normal", "xavier_normal_", "xavier_uniform", "xavier_uniform_", "zeros_",
 ]  # fmt: skip
 
-_Fill = TypeVar("_Fill", bound=Callable[..., Tensor])
 
-_skipping = contextvars.ContextVar("skipping", default=False)  # set by `nn.utils.skip_init`
-
-
-def _skippable(fill: _Fill) -> _Fill:
-    @functools.wraps(fill)
-    def unless_skipping(tensor: Tensor, *args: Any, **kwargs: Any) -> Tensor:
-        return tensor if _skipping.get() else fill(tensor, *args, **kwargs)
-
-    return cast(_Fill, unless_skipping)
-
-
-@_skippable
 def uniform_(
     tensor: Tensor, a: float = 0.0, b: float = 1.0, generator: Generator | None = None
 ) -> Tensor:
@@ -43,7 +26,6 @@ def uniform_(
     return tensor
 
 
-@_skippable
 def normal_(
     tensor: Tensor, mean: float = 0.0, std: float = 1.0, generator: Generator | None = None
 ) -> Tensor:
@@ -133,7 +115,6 @@ def xavier_normal_(tensor: Tensor, gain: float = 1.0, generator: Generator | Non
     return normal_(tensor, 0, _xavier_std(tensor, gain), generator)
 
 
-@_skippable
 def trunc_normal_(
     tensor: Tensor,
     mean: float = 0.0,
@@ -164,7 +145,6 @@ def trunc_normal_(
     return tensor
 
 
-@_skippable
 def orthogonal_(tensor: Tensor, gain: float = 1, generator: Generator | None = None) -> Tensor:
     """A random matrix [first axis, the others] with orthonormal rows or columns, times gain."""
     fan_in, _ = _calculate_fan_in_and_fan_out(tensor)
@@ -177,7 +157,6 @@ def orthogonal_(tensor: Tensor, gain: float = 1, generator: Generator | None = N
     return tensor
 
 
-@_skippable
 def sparse_(
     tensor: Tensor, sparsity: float, std: float = 0.01, generator: Generator | None = None
 ) -> Tensor:

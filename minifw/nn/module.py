@@ -20,7 +20,7 @@ from minifw.nn.error_path import name_the_module
 from minifw.nn.parameter import Buffer, Parameter, is_lazy
 from minifw.nn.state_dicts import IncompatibleKeys, _WrappedHook
 from minifw.ops.array.conversion import read_destination
-from minifw.ops.array.creation import empty
+from minifw.ops.array.creation import empty, empty_like
 
 _REGISTRIES = ("_parameters", "_buffers", "_modules")
 _Hook = Callable[..., Any]
@@ -431,6 +431,10 @@ class Module:
     def cuda(self, device: devices.DeviceLike | None = None) -> Self:
         """Move to a GPU: by default, the current one."""
         return self._convert(resolve_device("cuda" if device is None else device))
+
+    def to_empty(self, *, device: devices.DeviceLike | None, recurse: bool = True) -> Self:
+        """Give the parameters and buffers new memory on a device, which is not initialised."""
+        return self._apply(lambda tensor: empty_like(tensor, device=device), recurse)
 
     def share_memory(self) -> Self:
         """Move the parameters and buffers to shared memory, for other processes to train too."""

@@ -10,6 +10,7 @@ from minifw.core import devices, dtypes
 from minifw.core.temporary import swapped
 from minifw.ops.array.creation import empty
 from minifw.ops.base.arguments import Ints, array_of
+from minifw.ops.base.overrides import WATCHED, _disabled_torch_function_impl
 
 __all__ = [
     "Buffer",
@@ -21,16 +22,38 @@ __all__ = [
 ]
 
 
-class Parameter(Tensor):
+class _Marking(type):
+    """A tensor of another subclass keeps that, and counts as one of these by a mark."""
+
+    def __instancecheck__(cls, instance: Any) -> bool:
+        if super().__instancecheck__(instance):
+            return True
+        return isinstance(instance, Tensor) and vars(instance).get("_role") is cls
+
+
+class _Registered(Tensor, metaclass=_Marking):
+    __slots__ = ()
+    __torch_function__: Any = _disabled_torch_function_impl
+
+    @classmethod
+    def _of(cls, data: Tensor | None, requires_grad: bool) -> Any:
+        """A leaf on the memory of `data`."""
+        source = empty(0) if data is None else data
+        array_of(cls.__name__, source)
+        if type(source) not in WATCHED or cls not in (Parameter, Buffer):
+            return cls._make_subclass(cls, source, requires_grad)
+        leaf = cls._make_subclass(type(source), source, requires_grad)
+        vars(leaf).update(vars(source), _role=cls)
+        return leaf
+
+
+class Parameter(_Registered):
     """A leaf on the memory of `data`. A module that is given one as an attribute registers it."""
 
     __slots__ = ()
 
     def __new__(cls, data: Tensor | None = None, requires_grad: bool = True) -> Any:
-        source = empty(0) if data is None else data
-        parameter = cls._around(array_of("Parameter", source), requires_grad)
-        parameter._counter = source._counter
-        return parameter
+        return cls._of(data, requires_grad)
 
     def __deepcopy__(self, memo: dict[Any, Any]) -> Self:
         # A copy of a model in training starts without gradients, and on memory of its own.
@@ -42,15 +65,14 @@ class Parameter(Tensor):
         return f"Parameter containing:\n{super().__repr__()}"
 
 
-class Buffer(Tensor):
+class Buffer(_Registered):
     """State that is not learned, on the memory of `data`. See `Module.register_buffer`."""
 
     persistent: bool
 
     def __new__(cls, data: Tensor | None = None, *, persistent: bool = True) -> Any:
-        source = empty(0) if data is None else data
-        buffer = cls._around(array_of("Buffer", source), source.requires_grad)
-        buffer._counter, buffer.persistent = source._counter, persistent
+        buffer = cls._of(data, getattr(data, "requires_grad", False))
+        buffer.persistent = persistent
         return buffer
 
 
@@ -72,7 +94,7 @@ class _Allowed:
             setattr(tensor, self.name, value)
 
 
-class UninitializedTensorMixin(Tensor):
+class UninitializedTensorMixin(_Registered):
     """A tensor with a dtype and a device, but no shape yet. Computing with it is an error."""
 
     __slots__ = ()
@@ -123,6 +145,7 @@ for _name in [
     "is_cpu",
     "is_cuda",
     "is_floating_point",
+    "is_meta",
     "ndim",
     "requires_grad_",
     "size",

@@ -97,7 +97,7 @@ def load(model: Module, state: Mapping[str, Any], strict: bool, assign: bool) ->
         for module in model.modules()
     )
     if plain:
-        attempt({_REHEARSAL: True})
+        attempt({_REHEARSAL: True, ASSIGN: assign})
     with nullcontext() if plain else _undone_on_error(model):
         return attempt({ASSIGN: True} if assign else {})
 
@@ -110,7 +110,7 @@ def _undone_on_error(model: Module) -> Iterator[None]:
         yield
     except Exception:
         for tensor, memory, values in backups:
-            if not memory.equal(values):
+            if not memory.is_meta and not memory.equal(values):
                 memory.copy_(values)
             tensor.data = memory
         raise
@@ -134,6 +134,8 @@ def load_own(
             keys.missing_keys.append(key)
         elif tensor is not None and (fault := _misfit(key, state[key], tensor)):
             faults.append(fault)
+        elif tensor is not None and _is_lost(state[key], tensor) and not metadata.get(ASSIGN):
+            faults.append(f"{key} has no memory on the meta device; pass assign=True")
         elif metadata.get(_REHEARSAL):
             continue
         elif tensor is None:
@@ -155,6 +157,11 @@ def _take(tensor: Tensor, value: Tensor, assign: bool) -> None:
     else:
         with no_grad():
             tensor.copy_(value if tensor.ndim else value.reshape(()))
+
+
+def _is_lost(value: Tensor, tensor: Tensor) -> bool:
+    """Whether copying would drop the values, or find none."""
+    return value.is_meta != tensor.is_meta
 
 
 def _misfit(key: str, value: Any, tensor: Tensor) -> str | None:

@@ -49,6 +49,10 @@ class RandomDraw(Op):
         values = draw(stream, blank.size).astype(blank.dtype, copy=False)
         return arrays.restore_axes(values.reshape([blank.shape[axis] for axis in order]), order)
 
+    @classmethod
+    def outline(cls, *values: Any) -> Any:
+        return arrays.copy(values[0])
+
 
 def _fill_at_once(
     op: str, tensor: Tensor, generator: Generator | None, draw: Callable[[Any, int], Array]

@@ -2,7 +2,8 @@
 
 `minifw`, `Tensor`, `nn.functional`, `linalg` and `special` take their ops from it, and the index,
 the stubs and the reference are written from it. Its wrapper does what all ops share: `out=`,
-NumPy's names for arguments, `autocast`, and handing the caller a result of its own.
+NumPy's names for arguments, `autocast`, `__torch_function__`, and handing the caller a result of
+its own.
 """
 
 from __future__ import annotations
@@ -17,6 +18,7 @@ from minifw.autograd.grad_mode import thread, under_casting
 from minifw.autograd.graph import NeedsDense
 from minifw.core.dtypes import DTypes
 from minifw.ops.base.autocast import Rules
+from minifw.ops.base.overrides import WATCHED, hand_over, is_taken_over, meets_stranger
 from minifw.ops.base.results import compute_into, overwrite, owned, write_out
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -149,6 +151,8 @@ def _public(declaration: Declaration, model: Any, home: str | None, name: str, d
     function = declaration.function
 
     def public(*args: Any, **kwargs: Any) -> Any:
+        if WATCHED and is_taken_over(*args, *kwargs.values()):
+            return hand_over(public, *args, **kwargs)
         try:
             if thread.casting is None and (not kwargs or _FOR_THE_WRAPPER.isdisjoint(kwargs)):
                 result = function(*args, **kwargs)
@@ -156,6 +160,10 @@ def _public(declaration: Declaration, model: Any, home: str | None, name: str, d
                 result = declaration.call(*args, **kwargs)
         except NeedsDense as error:
             return error.tensor._stand_in(name, args, kwargs)
+        except Exception:
+            if not meets_stranger(*args, *kwargs.values()):
+                raise
+            return hand_over(public, *args, **kwargs)
         return result if getattr(result, "_view", True) is None else owned(result, args, kwargs)
 
     # A pickle names it by its public path, which does not change when its file does.

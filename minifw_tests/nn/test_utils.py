@@ -189,7 +189,7 @@ def test_skip_init_leaves_the_random_stream_alone():
 
     state = fw.get_rng_state()
     layer = nn.utils.skip_init(Drawing, 2, 3, dtype=fw.float64)
-    assert (layer.weight.dtype, layer.weight.any()) == (fw.float64, False)
+    assert (layer.weight.dtype, layer.weight.is_cpu) == (fw.float64, True)
     assert fw.get_rng_state().equal(state)
     assert Drawing(2, 3).weight.all()
 

@@ -2,26 +2,22 @@
 
 from __future__ import annotations
 
-import contextvars
 from typing import Any
 
-from minifw import random
-from minifw.core import layout
-from minifw.nn import init
+from minifw.backends import arrays
+from minifw.core import devices, layout
 from minifw.nn.conv import _ConvNd
 from minifw.nn.module import Module, _Module
-from minifw.ops.array.creation import empty
 
 
 def skip_init(module_cls: type[_Module], *args: Any, **kwargs: Any) -> _Module:
     """Make a module whose tensors have arbitrary values. The random streams stay where they are."""
     if not issubclass(module_cls, Module):
         raise RuntimeError(f"skip_init: expected a Module, but got {module_cls}")
-    context = contextvars.copy_context()
-    context.run(init._skipping.set, True)
-    # A constructor may also draw by itself, without `init`.
-    with random.rewound(random.states_for([empty(0, device=kwargs.get("device"))])):
-        return context.run(module_cls, *args, **kwargs)
+    device = kwargs.pop("device", None) or arrays.get_default_device()
+    with devices.META:
+        module = module_cls(*args, **kwargs)
+    return module.to_empty(device=device)
 
 
 def _convert_weights(module: _Module, rank: int, memory_format: layout.memory_format) -> _Module:

@@ -42,7 +42,7 @@ class Options(TypedDict, total=False):
 def _chosen(
     op: str, options: Options, dtype: dtypes.dtype | None, like: Tensor | None
 ) -> tuple[dtypes.dtype, devices.device]:
-    """The options decide; failing them `out`, then `like`, then `dtype` and the CPU."""
+    """The options decide; failing them `out`, then `like`, then `dtype` and the defaults."""
     if unknown := options.keys() - Options.__optional_keys__:
         raise TypeError(f"{op}() got an unexpected keyword argument {unknown.pop()!r}")
     if options.get("layout") not in (None, layout.strided):
@@ -52,8 +52,9 @@ def _chosen(
     dtype = dtypes.resolve(options.get("dtype"), dtype if model is None else model.dtype)
     if out is not None and dtype is not out.dtype:
         raise RuntimeError(f"{op}: dtype is {dtype._name}, but out is {out.dtype._name}")
-    usual = devices.CPU if model is None else model.device
-    return dtype, arrays.resolve_device(options.get("device"), usual)
+    if model is None:
+        return dtype, arrays.resolve_device(devices.or_default(options.get("device")))
+    return dtype, arrays.resolve_device(options.get("device"), model.device)
 
 
 def _finished(op: str, result: Tensor, options: Options) -> Tensor:
@@ -123,6 +124,7 @@ def tensor(data: Any, **options: Unpack[Options]) -> Tensor:
     elif _is_on_a_gpu(data):
         data = as_tensor(data)
     if is_tensor(data):
+        options["device"] = devices.or_default(options.get("device"))
         dtype, device = _chosen("tensor", options, None, data)
         return _finished("tensor", to(data.detach(), device, dtype, copy=True), options)
     found: set[dtypes.dtype] = set()
@@ -162,7 +164,7 @@ def as_tensor(
         data = wrap(runtime.borrow(data))
         dtypes.of_array(data._array)
     if is_tensor(data):
-        return to(data, dtype=dtype, device=device)
+        return to(data, dtype=dtype, device=devices.or_default(device))
     return tensor(data, dtype=dtype, device=device)
 
 

@@ -18,6 +18,7 @@ from minifw.core.slips import warn
 from minifw.ops.base.arguments import array_of
 from minifw.ops.base.casting import Copying, cast, move
 from minifw.ops.base.elementwise import Where
+from minifw.ops.base.overrides import WATCHED, hand_over, is_taken_over
 from minifw.ops.base.promotion import as_operand, convert
 from minifw.ops.base.value_checks import in_range
 from minifw.ops.base.writing import Assign, filler_for, write
@@ -52,7 +53,7 @@ class Select(ViewOp):
     outputs, mixes_devices = ("output", "position"), True
 
     def forward(self, x: Array, axis: int, index: Array) -> tuple[Array, Array]:
-        number = arrays.to_host(index).item()
+        number = 0 if arrays.is_meta(x) and arrays.is_meta(index) else arrays.to_host(index).item()
         with arrays.making_on(arrays.device_of(x)) as xp:
             return x[*[ALL] * axis, number, ...], xp.full(1, number, np.int64)
 
@@ -182,6 +183,8 @@ def _sliced(input: Tensor, basic: tuple[Any, ...]) -> Tensor:
 
 def getitem(input: Tensor, key: Any) -> Tensor:
     """input[key]: a view for integers and slices, a copy for tensors, lists and masks."""
+    if WATCHED and is_taken_over(input, key):
+        return hand_over(getitem, input, key)
     if type(key) is int:
         return Slice.apply(input, (key, ...))
     input, basic, advanced = _split_key(input, key)
@@ -190,6 +193,8 @@ def getitem(input: Tensor, key: Any) -> Tensor:
 
 def setitem(input: Tensor, key: Any, value: Any) -> None:
     """input[key] = value."""
+    if WATCHED and is_taken_over(input, key, value):
+        return hand_over(setitem, input, key, value)
     value = as_operand("__setitem__", value)
     if not is_tensor(value):
         (value,) = convert([filler_for("__setitem__", value, input.dtype, 1)], input.dtype)
@@ -199,6 +204,9 @@ def setitem(input: Tensor, key: Any, value: Any) -> None:
             mask = key.reshape(key.shape + (1,) * (input.ndim - key.ndim))
             key, value = ..., Where.apply(value, input, mask)
     write_at("__setitem__", Assign, input, key, value)
+
+
+getitem.__name__, setitem.__name__ = "__getitem__", "__setitem__"  # as an override knows them
 
 
 def write_at(name: str, op: type[Op], input: Tensor, key: Any, value: Any) -> None:

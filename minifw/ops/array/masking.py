@@ -47,7 +47,7 @@ def where(condition: Tensor, input: Operand | None = None, other: Operand | None
     x, y = convert(operands, dtype)
     # The mask may be the only tensor that is on a GPU, or the only one that is not.
     tensors = [t for t in (condition, x, y) if is_tensor(t)]
-    device = max(tensors, key=lambda tensor: (tensor.is_cuda, tensor.ndim)).device
+    device = max(tensors, key=lambda tensor: (not tensor.is_cpu, tensor.ndim)).device
     if not is_tensor(y):
         x = scalar_tensor(x, dtype, device)
     placed = [move(t, device) if is_tensor(t) and not t.ndim else t for t in (x, y, condition)]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from minifw.autograd.graph import Value, widen
 from minifw.autograd.op import LinearOp
 from minifw.backends import arrays, kernels
 from minifw.backends.arrays import Array
+from minifw.backends.shape_only import NoValues
 from minifw.core import devices, dtypes, layout
 from minifw.core.layout import preserve_format
 from minifw.core.slips import warn
@@ -47,6 +48,10 @@ class Clone(Copying):
 class Move(Copying):
     def forward(self, x: Array, source: devices.device, target: devices.device) -> Array:
         return arrays.to_device(x, target)
+
+    @classmethod
+    def outline(cls, *values: Any) -> Any:
+        raise NoValues
 
     def backward(self, grad: Value, source: devices.device, target: devices.device) -> Value:
         return Move.on(grad, target, source)

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from minifw.autograd.grad_mode import thread
-from minifw.autograd.graph import TensorBase, Value, constant, is_tensor
+from minifw.autograd.graph import TensorBase, Value, constant, is_tensor, tensor_method
 from minifw.autograd.modes import may_fuse
 from minifw.autograd.op import Op
-from minifw.backends import arrays
+from minifw.backends import arrays, shape_only
 from minifw.backends.arrays import FLOAT32, FLOAT64, Array
 from minifw.backends.dispatch import fused, in_table, widens_halves
 from minifw.backends.formulas import FORMULAS
@@ -20,6 +20,7 @@ from minifw.core.dtypes import REAL, DTypes
 from minifw.core.layout import axis_order
 from minifw.ops.base.arguments import array_of, check_tensors, stretches_to
 from minifw.ops.base.casting import cast
+from minifw.ops.base.overrides import WATCHED, hand_over, is_taken_over, meets_stranger
 from minifw.ops.base.promotion import as_operand, common_dtype, convert, is_operand, scalar_tensor
 from minifw.ops.base.results import compute_into
 
@@ -79,6 +80,10 @@ class Elementwise(Op):
         if result is NotImplemented:
             return arrays.in_order_of_operands(cls._forward, values)
         return result
+
+    @classmethod
+    def outline(cls, *values: Any) -> Any:
+        return shape_only.of_each(cls._forward, *values)
 
     @classmethod
     def explain_failure(cls, *values: Any) -> None:
@@ -164,7 +169,7 @@ def _room_for_pieces(
     """An `out` for a large result without a history, so that only pieces are widened."""
     tensors = [operand for operand in operands if is_tensor(operand)]
     lead = max(tensors, key=lambda tensor: tensor._array.size)
-    if lead._array.size < _WIDENED_WHOLE or lead.is_cuda or not may_fuse():
+    if lead._array.size < _WIDENED_WHOLE or not lead.is_cpu or not may_fuse():
         return None
     if not op.gives_floats or (thread.recording and any(t.requires_grad for t in tensors)):
         return None
@@ -191,15 +196,22 @@ def operator_methods(op: type[Elementwise]) -> tuple[_Operator, _Operator]:
     commutes = op.name in ("add", "mul")  # then the tensor comes first in `next_functions`
 
     def method(self: Tensor, other: Any) -> Tensor:
+        if WATCHED and is_taken_over(self, other):
+            return hand_over(tensor_method(op.name, method), self, other)
         if takes_floats and _needs_no_promotion(self._array, other):
             return apply(self, other)
-        return promoted(op, [self, other]) if is_operand(other) else NotImplemented
+        if is_operand(other):
+            return promoted(op, [self, other])
+        return method(self, other) if meets_stranger(other) else NotImplemented
 
     def reflected(self: Tensor, other: Any) -> Tensor:
+        if WATCHED and is_taken_over(self, other):
+            return method(self, other) if commutes else hand_over(reflected, self, other)
         if takes_floats and _needs_no_promotion(self._array, other):
             return apply(self, other) if commutes else apply(other, self)
         return promoted(op, [other, self]) if is_operand(other) else NotImplemented
 
+    method.__name__, reflected.__name__ = f"__{op.name}__", f"__r{op.name}__"
     return method, reflected
 
 

@@ -47,6 +47,10 @@ class Fused(Op):
     def forward(self, *args: Any) -> Any:
         return kernels.fused(self.name, *args)
 
+    @classmethod
+    def outline(cls, *values: Any) -> Any:
+        return NotImplemented
+
     def fused_backward(self, grad: Array, needs: Sequence[bool], *saved: Any) -> Any:
         return kernels.fused(f"{self.name}_gradients", grad, needs, *saved)
 

@@ -36,6 +36,10 @@ class Check(Op):
         check(*values)
         return ()
 
+    @classmethod
+    def outline(cls, *values: Any) -> Any:
+        return ()
+
 
 def require(condition: Tensor, complaint: str, error: type[Exception] = RuntimeError) -> None:
     """Raise an error unless every element is true."""
