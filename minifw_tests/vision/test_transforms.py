@@ -152,6 +152,38 @@ def test_a_seed_gives_torchvisions_crops_and_flips(apply):
     ]
 
 
+def test_a_seed_gives_torchvisions_resized_crops():
+    image, get_params = minifw.zeros(60, 90), T.RandomResizedCrop.get_params
+    parts = [get_params(image, (0.08, 1), (3 / 4, 4 / 3)) for _ in range(3)]
+    assert parts == [(1, 3, 50, 58), (7, 28, 43, 46), (9, 18, 50, 54)]
+
+
+def test_a_random_part_is_scaled(apply):
+    part = T.RandomResizedCrop.get_params(IMAGE, (0.08, 1), (3 / 4, 4 / 3))
+    expected = apply(lambda image: T.functional.resized_crop(image, *part, (6, 6)))
+    minifw.manual_seed(0)
+    assert_array_equal(apply(T.RandomResizedCrop(6)), expected)
+
+
+@pytest.mark.parametrize(
+    ("size", "part"), [((9, 90), (0, 39, 9, 12)), ((90, 9), (39, 0, 12, 9)), ((9, 9), (0, 0, 9, 9))]
+)
+def test_the_middle_is_taken_where_no_random_part_fits(size, part):
+    assert T.RandomResizedCrop.get_params(minifw.zeros(size), (2, 3), (3 / 4, 4 / 3)) == part
+
+
+def test_the_wrappers_pass_their_settings_on():
+    steps = [T.Pad((0, 1, 0, 0), 9), T.RandomVerticalFlip(1), T.Grayscale(3), T.PILToTensor()]
+    steps += [T.ConvertImageDtype(minifw.float64), T.ToPILImage("HSV")]
+    image = pickle.loads(pickle.dumps(T.Compose(steps)))(Image.fromarray(PIXELS))
+    assert (image.mode, np.asarray(image)[:, 0, 2].tolist()) == ("HSV", [16, 11, 6, 1, 9])
+
+
+def test_earlier_pickles_load():
+    for name in ("Compose", "InterpolationMode", "Resize", "ToTensor"):
+        assert pickle.loads(f"cminifw.vision.transforms\n{name}\n.".encode()) is getattr(T, name)
+
+
 def test_transforms_pickle_and_print():
     steps = [T.Resize(4), T.CenterCrop(3), T.RandomCrop(3), T.RandomHorizontalFlip(1)]
     steps += [T.ToTensor(), T.Normalize(0, 1 / 255), T.Lambda(minifw.flatten)]
@@ -179,6 +211,9 @@ IMAGE = minifw.zeros(1, 4, 5)
         (lambda: T.RandomCrop(2, -1)(IMAGE), ValueError, "padding is -1"),
         (lambda: T.RandomCrop(2, padding_mode="wrap"), ValueError, "'wrap' is not one of"),
         (lambda: T.RandomHorizontalFlip(0)(PIXELS), TypeError, "got ndarray"),
+        (lambda: T.RandomResizedCrop(2, scale=(1, 0.5)), ValueError, "least, most"),
+        (lambda: T.RandomResizedCrop(2, ratio=(0, 1)), ValueError, "positive range"),
+        (lambda: T.Pad((1, 2, 3)), ValueError, "1 or 2 or 4 numbers"),
         (lambda: T.Lambda(3), TypeError, "expected a function"),
     ],
 )
