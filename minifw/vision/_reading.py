@@ -45,7 +45,7 @@ def default_loader(path: str | os.PathLike[str]) -> Any:
 def _picture(image: Any) -> Any:
     tags = _tiff_tags(image) if image.format == "TIFF" else {}
     image.load()
-    _turn_upright(image)
+    turn_upright(image)
     if image.mode.startswith(("I", "F")):
         image = _in_8_bits(image, tags)
     elif image.has_transparency_data:
@@ -53,7 +53,8 @@ def _picture(image: Any) -> Any:
     return image.convert("RGB")
 
 
-def _turn_upright(image: Any) -> None:
+def turn_upright(image: Any) -> None:
+    """Turn a PIL image, in place, as its EXIF data says."""
     from PIL import ImageOps
 
     with suppress(SyntaxError, struct.error):  # what is no EXIF data turns nothing, as in a viewer
