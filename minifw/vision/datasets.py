@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import abc
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -19,8 +19,11 @@ from minifw.vision._idx import read_idx
 from minifw.vision._listing import class_names, files_below, files_ending_in
 from minifw.vision._pillow import pillow
 from minifw.vision._reading import default_loader
+from minifw.vision.transforms.functional import to_pil_image
 
-__all__ = ["CIFAR10", "MNIST", "FashionMNIST", "ImageFolder", "default_loader"]
+__all__ = [
+    "CIFAR10", "CIFAR100", "MNIST", "FakeData", "FashionMNIST", "ImageFolder", "default_loader",
+]  # fmt: skip
 
 _Transform = Callable[[Any], Any] | None
 _Root = str | os.PathLike[str]
@@ -29,7 +32,7 @@ _Root = str | os.PathLike[str]
 class _Images(Dataset[tuple[Any, Any]]):
     classes: list[str]
 
-    def __init__(self, root: _Root, transform: _Transform, target_transform: _Transform) -> None:
+    def __init__(self, root: Any, transform: _Transform, target_transform: _Transform) -> None:
         self.root = os.path.expanduser(root) if isinstance(root, str) else root
         self.transform, self.target_transform = transform, target_transform
 
@@ -192,6 +195,49 @@ class CIFAR10(_Published):
             parts.append(rows)
             self.targets.extend(labels)
         self.data = np.concatenate(parts).reshape(-1, 3, 32, 32).transpose(0, 2, 3, 1)
+
+
+class CIFAR100(CIFAR10):
+    """Photographs of a hundred kinds of things, like CIFAR-10's, in `root/cifar-100-python`."""
+
+    base_folder = "cifar-100-python"
+    url = "https://www.cs.toronto.edu/~kriz/cifar-100-python.tar.gz"
+    filename = "cifar-100-python.tar.gz"
+    tgz_md5 = "eb9058c3a382ffc7106e4002c42a8d85"
+    train_list = [["train", None]]
+    test_list = [["test", None]]
+    meta = {"filename": "meta", "key": "fine_label_names"}
+
+
+class FakeData(_Images):
+    """`size` PIL images of noise, with random labels. `index + random_offset` seeds each sample.
+
+    `image_size` is (channels, height, width).
+    """
+
+    def __init__(
+        self,
+        size: int = 1000,
+        image_size: Sequence[int] = (3, 224, 224),
+        num_classes: int = 10,
+        transform: _Transform = None,
+        target_transform: _Transform = None,
+        random_offset: int = 0,
+    ) -> None:
+        super().__init__(None, transform, target_transform)
+        self.size, self.image_size = size, image_size
+        self.num_classes, self.random_offset = num_classes, random_offset
+
+    def __len__(self) -> int:
+        return self.size
+
+    def __getitem__(self, index: int) -> tuple[Any, Any]:
+        if index >= len(self):
+            raise IndexError(f"FakeData: has {len(self)} samples, so none at index {index}")
+        generator = minifw.Generator().manual_seed(int(index) + self.random_offset)
+        noise = minifw.randn(*self.image_size, generator=generator, device="cpu")
+        label = minifw.randint(0, self.num_classes, (), generator=generator, device="cpu")
+        return self._transformed(to_pil_image(noise), int(label))
 
 
 class ImageFolder(_Images):

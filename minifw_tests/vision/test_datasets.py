@@ -73,6 +73,24 @@ def test_cifar(tmp_path, cifar_files):
     assert len(datasets.CIFAR10(tmp_path, train=False)) == 2
 
 
+def test_cifar_100_takes_the_fine_labels(tmp_path):
+    batch = {"data": np.zeros((2, 3072), np.uint8), "fine_labels": [2, 0], "coarse_labels": [1, 1]}
+    meta = {"fine_label_names": ["ant", "bee", "oak"], "coarse_label_names": ["insects", "trees"]}
+    files = {"train": pickle.dumps(batch, 4), "meta": pickle.dumps(meta, 4)}
+    written(tmp_path / "cifar-100-python", files)
+    dataset = datasets.CIFAR100(tmp_path)
+    assert (dataset.targets, dataset.classes[2], dataset[0][0].size) == ([2, 0], "oak", (32, 32))
+
+
+def test_fake_data_is_torchvisions_and_draws_from_its_own_stream():
+    before = minifw.get_rng_state()
+    dataset = datasets.FakeData(4, (3, 2, 5), random_offset=3)
+    assert [label for _, label in dataset] == [6, 0, 9, 4]
+    assert minifw.equal(minifw.get_rng_state(), before)
+    minifw.manual_seed(4)
+    assert dataset[1][0] == transforms.ToPILImage()(minifw.randn(3, 2, 5))
+
+
 def test_cifar_as_python_2_pickled_it(tmp_path, cifar_files):
     pixels = np.arange(3072).astype(np.uint8)
     batch = (
