@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import html
+from collections.abc import Sequence
 from typing import Any
 
 
@@ -12,12 +13,27 @@ def printable(name: Any) -> str:
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(name))
 
 
+@dataclasses.dataclass
+class Colored:
+    """A cell that a terminal shows in a colour, given by its ANSI code."""
+
+    text: str
+    code: int
+
+    def __str__(self) -> str:
+        return self.text
+
+
+def _painted(text: str, cell: str | Colored) -> str:
+    return f"\033[{cell.code}m{text}\033[0m" if isinstance(cell, Colored) else text
+
+
 @dataclasses.dataclass(repr=False)
 class Table:
     """Rows of text under a header, and a footer. The first `left` columns are aligned left."""
 
     header: list[str]
-    rows: list[list[str]]
+    rows: Sequence[Sequence[str | Colored]]
     footer: str
     left: int
 
@@ -29,10 +45,10 @@ class Table:
         widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
         header, *rows = (
             "  ".join(
-                cell.ljust(width) if k < self.left else cell.rjust(width)
-                for k, (cell, width) in enumerate(zip(row, widths, strict=True))
+                _painted(text.ljust(width) if k < self.left else text.rjust(width), row[k])
+                for k, (text, width) in enumerate(zip(texts, widths, strict=True))
             ).rstrip()
-            for row in cells
+            for texts, row in zip(cells, (self.header, *self.rows), strict=True)
         )
         rule = "-" * (sum(widths) + 2 * len(widths) - 2)
         return "\n".join([header, rule, *rows, rule, self.footer])
