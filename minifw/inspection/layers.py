@@ -23,11 +23,22 @@ def summary(model: Module, example_input: Any = (), /, **keywords: Any) -> Table
     evaluation mode, on copies of its tensors and of the inputs, so both are left as they were. A
     parameter that layers share counts for the first.
     """
-    if not isinstance(model, Module):
-        raise TypeError(f"summary: expected a Module, but got {type(model).__name__}")
     inputs = example_input if type(example_input) is tuple else (example_input,)
+    with rehearsal("summary", model, [inputs, keywords]) as copies:
+        return _table(model, _output_shapes(model, *copies))
+
+
+@contextlib.contextmanager
+def rehearsal(caller: str, model: Module, inputs: Any) -> Iterator[Any]:
+    """A block for running a model in evaluation mode, on the copy of the inputs that it gives.
+
+    Afterwards the model and the random generators are as they were.
+    """
+    if not isinstance(model, Module):
+        raise TypeError(f"{caller}: expected a Module, but got {type(model).__name__}")
     with _on_copies(model), random.rewound(random.states_for(model.parameters())):
-        return _table(model, _output_shapes(model, *_copied([inputs, keywords], {})))
+        model.eval()
+        yield _copied(inputs, {})
 
 
 def _copied(value: Any, memo: dict[int, Any]) -> Any:
@@ -66,7 +77,6 @@ def _output_shapes(model: Module, inputs: Any, keywords: Any) -> dict[int, list[
 
     for module in model.modules():
         module.register_forward_hook(note)
-    model.eval()
     try:
         model(*inputs, **keywords)
     except Exception as error:
