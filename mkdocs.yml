@@ -17,6 +17,7 @@ nav: # the hook adds the API reference
       - vision.md
       - checkpoints.md
       - debugging.md
+      - tools.md
       - additions.md
   - Gradients:
       - gradcheck.md
