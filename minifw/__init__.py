@@ -7,6 +7,7 @@ import numpy as _numpy  # noqa: F401  (it loads faster from here than deep withi
 from minifw._tensor import Tensor
 from minifw.core import dtypes as _dtypes
 from minifw.core import former_paths as _former_paths
+from minifw.core import layout as _layout
 from minifw.core import pytorch_paths as _pytorch_paths
 from minifw.core.lazy import loader as _loader
 from minifw.ops.families import NAMESPACES as _NAMESPACES
@@ -19,7 +20,7 @@ _HOMES = {
     "_tensor": "Tensor",
     "_tensor.dlpack": "from_dlpack to_dlpack",
     "_tensor.legacy": "BFloat16Tensor BoolTensor ByteTensor CharTensor DoubleTensor FloatTensor "
-    "HalfTensor IntTensor LongTensor ShortTensor set_default_tensor_type",
+    "HalfTensor IntTensor LongTensor ShortTensor set_default_tensor_type typename",
     "_tensor.printing": "set_printoptions",
     "_tensor.storage": "TypedStorage UntypedStorage",
     "amp.autocast_mode": "autocast clear_autocast_cache get_autocast_cpu_dtype get_autocast_dtype "
@@ -29,17 +30,18 @@ _HOMES = {
     "no_grad set_grad_enabled",
     "autograd.graph": "is_tensor",
     "backends.arrays": "get_default_device",
+    "backends.cuda.runtime": "OutOfMemoryError",
     "backends.native": "get_num_threads set_num_threads",
     "compat.settings": "are_deterministic_algorithms_enabled get_deterministic_debug_mode "
-    "get_float32_matmul_precision get_num_interop_threads set_deterministic_debug_mode "
-    "set_flush_denormal "
+    "get_device_module get_float32_matmul_precision get_num_interop_threads "
+    "set_deterministic_debug_mode set_flush_denormal "
     "is_deterministic_algorithms_warn_only_enabled set_float32_matmul_precision "
     "set_num_interop_threads use_deterministic_algorithms",
     "compiler": "compile",
     "core.devices": "device set_default_device",
     "core.dtypes": "can_cast dtype finfo get_default_dtype iinfo promote_types set_default_dtype "
     + " ".join(_dtypes.BY_NAME),
-    "core.layout": "Size channels_last channels_last_3d contiguous_format memory_format "
+    "core.layout": "Size channels_last channels_last_3d contiguous_format layout memory_format "
     "preserve_format sparse_coo strided",
     "inspection.anomaly": "is_anomaly_enabled",
     "inspection.layers": "summary",
@@ -62,6 +64,7 @@ _OTHER_NAMES = {
     **dict(double=_dtypes.float64, float=_dtypes.float32, half=_dtypes.float16),
     **dict(long=_dtypes.int64, int=_dtypes.int32, short=_dtypes.int16),
     **dict(cdouble=_dtypes.complex128, cfloat=_dtypes.complex64),
+    "legacy_contiguous_format": _layout.contiguous_format,
     **{name: getattr(Tensor, name) for name in _ALSO_FUNCTIONS},
 }
 _MODULES = ["compat", *(path for path in _pytorch_paths.HOMES if path and "." not in path)]

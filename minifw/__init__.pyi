@@ -13,7 +13,9 @@ from minifw import cuda as cuda
 from minifw import distributed as distributed
 from minifw import distributions as distributions
 from minifw import fft as fft
+from minifw import hub as hub
 from minifw import jit as jit
+from minifw import library as library
 from minifw import linalg as linalg
 from minifw import multiprocessing as multiprocessing
 from minifw import nn as nn
@@ -40,6 +42,7 @@ from minifw._tensor.legacy import IntTensor as IntTensor
 from minifw._tensor.legacy import LongTensor as LongTensor
 from minifw._tensor.legacy import ShortTensor as ShortTensor
 from minifw._tensor.legacy import set_default_tensor_type as set_default_tensor_type
+from minifw._tensor.legacy import typename as typename
 from minifw._tensor.printing import set_printoptions as set_printoptions
 from minifw._tensor.storage import TypedStorage as TypedStorage
 from minifw._tensor.storage import UntypedStorage as UntypedStorage
@@ -58,10 +61,13 @@ from minifw.autograd.grad_mode import is_inference_mode_enabled as is_inference_
 from minifw.autograd.grad_mode import no_grad as no_grad
 from minifw.autograd.grad_mode import set_grad_enabled as set_grad_enabled
 from minifw.autograd.graph import is_tensor as is_tensor
+from minifw.backends.arrays import get_default_device as get_default_device
+from minifw.backends.cuda.runtime import OutOfMemoryError as OutOfMemoryError
 from minifw.backends.native import get_num_threads as get_num_threads
 from minifw.backends.native import set_num_threads as set_num_threads
 from minifw.compat.settings import are_deterministic_algorithms_enabled as are_deterministic_algorithms_enabled
 from minifw.compat.settings import get_deterministic_debug_mode as get_deterministic_debug_mode
+from minifw.compat.settings import get_device_module as get_device_module
 from minifw.compat.settings import get_float32_matmul_precision as get_float32_matmul_precision
 from minifw.compat.settings import get_num_interop_threads as get_num_interop_threads
 from minifw.compat.settings import is_deterministic_algorithms_warn_only_enabled as is_deterministic_algorithms_warn_only_enabled
@@ -73,8 +79,9 @@ from minifw.compat.settings import use_deterministic_algorithms as use_determini
 from minifw.compiler import compile as compile
 from minifw.core import devices
 from minifw.core import dtypes
-from minifw.core import layout
+from minifw.core import layout as _layout
 from minifw.core.devices import device as device
+from minifw.core.devices import set_default_device as set_default_device
 from minifw.core.dtypes import bfloat16 as bfloat16
 from minifw.core.dtypes import bool as bool
 from minifw.core.dtypes import can_cast as can_cast
@@ -107,6 +114,7 @@ from minifw.core.layout import Size as _Size
 from minifw.core.layout import channels_last as channels_last
 from minifw.core.layout import channels_last_3d as channels_last_3d
 from minifw.core.layout import contiguous_format as contiguous_format
+from minifw.core.layout import layout as layout
 from minifw.core.layout import memory_format as memory_format
 from minifw.core.layout import preserve_format as preserve_format
 from minifw.core.layout import sparse_coo as sparse_coo
@@ -148,32 +156,32 @@ import numpy as np
 
 __all__ = [
     "BFloat16Tensor", "BoolTensor", "ByteTensor", "CharTensor", "DoubleTensor", "FloatTensor",
-    "Generator", "GradScaler", "HalfTensor", "IntTensor", "LongTensor", "SelectedRows",
-    "ShortTensor", "Size", "Tensor", "TypedStorage", "UntypedStorage", "abs", "abs_", "absolute",
-    "absolute_", "accelerator", "acos", "acos_", "acosh", "acosh_", "adaptive_avg_pool1d",
-    "adaptive_max_pool1d", "add", "add_", "addbmm", "addbmm_", "addcdiv", "addcdiv_", "addcmul",
-    "addcmul_", "addmm", "addmm_", "addmv", "addmv_", "addr", "addr_", "adjoint", "all", "allclose",
-    "amax", "amin", "aminmax", "amp", "angle", "any", "arange", "arccos", "arccos_", "arccosh",
-    "arccosh_", "arcsin", "arcsin_", "arcsinh", "arcsinh_", "arctan", "arctan2", "arctan2_",
-    "arctan_", "arctanh", "arctanh_", "are_deterministic_algorithms_enabled", "argmax", "argmin",
-    "argsort", "argwhere", "as_strided", "as_strided_", "as_strided_scatter", "as_tensor",
-    "asarray", "asin", "asin_", "asinh", "asinh_", "atan", "atan2", "atan2_", "atan_", "atanh",
-    "atanh_", "atleast_1d", "atleast_2d", "atleast_3d", "autocast", "autograd", "avg_pool1d",
-    "backends", "baddbmm", "baddbmm_", "bartlett_window", "batch_norm", "bernoulli", "bfloat16",
-    "bilinear", "bincount", "binomial", "bitwise_and", "bitwise_and_", "bitwise_left_shift",
-    "bitwise_left_shift_", "bitwise_not", "bitwise_not_", "bitwise_or", "bitwise_or_",
-    "bitwise_right_shift", "bitwise_right_shift_", "bitwise_xor", "bitwise_xor_", "blackman_window",
-    "block_diag", "bmm", "bool", "broadcast_shapes", "broadcast_tensors", "broadcast_to",
-    "bucketize", "can_cast", "cartesian_prod", "cat", "cdist", "cdouble", "ceil", "ceil_", "celu",
-    "celu_", "cfloat", "chain_matmul", "channel_shuffle", "channels_last", "channels_last_3d",
-    "cholesky", "cholesky_inverse", "cholesky_solve", "chunk", "clamp", "clamp_", "clamp_max",
-    "clamp_max_", "clamp_min", "clamp_min_", "clear_autocast_cache", "clip", "clip_", "clone",
-    "column_stack", "combinations", "compat", "compile", "compiler", "complex", "complex128",
-    "complex64", "concat", "concatenate", "conj", "conj_physical", "conj_physical_",
-    "contiguous_format", "conv1d", "conv2d", "conv3d", "conv_transpose1d", "conv_transpose2d",
-    "conv_transpose3d", "copysign", "copysign_", "corrcoef", "cos", "cos_", "cosh", "cosh_",
-    "cosine_similarity", "count_nonzero", "cov", "cpu", "cross", "ctc_loss", "cuda", "cummax",
-    "cummin", "cumprod", "cumprod_", "cumsum", "cumsum_", "cumulative_trapezoid",
+    "Generator", "GradScaler", "HalfTensor", "IntTensor", "LongTensor", "OutOfMemoryError",
+    "SelectedRows", "ShortTensor", "Size", "Tensor", "TypedStorage", "UntypedStorage", "abs",
+    "abs_", "absolute", "absolute_", "accelerator", "acos", "acos_", "acosh", "acosh_",
+    "adaptive_avg_pool1d", "adaptive_max_pool1d", "add", "add_", "addbmm", "addbmm_", "addcdiv",
+    "addcdiv_", "addcmul", "addcmul_", "addmm", "addmm_", "addmv", "addmv_", "addr", "addr_",
+    "adjoint", "all", "allclose", "amax", "amin", "aminmax", "amp", "angle", "any", "arange",
+    "arccos", "arccos_", "arccosh", "arccosh_", "arcsin", "arcsin_", "arcsinh", "arcsinh_",
+    "arctan", "arctan2", "arctan2_", "arctan_", "arctanh", "arctanh_",
+    "are_deterministic_algorithms_enabled", "argmax", "argmin", "argsort", "argwhere", "as_strided",
+    "as_strided_", "as_strided_scatter", "as_tensor", "asarray", "asin", "asin_", "asinh", "asinh_",
+    "atan", "atan2", "atan2_", "atan_", "atanh", "atanh_", "atleast_1d", "atleast_2d", "atleast_3d",
+    "autocast", "autograd", "avg_pool1d", "backends", "baddbmm", "baddbmm_", "bartlett_window",
+    "batch_norm", "bernoulli", "bfloat16", "bilinear", "bincount", "binomial", "bitwise_and",
+    "bitwise_and_", "bitwise_left_shift", "bitwise_left_shift_", "bitwise_not", "bitwise_not_",
+    "bitwise_or", "bitwise_or_", "bitwise_right_shift", "bitwise_right_shift_", "bitwise_xor",
+    "bitwise_xor_", "blackman_window", "block_diag", "bmm", "bool", "broadcast_shapes",
+    "broadcast_tensors", "broadcast_to", "bucketize", "can_cast", "cartesian_prod", "cat", "cdist",
+    "cdouble", "ceil", "ceil_", "celu", "celu_", "cfloat", "chain_matmul", "channel_shuffle",
+    "channels_last", "channels_last_3d", "cholesky", "cholesky_inverse", "cholesky_solve", "chunk",
+    "clamp", "clamp_", "clamp_max", "clamp_max_", "clamp_min", "clamp_min_", "clear_autocast_cache",
+    "clip", "clip_", "clone", "column_stack", "combinations", "compat", "compile", "compiler",
+    "complex", "complex128", "complex64", "concat", "concatenate", "conj", "conj_physical",
+    "conj_physical_", "contiguous_format", "conv1d", "conv2d", "conv3d", "conv_transpose1d",
+    "conv_transpose2d", "conv_transpose3d", "copysign", "copysign_", "corrcoef", "cos", "cos_",
+    "cosh", "cosh_", "cosine_similarity", "count_nonzero", "cov", "cpu", "cross", "ctc_loss",
+    "cuda", "cummax", "cummin", "cumprod", "cumprod_", "cumsum", "cumsum_", "cumulative_trapezoid",
     "default_generator", "deg2rad", "deg2rad_", "det", "detach", "device", "diag", "diag_embed",
     "diagflat", "diagonal", "diagonal_scatter", "diff", "digamma", "digamma_", "dist",
     "distributed", "distributions", "div", "div_", "divide", "divide_", "dot", "double",
@@ -184,13 +192,14 @@ __all__ = [
     "float", "float16", "float32", "float64", "float8_e4m3fn", "float8_e4m3fnuz", "float8_e5m2",
     "float8_e5m2fnuz", "float8_e8m0fnu", "float_power", "floor", "floor_", "floor_divide",
     "floor_divide_", "fmax", "fmin", "fmod", "fmod_", "frac", "frac_", "frexp", "from_dlpack",
-    "from_file", "from_numpy", "frombuffer", "full", "full_like", "gather", "gcd", "gcd_", "ge",
-    "ge_", "geqrf", "ger", "get_autocast_cpu_dtype", "get_autocast_dtype", "get_autocast_gpu_dtype",
-    "get_default_dtype", "get_deterministic_debug_mode", "get_device",
+    "from_file", "from_numpy", "frombuffer", "full", "full_like", "functional", "gather", "gcd",
+    "gcd_", "ge", "ge_", "geqrf", "ger", "get_autocast_cpu_dtype", "get_autocast_dtype",
+    "get_autocast_gpu_dtype", "get_default_device", "get_default_dtype",
+    "get_deterministic_debug_mode", "get_device", "get_device_module",
     "get_float32_matmul_precision", "get_num_interop_threads", "get_num_threads", "get_rng_state",
     "gradient", "greater", "greater_", "greater_equal", "greater_equal_", "group_norm", "gt", "gt_",
     "half", "hamming_window", "hann_window", "hardshrink", "heaviside", "heaviside_", "histc",
-    "histogram", "histogramdd", "hsplit", "hstack", "hypot", "hypot_", "i0", "i0_", "igamma",
+    "histogram", "histogramdd", "hsplit", "hstack", "hub", "hypot", "hypot_", "i0", "i0_", "igamma",
     "igamma_", "igammac", "igammac_", "iinfo", "imag", "index_add", "index_copy", "index_fill",
     "index_put", "index_put_", "index_reduce", "index_select", "inf", "inference_mode",
     "initial_seed", "inner", "instance_norm", "int", "int16", "int32", "int64", "int8", "inverse",
@@ -199,12 +208,13 @@ __all__ = [
     "is_inference", "is_inference_mode_enabled", "is_neg", "is_nonzero", "is_same_size",
     "is_signed", "is_storage", "is_tensor", "isclose", "isfinite", "isin", "isinf", "isnan",
     "isneginf", "isposinf", "isreal", "istft", "jit", "kaiser_window", "kron", "kthvalue",
-    "layer_norm", "lcm", "lcm_", "ldexp", "ldexp_", "le", "le_", "lerp", "lerp_", "less", "less_",
-    "less_equal", "less_equal_", "lgamma", "lgamma_", "linalg", "linspace", "load", "log", "log10",
-    "log10_", "log1p", "log1p_", "log2", "log2_", "log_", "log_softmax", "logaddexp", "logaddexp2",
-    "logcumsumexp", "logdet", "logical_and", "logical_and_", "logical_not", "logical_not_",
-    "logical_or", "logical_or_", "logical_xor", "logical_xor_", "logit", "logit_", "logspace",
-    "logsumexp", "long", "lt", "lt_", "lu", "lu_solve", "lu_unpack", "manual_seed", "masked_fill",
+    "layer_norm", "layout", "lcm", "lcm_", "ldexp", "ldexp_", "le", "le_",
+    "legacy_contiguous_format", "lerp", "lerp_", "less", "less_", "less_equal", "less_equal_",
+    "lgamma", "lgamma_", "library", "linalg", "linspace", "load", "log", "log10", "log10_", "log1p",
+    "log1p_", "log2", "log2_", "log_", "log_softmax", "logaddexp", "logaddexp2", "logcumsumexp",
+    "logdet", "logical_and", "logical_and_", "logical_not", "logical_not_", "logical_or",
+    "logical_or_", "logical_xor", "logical_xor_", "logit", "logit_", "logspace", "logsumexp",
+    "long", "lt", "lt_", "lu", "lu_solve", "lu_unpack", "manual_seed", "masked_fill",
     "masked_fill_", "masked_scatter", "masked_scatter_", "masked_select", "matmul", "matrix_exp",
     "matrix_power", "max", "max_pool1d", "max_pool2d", "max_pool3d", "maximum", "mean", "median",
     "memory_format", "meshgrid", "min", "minimum", "mm", "mode", "moveaxis", "movedim", "mps",
@@ -213,7 +223,7 @@ __all__ = [
     "nanquantile", "nansum", "narrow", "narrow_copy", "ne", "ne_", "neg", "neg_", "negative",
     "negative_", "nextafter", "nextafter_", "nn", "no_grad", "nonzero", "nonzero_static", "norm",
     "normal", "not_equal", "not_equal_", "numel", "ones", "ones_like", "optim", "orgqr", "ormqr",
-    "outer", "pairwise_distance", "pca_lowrank", "pdist", "permute", "pi", "pinverse",
+    "outer", "overrides", "pairwise_distance", "pca_lowrank", "pdist", "permute", "pi", "pinverse",
     "pixel_shuffle", "pixel_unshuffle", "poisson", "polar", "polygamma", "positive", "pow", "pow_",
     "prelu", "preserve_format", "prod", "profiler", "promote_types", "put", "qr", "quantile",
     "rad2deg", "rad2deg_", "rand", "rand_like", "randint", "randint_like", "randn", "randn_like",
@@ -222,7 +232,7 @@ __all__ = [
     "resolve_conj", "resolve_neg", "result_type", "rms_norm", "roll", "rot90", "round", "round_",
     "row_stack", "rrelu", "rrelu_", "rsqrt", "rsqrt_", "rsub", "save", "scalar_tensor", "scatter",
     "scatter_add", "scatter_reduce", "searchsorted", "seed", "segment_reduce", "select",
-    "select_scatter", "selu", "selu_", "serialization", "set_default_dtype",
+    "select_scatter", "selu", "selu_", "serialization", "set_default_device", "set_default_dtype",
     "set_default_tensor_type", "set_deterministic_debug_mode", "set_float32_matmul_precision",
     "set_flush_denormal", "set_grad_enabled", "set_num_interop_threads", "set_num_threads",
     "set_printoptions", "set_rng_state", "sgn", "sgn_", "short", "sigmoid", "sigmoid_", "sign",
@@ -234,13 +244,99 @@ __all__ = [
     "tanh_", "tensor", "tensor_split", "tensordot", "testing", "threshold", "threshold_", "tile",
     "to_dlpack", "topk", "trace", "transpose", "trapezoid", "trapz", "triangular_solve", "tril",
     "tril_", "tril_indices", "triu", "triu_", "triu_indices", "true_divide", "true_divide_",
-    "trunc", "trunc_", "uint16", "uint32", "uint64", "uint8", "unbind", "unflatten", "unique",
-    "unique_consecutive", "unravel_index", "unsafe_chunk", "unsafe_split", "unsqueeze",
+    "trunc", "trunc_", "typename", "uint16", "uint32", "uint64", "uint8", "unbind", "unflatten",
+    "unique", "unique_consecutive", "unravel_index", "unsafe_chunk", "unsafe_split", "unsqueeze",
     "use_deterministic_algorithms", "utils", "vander", "var", "var_mean", "vdot", "version",
     "view_as_complex", "view_as_real", "vision", "vsplit", "vstack", "where", "xlogy", "xlogy_",
     "xpu", "zero_", "zeros", "zeros_like",
 ]
 __version__: str
+def _foreach_abs(self: Any, *operands: Any, **options: Any) -> Any:
+    """`abs` of each tensor in a list."""
+def _foreach_abs_(self: Any, *operands: Any, **options: Any) -> Any:
+    """`abs_` of each tensor in a list."""
+def _foreach_add(self: Any, *operands: Any, **options: Any) -> Any:
+    """`add` of each tensor in a list."""
+def _foreach_add_(self: Any, *operands: Any, **options: Any) -> Any:
+    """`add_` of each tensor in a list."""
+def _foreach_addcdiv(self: Any, *operands: Any, **options: Any) -> Any:
+    """`addcdiv` of each tensor in a list."""
+def _foreach_addcdiv_(self: Any, *operands: Any, **options: Any) -> Any:
+    """`addcdiv_` of each tensor in a list."""
+def _foreach_addcmul(self: Any, *operands: Any, **options: Any) -> Any:
+    """`addcmul` of each tensor in a list."""
+def _foreach_addcmul_(self: Any, *operands: Any, **options: Any) -> Any:
+    """`addcmul_` of each tensor in a list."""
+def _foreach_clamp_max(self: Any, *operands: Any, **options: Any) -> Any:
+    """`clamp_max` of each tensor in a list."""
+def _foreach_clamp_max_(self: Any, *operands: Any, **options: Any) -> Any:
+    """`clamp_max_` of each tensor in a list."""
+def _foreach_clamp_min(self: Any, *operands: Any, **options: Any) -> Any:
+    """`clamp_min` of each tensor in a list."""
+def _foreach_clamp_min_(self: Any, *operands: Any, **options: Any) -> Any:
+    """`clamp_min_` of each tensor in a list."""
+def _foreach_copy_(self: Any, *operands: Any, **options: Any) -> Any:
+    """`copy_` of each tensor in a list."""
+def _foreach_div(self: Any, *operands: Any, **options: Any) -> Any:
+    """`div` of each tensor in a list."""
+def _foreach_div_(self: Any, *operands: Any, **options: Any) -> Any:
+    """`div_` of each tensor in a list."""
+def _foreach_exp(self: Any, *operands: Any, **options: Any) -> Any:
+    """`exp` of each tensor in a list."""
+def _foreach_exp_(self: Any, *operands: Any, **options: Any) -> Any:
+    """`exp_` of each tensor in a list."""
+def _foreach_lerp(self: Any, *operands: Any, **options: Any) -> Any:
+    """`lerp` of each tensor in a list."""
+def _foreach_lerp_(self: Any, *operands: Any, **options: Any) -> Any:
+    """`lerp_` of each tensor in a list."""
+def _foreach_log(self: Any, *operands: Any, **options: Any) -> Any:
+    """`log` of each tensor in a list."""
+def _foreach_log_(self: Any, *operands: Any, **options: Any) -> Any:
+    """`log_` of each tensor in a list."""
+def _foreach_maximum(self: Any, *operands: Any, **options: Any) -> Any:
+    """`maximum` of each tensor in a list."""
+def _foreach_maximum_(self: Any, *operands: Any, **options: Any) -> Any:
+    """`maximum_` of each tensor in a list."""
+def _foreach_minimum(self: Any, *operands: Any, **options: Any) -> Any:
+    """`minimum` of each tensor in a list."""
+def _foreach_minimum_(self: Any, *operands: Any, **options: Any) -> Any:
+    """`minimum_` of each tensor in a list."""
+def _foreach_mul(self: Any, *operands: Any, **options: Any) -> Any:
+    """`mul` of each tensor in a list."""
+def _foreach_mul_(self: Any, *operands: Any, **options: Any) -> Any:
+    """`mul_` of each tensor in a list."""
+def _foreach_neg(self: Any, *operands: Any, **options: Any) -> Any:
+    """`neg` of each tensor in a list."""
+def _foreach_neg_(self: Any, *operands: Any, **options: Any) -> Any:
+    """`neg_` of each tensor in a list."""
+def _foreach_norm(self: Any, *operands: Any, **options: Any) -> Any:
+    """`norm` of each tensor in a list."""
+def _foreach_pow(self: Any, *operands: Any, **options: Any) -> Any:
+    """`pow` of each tensor in a list."""
+def _foreach_pow_(self: Any, *operands: Any, **options: Any) -> Any:
+    """`pow_` of each tensor in a list."""
+def _foreach_reciprocal(self: Any, *operands: Any, **options: Any) -> Any:
+    """`reciprocal` of each tensor in a list."""
+def _foreach_reciprocal_(self: Any, *operands: Any, **options: Any) -> Any:
+    """`reciprocal_` of each tensor in a list."""
+def _foreach_rsqrt(self: Any, *operands: Any, **options: Any) -> Any:
+    """`rsqrt` of each tensor in a list."""
+def _foreach_rsqrt_(self: Any, *operands: Any, **options: Any) -> Any:
+    """`rsqrt_` of each tensor in a list."""
+def _foreach_sign(self: Any, *operands: Any, **options: Any) -> Any:
+    """`sign` of each tensor in a list."""
+def _foreach_sign_(self: Any, *operands: Any, **options: Any) -> Any:
+    """`sign_` of each tensor in a list."""
+def _foreach_sqrt(self: Any, *operands: Any, **options: Any) -> Any:
+    """`sqrt` of each tensor in a list."""
+def _foreach_sqrt_(self: Any, *operands: Any, **options: Any) -> Any:
+    """`sqrt_` of each tensor in a list."""
+def _foreach_sub(self: Any, *operands: Any, **options: Any) -> Any:
+    """`sub` of each tensor in a list."""
+def _foreach_sub_(self: Any, *operands: Any, **options: Any) -> Any:
+    """`sub_` of each tensor in a list."""
+def _foreach_zero_(self: Any, *operands: Any, **options: Any) -> Any:
+    """`zero_` of each tensor in a list."""
 def _sample_dirichlet(input: Tensor, generator: _Generator | None = None) -> Tensor:
     """Dirichlet variates along the last axis, differentiable in the concentrations.
 
@@ -470,7 +566,7 @@ def clamp_min_(input: Tensor, min: Operand) -> Tensor:
     """`clamp_min`, in place."""
 clip = clamp
 clip_ = clamp_
-def clone(input: Tensor, *, memory_format: layout.memory_format = ...) -> Tensor:
+def clone(input: Tensor, *, memory_format: _layout.memory_format = ...) -> Tensor:
     """A copy, through which gradients flow."""
 def column_stack(tensors: Sequence[Tensor], *, out: Tensor | None = None) -> Tensor:
     """Join tensors along axis 1. A vector counts as a column."""
@@ -480,9 +576,10 @@ def complex(real: Tensor, imag: Tensor, *, out: Tensor | None = None) -> Tensor:
     """real + 1j * imag."""
 concat = cat
 concatenate = cat
-def conj(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+def conj(input: Tensor) -> Tensor:
+    """A view of the complex conjugates. A real tensor is returned itself."""
+def conj_physical(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The complex conjugates, as a copy. A real tensor is returned itself."""
-conj_physical = conj
 def conj_physical_(input: Tensor) -> Tensor:
     """`conj_physical`, in place."""
 def conv1d(input: Tensor, weight: Tensor, bias: Tensor | None = None, stride: Ints = 1, padding: Padding = 0, dilation: Ints = 1, groups: builtins.int = 1) -> Tensor:
@@ -599,7 +696,7 @@ def embedding(weight: Tensor, indices: Tensor, padding_idx: builtins.int = -1, s
     """`nn.functional.embedding` with the weight first. A negative `padding_idx` means none."""
 def empty(*sizes: Any, size: Sequence[builtins.int] | None = None, **options: Unpack[Options]) -> Tensor:
     """A tensor of that size, not initialised."""
-def empty_like(input: Tensor, *, memory_format: layout.memory_format = ..., **options: Unpack[Options]) -> Tensor:
+def empty_like(input: Tensor, *, memory_format: _layout.memory_format = ..., **options: Unpack[Options]) -> Tensor:
     """A tensor like the input, not initialised."""
 def empty_permuted(size: Sequence[builtins.int], physical_layout: Sequence[builtins.int], **options: Unpack[Options]) -> Tensor:
     """A tensor that is not initialised, with its axes in memory in that order."""
@@ -683,7 +780,7 @@ def frombuffer(buffer: Any, *, dtype: dtypes.dtype, count: builtins.int = -1, of
     """A vector on the memory of a buffer, from that byte. A read-only one refuses writes."""
 def full(size: Sequence[builtins.int], fill_value: Operand, **options: Unpack[Options]) -> Tensor:
     """A tensor of that size, filled with one value, whose type decides the default dtype."""
-def full_like(input: Tensor, fill_value: Operand, *, memory_format: layout.memory_format = ..., **options: Unpack[Options]) -> Tensor:
+def full_like(input: Tensor, fill_value: Operand, *, memory_format: _layout.memory_format = ..., **options: Unpack[Options]) -> Tensor:
     """A tensor like the input, filled with one value."""
 def gather(input: Tensor, dim: builtins.int, index: Tensor, *, out: Tensor | None = None) -> Tensor:
     """For dim=1, result[i][j] = input[i][index[i][j]]; likewise along any other dim."""
@@ -779,8 +876,9 @@ def instance_norm(input: Tensor, weight: Tensor | None, bias: Tensor | None, run
 def inverse(A: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The inverse. For `inv(A) @ B`, `solve` is faster and more accurate."""
 def is_conj(input: Tensor) -> builtins.bool:
-    """False: see `resolve_conj`."""
-is_neg = is_conj
+    """Whether the tensor is a conjugated view of another."""
+def is_neg(input: Tensor) -> builtins.bool:
+    """Whether the tensor is the imaginary part of a conjugated view."""
 def is_nonzero(input: Tensor) -> builtins.bool:
     """Whether a tensor's one element is not zero."""
 def is_same_size(input: Tensor, other: Tensor) -> builtins.bool:
@@ -1008,7 +1106,7 @@ not_equal = ne
 not_equal_ = ne_
 def ones(*sizes: Any, size: Sequence[builtins.int] | None = None, **options: Unpack[Options]) -> Tensor:
     """A tensor of that size, filled with 1."""
-def ones_like(input: Tensor, *, memory_format: layout.memory_format = ..., **options: Unpack[Options]) -> Tensor:
+def ones_like(input: Tensor, *, memory_format: _layout.memory_format = ..., **options: Unpack[Options]) -> Tensor:
     """A tensor like the input, filled with 1."""
 def orgqr(input: Tensor, tau: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The first columns of the product of the reflections I - tau[k] * v[k] @ v[k].mH.
@@ -1105,11 +1203,12 @@ def repeat_interleave(input: Tensor, repeats: Tensor | builtins.int | None = Non
     """
 def reshape(input: Tensor, *sizes: Any, shape: Sequence[builtins.int] | None = None) -> Tensor:
     """The elements in a new shape, of which one size may be -1: a view if possible, else a copy."""
-def resize_as_(input: Tensor, the_template: Tensor, *, memory_format: layout.memory_format = ...) -> Tensor:
+def resize_as_(input: Tensor, the_template: Tensor, *, memory_format: _layout.memory_format = ...) -> Tensor:
     """`resize_` to the shape of another tensor."""
 def resolve_conj(input: Tensor) -> Tensor:
-    """The tensor itself, as a conjugation is never left pending."""
-resolve_neg = resolve_conj
+    """A copy of a conjugated view. Any other tensor is returned itself."""
+def resolve_neg(input: Tensor) -> Tensor:
+    """A copy if `is_neg`. Any other tensor is returned itself."""
 def result_type(tensor1: Operand, tensor2: Operand) -> dtypes.dtype:
     """The dtype that an arithmetic op gives for these operands."""
 def rms_norm(input: Tensor, normalized_shape: Sequence[builtins.int], weight: Tensor | None = None, eps: builtins.float | None = None) -> Tensor:
@@ -1343,12 +1442,14 @@ def zero_(input: Tensor) -> Tensor:
     """Set every element to zero."""
 def zeros(*sizes: Any, size: Sequence[builtins.int] | None = None, **options: Unpack[Options]) -> Tensor:
     """A tensor of that size, filled with 0."""
-def zeros_like(input: Tensor, *, memory_format: layout.memory_format = ..., **options: Unpack[Options]) -> Tensor:
+def zeros_like(input: Tensor, *, memory_format: _layout.memory_format = ..., **options: Unpack[Options]) -> Tensor:
     """A tensor like the input, filled with 0."""
+functional: Any
 accelerator: Any
 mps: Any
 version: Any
 xpu: Any
+overrides: Any
 e: builtins.float
 inf: builtins.float
 nan: builtins.float
@@ -1361,6 +1462,7 @@ int: dtype
 short: dtype
 cdouble: dtype
 cfloat: dtype
+legacy_contiguous_format = Tensor.legacy_contiguous_format
 get_device = Tensor.get_device
 is_complex = Tensor.is_complex
 is_floating_point = Tensor.is_floating_point

@@ -93,6 +93,18 @@ def _run(options: argparse.Namespace) -> int:
     return 0
 
 
+def _as_torch(options: argparse.Namespace) -> int:
+    from minifw.compat.as_torch import install_distribution
+
+    try:
+        site = install_distribution()
+    except (RuntimeError, OSError) as error:
+        print(f"minifw as-torch: {error}", file=sys.stderr)
+        return 1
+    print(f"`import torch` now gives minifw in {site}; `pip uninstall torch` undoes this")
+    return 0
+
+
 def _positive(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"must be a whole number of at least 1, not {text!r}")
@@ -123,6 +135,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     )
     run.add_argument("program", nargs=argparse.REMAINDER, help="a script, and its own arguments")
     run.set_defaults(run=_run)
+
+    as_torch = commands.add_parser("as-torch", help="make this virtual environment's torch minifw")
+    as_torch.set_defaults(run=_as_torch)
 
     options = parser.parse_args(arguments)
     try:

@@ -7,7 +7,10 @@ import importlib
 import sys
 from typing import Any
 
-__all__ = ["compile", "disable", "is_compiling"]
+__all__ = [
+    "allow_in_graph", "assume_constant_result", "compile", "cudagraph_mark_step_begin", "disable",
+    "is_compiling", "is_dynamo_compiling", "is_exporting", "reset",
+]  # fmt: skip
 
 
 @functools.cache
@@ -30,3 +33,12 @@ def disable(fn: Any = None, *args: Any, **options: Any) -> Any:
 def is_compiling() -> bool:
     """False: the code always runs as it is."""
     return False
+
+
+def reset() -> None:
+    """Nothing, as nothing is compiled."""
+
+
+allow_in_graph = assume_constant_result = disable
+is_dynamo_compiling = is_exporting = is_compiling
+cudagraph_mark_step_begin = reset

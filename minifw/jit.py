@@ -7,11 +7,11 @@ from typing import Any, Final
 from minifw import compiler
 
 __all__ = [
-    "Final", "annotate", "export", "ignore", "is_scripting", "is_tracing", "script", "trace",
-    "unused",
+    "Final", "annotate", "export", "ignore", "is_scripting", "is_tracing", "script",
+    "script_if_tracing", "trace", "unused",
 ]  # fmt: skip
 
-export = ignore = unused = compiler.disable
+export = ignore = script_if_tracing = unused = compiler.disable
 is_scripting = is_tracing = compiler.is_compiling
 
 

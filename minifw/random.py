@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -17,11 +17,20 @@ from minifw.backends.arrays import Array
 from minifw.backends.cuda import runtime
 from minifw.backends.mersenne import MersenneStream
 from minifw.core import devices, dtypes
+from minifw.core.devices import DeviceLike
 
 if TYPE_CHECKING:
     from minifw._tensor import Tensor
 
-__all__ = ["Generator", "get_rng_state", "initial_seed", "manual_seed", "seed", "set_rng_state"]
+__all__ = [
+    "Generator",
+    "fork_rng",
+    "get_rng_state",
+    "initial_seed",
+    "manual_seed",
+    "seed",
+    "set_rng_state",
+]
 
 _UNSEEDED = 67280421310721  # what a new Generator starts from, as in PyTorch
 
@@ -178,3 +187,23 @@ def rewound(states: dict[Generator, Tensor]) -> Iterator[None]:
             undo.callback(generator.set_state, generator.get_state())
             generator.set_state(state)
         yield
+
+
+def fork_rng(
+    devices: Iterable[DeviceLike] | None = None, enabled: bool = True, *, device_type: str = "cuda"
+) -> AbstractContextManager[None]:
+    """A block that leaves the default generators as it found them: the CPU's, and those GPUs'."""
+    if devices is None:
+        devices = range(runtime.device_count() if device_type == "cuda" else 0)
+    places = ["cpu", *(devices if device_type != "cpu" else ())] if enabled else []
+    return _restoring([arrays.resolve_device(place) for place in places])
+
+
+@contextmanager
+def _restoring(places: list[devices.device]) -> Iterator[None]:
+    states = {place: default_for(place).get_state() for place in places}
+    try:
+        yield
+    finally:
+        for place, state in states.items():  # seeding gives a GPU a new generator
+            default_for(place).set_state(state)

@@ -26,6 +26,9 @@ def pytest_addoption(parser):
     parser.addoption(
         "--pretrained", action="store_true", help="also run the tests that download weights"
     )
+    parser.addoption(
+        "--libraries", action="store_true", help="also install other libraries, and run them"
+    )
 
 
 def pytest_configure(config):
@@ -58,6 +61,8 @@ def pytest_collection_modifyitems(config, items):
 def pytest_runtest_setup(item):
     if item.get_closest_marker("pretrained") and not item.config.getoption("pretrained"):
         pytest.skip("downloads weights, so it needs --pretrained")
+    if item.get_closest_marker("libraries") and not item.config.getoption("libraries"):
+        pytest.skip("installs other libraries, so it needs --libraries")
     if item.get_closest_marker("cuda") and (reason := runtime.why_unavailable()):
         pytest.skip(f"needs a GPU, or --cuda=host: {reason}")
 

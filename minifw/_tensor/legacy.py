@@ -162,3 +162,11 @@ class Variable(metaclass=_AnyTensor):
         if volatile:
             warnings.warn("volatile has no effect; use `with minifw.no_grad():`", stacklevel=2)
         return data.detach().requires_grad_(requires_grad)
+
+
+def typename(obj: Any) -> str:
+    """A tensor's legacy type, such as "torch.FloatTensor", or the full name of any other class."""
+    if is_tensor(obj):
+        return obj.type()
+    named = obj if hasattr(obj, "__qualname__") else type(obj)
+    return f"{named.__module__}.{named.__qualname__}".removeprefix("builtins.")

@@ -219,9 +219,10 @@ class Methods:
     clip_ = clamp_
     def clone(self, *, memory_format: layout.memory_format = ...) -> Tensor:
         """A copy, through which gradients flow."""
-    def conj(self, *, out: Tensor | None = None) -> Tensor:
+    def conj(self) -> Tensor:
+        """A view of the complex conjugates. A real tensor is returned itself."""
+    def conj_physical(self, *, out: Tensor | None = None) -> Tensor:
         """The complex conjugates, as a copy. A real tensor is returned itself."""
-    conj_physical = conj
     def conj_physical_(self) -> Tensor:
         """`conj_physical`, in place."""
     def contiguous(self, memory_format: layout.memory_format = ...) -> Tensor:
@@ -479,10 +480,11 @@ class Methods:
     def inverse(self, *, out: Tensor | None = None) -> Tensor:
         """The inverse. For `inv(A) @ B`, `solve` is faster and more accurate."""
     def is_conj(self) -> builtins.bool:
-        """False: see `resolve_conj`."""
+        """Whether the tensor is a conjugated view of another."""
     def is_contiguous(self, memory_format: layout.memory_format = ...) -> builtins.bool:
         """Whether the elements lie in memory without gaps, in the order of that format."""
-    is_neg = is_conj
+    def is_neg(self) -> builtins.bool:
+        """Whether the tensor is the imaginary part of a conjugated view."""
     def is_nonzero(self) -> builtins.bool:
         """Whether a tensor's one element is not zero."""
     def is_same_size(self, other: Tensor) -> builtins.bool:
@@ -780,12 +782,13 @@ class Methods:
     def reshape_as(self, other: Tensor) -> Tensor:
         """`reshape` to the shape of another tensor."""
     def resize_(self, *sizes: Any, memory_format: layout.memory_format = ...) -> Tensor:
-        """Lay a new shape over the storage. If that is too small, the tensor moves to a larger copy."""
+        """Lay a new shape over the storage. If that is too small, it grows, for its views too."""
     def resize_as_(self, the_template: Tensor, *, memory_format: layout.memory_format = ...) -> Tensor:
         """`resize_` to the shape of another tensor."""
     def resolve_conj(self) -> Tensor:
-        """The tensor itself, as a conjugation is never left pending."""
-    resolve_neg = resolve_conj
+        """A copy of a conjugated view. Any other tensor is returned itself."""
+    def resolve_neg(self) -> Tensor:
+        """A copy if `is_neg`. Any other tensor is returned itself."""
     def roll(self, shifts: Ints, dims: Ints | None = None) -> Tensor:
         """Shift the elements along `dims`, wrapping round. Without `dims`, as if flattened."""
     def rot90(self, k: builtins.int = 1, dims: Sequence[builtins.int] = (0, 1)) -> Tensor:

@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import Any, Self
 
 from minifw._tensor import Tensor
-from minifw.autograd.graph import computed
+from minifw.autograd.graph import computed, wrap
+from minifw.backends import allocations
 from minifw.core import devices, dtypes
 from minifw.ops.array.creation import as_tensor, empty
 from minifw.ops.array.memory import from_file, storage_bytes
@@ -40,6 +41,10 @@ class UntypedStorage:
             raise AttributeError(f"{type(self).__name__} has no attribute {name!r}")
         return getattr(self._elements, name)
 
+    def untyped(self) -> UntypedStorage:
+        """The same memory, as bytes."""
+        return UntypedStorage._of(self._as_tensor(dtypes.uint8))
+
     def nbytes(self) -> int:
         """The number of bytes."""
         return self._elements.nbytes
@@ -52,6 +57,8 @@ class UntypedStorage:
 
     def __getitem__(self, index: int | slice) -> Any:
         part = self._elements[index]
+        if part.ndim and part.is_cpu and part.numel():  # a storage in its own right
+            part = wrap(allocations.borrowed(part._array), None, part._counter)
         return self._of(part) if part.ndim else part.item()
 
     def __setitem__(self, index: int | slice, value: float) -> None:
@@ -77,10 +84,6 @@ _AS_FOR_A_TENSOR = "data_ptr", "device", "dtype", "element_size", "is_cuda", "is
 
 class TypedStorage(UntypedStorage):
     """A storage whose elements have the dtype of the tensor that it came from."""
-
-    def untyped(self) -> UntypedStorage:
-        """The same memory, as bytes."""
-        return UntypedStorage._of(self._as_tensor(dtypes.uint8))
 
 
 @op(home="Tensor")

@@ -49,6 +49,14 @@ def _current_accelerator(check_available: bool = False) -> devices.device | None
     return devices.device("cuda") if gpus.is_available() else None
 
 
+def get_device_module(device: devices.DeviceLike | None = None) -> Any:
+    """`minifw.cuda` or `minifw.cpu`: by default, the first that is available."""
+    chosen = devices.device((_current_accelerator() or "cpu") if device is None else device)
+    if chosen.type not in ("cpu", "cuda", "mps", "xpu"):
+        raise RuntimeError(f"get_device_module: there is no module for {chosen}")
+    return importlib.import_module(f"minifw.{chosen.type}")
+
+
 @functools.cache
 def _version_fact(name: str) -> str | None:
     if name not in ("cuda", "hip"):
@@ -71,7 +79,9 @@ accelerator = namespace(
     empty_cache=gpus.empty_cache,
 )
 version = namespace("version", __getattr__=_version_fact)
-mps, xpu = (_absent(name, manual_seed=hint, empty_cache=hint) for name in ("mps", "xpu"))
+_IDLE: dict[str, Any] = dict.fromkeys(("empty_cache", "manual_seed", "manual_seed_all"), hint)
+_IDLE |= {"device_count": lambda: 0, "is_current_stream_capturing": lambda: False}
+mps, xpu = (_absent(name, **_IDLE) for name in ("mps", "xpu"))
 mkldnn = _absent("backends.mkldnn", enabled=False)
 
 # These are offered in `backends.cuda`.

@@ -11,6 +11,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from minifw.core import naming
+
 
 class Category(IntEnum):
     """The kinds of number. Mixing two kinds gives the higher one."""
@@ -54,7 +56,7 @@ class dtype:
         return {complex64: float32, complex128: float64}.get(self, self)
 
     def __repr__(self) -> str:
-        return f"minifw.{self._name}"
+        return f"{naming.package}.{self._name}"
 
     def __reduce__(self) -> str:
         return self._name  # dtypes compare by identity, so they unpickle as globals

@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from enum import Enum
 from typing import Any
 
+from minifw.core import naming
+
 
 class Size(tuple[int, ...]):
     """A tensor's shape: a tuple that can also count its elements."""
@@ -26,7 +28,7 @@ class Size(tuple[int, ...]):
         return Size(tuple.__add__(self, other))
 
     def __repr__(self) -> str:
-        return f"minifw.Size({list(self)})"
+        return f"{naming.package}.Size({list(self)})"
 
 
 class memory_format(Enum):
@@ -38,7 +40,7 @@ class memory_format(Enum):
     preserve_format = "preserve_format"
 
     def __repr__(self) -> str:
-        return f"minifw.{self.name}"
+        return f"{naming.package}.{self.name}"
 
     __str__ = __repr__
 
@@ -50,7 +52,7 @@ class layout(Enum):
     sparse_coo = "sparse_coo"
 
     def __repr__(self) -> str:
-        return f"minifw.{self.name}"
+        return f"{naming.package}.{self.name}"
 
     __str__ = __repr__
 

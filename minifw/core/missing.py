@@ -11,26 +11,64 @@ from typing import Any, TypeVar
 
 _Class = TypeVar("_Class", bound=type)
 
-# Where the most useful name is not the one that is spelled most alike.
-_INSTEAD = {
-    "torch.jit.load": "torch.load",
-    "torch.jit.save": "torch.save",
-    "torch.sparse_csr_tensor": "torch.sparse_coo_tensor",
-    "torch.Tensor.to_sparse_csr": "torch.Tensor.to_sparse",
-    "torchvision.transforms.v2": "torchvision.transforms",
+_GET_VISION = (
+    "install the real torchvision, which runs on minifw: pip install --no-deps torchvision"
+)
+_EAGER = "run the model as it is"
+
+# What to do instead, for the names that start so. The first that fits counts.
+_ADVICE = {
+    "torchvision.": _GET_VISION,
+    "torch.jit.load torch.jit.save": "store the state_dict with torch.save and torch.load",
+    "torch.fx": "for the values within a model, use forward hooks",
+    "torch.jit torch.Script torch.export torch._dynamo torch._inductor": _EAGER,
+    "torch.onnx": "save the state_dict, and export it where PyTorch is installed",
+    "torch.ao torch.quant torch.nn.quant torch.qint torch.quint": "use bfloat16 to save memory",
+    "torch.sparse_ torch.Tensor.to_sparse_": "use the COO layout: to_sparse, sparse_coo_tensor",
+    "torch.nested": "pad the tensors, with nn.utils.rnn.pad_sequence",
+    "torch.nn.attention.flex": "use scaled_dot_product_attention with a mask",
+    "torch.distributed.": "use DistributedDataParallel and the collective calls",
+    "torch.utils.cpp_extension": "write the op as an autograd.Function",
 }
 
 
-def explain(path: str, owner: Any, name: str) -> str:
-    """That `path.name` is missing, and what is nearest to it in `owner`, which is at `path`."""
+def _listed() -> dict[str, list[str]]:
+    """The names that PyTorch has: all that a class lacks, and those that look like one of ours."""
+    with open(os.path.join(os.path.dirname(__file__), "missing_names.txt")) as file:
+        return {owner: names for owner, *names in map(str.split, file.read().split("\n\n"))}
+
+
+_LISTED = _listed()
+
+
+def _advice(full_name: str) -> str | None:
+    fitting = (text for starts, text in _ADVICE.items() if full_name.startswith((*starts.split(),)))
+    return next(fitting, None)
+
+
+def left_out(full_name: str) -> str:
+    """That minifw lacks one of PyTorch's names, and what to do."""
+    advice = _advice(full_name) or 'see "What is missing" in its manual, or run this on PyTorch'
+    return f"minifw leaves out {full_name}; {advice}"
+
+
+def misspelt(name: str, owner: Any) -> str | None:
+    """The one of the owner's names that differs from this by a slip of the hand, if any."""
     offered = getattr(owner, "__all__", None) or [
         known
         for known in dir(owner)
         if known[0] != "_" and not isinstance(vars(owner).get(known), _MissingMethod)
     ]
-    alike = importlib.import_module("difflib").get_close_matches(name, offered, 1, 0.7)
-    nearest = _INSTEAD.get(f"{path}.{name}") or ".".join([path, *alike])
-    return f"minifw does not have {path}.{name}; the nearest thing that it has is {nearest}"
+    by_letters = {known.lower(): known for known in offered if abs(len(known) - len(name)) < 2}
+    alike = importlib.import_module("difflib").get_close_matches(name.lower(), by_letters, 1, 0.8)
+    return by_letters[alike[0]] if alike and name[0] != "_" else None
+
+
+def explain(path: str, owner: Any, name: str) -> str:
+    """Why `path.name` is missing from `owner`, which is at `path`."""
+    if name not in _LISTED["lookalikes"] and (meant := misspelt(name, owner)):
+        return f"{path} has no {name!r}; did you mean {meant!r}?"
+    return left_out(f"{path}.{name}")
 
 
 def error(path: str, module: Any, name: str) -> Exception:
@@ -51,25 +89,23 @@ _NO_SUGGESTIONS = object()  # Python would add a "Did you mean" from the attribu
 class _MissingMethod:
     """A `__getattr__` on Tensor would slow every op, so each missing name gets one of these."""
 
-    def __init__(self, path: str, owner: type, name: str) -> None:
-        self.path, self.owner, self.name = path, owner, name
+    def __init__(self, path: str, name: str) -> None:
+        self.path, self.name = path, name
 
     def __get__(self, instance: Any, kind: type) -> Any:
-        message = explain(self.path, self.owner, self.name)
+        message = left_out(f"{self.path}.{self.name}")
         raise AttributeError(message, name=self.name, obj=_NO_SUGGESTIONS)
 
 
 def explains_missing(path: str) -> Callable[[_Class], _Class]:
     """A class decorator: its class explains those of PyTorch's methods that it lacks."""
-    with open(os.path.join(os.path.dirname(__file__), "missing_methods.txt")) as file:
-        lacking = {owner: names for owner, *names in map(str.split, file.read().split("\n\n"))}
 
     def decorate(cls: Any) -> Any:
-        for name in lacking[path]:
-            setattr(cls, name, _MissingMethod(f"torch.{path}", cls, name))
+        for name in _LISTED[path]:
+            setattr(cls, name, _MissingMethod(f"torch.{path}", name))
         listed = cls.__dir__
         cls.__dir__ = lambda self: [
-            n for n in listed(self) if n not in lacking[path] or hasattr(self, n)
+            n for n in listed(self) if n not in _LISTED[path] or hasattr(self, n)
         ]
         return cls
 

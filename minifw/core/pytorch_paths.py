@@ -29,19 +29,22 @@ _OWN = """
     optim optim.adam optim.lbfgs optim.lr_scheduler optim.optimizer optim.sgd optim.swa_utils
     profiler random serialization sparse special testing
     utils utils.checkpoint utils.dlpack utils.data utils.data.dataloader utils.data.dataset
-    utils.data.distributed utils.data.sampler utils._pytree utils.benchmark utils.flop_counter
+    utils.data.distributed utils.data.sampler utils.benchmark utils.flop_counter
     utils.tensorboard utils.tensorboard.summary utils.tensorboard.writer
     vision vision.datasets vision.io vision.transforms vision.transforms.functional vision.utils
 """
 
 # The others, by the module that has their contents. After a colon comes an object within it.
 _ELSEWHERE = {
+    "": "functional",
+    "autograd.hooks": "utils.hooks",
     "autograd": "autograd.gradcheck autograd.variable",
     "compat.settings:accelerator": "accelerator",
     "compat.settings:mkldnn": "backends.mkldnn",
     "compat.settings:mps": "mps backends.mps",
     "compat.settings:version": "version",
     "compat.settings:xpu": "xpu",
+    "core.pytree": "utils._pytree",
     "cuda.amp": "cuda.amp.autocast_mode cuda.amp.grad_scaler",
     "distributed": "distributed.distributed_c10d",
     "distributions.continuous": "distributions.cauchy distributions.continuous_bernoulli "
@@ -158,7 +161,7 @@ class Alias(Lazy):
 
     def __getattr__(self, name: str) -> Any:
         if name == "__all__":
-            listed = getattr(home_of(self._path), name, None) or dir(home_of(self._path))
+            listed = getattr(self._home(), name, None) or dir(self._home())
             return [known for known in listed if known[0] != "_" and self._find(known) is not sys]
         if name.startswith("__"):  # tools ask every module for these, which is not to load its home
             raise AttributeError(f"module {self.__name__!r} has no attribute {name!r}")
@@ -170,6 +173,9 @@ class Alias(Lazy):
             self._fetched[name] = value
         return value
 
+    def _home(self) -> Any:
+        return home_of(self._path)
+
     def _find(self, name: str) -> Any:
         """The value of a name, or else `sys`."""
         value = contents(self._path, name, sys)
@@ -179,11 +185,11 @@ class Alias(Lazy):
         if name.startswith("__") or name in self._fetched or isinstance(value, ModuleType):
             self._fetched[name] = value
         if not (name.startswith("__") or isinstance(value, Alias)):
-            setattr(home_of(self._path), name, value)
+            setattr(self._home(), name, value)
 
     def __delattr__(self, name: str) -> None:
         self._fetched.pop(name, None)
-        delattr(home_of(self._path), name)
+        delattr(self._home(), name)
 
     def __dir__(self) -> list[str]:
         return [*self._fetched, *self.__all__]

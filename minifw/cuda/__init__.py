@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 from minifw import random
@@ -21,13 +22,43 @@ if TYPE_CHECKING:
     from minifw._tensor import Tensor
 
 __all__ = [
-    "BFloat16Tensor", "BoolTensor", "ByteTensor", "CharTensor", "DoubleTensor", "Event",
-    "FloatTensor", "HalfTensor", "IntTensor", "LongTensor", "OutOfMemoryError", "ShortTensor",
-    "amp", "current_device", "device", "device_count", "empty_cache", "get_device_capability",
-    "get_device_name", "get_rng_state", "get_rng_state_all", "is_available", "is_bf16_supported",
-    "manual_seed", "manual_seed_all", "max_memory_allocated", "mem_get_info", "memory_allocated",
-    "memory_reserved", "reset_peak_memory_stats", "set_device", "set_rng_state",
-    "set_rng_state_all", "synchronize",
+    "BFloat16Tensor",
+    "BoolTensor",
+    "ByteTensor",
+    "CharTensor",
+    "DoubleTensor",
+    "Event",
+    "FloatTensor",
+    "HalfTensor",
+    "IntTensor",
+    "LongTensor",
+    "OutOfMemoryError",
+    "ShortTensor",
+    "amp",
+    "current_device",
+    "device",
+    "device_count",
+    "empty_cache",
+    "get_device_capability",
+    "get_device_name",
+    "get_device_properties",
+    "get_rng_state",
+    "get_rng_state_all",
+    "is_available",
+    "is_bf16_supported",
+    "is_current_stream_capturing",
+    "is_initialized",
+    "manual_seed",
+    "manual_seed_all",
+    "max_memory_allocated",
+    "mem_get_info",
+    "memory_allocated",
+    "memory_reserved",
+    "reset_peak_memory_stats",
+    "set_device",
+    "set_rng_state",
+    "set_rng_state_all",
+    "synchronize",
 ]  # fmt: skip
 
 globals().update(legacy.CUDA_TYPES)
@@ -79,14 +110,36 @@ def device(device: _Which) -> AbstractContextManager[Any]:
 
 def get_device_name(device: _Which = None) -> str:
     """The GPU's product name."""
-    return runtime.cupy().cuda.runtime.getDeviceProperties(_index(device))["name"].decode()
+    return get_device_properties(device).name
 
 
 def get_device_capability(device: _Which = None) -> tuple[int, int]:
     """The GPU's compute capability, as (major, minor)."""
     # CuPy's `Device.compute_capability` would start a context.
-    properties = runtime.cupy().cuda.runtime.getDeviceProperties(_index(device))
-    return properties["major"], properties["minor"]
+    properties = get_device_properties(device)
+    return properties.major, properties.minor
+
+
+def get_device_properties(device: _Which = None) -> SimpleNamespace:
+    """The GPU's `name`, `major`, `minor`, `total_memory` and `multi_processor_count`."""
+    facts = runtime.cupy().cuda.runtime.getDeviceProperties(_index(device))
+    return SimpleNamespace(
+        name=facts["name"].decode(),
+        major=facts["major"],
+        minor=facts["minor"],
+        total_memory=facts["totalGlobalMem"],
+        multi_processor_count=facts["multiProcessorCount"],
+    )
+
+
+def is_initialized() -> bool:
+    """Whether this process has used a GPU."""
+    return bool(runtime.started())
+
+
+def is_current_stream_capturing() -> bool:
+    """False: minifw captures no CUDA graphs."""
+    return False
 
 
 def is_bf16_supported(including_emulation: bool = True) -> bool:

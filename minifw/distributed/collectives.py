@@ -33,6 +33,8 @@ class ReduceOp(enum.Enum):
     SUM, AVG, PRODUCT, MIN, MAX, BAND, BOR, BXOR = range(8)
 
 
+ReduceOp.RedOpType = ReduceOp  # type: ignore[attr-defined]
+
 # The others are the bitwise ones.
 _DEFINED_FOR = {
     **dict.fromkeys(("SUM", "PRODUCT"), dtypes.ANY),

@@ -113,7 +113,8 @@ class ModuleList(_ModuleSequence):
 
     def __init__(self, modules: Iterable[Module] | None = None) -> None:
         super().__init__()
-        self.extend(() if modules is None else modules)
+        if modules is not None:  # else an override of `extend` need not be ready
+            self.extend(modules)
 
     def __getitem__(self, index: int | slice) -> Any:
         if isinstance(index, slice):
@@ -187,7 +188,8 @@ class ModuleDict(_Mapping):
 
     def __init__(self, modules: Any = None) -> None:
         super().__init__()
-        self.update(modules or ())
+        if modules is not None:
+            self.update(modules)
 
     def _entries(self) -> dict[str, Any]:
         return self._modules
@@ -213,7 +215,8 @@ class ParameterDict(_Mapping):
 
     def __init__(self, parameters: Any = None) -> None:
         super().__init__()
-        self.update(parameters or ())
+        if parameters is not None:
+            self.update(parameters)
 
     def _entries(self) -> dict[str, Any]:
         return self._parameters
@@ -251,7 +254,8 @@ class ParameterList(Module):
 
     def __init__(self, values: Iterable[Tensor] | None = None) -> None:
         super().__init__()
-        self.extend(() if values is None else values)
+        if values is not None:
+            self.extend(values)
 
     def __len__(self) -> int:
         return len(self._parameters)

@@ -24,6 +24,12 @@ _Mask = Tensor | None
 _Block = Callable[[Tensor], Tensor]
 
 
+def _get_activation_fn(activation: str) -> _Block:
+    if activation not in ("relu", "gelu"):
+        raise RuntimeError(f"the activation is 'relu', 'gelu' or a function, not {activation!r}")
+    return getattr(F, activation)
+
+
 class _Layer(Module):
     """Blocks of attention and then a feed-forward one, each with a residual path and a norm."""
 
@@ -44,10 +50,6 @@ class _Layer(Module):
         dtype: dtypes.dtype | None = None,
     ) -> None:
         super().__init__()
-        if isinstance(activation, str) and activation not in ("relu", "gelu"):
-            raise RuntimeError(
-                f"the activation is 'relu', 'gelu' or a function, not {activation!r}"
-            )
         shared: dict[str, Any] = {"bias": bias, "device": device, "dtype": dtype}
         for name in self._attentions:
             self.add_module(
@@ -62,7 +64,9 @@ class _Layer(Module):
         for block in blocks:
             self.add_module(f"dropout{block}", Dropout(dropout))
         self.norm_first = norm_first
-        self.activation = getattr(F, activation) if isinstance(activation, str) else activation
+        self.activation = (
+            _get_activation_fn(activation) if isinstance(activation, str) else activation
+        )
 
     def _through(self, x: Tensor, *blocks: tuple[Module, _Block]) -> Tensor:
         for norm, block in blocks:

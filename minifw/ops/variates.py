@@ -97,7 +97,10 @@ def _draws(
     """`draw(stream, *parts)` for all the parts of the parameters, in float64 and in their shape."""
     first, *_ = parameters = broadcast_tensors(*(floating(op, each) for each in parameters))
     stream = stream_for(op, first.device, generator)
-    parts = (each.reshape(-1).double().split(_PART["cuda" if first.is_cuda else "cpu"]) for each in parameters)
+    parts = (
+        each.reshape(-1).double().split(_PART["cuda" if first.is_cuda else "cpu"])
+        for each in parameters
+    )
     return cat([draw(stream, *part) for part in zip(*parts, strict=True)]).reshape(first.shape)
 
 

@@ -26,7 +26,7 @@ STORAGE_TYPES = {
 _WRITTEN = (
     *("", "nn", "nn.functional", "nn.init", "nn.utils.rnn", "optim", "optim.lr_scheduler"),
     *("nn.utils.prune", "optim.swa_utils", "linalg", "special"),
-    *("distributions", "utils.data", "vision.transforms"),
+    *("distributions", "utils.data", "vision.transforms", "vision.transforms.functional"),
 )
 _UNLISTED = {
     "NonDynamicallyQuantizableLinear": "nn.modules.linear",

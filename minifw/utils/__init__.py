@@ -1,5 +1,7 @@
 """Tools around models."""
 
-from minifw.utils import checkpoint, data, dlpack
+from minifw.core.lazy import loader as _loader
 
-__all__ = ["checkpoint", "data", "dlpack"]
+__all__ = ["benchmark", "checkpoint", "data", "dlpack", "flop_counter"]
+
+__getattr__ = _loader(__name__)

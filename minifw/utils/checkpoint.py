@@ -13,11 +13,12 @@ from minifw.autograd.errors import overwritten_error
 from minifw.autograd.grad_mode import enable_grad, thread, under_casting
 from minifw.autograd.graph import Counter, Walk, tensors_in
 from minifw.autograd.hooks import Hooks
+from minifw.backends.arrays import resolve_device
 from minifw.core.temporary import swapped
 
 __all__ = [
-    "CheckpointError", "checkpoint", "checkpoint_sequential", "noop_context_fn",
-    "set_checkpoint_early_stop",
+    "CheckpointError", "checkpoint", "checkpoint_sequential", "get_device_states",
+    "noop_context_fn", "set_checkpoint_early_stop", "set_device_states",
 ]  # fmt: skip
 
 _Context = AbstractContextManager[Any]
@@ -190,3 +191,15 @@ def checkpoint_sequential(
     for start in range(0, size * (segments - 1), size):
         input = checkpoint(run, steps[start : start + size], input, **options)
     return run(steps[size * (segments - 1) :], input)
+
+
+def get_device_states(*args: Any) -> tuple[list[int], list[Any]]:
+    """The indices of the GPUs that the tensors among the arguments are on, and their RNG states."""
+    places = list(dict.fromkeys(tensor.device for tensor in tensors_in(args) if tensor.is_cuda))
+    return [p.index or 0 for p in places], [random.default_for(p).get_state() for p in places]
+
+
+def set_device_states(devices: Any, states: Any, *, device_type: str | None = None) -> None:
+    """Restore what `get_device_states` returned."""
+    for index, state in zip(devices, states, strict=True):
+        random.default_for(resolve_device(f"{device_type or 'cuda'}:{index}")).set_state(state)

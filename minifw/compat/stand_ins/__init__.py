@@ -1,1 +1,1 @@
-"""A folder for `sys.path`, which a spawned process inherits although it has no aliases yet."""
+"""The files of the distribution `torch` that `minifw as-torch` installs."""

@@ -1,4 +1,4 @@
-"""The first `import torch` of a spawned process gets here, and is given minifw instead."""
+"""Not PyTorch: importing this gives minifw instead. `pip uninstall torch` removes it."""
 
 from minifw.compat import install
 

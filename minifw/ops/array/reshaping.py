@@ -77,6 +77,9 @@ def _as_dtype(input: Tensor, dtype: dtypes.dtype) -> Tensor:
     if dtype is input.dtype:
         return View.apply(input, input._array.shape)
     array, size = input._array, dtype.itemsize
+    if arrays.address(array) % size and not input.storage_offset():
+        # Older safetensors files do not align their tensors, and the kernels need that.
+        array = (input := input.clone())._array
     if size != array.itemsize and array.size:
         steps = (step for n, step in zip(array.shape[:-1], array.strides, strict=False) if n > 1)
         fits = array.ndim and (array.shape[-1] == 1 or array.strides[-1] == array.itemsize)

@@ -6,7 +6,7 @@ import multiprocessing
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from multiprocessing.context import BaseContext
-from typing import Any, Generic
+from typing import Any, Generic, cast
 
 from minifw.backends.native.cores import allowed_cores
 from minifw.random import Generator
@@ -161,14 +161,14 @@ class DataLoader(Generic[Sample]):
             fetch = Fetcher(self.dataset, self.collate_fn, batched, self.drop_last)
             if not self.num_workers:
                 fetch.begin_epoch()
-                return _Epoch(self, map(fetch, keys))
+                return _BaseDataLoaderIter(self, map(fetch, keys))
             workers = Workers(self, fetch, seed)
             self._iterator = workers if self.persistent_workers else None
         workers.begin_epoch(self, keys)
-        return _Epoch(self, workers)
+        return _MultiProcessingDataLoaderIter(self, workers)
 
 
-class _Epoch(Iterator[Any]):
+class _BaseDataLoaderIter(Iterator[Any]):
     """An iterator over batches, which can go on after one of them has failed."""
 
     def __init__(self, loader: DataLoader[Any], batches: Iterator[Any]) -> None:
@@ -192,3 +192,10 @@ class _Epoch(Iterator[Any]):
             )
         self._given += 1
         return batch
+
+
+class _MultiProcessingDataLoaderIter(_BaseDataLoaderIter):
+    """One whose batches come from workers. Libraries know both by these names."""
+
+    def _shutdown_workers(self) -> None:
+        cast(Workers, self._batches)._stop()
