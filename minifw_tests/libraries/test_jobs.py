@@ -77,4 +77,6 @@ def test_a_job_agrees_with_pytorch(job, torch, pytestconfig, tmp_path_factory):
         return leaves(json.loads(output.splitlines()[-1]))
 
     expected = results(sys.executable, "-c", ON_PYTORCH, site, job)
-    assert results(python, job) == pytest.approx(expected, rel=1e-3, abs=1e-4, nan_ok=True)
+    floats = {path: value for path, value in expected.items() if isinstance(value, float)}
+    expected |= {k: pytest.approx(v, rel=1e-3, abs=1e-4, nan_ok=True) for k, v in floats.items()}
+    assert results(python, job) == expected
