@@ -1,7 +1,10 @@
 """`minifw run`, and `compat.install`. Each runs in a process of its own, since aliases last."""
 
+import importlib
 import operator
 import os
+import pkgutil
+import re
 import signal
 import struct
 from pathlib import Path
@@ -10,6 +13,8 @@ import numpy as np
 import pytest
 
 import minifw
+from minifw.core import missing
+from minifw.core.pytorch_paths import HOMES, in_minifw, in_pytorch
 from minifw_tests.processes import output_of, python, script
 
 RUN = "-m", "minifw", "run"
@@ -196,43 +201,50 @@ def test_compilers_run_the_code_eagerly_and_say_so_once(tmp_path):
     assert (done.stdout, done.stderr.count("eagerly")) == ("6.0 False\n", 1)
 
 
-def test_a_missing_name_is_reported_with_the_nearest_one(tmp_path):
+def test_a_missing_name_is_explained_and_only_a_misspelling_gets_a_suggestion(tmp_path):
     cases = {
-        "torch.sparse_csr_tensor": "AttributeError torch.sparse_csr_tensor torch.sparse_coo_tensor",
-        "torch.nn.Embeding": "AttributeError torch.nn.Embeding torch.nn.Embedding",
-        "torch.jit.save": "AttributeError torch.jit.save torch.save",
-        "torch.ones(1).chalf()": "AttributeError torch.Tensor.chalf torch.Tensor.half",
-        "torch.nn.ReLU().xpu()": "AttributeError torch.nn.Module.xpu",
-        "from torch.optim import Adamm": "ImportError torch.optim.Adamm torch.optim.Adam",
-        "from torch.nn.functional import scaled_mm": "ImportError torch.nn.functional.scaled_mm",
-        "import torch.utils.tensorboard": "ModuleNotFoundError torch.utils.tensorboard",
-        "import torch.cuda.nvtx": "ModuleNotFoundError torch.cuda.nvtx",
-        "import torch.onnx": "ModuleNotFoundError torch.onnx torch",
-        "from torch.utils.data.dataset import T_co": "ImportError torch.utils.data.dataset.T_co",
-        "import torch.ops": "ModuleNotFoundError torch.ops",
-        "from torchvision import models": "ImportError torchvision.models",
+        "torch.sparse_csr_tensor": "AttributeError: minifw leaves out .* COO",
+        "torch.nn.Embeding": "AttributeError: .* did you mean 'Embedding'",
+        "torch.nn.Relu": "AttributeError: .* did you mean 'ReLU'",
+        "torch.jit.save": "AttributeError: minifw leaves out .* torch.save",
+        "torch.ones(1).chalf()": "AttributeError: minifw leaves out torch.Tensor.chalf; see",
+        "torch.nn.ReLU().xpu()": "AttributeError: minifw leaves out torch.nn.Module.xpu; see",
+        "from torch.optim import Adamm": "ImportError: .* did you mean 'Adam",
+        "from torch.nn.functional import scaled_mm": "ImportError: minifw leaves out",
+        "import torch.cuda.nvtx": "ModuleNotFoundError: minifw leaves out torch.cuda.nvtx",
+        "torch.fx.Interpreter": "AttributeError: minifw leaves out .* forward hooks",
+        "from torchvision import models": "ImportError: .* pip install --no-deps torchvision",
+        "import torchvision.transforms.v2": "ModuleNotFoundError: .* the real torchvision",
     }
     source = f"""
-        import re
         import torch
 
-        assert not hasattr(torch, "onnx") and not hasattr(torch.ones(1), "chalf")
+        assert not hasattr(torch, "nested") and not hasattr(torch.ones(1), "chalf")
         for case in {list(cases)}:
             try:
                 exec(case)
             except Exception as error:
-                pattern = "minifw does not have (.*); the nearest thing that it has is (.*)"
-                print(type(error).__name__, *re.fullmatch(pattern, str(error)).groups())
+                print(f"{{type(error).__name__}}: {{error}}")
     """
     lines = output_of(*RUN, script(tmp_path, source)).splitlines()
     for line, expected in zip(lines, cases.values(), strict=True):
-        assert f"{line} ".startswith(f"{expected} ")
+        assert re.match(expected, line)
 
 
 def test_the_list_of_missing_methods_is_up_to_date(torch):
-    listed = Path(minifw.__file__).with_name("core").joinpath("missing_methods.txt").read_text()
-    for path, *names in map(str.split, listed.split("\n\n")):
+    for path in ("Tensor", "nn.Module", "optim.Optimizer"):
         theirs, ours = map(operator.attrgetter(path), (torch, minifw))
         lacking = [name for name in dir(theirs) if name[0] != "_" and not hasattr(ours, name)]
         provided = ("get_extra_state", "set_extra_state")  # by a subclass
-        assert names == [name for name in lacking if name not in provided]
+        assert missing._LISTED[path] == [name for name in lacking if name not in provided]
+
+
+def test_none_of_pytorchs_names_is_taken_for_a_misspelling(torch):
+    mistaken = set()
+    for path in (path for path in HOMES if not path.startswith("vision")):
+        theirs, ours = (importlib.import_module(full(path)) for full in (in_pytorch, in_minifw))
+        within = (module.name for module in pkgutil.iter_modules(getattr(theirs, "__path__", [])))
+        if HOMES[path] == path:
+            lacking = (name for name in {*dir(theirs), *within} if not hasattr(ours, name))
+            mistaken |= {name for name in lacking if missing.misspelt(name, ours)}
+    assert sorted(mistaken - {*missing._LISTED["lookalikes"]}) == []

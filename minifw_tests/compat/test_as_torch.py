@@ -1,0 +1,68 @@
+"""`minifw as-torch`, in virtual environments that borrow minifw and NumPy from this one."""
+
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import minifw
+
+
+@pytest.fixture
+def environment(tmp_path):
+    venv.create(tmp_path / "env")
+    (site,) = tmp_path.glob("env/lib/*/site-packages")
+    for package in Path(minifw.__file__).parent, *Path(np.__file__).parents[1].glob("numpy*"):
+        (site / package.name).symlink_to(package)
+
+    (site / "README").touch()  # pip does not look into links, and would find the folder empty
+
+    def python(*arguments):
+        command = [tmp_path / "env/bin/python", *arguments]
+        return subprocess.run(command, capture_output=True, text=True, cwd=tmp_path, check=False)
+
+    return python, site
+
+
+PROGRAM = """
+import importlib.metadata, importlib.util, subprocess, sys
+probes = [importlib.util.find_spec(name) is not None for name in ("torch", "torchvision")]
+from torchvision.transforms import Compose
+import torch.nn.functional as F, torch
+print(*probes, importlib.metadata.version("torch"), F.relu(torch.ones(1, dtype=torch.int8)))
+subprocess.run([sys.executable, "-c", "from torch.nn import ReLU; print(ReLU.__module__[:6])"])
+"""
+
+
+def test_plain_python_then_uses_minifw_until_pip_undoes_it(environment):
+    python, site = environment
+    before = set(site.iterdir())
+    assert [python("-m", "minifw", "as-torch").returncode for _ in range(2)] == [0, 0]
+    assert sorted(python("-c", PROGRAM).stdout.splitlines()) == [
+        "True False 2.13.0+minifw tensor([1], dtype=torch.int8)",
+        "minifw",
+    ]
+    pip = [sys.executable, "-m", "pip", "--python", site.parents[2] / "bin/python"]
+    subprocess.run([*pip, "install", "--no-index", "torch==2.13.0"], check=True)
+    subprocess.run([*pip, "uninstall", "--yes", "torch"], check=True)
+    assert {entry for entry in site.iterdir() if entry.name != "__pycache__"} == before
+    assert "No module named 'torch'" in python("-c", "import torch").stderr
+
+
+def test_it_refuses_where_pytorch_is_installed(environment):
+    python, site = environment
+    (site / "torch").mkdir()
+    (site / "torch/__init__.py").touch()
+    before, done = set(site.iterdir()), python("-m", "minifw", "as-torch")
+    assert (done.returncode, set(site.iterdir())) == (1, before)
+    assert "PyTorch is installed" in done.stderr
+
+
+def test_it_refuses_outside_a_virtual_environment(environment):
+    python, site = environment
+    outside = "import sys, minifw.__main__ as m; sys.base_prefix = sys.prefix; m.main(['as-torch'])"
+    assert "not in a virtual environment" in python("-c", outside).stderr
+    assert not (site / "torch.py").exists()
