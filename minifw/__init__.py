@@ -43,6 +43,7 @@ _HOMES = {
     + " ".join(_dtypes.BY_NAME),
     "core.layout": "Size channels_last channels_last_3d contiguous_format layout memory_format "
     "preserve_format sparse_coo strided",
+    "func": "vmap",
     "inspection.anomaly": "is_anomaly_enabled",
     "inspection.layers": "summary",
     "inspection.tape": "draw_graph",

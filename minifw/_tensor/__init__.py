@@ -15,7 +15,7 @@ from minifw.core import devices, dtypes
 from minifw.core.layout import Size
 from minifw.core.missing import explains_missing
 from minifw.ops.array import creation, indexing, masking, reshaping, splitting
-from minifw.ops.base import overrides, writing
+from minifw.ops.base import aliasing, overrides, writing
 from minifw.ops.base.arguments import Ints, Operand
 from minifw.ops.base.autocast import FULL_ON_GPU
 from minifw.ops.base.elementwise import operator_methods
@@ -68,7 +68,7 @@ class Tensor(Methods, SubclassableTensor):
     ndimension = SubclassableTensor.dim
 
     # For the layers below, which can reach an op only through a tensor.
-    _add_at = writing.add_at
+    _add_at, _batched_like = writing.add_at, aliasing.batched_like
     _computed, _new = staticmethod(Computed.apply), staticmethod(New.apply)
 
     def _swap_parts(self) -> Tensor:

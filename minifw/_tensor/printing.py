@@ -11,6 +11,7 @@ import numpy as np
 from minifw.autograd.modes import handed_out
 from minifw.backends import arrays
 from minifw.backends.dispatch import quietly
+from minifw.backends.stand_in import StandIn
 from minifw.core import dtypes
 from minifw.ops.base.overrides import WATCHED
 
@@ -49,6 +50,8 @@ def set_printoptions(
 
 def format_tensor(tensor: Tensor) -> str:
     """The values, followed by whatever about the tensor they do not show."""
+    if type(tensor._array) is StandIn:
+        return repr(tensor._array)
     array = handed_out(tensor)
     prefix = f"{type(tensor).__name__}(" if type(tensor) in WATCHED else _PREFIX
     if tensor.is_meta:

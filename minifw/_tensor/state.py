@@ -16,10 +16,12 @@ from minifw.autograd.modes import handed_out
 from minifw.autograd.views import history
 from minifw.backends import arrays
 from minifw.backends.cuda import runtime
+from minifw.backends.stand_in import real
 from minifw.core import devices, dtypes
 from minifw.core import layout as layouts
 from minifw.core.layout import Size
 from minifw.core.slips import warn
+from minifw.ops.base.aliasing import detached_array
 from minifw.ops.base.arguments import array_of, axis_of
 
 if TYPE_CHECKING:
@@ -54,17 +56,17 @@ class TensorState(TensorBase):
     @property
     def is_cuda(self) -> bool:
         """Whether the tensor is on a GPU."""
-        return runtime.holds(self._array)
+        return runtime.holds(real(self._array))
 
     @property
     def is_meta(self) -> bool:
         """Whether the tensor is on the `meta` device, and so has no values."""
-        return arrays.is_meta(self._array)
+        return arrays.is_meta(real(self._array))
 
     @property
     def is_cpu(self) -> bool:
         """Whether the tensor is on the CPU."""
-        return arrays.is_host(self._array)
+        return arrays.is_host(real(self._array))
 
     @property
     def nbytes(self) -> int:
@@ -225,7 +227,7 @@ class TensorState(TensorBase):
     @property
     def data(self) -> Tensor:
         """The same memory, hidden from autograd altogether. Assigning to it swaps the memory."""
-        return wrap(self._array, None, self._new_counter())
+        return wrap(detached_array(cast("Tensor", self)), None, self._new_counter())
 
     @data.setter
     def data(self, value: Tensor) -> None:
@@ -255,7 +257,7 @@ class TensorState(TensorBase):
         """Take the tensor off the tape, in place."""
         if self._view is not None:
             raise RuntimeError("detach_: can't detach a view in place; use detach()")
-        self._node = None
+        self._node, self._array = None, detached_array(cast("Tensor", self))
         return self
 
     def is_inference(self) -> bool:

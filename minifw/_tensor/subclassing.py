@@ -8,23 +8,14 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from minifw._tensor.copying import CopyableTensor
-from minifw.autograd.graph import TensorBase, Value
-from minifw.autograd.op import ViewOp
-from minifw.backends.arrays import Array
+from minifw.autograd.graph import TensorBase
 from minifw.core.trees import replaced
 from minifw.ops.base import overrides
+from minifw.ops.base.aliasing import Alias
 
 _Kind = TypeVar("_Kind", bound=CopyableTensor)
 
 _SPECIAL = "array bool complex contains float format index int len repr reversed"
-
-
-class Alias(ViewOp):
-    def forward(self, x: Array) -> Array:
-        return x[...]
-
-    def backward(self, grad: Value) -> Value:
-        return grad
 
 
 class SubclassableTensor(CopyableTensor):
@@ -78,7 +69,7 @@ def _offering(tensor_class: type) -> type:
     Only their own tensor can override these, so a plain one is spared the test.
     """
     names = {name for name in dir(tensor_class) if name[0] != "_" and name != "as_subclass"}
-    members: dict[str, Any] = {"__slots__": (), "__module__": __name__, "__doc__": None}
+    members: dict[str, Any] = {"__slots__": (), "__module__": __name__, "_survives_ops": True}
     for name in (*names, *(f"__{name}__" for name in _SPECIAL.split())):
         member = inspect.getattr_static(tensor_class, name)
         if isinstance(member, property):

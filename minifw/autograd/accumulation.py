@@ -73,7 +73,8 @@ def add_to_grad(tensor: Tensor | None, grad: Value, private: bool) -> None:
         raise RuntimeError(
             f"backward: a leaf became {describe(tensor)} through its .data after the forward pass"
         )
-    if sparse or thread.recording or isinstance(current, SparseValue):
+    is_transformed = is_tensor(grad) and any(mode.transforms for mode in thread.modes)
+    if sparse or thread.recording or is_transformed or isinstance(current, SparseValue):
         own = as_own_tensor(grad, private)
         tensor._grad = own if current is None else current + own
     elif current is not None:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import importlib
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -22,6 +24,7 @@ from minifw.autograd.graph import (
 from minifw.autograd.modes import every_op_is_seen
 from minifw.autograd.views import history
 from minifw.backends import arrays
+from minifw.backends.stand_in import StandIn
 
 if TYPE_CHECKING:
     from minifw._tensor import Tensor
@@ -42,6 +45,8 @@ def backward(
     A result with more than one element needs its own gradient, in `grad_tensors`.
     """
     seeds = _seeds("backward", _listed(tensors), grad_tensors)
+    if any(type(seed._array) is StandIn for _, seed in seeds):
+        raise RuntimeError("backward: each example of a vmap has its own gradient; use func.grad")
     receivers = {} if inputs is None else _by_node("backward", _recorded(inputs))
 
     def deliver(node: Node, grad: Value, private: bool) -> None:
@@ -59,19 +64,26 @@ def grad(
     create_graph: bool = False,
     only_inputs: bool = True,
     allow_unused: bool | None = None,
-    *,
+    is_grads_batched: bool = False,
     materialize_grads: bool = False,
 ) -> Any:
     """The gradient of `outputs` for each of `inputs`, as a tuple. No leaf's `.grad` changes.
 
     With `create_graph=True` the gradients can be differentiated in turn. An input that the outputs
     do not depend on is an error; it gives None with `allow_unused`, or zeros with
-    `materialize_grads`. A dict of inputs gives a dict of gradients.
+    `materialize_grads`. A dict of inputs gives a dict of gradients. With `is_grads_batched`,
+    axis 0 of `grad_outputs` holds several, and that of each result the gradients for them.
     """
     if materialize_grads and allow_unused is False:
         raise ValueError("grad: materialize_grads=True contradicts allow_unused=False")
     if not only_inputs:
         raise ValueError("grad: only_inputs=False is not supported; use backward() to fill .grad")
+    if is_grads_batched:
+        options = retain_graph, create_graph, True, allow_unused, False, materialize_grads
+        run = functools.partial(grad, outputs, inputs)
+        return importlib.import_module("minifw.func.jacobians").for_each_row(
+            run, grad_outputs, options
+        )
     given = _listed(inputs)
     tensors = _recorded(given)
     targets = set(_by_node("grad", tensors))
@@ -163,5 +175,5 @@ def _seeds(caller: str, outputs: list[Tensor], grads: Seeds) -> list[tuple[Node,
                 f"{caller}: gradient {position} is {describe(seed)}, but its output is "
                 f"{describe(output)}"
             )
-        seeds.append((node, seed))
+        seeds.append((node, seed._batched_like(output)))
     return seeds

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 import inspect
 from collections.abc import Callable
@@ -26,6 +27,7 @@ class FunctionCtx:
     def __init__(self, needs_input_grad: tuple[bool, ...]) -> None:
         self.needs_input_grad = needs_input_grad
         self._to_save: tuple[Tensor | None, ...] = ()
+        self._for_forward: tuple[Tensor | None, ...] = ()
         self._dirty: tuple[Tensor, ...] = ()
         self._non_differentiable: tuple[Tensor, ...] = ()
         self._materialize_grads = True
@@ -48,7 +50,8 @@ class FunctionCtx:
         return self._to_save if node is None else node.unpack()
 
     def save_for_forward(self, *tensors: Tensor | None) -> None:
-        """Keep tensors for `jvp`, which nothing calls, as minifw has no forward mode."""
+        """Keep tensors for `jvp`, to which they are the `saved_tensors`."""
+        self._for_forward = tensors
 
     def mark_dirty(self, *args: Tensor) -> None:
         """Declare the inputs that `forward` changed in place. It must return each of them."""
@@ -71,6 +74,7 @@ class Function:
     and `setup_context(ctx, inputs, output)` saves what is needed.
     """
 
+    generate_vmap_rule = False  # whatever it says, `vmap` maps over the ops of one with no rule
     boxed_grads_call = False  # whether `backward` takes the gradients as one list, to empty
     clear_saved_tensors_on_access = False  # whether reading `saved_tensors` frees them
 
@@ -95,25 +99,55 @@ class Function:
         """Turn the gradients of the outputs into the gradients of the inputs."""
         raise NotImplementedError("a Function subclass must define backward to be differentiated")
 
+    @staticmethod
+    def jvp(*args: Any, **kwargs: Any) -> Any:
+        """`jvp(ctx, *input_tangents)` gives the outputs' tangents. By default, `backward` does."""
+        raise NotImplementedError("this Function defines no jvp")
+
+    @staticmethod
+    def vmap(*args: Any, **kwargs: Any) -> Any:
+        """`vmap(info, in_dims, *inputs)` gives (outputs, out_dims), for inputs with examples."""
+        raise NotImplementedError("this Function defines no vmap")
+
+    @classmethod
+    def _tangents(cls, ctx: FunctionCtx, tangents: list[Any]) -> tuple[Any, ...]:
+        """What `jvp` gives, as a tuple."""
+        own = copy.copy(ctx)
+        own._to_save, own._function_node = ctx._for_forward, lambda: None
+        found = cls.jvp(own, *tangents)
+        return found if isinstance(found, tuple) else (found,)
+
     @classmethod
     def apply(cls, *args: Any, **kwargs: Any) -> Any:
         """Run `forward`, and record it if a gradient may be wanted."""
         takes_ctx = cls.setup_context is Function.setup_context
         if kwargs or not takes_ctx:
             args = _positional(cls.forward, takes_ctx, args, kwargs)
-        return surrounded("function", _call, cls, args) if thread.modes else _call(cls, args)
+        if not thread.modes:
+            return _call(cls, args)
+        return surrounded("function", _call, cls, Arguments(args))
+
+
+class Arguments(tuple[Any, ...]):
+    """Those of a Function's call, as a mode gets them. Once it has run, they lead to its `ctx`."""
+
+    ctx: FunctionCtx
 
 
 def _call(function: type[Function], args: tuple[Any, ...]) -> Any:
     takes_ctx = function.setup_context is Function.setup_context
     parents = [views.history(arg) if isinstance(arg, TensorBase) else None for arg in args]
     ctx = FunctionCtx(tuple(parent is not None for parent in parents))
+    if type(args) is Arguments:
+        args.ctx = ctx
     outer = thread.switch(False, thread.inference)
     try:
         result = function.forward(ctx, *args) if takes_ctx else function.forward(*args)
         function.setup_context(ctx, args, result)
     finally:
         thread.switch(*outer)
+    if not thread.modes:
+        ctx._for_forward = ()  # an output among them would keep its own node alive
     results = result if isinstance(result, tuple) else (result,)
     for tensor in ctx._dirty:
         if not (among(tensor, args) and among(tensor, results)):

@@ -127,6 +127,9 @@ class FunctionNode(Node):
             views.rebase(result, self._outputs.node(self, index))
             return result
         output = wrap(result._array, self._outputs.node(self, index), result._counter)
+        if getattr(result, "_survives_ops", False):
+            output.__class__ = type(result)
+            vars(output).update(vars(result))
         # A write to an input or an output that shares this memory would go round `backward`.
         # A detached input is exempt, as `detach` is everywhere.
         may_be_input = result._view is not None or among(result, args)
@@ -175,16 +178,20 @@ class FunctionNode(Node):
     def backward(self, grad: list[Value | None], walk: Walk) -> Shares:
         needs = walk.needs(self.parents)
         grads = list(map(self._output_grad, grad, self._outputs.specs))
-        boxed = self.function.boxed_grads_call
-        result = walk.call_user(self.function.backward, self.ctx, *([grads] if boxed else grads))
+        shares = walk.call_user(self.shares, grads)
         if self.saved and not walk.retain_graph:
             self.saved, self.origins = None, {}
-        shares = self._checked(list(result) if isinstance(result, (tuple, list)) else [result])
         return [
             (parent, walk.value_of(share))
             for parent, share, needed in zip(self.parents, shares, needs, strict=True)
             if needed and share is not None
         ]
+
+    def shares(self, grads: list[Any]) -> list[Any]:
+        """What the Function's `backward` makes of those gradients: one for each input."""
+        boxed = self.function.boxed_grads_call
+        result = self.function.backward(self.ctx, *([grads] if boxed else grads))
+        return self._checked(list(result) if isinstance(result, (tuple, list)) else [result])
 
     def _output_grad(self, grad: Value | None, spec: Spec | None) -> Tensor | None:
         if grad is not None:

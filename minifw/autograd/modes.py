@@ -30,6 +30,8 @@ class Mode:
     # nodes, and the pass stays on arrays, just as it runs when nothing watches.
     sees_every_op = True
     casts_floats = False  # if so, an op that needs one dtype may be given several floating ones
+    transforms = False  # if so, tensors stand for batches or have tangents: see `func/`
+    needs_tape = False  # whether what it keeps beside the tensors, such as a tangent, requires grad
     lowest = False  # one that measures time must not count that of the others
 
     def op(self, op: type[Op], args: tuple[Any, ...]) -> Any:
@@ -56,6 +58,10 @@ class Mode:
 
     def read(self, tensor: Tensor) -> None:
         """The tensor's values, or its memory, are about to be handed to something that is no op."""
+
+    def has_tangent(self, tensor: Tensor) -> bool:
+        """Whether the mode differentiates the tensor in forward mode."""
+        return False
 
     def start(self) -> Self:
         """Go on the stack."""

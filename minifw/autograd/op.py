@@ -163,6 +163,20 @@ class Op(Function):
             )
 
     @classmethod
+    def record(cls, args: tuple[Any, ...], results: Sequence[Any]) -> tuple[Any, ...]:
+        """The outputs of a call whose arrays a mode has come by in another way."""
+        parents = [views.history(arg) if isinstance(arg, TensorBase) else None for arg in args]
+        plan = cls.plan_for(args, parents) if thread.recording else None
+        return cls._several(tuple(results), args, parents, plan)
+
+    @classmethod
+    def plan_for(cls, args: Sequence[Any], marks: Sequence[Any]) -> Plan | None:
+        """The plan for the gradients of those arguments whose mark is not None."""
+        is_complex = any(isinstance(x, TensorBase) and arrays.is_complex(x) for x in args)
+        tracked = int("1" + "".join(["0" if mark is None else "1" for mark in marks]), 2)
+        return (cls._complex_plan if is_complex else cls._plan)(tracked)
+
+    @classmethod
     def _several(
         cls, results: tuple[Any, ...], args: tuple[Any, ...], parents: list[Any], plan: Plan | None
     ) -> tuple[Any, ...]:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
-from minifw.autograd.graph import Deferred, Node, Value, constant, is_tensor, unwrap
+from minifw.autograd.graph import Deferred, Node, Value, constant, is_tensor, tensors_in, unwrap
 from minifw.autograd.modes import marked
 from minifw.backends import arrays, kernels
 from minifw.backends.cuda import runtime
 from minifw.backends.dispatch import widen
+from minifw.backends.stand_in import StandIn
 from minifw.core import dtypes
 
 
@@ -35,6 +36,10 @@ class Scatter(Deferred):
         dtype = arrays.FLOAT32 if arrays.is_half(unwrap(like)) else node.dtype
         if is_tensor(like):
             total = constant("zeros", like.device, lambda xp: xp.zeros(node.shape, dtype))
+            for given in tensors_in([(part.index, part.values) for part in parts]):
+                if type(given._array) is StandIn:
+                    total = total._batched_like(given)
+            total = total if total._view is None else total.clone()
             for part in parts:
                 total._add_at(part.index, part.values)
             return (total if dense is None else total + dense).to(dtypes.of_array(node))

@@ -14,6 +14,7 @@ import numpy as np
 from minifw.backends import shape_only
 from minifw.backends.cuda import runtime
 from minifw.backends.shape_only import NoValues, ShapeOnly
+from minifw.backends.stand_in import StandIn, real
 from minifw.core import devices
 from minifw.core.layout import axis_order, contiguous_format, memory_format, preserve_format
 
@@ -67,13 +68,19 @@ def are_floats(*operands: Array | None) -> bool:
 
 def namespace(array: Array) -> Any:
     """The module that makes arrays like this one: `numpy` or `cupy`."""
-    return np if is_host(array) else shape_only.xp if is_meta(array) else runtime.cupy()
+    if is_host(array):
+        return np
+    if type(array) is StandIn:
+        return namespace(array.first)
+    return shape_only.xp if is_meta(array) else runtime.cupy()
 
 
 def device_of(array: Array) -> devices.device:
     """Where the array lives."""
     if is_host(array):
         return devices.CPU
+    if type(array) is StandIn:
+        return device_of(array.first)
     return devices.META if is_meta(array) else runtime.device(array.device.id)
 
 
@@ -107,6 +114,8 @@ def to_host(array: Array) -> np.ndarray[Any, Any]:
     """The values as a NumPy array. Every read by the host comes through here."""
     if is_meta(array):
         raise NoValues
+    if type(array) is StandIn:
+        return np.asarray(array)  # which explains why not
     return array if is_host(array) else runtime.download(array)
 
 
@@ -173,7 +182,7 @@ def copy(array: Array, format: memory_format = preserve_format, dtype: Any = Non
 
 def has_format(array: Array, format: memory_format) -> bool:
     """Whether the array is dense, with its axes in memory in the order of that format."""
-    return array.transpose(axis_order(array, format)).flags.c_contiguous
+    return real(array).transpose(axis_order(array, format)).flags.c_contiguous
 
 
 def in_format(array: Array, format: memory_format) -> Array:
@@ -183,18 +192,22 @@ def in_format(array: Array, format: memory_format) -> Array:
 
 def address(array: Array) -> int:
     """The location in memory of the first element."""
+    array = real(array)
     return array.__array_interface__["data"][0] if is_host(array) else array.data.ptr
 
 
 def shares_memory(view: Array, array: Array) -> bool:
     """Whether `view`, which was made from `array`, looks at the same memory."""
-    if is_host(view):
+    if type(view) is np.ndarray:
         return np.may_share_memory(view, array)
+    if type(view) is StandIn:
+        return shares_memory(view.first, real(array))
     return view.size > 0 and view.data.mem is array.data.mem
 
 
 def overlap(first: Array, second: Array) -> bool:
     """Whether two arrays of one device span some of the same memory, however they were made."""
+    first, second = real(first), real(second)
     if is_host(first):
         return np.may_share_memory(first, second)
     if is_meta(first):

@@ -22,7 +22,7 @@ _OWN = """
     distributions distributions.distribution distributions.independent distributions.kl
     distributions.constraint_registry distributions.constraints distributions.mixture_same_family
     distributions.transformed_distribution distributions.transforms distributions.utils
-    fft hub jit library linalg multiprocessing
+    fft func hub jit library linalg multiprocessing
     nn nn.attention nn.functional nn.init nn.parameter nn.utils nn.utils.rnn
     nn.utils.fusion nn.utils.parametrizations nn.utils.parametrize nn.utils.prune
     nn.parallel nn.parallel.data_parallel nn.parallel.distributed
@@ -65,6 +65,8 @@ _ELSEWHERE = {
     "distributions.transformed_families": "distributions.gumbel distributions.half_cauchy "
     "distributions.half_normal distributions.kumaraswamy distributions.log_normal "
     "distributions.logistic_normal distributions.pareto distributions.weibull",
+    "func.forward_ad": "autograd.forward_ad",
+    "func.modules": "nn.utils.stateless",
     "hub": "utils.model_zoo",
     "nn": "nn.modules",
     "nn.activation": "nn.modules.activation",

@@ -12,7 +12,11 @@ from minifw._tensor import Tensor
 from minifw.autograd.engine import grad
 from minifw.autograd.grad_mode import enable_grad
 from minifw.autograd.graph import is_tensor
-from minifw.ops.array.creation import ones_like, zeros_like
+from minifw.core.pytree import tree_map
+from minifw.core.trees import leaves, replaced
+from minifw.func.derivatives import jacfwd
+from minifw.func.mapping import vmap
+from minifw.ops.array.creation import eye, ones_like, zeros_like
 from minifw.ops.array.joining import stack
 
 Tensors: TypeAlias = Tensor | tuple[Tensor, ...]
@@ -111,10 +115,14 @@ def _push_forward(
 
 
 def _blocks(
-    op: str, y: Tensor, xs: Sequence[Tensor], create_graph: bool, strict: bool
+    op: str, y: Tensor, xs: Sequence[Tensor], create_graph: bool, strict: bool, vectorize: bool
 ) -> list[Tensor]:
-    """The Jacobian of y for each x, from one backward pass for each element of y."""
+    """The Jacobian of y for each x, from a backward pass for each element of y, or one for all."""
     flat, one = y.reshape(-1), [y.new_ones(())]
+    if vectorize and len(flat):
+        basis = eye(len(flat), dtype=y.dtype, device=y.device)
+        blocks = vmap(lambda row: _pull_back(op, [flat], xs, [row], create_graph, strict))(basis)
+        return [block.reshape((*y.shape, *block.shape[1:])) for block in blocks]
     rows = [_pull_back(op, [flat[k]], xs, one, create_graph, strict) for k in range(len(flat))]
     return [
         (stack([row[k] for row in rows]) if rows else x.new_zeros(0)).reshape((*y.shape, *x.shape))
@@ -122,13 +130,33 @@ def _blocks(
     ]
 
 
+def _in_forward_mode(op: str, func: Func, inputs: Tensors, create_graph: bool) -> Any:
+    xs = _as_tuple(op, "inputs", inputs)
+    blocks = jacfwd(func, tuple(range(len(xs))) if isinstance(inputs, tuple) else 0)(*xs)
+    return blocks if create_graph else tree_map(Tensor.detach, blocks)
+
+
+def for_each_row(run: Func, seeds: Any, options: Sequence[Any]) -> Any:
+    """`autograd.grad` with `is_grads_batched`. An unused input's None stays None."""
+    if seeds is None:
+        raise RuntimeError("grad: is_grads_batched needs grad_outputs")
+    found: list[Any] = []
+
+    def given(row: Any) -> list[Tensor]:
+        found.append(run(row, *options))
+        return leaves(found[0], Tensor)
+
+    stacked = iter(vmap(given, (tree_map(lambda x: None if x is None else 0, seeds),))(seeds))
+    return replaced(found[0], Tensor, lambda _: next(stacked))
+
+
 def _check_strategy(op: str, strategy: str, vectorize: bool, strict: bool) -> None:
     if strategy not in ("reverse-mode", "forward-mode"):
         raise ValueError(
             f"{op}: the strategy is 'reverse-mode' or 'forward-mode', not {strategy!r}"
         )
-    if vectorize and strict:
-        raise RuntimeError(f"{op}: strict=True cannot be combined with vectorize=True")
+    if strict and (vectorize or strategy == "forward-mode"):
+        raise RuntimeError(f"{op}: strict=True cannot be combined with vectorize or forward mode")
 
 
 @enable_grad()
@@ -200,11 +228,14 @@ def jacobian(
 ) -> Any:
     """The Jacobian. Block [i][j] has the shape of output i followed by that of input j.
 
-    It takes one backward pass for each output element, whatever `vectorize` and `strategy` say.
+    It takes a backward pass for each output element, or with `vectorize` one for all of them. The
+    strategy "forward-mode" takes all columns at once, and is better for few inputs.
     """
     _check_strategy("jacobian", strategy, vectorize, strict)
+    if strategy == "forward-mode":
+        return _in_forward_mode("jacobian", func, inputs, create_graph)
     xs, ys, returned = _call("jacobian", func, inputs, create_graph)
-    rows = [_blocks("jacobian", y, xs, create_graph, strict) for y in ys]
+    rows = [_blocks("jacobian", y, xs, create_graph, strict, vectorize) for y in ys]
     return _like(returned, [_like(inputs, row) for row in rows])
 
 
@@ -219,7 +250,10 @@ def hessian(
 ) -> Any:
     """The `jacobian` of the gradient of a function that returns one number."""
     _check_strategy("hessian", outer_jacobian_strategy, vectorize, strict)
+    if outer_jacobian_strategy == "forward-mode":
+        gradient = lambda *xs: vjp(func, _like(inputs, xs), create_graph=True)[1]  # noqa: E731
+        return _in_forward_mode("hessian", gradient, inputs, create_graph)
     xs, ys, _ = _call("hessian", func, inputs, create_graph)
     grads = _gradient("hessian", ys, xs, strict)
-    rows = [_blocks("hessian", g, xs, create_graph, strict) for g in grads]
+    rows = [_blocks("hessian", g, xs, create_graph, strict, vectorize) for g in grads]
     return _like(inputs, [_like(inputs, row) for row in rows])

@@ -17,6 +17,7 @@ from typing import Any, NamedTuple, TypeVar, cast
 from minifw.autograd.grad_mode import thread, under_casting
 from minifw.autograd.graph import NeedsDense
 from minifw.core.dtypes import DTypes
+from minifw.ops.base.aliasing import Unbatched
 from minifw.ops.base.autocast import Rules
 from minifw.ops.base.overrides import WATCHED, hand_over, is_taken_over, meets_stranger
 from minifw.ops.base.results import compute_into, overwrite, owned, write_out
@@ -160,6 +161,10 @@ def _public(declaration: Declaration, model: Any, home: str | None, name: str, d
                 result = declaration.call(*args, **kwargs)
         except NeedsDense as error:
             return error.tensor._stand_in(name, args, kwargs)
+        except Unbatched as error:
+            if name[-1] == "_" or kwargs.get("out") is not None or kwargs.get("inplace"):
+                raise
+            return error.level.retry(public, error, args, kwargs)
         except Exception:
             if not meets_stranger(*args, *kwargs.values()):
                 raise

@@ -69,7 +69,7 @@ def duck_typed(T):
             return func(*args, **(kwargs or {}))
 
     x, d = T.ones(2, 2), Diagonal(3)
-    with pytest.raises(TypeError, match="'torch.sin'.*NotImplemented"):
+    with pytest.raises(TypeError, match=r"'torch.sin'.*NotImplemented"):
         T.sin(d)
     return [y.tolist() for y in (x + d, x @ d, T.mean(d), T.cat([x, d]), T.mul(x, d))]
 

@@ -61,7 +61,8 @@ LISTED = """
             for name in names:
                 value = functools.reduce(getattr, name.split("."), module)
                 if type(module).__name__ == "_Module":  # a real name would hide one in the list
-                    assert isinstance(value, mentioned.Mentioned) == (table is mentioned.NAMES), name
+                    is_listed = table is mentioned.NAMES
+                    assert isinstance(value, mentioned.Mentioned) == is_listed, name
     print("all")
 """
 

@@ -9,6 +9,7 @@ from minifw.backends import arrays
 from minifw.core import devices, dtypes, layout
 from minifw.core.dtypes import ANY
 from minifw.core.layout import contiguous_format, preserve_format
+from minifw.ops.base.aliasing import detached_array
 from minifw.ops.base.arguments import Operand, array_of
 from minifw.ops.base.casting import Clone, cast, move
 from minifw.ops.base.promotion import as_operand, common_dtype
@@ -21,7 +22,8 @@ if TYPE_CHECKING:
 @op(method=True)
 def detach(input: Tensor) -> Tensor:
     """A tensor on the same memory that is not on the tape."""
-    return wrap(array_of("detach", input), None, input._counter)
+    array_of("detach", input)
+    return wrap(detached_array(input), None, input._counter)
 
 
 @op(ANY, method=True)

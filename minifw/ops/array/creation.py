@@ -15,10 +15,12 @@ from minifw.backends import allocations, arrays
 from minifw.backends.arrays import Array, Shape
 from minifw.backends.cuda import runtime
 from minifw.backends.pieces import is_large, pieces
+from minifw.backends.stand_in import StandIn
 from minifw.core import devices, dtypes, layout
 from minifw.core.layout import layout as Layout
 from minifw.core.slips import warn
 from minifw.ops.array.conversion import to
+from minifw.ops.base.aliasing import batched_like, is_differentiated
 from minifw.ops.base.arguments import Operand, array_of, ints_of, number_of, scalar_of
 from minifw.ops.base.results import write_out
 from minifw.ops.base.writing import check_storable, filler_for, scalar_for
@@ -71,7 +73,10 @@ def create(
 ) -> Tensor:
     """A tensor from `build(array module, dtype)`, as the options ask for it."""
     chosen, device = _chosen(op, options, dtype, like)
-    return _finished(op, New.apply(op, device, lambda xp: build(xp, chosen)), options)
+    result = New.apply(op, device, lambda xp: build(xp, chosen))
+    if like is not None and type(like._array) is StandIn:  # each example gets its own
+        result = batched_like(result, like).clone()
+    return _finished(op, result, options)
 
 
 def shape_of(op: str, sizes: Sequence[Any], size: Sequence[int] | None = None) -> Shape:
@@ -224,7 +229,7 @@ def _filler(name: str, value: int | None, contents: str) -> list[Callable[..., T
 
 def _fill_value(op: str, given: Any) -> Any:
     """A number, or a tensor that stands for one and need not be read."""
-    is_plain = is_tensor(given) and given.numel() == 1 and not given.requires_grad
+    is_plain = is_tensor(given) and given.numel() == 1 and not is_differentiated(given)
     return given if is_plain else scalar_of(op, "fill_value", given)
 
 

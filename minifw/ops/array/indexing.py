@@ -12,6 +12,7 @@ from minifw.autograd.op import Op, ViewOp
 from minifw.autograd.scatter import Scatter
 from minifw.backends import arrays, kernels
 from minifw.backends.arrays import Array
+from minifw.backends.stand_in import StandIn
 from minifw.core import devices, dtypes
 from minifw.core.dtypes import ANY
 from minifw.core.slips import warn
@@ -152,7 +153,7 @@ def _split_key(input: Tensor, key: Any) -> tuple[Tensor, tuple[Any, ...], list[A
             _check_mask_fits(item, shape, axis)
             basic += [ALL] * item.ndim
             advanced += nonzero(move(item, input.device), as_tuple=True)
-        elif not item._array.ndim:
+        elif not item._array.ndim and type(item._array) is not StandIn:
             source, selected = Select.apply(source, axis - selected, item)[0], selected + 1
         else:
             basic.append(ALL)

@@ -21,6 +21,7 @@ from minifw.autograd.op import LinearOp, ViewOp
 from minifw.autograd.view_nodes import offsets
 from minifw.backends import allocations, arrays, kernels
 from minifw.backends.arrays import Array, Shape
+from minifw.backends.stand_in import real
 from minifw.core import devices, dtypes, layout
 from minifw.core.dtypes import ANY
 from minifw.ops.array.creation import Options, as_tensor, empty, from_numpy, shape_of
@@ -57,6 +58,7 @@ def _geometry(tensor: Tensor) -> Geometry:
 
 def storage_bytes(array: Array) -> Array:
     """All the bytes of an array's storage."""
+    array = real(array)
     # Of the empty views, only those from `AsStrided` know where they lie. NumPy moves a slice.
     is_placed = arrays.is_host(array) and not isinstance(array.base, np.ndarray)
     if array.size or (is_placed and allocations.root(array).size):

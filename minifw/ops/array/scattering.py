@@ -22,6 +22,7 @@ from minifw.ops.array.gathering import as_vector, index_along, positions_along, 
 from minifw.ops.array.indexing import ALL, Index, positions_in, steps, write_at
 from minifw.ops.array.joining import cat
 from minifw.ops.array.padding import pad
+from minifw.ops.base.aliasing import is_differentiated
 from minifw.ops.base.arguments import (
     Operand,
     array_of,
@@ -315,7 +316,7 @@ def index_fill_(input: Tensor, dim: int, index: Tensor, value: Operand) -> Tenso
         value = scalar_for("index_fill", value, input.dtype)
     elif value.ndim:
         raise RuntimeError(f"index_fill: the value must be 0-d, but has shape {list(value.shape)}")
-    elif value.requires_grad:  # a slice that is named twice must count once in its gradient
+    elif is_differentiated(value):  # a slice that is named twice must count once in its gradient
         axis, value = len(places) - 1, value.to(input.device)
         _, leads = Leaders.apply((target.shape[axis],), len(places[-1]), places[-1])
         leads = leads.reshape(len(leads), *[1] * (target.ndim - 1 - axis))

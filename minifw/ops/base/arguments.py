@@ -12,6 +12,7 @@ from minifw.autograd.grad_mode import thread
 from minifw.autograd.graph import TensorBase
 from minifw.backends import arrays
 from minifw.backends.arrays import Array, Shape
+from minifw.ops.base.aliasing import is_differentiated
 
 if TYPE_CHECKING:
     from minifw._tensor import Tensor
@@ -116,7 +117,7 @@ def scalar_of(op: str, name: str, value: Any) -> Any:
     if isinstance(value, (int, float, complex)):
         return value
     tensor: Any = value
-    if isinstance(value, TensorBase) and value._array.size == 1 and not tensor.requires_grad:
+    if isinstance(value, TensorBase) and value._array.size == 1 and not is_differentiated(tensor):
         return tensor.item()
     kind = "a tensor with several elements or a gradient" if isinstance(value, TensorBase) else None
     raise TypeError(f"{op}: {name} must be a number, but is {kind or type(value).__name__}")

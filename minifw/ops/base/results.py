@@ -17,6 +17,7 @@ from minifw.backends.pieces import is_large, pieces
 from minifw.core import dtypes
 from minifw.core.layout import Size
 from minifw.core.slips import warn
+from minifw.ops.base.aliasing import is_transformed, without_node
 from minifw.ops.base.arguments import array_of
 from minifw.ops.base.casting import cast
 from minifw.ops.base.promotion import as_operand, is_operand
@@ -65,13 +66,16 @@ def overwrite(
     array, start = array_of(name, input), next_rank()
     # Hooks may keep what the op saves of its input as it is, and that is about to be overwritten.
     is_watched = thread.on_save is not None and thread.recording
-    result = function(input.clone() if is_watched else input, *args, **kwargs)
+    is_plain = not (thread.modes and is_transformed())  # else there are other tapes to think of
+    result = function(input.clone() if is_watched or not is_plain else input, *args, **kwargs)
     if result is input:
         return input
     if result._array.shape != array.shape or not are_alike(result._array, array):
         _check_fits(name, result, input)
         result = cast(result, input.dtype)
-    if result._node is None:  # if the input has a history, it must now lead to zeros
+    if (
+        result._node is None or not is_plain
+    ):  # if the input has a history, it must now lead to zeros
         return write(name, Assign, input, result, ...)
     views.check_writable(name, input, source_requires_grad=True)
     check_no_repeats(name, input)
@@ -102,7 +106,7 @@ def write_out(name: str, result: Any, out: Any) -> Any:
             warn(f"{name}: out has shape {list(out.shape)}, and is resized to {list(result.shape)}")
         _resize(out, result.shape)
     _check_fits(name, result, out)
-    return write(name, Assign, out, result.detach(), ...)
+    return write(name, Assign, out, without_node(result), ...)
 
 
 def _resize(tensor: Tensor, shape: Size) -> None:

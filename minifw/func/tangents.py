@@ -1,0 +1,278 @@
+"""The mode of forward differentiation. It has no rules of its own, but uses the backward ones.
+
+A tangent belongs to an array, so that it is found again in what the tape has saved. A view's
+tangent is the same view of its base's, and so a write reaches all that share the memory.
+"""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from minifw._tensor import Tensor
+from minifw.autograd import engine
+from minifw.autograd.function import Function
+from minifw.autograd.grad_mode import enable_grad, thread
+from minifw.autograd.graph import is_tensor
+from minifw.autograd.op import Op
+from minifw.backends import allocations, arrays
+from minifw.core import layout
+from minifw.core.temporary import swapped
+from minifw.func.batching import Batching
+from minifw.func.levels import Level
+from minifw.ops.base.aliasing import Alias, BatchedLike, Detach, without_node
+from minifw.ops.base.elementwise import Elementwise
+from minifw.ops.base.fusion import Fused
+from minifw.ops.base.writing import AddAt, Assign, write
+from minifw.ops.math.complex_numbers import view_as_complex
+
+
+class Tangents(Level):
+    """One level of forward differentiation."""
+
+    def __init__(self) -> None:
+        self._by_array: dict[int, tuple[Any, Tensor | None]] = {}  # None if it was detached
+        self._late: dict[int, Tensor] = {}  # by counter: the bases whose tangent a write brought
+        self._is_paused = False
+
+    def tangent_of(self, value: Any) -> Tensor | None:
+        """The tangent of a tensor, if it has one."""
+        if not is_tensor(value) or value.is_sparse:
+            return None
+        if entry := self._by_array.get(id(value._array)):
+            return entry[1]
+        base = self._late.get(id(value._counter))
+        whole = self.tangent_of(base)
+        if base is None or whole is None or value.dtype.to_real() is not base.dtype.to_real():
+            return None
+        # Places count in real numbers, as just one of the two may be complex.
+        parts, own = (x._swap_parts() if x.is_complex() else x for x in (whole, value))
+        offset = (arrays.address(own._array) - arrays.address(base._array)) // own.itemsize
+        view = parts.as_strided(own.shape, own.stride(), parts.storage_offset() + offset)
+        return view_as_complex(view) if value.is_complex() else view
+
+    def has_tangent(self, tensor: Tensor) -> bool:
+        if not self._late:
+            return self.tangent_of(tensor) is not None
+        with self.beneath():
+            return self.tangent_of(tensor) is not None
+
+    def _note(self, tensor: Tensor, tangent: Tensor | None) -> None:
+        table, key = self._by_array, id(tensor._array)
+        table[key] = weakref.ref(tensor._array, lambda _: table.pop(key, None)), tangent
+        self.needs_tape |= tangent is not None and tangent.requires_grad
+
+    def stop(self) -> None:
+        super().stop()
+        self._by_array.clear()
+
+    def dual(self, primal: Tensor, tangent: Tensor) -> Tensor:
+        """A view of the tensor that has that tangent."""
+        with self.beneath():
+            result = Alias.apply(primal)
+            self._note(
+                result, _laid_like(result, _unshared(tangent.to(primal.dtype)), is_own=False)
+            )
+        return result
+
+    def primal(self, tensor: Tensor) -> Tensor:
+        """A view of the tensor that has no tangent at this level."""
+        with self.beneath():
+            self._note(result := Alias.apply(tensor), None)
+        return result
+
+    def op(self, op: type[Op], args: tuple[Any, ...]) -> Any:
+        tangents = [None] if self._is_paused else list(map(self.tangent_of, args))
+        if op is Detach or all(tangent is None for tangent in tangents):
+            result = op.apply(*args)
+            is_detached = op is Detach or (op.may_alias and id(args[0]._array) in self._by_array)
+            if is_detached and not self._is_paused:
+                self._note(result[0] if type(result) is tuple else result, None)
+            return result
+        if issubclass(op, Fused):
+            return NotImplemented
+        if op.writes:
+            self._write(op, args, tangents)
+            return op.apply(*args)
+        result = op.apply(*args) if _needs_no_tape(op, args, tangents) else None
+        result, found = _pushed(op, args, tangents, result)
+        for output, tangent in zip(
+            result if type(result) is tuple else [result], found, strict=False
+        ):
+            if tangent is not None and output.dtype._is_inexact:
+                if output._view is None:
+                    others = {id(other._counter) for other in tangents if other is not None}
+                    tangent = _laid_like(output, tangent, id(tangent._counter) not in others)
+                self._note(output, tangent)
+        return result
+
+    def _write(self, op: type[Op], args: tuple[Any, ...], tangents: list[Any]) -> None:
+        target, (old, new, *_) = args[0], tangents
+        if op.name == "running_average" or (is_tensor(target) and not target.dtype._is_inexact):
+            return
+        if op.name not in ("assign", "add_at", "add_into"):
+            raise NotImplementedError(f"{op.title(args)}: cannot carry a tangent")
+        if old is None:
+            base = target if target._view is None else target._view.base
+            low, high = allocations.bounds(base._array)
+            if high - low != base.nbytes:
+                raise NotImplementedError("a tangent cannot be written into this view; clone it")
+            self._note(base, _laid_like(base, _unshared(base.new_zeros(base.shape)), is_own=False))
+            self._late[id(base._counter)] = base
+            self._by_array.pop(id(target._array) if target is not base else 0, None)
+            old = self.tangent_of(target)
+        if old is not None and (new is not None or op is Assign):
+            how = Assign if op is Assign else AddAt
+            write(op.name, how, old, 0 if new is None else new, *(args[2:] or [...]))
+
+    def function(self, function: type[Function], args: Any, run: Callable[[], Any]) -> Any:
+        with self.beneath():
+            tangents = [None] if self._is_paused else list(map(self.tangent_of, args))
+        if all(tangent is None for tangent in tangents):
+            return run()
+        with swapped(self, "_is_paused", True):  # `forward`'s ops are not the derivative's
+            if function.jvp is Function.jvp:
+                result, found = _by_backward(function.apply, args, tangents, function.__name__)
+            else:
+                pairs = zip(args, tangents, strict=True)
+                seeds = [
+                    x.new_zeros(x.shape) if t is None and is_tensor(x) else t for x, t in pairs
+                ]
+                result = run()
+                found = function._tangents(
+                    args.ctx, seeds if args.ctx._materialize_grads else tangents
+                )
+            outputs = result if isinstance(result, tuple) else (result,)
+            if len(found) != len(outputs):
+                raise RuntimeError(
+                    f"{function.__name__}.jvp returned {len(found)} tangents for {len(outputs)} "
+                    "outputs; return None for those that have none"
+                )
+            for output, tangent in zip(outputs, found, strict=True):
+                if tangent is not None and is_tensor(output) and output.dtype._is_inexact:
+                    if tangent.shape != output.shape:
+                        raise RuntimeError(
+                            f"{function.__name__}.jvp returned a tangent {list(tangent.shape)} for "
+                            f"an output {list(output.shape)}"
+                        )
+                    if any(
+                        x is not output and is_tensor(x) and x._array is output._array for x in args
+                    ):
+                        output._array = Alias.apply(output)._array  # the input keeps its own
+                    self._note(output, _laid_like(output, tangent, is_own=False))
+        return result
+
+
+def _unshared(tangent: Tensor) -> Tensor:
+    """The tangent, mapped over by every vmap, as it may be written to from within any of them."""
+    for level in thread.modes:
+        if isinstance(level, Batching) and not level.owns(tangent):
+            tangent = tangent._batched_like(level.model())
+    return tangent
+
+
+def _laid_like(primal: Tensor, tangent: Tensor, is_own: bool) -> Tensor:
+    """The tangent in memory of its own, of which the same views can be taken as of the primal."""
+    tangent = tangent.to(primal.dtype)
+    if is_own and tangent._array.strides == primal._array.strides and tangent.shape == primal.shape:
+        return tangent
+    order = layout.axis_order(primal._array)
+    dense = (
+        tangent.expand(primal.shape).permute(order).clone(memory_format=layout.contiguous_format)
+    )
+    return dense.permute(sorted(range(len(order)), key=order.__getitem__))
+
+
+def _needs_no_tape(op: type[Op], args: Sequence[Any], tangents: Sequence[Any]) -> bool:
+    """Whether the op's tangent can be had without putting it on a tape."""
+    if op.linear or op.plan_for(args, tangents) is None:
+        return True
+    return issubclass(op, Elementwise) and not any(is_tensor(x) and x.is_complex() for x in args)
+
+
+def _pushed(op: type[Op], args: Sequence[Any], tangents: Sequence[Any], result: Any) -> Any:
+    """The op's result, and the tangents of its leading outputs."""
+    if result is None:
+        return _by_backward(op.apply, args, tangents)
+    if op.linear:
+        inputs = [
+            t
+            if t is not None
+            else x.new_zeros(x.shape)
+            if is_tensor(x) and x.dtype._is_inexact
+            else x
+            for x, t in zip(args, tangents, strict=True)
+        ]
+        found = op.apply(*([inputs[0], args[1]] if op is BatchedLike else inputs))
+        return result, found[:1] if type(found) is tuple else [found]
+    plan = op.plan_for(args, tangents)
+    if plan is None:
+        return result, []
+    # An elementwise op's Jacobian is diagonal, and so its own transpose.
+    values = [*args, result]
+    saved = [*(values[k] for k in plan.kept), *(values[k].shape for k in plan.measured)]
+    parts = [
+        rule(tangents[position].expand(result.shape), *pick(saved))
+        for position, rule, pick, _ in plan.rules
+    ]
+    return result, [sum(parts[1:], parts[0])]
+
+
+def _by_backward(
+    apply: Callable[..., Any], args: Sequence[Any], tangents: Sequence[Any], name: str = ""
+) -> tuple[Any, list[Any]]:
+    """The gradient is linear in the output's, so its own gradient for that gives the tangent."""
+    given = [x for x in (*args, *tangents) if is_tensor(x)]
+    is_recorded = thread.recording and any(x.requires_grad for x in given)
+    with enable_grad():
+        inputs = [x if t is None else tracked(x) for x, t in zip(args, tangents, strict=True)]
+        result = apply(*inputs)
+        outputs = list(result) if isinstance(result, tuple) else [result]
+        xs, ts = zip(
+            *[(x, t) for x, t in zip(inputs, tangents, strict=True) if t is not None], strict=True
+        )
+        found = transposed(outputs, xs, name)(ts, is_recorded)
+    if not is_recorded:
+        for output in filter(is_tensor, outputs):
+            untape(output)
+    return result, found
+
+
+def tracked(tensor: Tensor) -> Tensor:
+    """A tensor with the same values and a node of its own."""
+    return Alias.apply(tensor) if tensor.requires_grad else without_node(tensor).requires_grad_()
+
+
+def untape(tensor: Tensor) -> None:
+    """Take a new tensor off the tape, and its wholes off theirs. Its tangents stay."""
+    tensor._node = tensor._view = None
+    if hasattr(tensor._array, "whole"):
+        untape(tensor._array.whole)
+
+
+def transposed(ys: Sequence[Any], xs: Sequence[Tensor], name: str = "") -> Callable[..., list[Any]]:
+    """The function from tangents of the xs to those of the ys, which the tape leads to."""
+    live = [k for k, y in enumerate(ys) if is_tensor(y) and y.requires_grad]
+    probes = [ys[k].new_zeros(ys[k].shape).requires_grad_() for k in live]
+    pulled = (
+        engine.grad([ys[k] for k in live], xs, probes, True, True, allow_unused=True)
+        if live
+        else ()
+    )
+    used = [k for k, grad in enumerate(pulled) if grad is not None and grad.requires_grad]
+    if name and len(used) < sum(grad is not None for grad in pulled):
+        raise NotImplementedError(
+            f"{name}: forward mode needs its jvp, or a backward that is made of tensor ops"
+        )
+
+    def push(tangents: Sequence[Tensor], create_graph: bool) -> list[Any]:
+        outputs, seeds = [pulled[k] for k in used], [tangents[k] for k in used]
+        found = (
+            engine.grad(outputs, probes, seeds, True, create_graph, allow_unused=True)
+            if used
+            else ()
+        )
+        return [dict(zip(live, found, strict=False)).get(k) for k in range(len(ys))]
+
+    return push
