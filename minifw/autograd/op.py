@@ -15,7 +15,7 @@ from minifw.autograd.graph import TensorBase, Value, is_tensor, next_rank, wrap
 from minifw.autograd.modes import intercept
 from minifw.autograd.op_node import ForkNode, OpNode
 from minifw.autograd.plan import Plan, Plans, plans_of
-from minifw.backends import arrays, meta
+from minifw.backends import arrays, meta, stand_in
 from minifw.backends.dispatch import fresh_kernel_context
 from minifw.backends.shape_only import NoValues
 from minifw.core.devices import META, device
@@ -48,6 +48,10 @@ class Op(Function):
     differentiable: ClassVar[int] = 1
 
     shown_order: ClassVar[tuple[str, ...]] = ()  # of the arguments in `next_functions`, if another
+
+    # Forward mode works from the backward rules. An op of a symmetric matrix has one of its own,
+    # `pushed(tangent, *settings, *outputs)`, to give PyTorch's numbers for any tangent.
+    pushed: ClassVar[Callable[..., Any] | None] = None
 
     # What a mode may rely on:
     writes: ClassVar[bool] = False  # into its `targets`, and nowhere else
@@ -264,6 +268,8 @@ def _as_array(result: Any) -> arrays.Array:
 
 
 def _common_device(op: type[Op], args: Sequence[Any]) -> device:
+    if any(type(getattr(arg, "_array", None)) is stand_in.StandIn for arg in args):
+        stand_in.refuse()
     devices = {arrays.device_of(arg._array) for arg in args if isinstance(arg, TensorBase)}
     if len(devices) > 1:
         raise RuntimeError(

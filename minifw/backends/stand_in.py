@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 
-def _refuse(*args: Any, **kwargs: Any) -> Any:
+def refuse(*args: Any, **kwargs: Any) -> Any:
+    """Raise the error for any use of a stand-in's values."""
     raise RuntimeError(
         "this tensor stands for every example of a vmap, and has no values of its own; it cannot "
         "be used outside that vmap, so return it from the function rather than keep it"
@@ -31,8 +32,7 @@ class StandIn(np.lib.mixins.NDArrayOperatorsMixin):
     def __repr__(self) -> str:
         return f"Batched({self.whole!r})"
 
-    __array__ = __array_ufunc__ = __array_function__ = __bool__ = _refuse
-    __getitem__ = __setitem__ = astype = item = reshape = transpose = view = _refuse
+    __array__ = __array_ufunc__ = __array_function__ = __bool__ = refuse
 
 
 def real(array: Any) -> Any:

@@ -46,6 +46,11 @@ class Batching(Level):
         array = value._array if is_tensor(value) else None
         return type(array) is StandIn and array.level is self
 
+    def reaches(self, tensor: Tensor) -> bool:
+        """Whether it maps over the tensor, or over one of its wholes."""
+        array = tensor._array
+        return type(array) is StandIn and (array.level is self or self.reaches(array.whole))
+
     def example(self, whole: Tensor) -> Tensor:
         """The tensor that stands for each slice of the whole along axis 0."""
         array = StandIn(self, whole)

@@ -114,6 +114,8 @@ def _aligned(level: Batching, op: type[Op], *args: Any) -> Any:
 
 @_rule_of("random_draw")
 def _draw(level: Batching, op: type[Op], blank: Tensor, *args: Any) -> Any:
+    if not level.owns(blank):  # before anything is drawn, as the op will be given another try
+        raise Unbatched(level, "vmap: a tensor that the examples share cannot get different draws")
     whole = level.whole(blank)
     if level.randomness == "same":
         return op.apply(whole[0], *args).expand(whole.shape)

@@ -9,7 +9,7 @@ from typing import Any
 from minifw._tensor import Tensor
 from minifw.autograd import engine
 from minifw.autograd.grad_mode import enable_grad, no_grad, thread
-from minifw.autograd.graph import ancestry, is_tensor, wrap
+from minifw.autograd.graph import ancestry, is_tensor
 from minifw.autograd.views import history
 from minifw.core import pytree
 from minifw.func.mapping import vmap
@@ -73,7 +73,7 @@ class _Recording:
         leaves, self.in_spec = _leaves(caller, "the inputs to differentiate", primals)
         with enable_grad():
             # These keep their nodes, whatever the function writes into its arguments.
-            self.xs = [wrap(x._array, history(x), x._counter) for x in map(tracked, leaves)]
+            self.xs = list(map(tracked, leaves))
             given = [
                 Alias.apply(x) if leaf.requires_grad else own(Alias.apply(x))
                 for leaf, x in zip(leaves, self.xs, strict=True)

@@ -14,6 +14,7 @@ from minifw.autograd.grad_mode import enable_grad
 from minifw.autograd.graph import is_tensor
 from minifw.core.pytree import tree_map
 from minifw.core.trees import leaves, replaced
+from minifw.func.derivatives import grad as gradient_of
 from minifw.func.derivatives import jacfwd
 from minifw.func.mapping import vmap
 from minifw.ops.array.creation import eye, ones_like, zeros_like
@@ -130,9 +131,13 @@ def _blocks(
     ]
 
 
+def _argnums(inputs: Tensors) -> Any:
+    return tuple(range(len(inputs))) if isinstance(inputs, tuple) else 0
+
+
 def _in_forward_mode(op: str, func: Func, inputs: Tensors, create_graph: bool) -> Any:
     xs = _as_tuple(op, "inputs", inputs)
-    blocks = jacfwd(func, tuple(range(len(xs))) if isinstance(inputs, tuple) else 0)(*xs)
+    blocks = jacfwd(func, _argnums(inputs))(*xs)
     return blocks if create_graph else tree_map(Tensor.detach, blocks)
 
 
@@ -251,7 +256,7 @@ def hessian(
     """The `jacobian` of the gradient of a function that returns one number."""
     _check_strategy("hessian", outer_jacobian_strategy, vectorize, strict)
     if outer_jacobian_strategy == "forward-mode":
-        gradient = lambda *xs: vjp(func, _like(inputs, xs), create_graph=True)[1]  # noqa: E731
+        gradient = gradient_of(lambda *xs: func(*xs).reshape(()), _argnums(inputs))
         return _in_forward_mode("hessian", gradient, inputs, create_graph)
     xs, ys, _ = _call("hessian", func, inputs, create_graph)
     grads = _gradient("hessian", ys, xs, strict)

@@ -1,4 +1,4 @@
-"""The mode of forward differentiation. It has no rules of its own, but uses the backward ones.
+"""The mode of forward differentiation. It needs no rules of its own, but uses the backward ones.
 
 A tangent belongs to an array, so that it is found again in what the tape has saved. A view's
 tangent is the same view of its base's, and so a write reaches all that share the memory.
@@ -14,7 +14,7 @@ from minifw._tensor import Tensor
 from minifw.autograd import engine
 from minifw.autograd.function import Function
 from minifw.autograd.grad_mode import enable_grad, thread
-from minifw.autograd.graph import is_tensor
+from minifw.autograd.graph import is_tensor, tensors_in, unwrap, wrap
 from minifw.autograd.op import Op
 from minifw.backends import allocations, arrays
 from minifw.core import layout
@@ -71,9 +71,7 @@ class Tangents(Level):
         """A view of the tensor that has that tangent."""
         with self.beneath():
             result = Alias.apply(primal)
-            self._note(
-                result, _laid_like(result, _unshared(tangent.to(primal.dtype)), is_own=False)
-            )
+            self._note(result, _laid_like(result, tangent))
         return result
 
     def primal(self, tensor: Tensor) -> Tensor:
@@ -84,6 +82,7 @@ class Tangents(Level):
 
     def op(self, op: type[Op], args: tuple[Any, ...]) -> Any:
         tangents = [None] if self._is_paused else list(map(self.tangent_of, args))
+        tangents = [tangents[0], None] if op is BatchedLike else tangents  # its model is no operand
         if op is Detach or all(tangent is None for tangent in tangents):
             result = op.apply(*args)
             is_detached = op is Detach or (op.may_alias and id(args[0]._array) in self._by_array)
@@ -118,7 +117,7 @@ class Tangents(Level):
             low, high = allocations.bounds(base._array)
             if high - low != base.nbytes:
                 raise NotImplementedError("a tangent cannot be written into this view; clone it")
-            self._note(base, _laid_like(base, _unshared(base.new_zeros(base.shape)), is_own=False))
+            self._note(base, _laid_like(base, base.new_zeros(())))
             self._late[id(base._counter)] = base
             self._by_array.pop(id(target._array) if target is not base else 0, None)
             old = self.tangent_of(target)
@@ -131,50 +130,50 @@ class Tangents(Level):
             tangents = [None] if self._is_paused else list(map(self.tangent_of, args))
         if all(tangent is None for tangent in tangents):
             return run()
-        with swapped(self, "_is_paused", True):  # `forward`'s ops are not the derivative's
-            if function.jvp is Function.jvp:
+        with swapped(self, "_is_paused", True):  # the ops of `forward` are not the derivative's
+            result = None if function.jvp is Function.jvp else run()
+        with self.beneath():
+            if result is None:
                 result, found = _by_backward(function.apply, args, tangents, function.__name__)
             else:
-                pairs = zip(args, tangents, strict=True)
-                seeds = [
-                    x.new_zeros(x.shape) if t is None and is_tensor(x) else t for x, t in pairs
-                ]
-                result = run()
-                found = function._tangents(
-                    args.ctx, seeds if args.ctx._materialize_grads else tangents
-                )
+                seeds = _or_zeros(args, tangents) if args.ctx._materialize_grads else tangents
+                found = function._tangents(args.ctx, seeds)
             outputs = result if isinstance(result, tuple) else (result,)
-            if len(found) != len(outputs):
-                raise RuntimeError(
-                    f"{function.__name__}.jvp returned {len(found)} tangents for {len(outputs)} "
-                    "outputs; return None for those that have none"
-                )
-            for output, tangent in zip(outputs, found, strict=True):
-                if tangent is not None and is_tensor(output) and output.dtype._is_inexact:
-                    if tangent.shape != output.shape:
-                        raise RuntimeError(
-                            f"{function.__name__}.jvp returned a tangent {list(tangent.shape)} for "
-                            f"an output {list(output.shape)}"
-                        )
-                    if any(
-                        x is not output and is_tensor(x) and x._array is output._array for x in args
-                    ):
-                        output._array = Alias.apply(output)._array  # the input keeps its own
-                    self._note(output, _laid_like(output, tangent, is_own=False))
+            for output, tangent in _paired(function.__name__, outputs, found):
+                if any(x is not output and unwrap(x) is output._array for x in args):
+                    output._array = Alias.apply(output)._array  # the input keeps its own tangent
+                self._note(output, _laid_like(output, tangent))
         return result
 
 
-def _unshared(tangent: Tensor) -> Tensor:
-    """The tangent, mapped over by every vmap, as it may be written to from within any of them."""
-    for level in thread.modes:
-        if isinstance(level, Batching) and not level.owns(tangent):
-            tangent = tangent._batched_like(level.model())
-    return tangent
+def _paired(name: str, outputs: Sequence[Any], tangents: Sequence[Any]) -> list[tuple[Any, Any]]:
+    """Each of a Function's outputs that has a tangent, with that."""
+    if len(tangents) != len(outputs):
+        raise RuntimeError(
+            f"{name}.jvp returned {len(tangents)} tangents for {len(outputs)} outputs; return "
+            "None for those that have none"
+        )
+    pairs = [(y, t) for y, t in zip(outputs, tangents, strict=True) if t is not None]
+    for y, t in pairs:
+        if not is_tensor(y) or t.shape != y.shape:
+            raise RuntimeError(f"{name}.jvp returned a tangent {list(t.shape)} for the output {y}")
+    return [(y, t) for y, t in pairs if y.dtype._is_inexact]
 
 
-def _laid_like(primal: Tensor, tangent: Tensor, is_own: bool) -> Tensor:
+def _or_zeros(args: Sequence[Any], tangents: Sequence[Any]) -> list[Any]:
+    """The tangents, with zeros for each other tensor that could have had one."""
+    return [
+        x.new_zeros(x.shape) if t is None and is_tensor(x) and x.dtype._is_inexact else t
+        for x, t in zip(args, tangents, strict=True)
+    ]
+
+
+def _laid_like(primal: Tensor, tangent: Tensor, is_own: bool = False) -> Tensor:
     """The tangent in memory of its own, of which the same views can be taken as of the primal."""
     tangent = tangent.to(primal.dtype)
+    for level in thread.modes:  # a write may bring it values that differ among a vmap's examples
+        if isinstance(level, Batching) and not level.reaches(tangent):
+            tangent, is_own = tangent._batched_like(level.model()), False
     if is_own and tangent._array.strides == primal._array.strides and tangent.shape == primal.shape:
         return tangent
     order = layout.axis_order(primal._array)
@@ -186,7 +185,7 @@ def _laid_like(primal: Tensor, tangent: Tensor, is_own: bool) -> Tensor:
 
 def _needs_no_tape(op: type[Op], args: Sequence[Any], tangents: Sequence[Any]) -> bool:
     """Whether the op's tangent can be had without putting it on a tape."""
-    if op.linear or op.plan_for(args, tangents) is None:
+    if op.linear or op.pushed or op.plan_for(args, tangents) is None:
         return True
     return issubclass(op, Elementwise) and not any(is_tensor(x) and x.is_complex() for x in args)
 
@@ -195,16 +194,11 @@ def _pushed(op: type[Op], args: Sequence[Any], tangents: Sequence[Any], result: 
     """The op's result, and the tangents of its leading outputs."""
     if result is None:
         return _by_backward(op.apply, args, tangents)
+    if op.pushed:
+        return result, op.pushed(tangents[0], *args[1:], *tensors_in(result))
     if op.linear:
-        inputs = [
-            t
-            if t is not None
-            else x.new_zeros(x.shape)
-            if is_tensor(x) and x.dtype._is_inexact
-            else x
-            for x, t in zip(args, tangents, strict=True)
-        ]
-        found = op.apply(*([inputs[0], args[1]] if op is BatchedLike else inputs))
+        pairs = zip(args, tangents if op.may_alias else _or_zeros(args, tangents), strict=True)
+        found = op.apply(*[x if t is None else t for x, t in pairs])
         return result, found[:1] if type(found) is tuple else [found]
     plan = op.plan_for(args, tangents)
     if plan is None:
@@ -240,8 +234,10 @@ def _by_backward(
 
 
 def tracked(tensor: Tensor) -> Tensor:
-    """A tensor with the same values and a node of its own."""
-    return Alias.apply(tensor) if tensor.requires_grad else without_node(tensor).requires_grad_()
+    """A tensor with a node of its own. It has the same array, and so the same tangents."""
+    if not tensor.requires_grad:
+        return without_node(tensor).requires_grad_()
+    return wrap(tensor._array, Alias.apply(tensor)._node, tensor._counter)
 
 
 def untape(tensor: Tensor) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from minifw.autograd.graph import Value, computed
 from minifw.autograd.op import Op
@@ -43,6 +43,14 @@ class Cholesky(Op):
         inner = choose(Offsets.on(inner) < 0, inner, adjoint(inner))
         halfway = SolveTriangular.on(u, inner, True, False)
         return SolveTriangular.on(u, adjoint(halfway), True, False)
+
+    @staticmethod
+    def pushed(tangent: Tensor, upper: bool, complaint: str | None, output: Tensor) -> Any:
+        lower = output.mH if upper else output
+        halfway = SolveTriangular.on(lower, tangent, False, False)
+        inner = SolveTriangular.on(lower, halfway.mH, False, False).mH
+        result = lower @ (inner.tril(-1) + inner.triu().tril() / 2)
+        return [result.mH if upper else result]
 
 
 def _factor(op: str, input: Tensor, upper: bool, checked: bool) -> Tensor:
@@ -145,8 +153,13 @@ def _turn(vectors: Value, grad: Value) -> Value:
 class Eigh(Op):
     outputs, differentiable, takes_complex = ("values", "vectors"), 2, True
 
-    def forward(self, a: Array) -> tuple[Array, Array]:
-        return tuple(kernels.eigh(a, True))
+    def forward(self, a: Array, upper: bool) -> tuple[Array, Array]:
+        return tuple(kernels.eigh(adjoint(a) if upper else a, True))
+
+    @staticmethod
+    def pushed(tangent: Tensor, upper: bool, values: Tensor, vectors: Tensor) -> Any:
+        turn = vectors.mH @ tangent @ vectors
+        return turn.diagonal(0, -2, -1).real, vectors @ _over_gaps(turn, values)
 
     def backward(self, grad: list[Value], values: Value, vectors: Value) -> Value:
         for_values, for_vectors = grad
@@ -166,7 +179,7 @@ class Eigenvalues(Op):
         return kernels.eigh(a, False)
 
     def backward(self, grad: Value, a: Value) -> Value:
-        vectors = Eigh.on(a)[1]
+        vectors = Eigh.on(a, False)[1]
         return product(vectors * grad[..., None, :], adjoint(vectors))
 
 
@@ -175,24 +188,23 @@ class EighResult(NamedTuple):
     eigenvectors: Tensor
 
 
-def _as_lower(op: str, input: Tensor, triangle: str) -> Tensor:
+def _is_upper(op: str, input: Tensor, triangle: str) -> bool:
     matrices_of(op, input)
     if triangle not in ("L", "U", "l", "u"):
         raise RuntimeError(f"{op}: UPLO must be 'L' or 'U', but is {triangle!r}")
-    return input if triangle in "Ll" else input.mH
+    return triangle in "Uu"
 
 
 @op(FACTORABLE, home="linalg", out=True, autocast=FULL_ON_CPU)
 def eigvalsh(input: Tensor, UPLO: str = "L") -> Tensor:
     """A symmetric or Hermitian matrix's eigenvalues, ascending, from the triangle `UPLO`."""
-    values = Eigenvalues.apply(_as_lower("linalg.eigvalsh", input, UPLO))
-    return values
+    return Eigenvalues.apply(input.mH if _is_upper("linalg.eigvalsh", input, UPLO) else input)
 
 
 @op(FACTORABLE, home="linalg", out=True, autocast=FULL_ON_CPU)
 def eigh(input: Tensor, UPLO: str = "L") -> EighResult:
     """`eigvalsh`, and the unit eigenvectors as columns, whose signs are arbitrary."""
-    return EighResult(*Eigh.apply(_as_lower("linalg.eigh", input, UPLO)))
+    return EighResult(*Eigh.apply(input, _is_upper("linalg.eigh", input, UPLO)))
 
 
 class Eig(Op):
