@@ -13,6 +13,7 @@ nav: # the hook adds the API reference
   - Home: index.md
   - Using it:
       - pytorch.md
+      - libraries.md
       - data.md
       - vision.md
       - checkpoints.md
@@ -20,6 +21,7 @@ nav: # the hook adds the API reference
       - tools.md
       - additions.md
   - Gradients:
+      - transforms.md
       - gradcheck.md
       - testing.md
   - Speed:

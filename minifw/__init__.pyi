@@ -13,6 +13,7 @@ from minifw import cuda as cuda
 from minifw import distributed as distributed
 from minifw import distributions as distributions
 from minifw import fft as fft
+from minifw import func as func
 from minifw import hub as hub
 from minifw import jit as jit
 from minifw import library as library
@@ -119,6 +120,7 @@ from minifw.core.layout import memory_format as memory_format
 from minifw.core.layout import preserve_format as preserve_format
 from minifw.core.layout import sparse_coo as sparse_coo
 from minifw.core.layout import strided as strided
+from minifw.func import vmap as vmap
 from minifw.inspection.anomaly import is_anomaly_enabled as is_anomaly_enabled
 from minifw.inspection.layers import summary as summary
 from minifw.inspection.tape import draw_graph as draw_graph
@@ -192,8 +194,8 @@ __all__ = [
     "float", "float16", "float32", "float64", "float8_e4m3fn", "float8_e4m3fnuz", "float8_e5m2",
     "float8_e5m2fnuz", "float8_e8m0fnu", "float_power", "floor", "floor_", "floor_divide",
     "floor_divide_", "fmax", "fmin", "fmod", "fmod_", "frac", "frac_", "frexp", "from_dlpack",
-    "from_file", "from_numpy", "frombuffer", "full", "full_like", "functional", "gather", "gcd",
-    "gcd_", "ge", "ge_", "geqrf", "ger", "get_autocast_cpu_dtype", "get_autocast_dtype",
+    "from_file", "from_numpy", "frombuffer", "full", "full_like", "func", "functional", "gather",
+    "gcd", "gcd_", "ge", "ge_", "geqrf", "ger", "get_autocast_cpu_dtype", "get_autocast_dtype",
     "get_autocast_gpu_dtype", "get_default_device", "get_default_dtype",
     "get_deterministic_debug_mode", "get_device", "get_device_module",
     "get_float32_matmul_precision", "get_num_interop_threads", "get_num_threads", "get_rng_state",
@@ -247,8 +249,8 @@ __all__ = [
     "trunc", "trunc_", "typename", "uint16", "uint32", "uint64", "uint8", "unbind", "unflatten",
     "unique", "unique_consecutive", "unravel_index", "unsafe_chunk", "unsafe_split", "unsqueeze",
     "use_deterministic_algorithms", "utils", "vander", "var", "var_mean", "vdot", "version",
-    "view_as_complex", "view_as_real", "vision", "vsplit", "vstack", "where", "xlogy", "xlogy_",
-    "xpu", "zero_", "zeros", "zeros_like",
+    "view_as_complex", "view_as_real", "vision", "vmap", "vsplit", "vstack", "where", "xlogy",
+    "xlogy_", "xpu", "zero_", "zeros", "zeros_like",
 ]
 __version__: str
 def _foreach_abs(self: Any, *operands: Any, **options: Any) -> Any:
@@ -1462,7 +1464,7 @@ int: dtype
 short: dtype
 cdouble: dtype
 cfloat: dtype
-legacy_contiguous_format = Tensor.legacy_contiguous_format
+legacy_contiguous_format: memory_format
 get_device = Tensor.get_device
 is_complex = Tensor.is_complex
 is_floating_point = Tensor.is_floating_point

@@ -35,7 +35,9 @@ def main() -> int:
     parser.add_argument("notebooks", nargs="*", type=Path, help="default: all beside this script")
     choice = parser.add_mutually_exclusive_group()
     choice.add_argument("--save", action="store_true", help="write back the outputs of each pass")
-    choice.add_argument("--short", action="store_true", help="train for fewer steps")
+    choice.add_argument(
+        "--short", action="store_true", help="train for fewer steps, and leave out what downloads"
+    )
     args = parser.parse_args()
     if args.short:
         os.environ["SHORT_NOTEBOOKS"] = "1"
@@ -48,6 +50,9 @@ def main() -> int:
 
     status = 0
     for path in paths:
+        if args.short and nbformat.read(path, as_version=4).metadata.get("downloads"):
+            print(f"left out {path.name}, which downloads a model")
+            continue
         started = time.monotonic()
         try:
             notebook = execute(path)

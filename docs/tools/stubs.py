@@ -126,6 +126,7 @@ def of_top():
             body += f"{name}: Any\n"
     for name, value in minifw._OTHER_NAMES.items():
         kind = {float: "builtins.float", minifw.dtype: "dtype"}.get(type(value))
+        kind = "memory_format" if isinstance(value, minifw.memory_format) else kind
         body += f"{name}: {kind}\n" if kind else f"{name} = Tensor.{name}\n"
     return stub.whole("minifw", body)
 

@@ -32,7 +32,7 @@ class SubclassableTensor(CopyableTensor):
             return NotImplemented
         with overrides.DisableTorchFunctionSubclass():
             result = func(*args, **(kwargs or {}))
-            if func == CopyableTensor.grad.__get__:  # type: ignore[attr-defined]
+            if func == CopyableTensor.grad.__get__:
                 return result
             return replaced([result], TensorBase, cls._converted)[0]
 

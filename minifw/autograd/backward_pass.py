@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from heapq import heappop, heappush
 from typing import TYPE_CHECKING
@@ -174,10 +175,10 @@ def _conform(share: Value, parent: Node, source: Node | None) -> Value:
                 f"{list(array.shape)}, but the input's is {list(shape)}"
             )
         axes = (*range(extra), *(extra + k for k, size in enumerate(shape) if size == 1))
-        if is_tensor(share):
-            share = share.sum(axes, keepdim=extra == 0)
-        else:
+        if not is_tensor(share):
             share = kernels.total(share, axes, extra == 0)
+        elif array.size != math.prod(shape):
+            share = share.sum(axes, keepdim=extra == 0)
         if share.shape != shape:
             share = share.reshape(shape)
     if array.dtype.kind == "c" and parent.dtype.kind != "c":

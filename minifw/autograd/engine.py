@@ -12,6 +12,7 @@ import numpy as np
 from minifw.autograd.accumulation import add_to_grad, as_own_tensor, receiver, with_watchers
 from minifw.autograd.backward_pass import BackwardPass
 from minifw.autograd.errors import describe
+from minifw.autograd.function_node import among
 from minifw.autograd.graph import (
     Node,
     SparseValue,
@@ -20,6 +21,7 @@ from minifw.autograd.graph import (
     as_tensor,
     computed,
     is_tensor,
+    unwrap,
 )
 from minifw.autograd.modes import every_op_is_seen
 from minifw.autograd.views import history
@@ -91,6 +93,9 @@ def grad(
 
     def deliver(node: Node, grad: Value, private: bool) -> None:
         if node in targets:
+            if type(array := unwrap(grad)) is StandIn:  # these are large, and mostly new
+                taken = (other._counter for other in (*found.values(), *(s for _, s in seeds)))
+                private = array.whole.is_contiguous() and not among(grad._counter, taken)
             found[node] = as_own_tensor(grad, private)
         if node.parents:
             add_to_grad(receiver(node), grad, False)

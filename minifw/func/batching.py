@@ -185,7 +185,7 @@ def _take_place(output: Tensor, whole: Tensor, args: Any) -> None:
     """Give a Function's result a whole that has its history. What was saved of it follows."""
     stand_in = output._array
     if any(output is arg for arg in args):  # it was marked dirty
-        if whole.requires_grad:
+        if whole._node is not None:
             views.rebase(stand_in.whole, whole._node)
     elif any(is_tensor(arg) and arg._array is stand_in for arg in args):
         output._array = StandIn(stand_in.level, whole)

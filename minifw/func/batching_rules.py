@@ -6,8 +6,6 @@ the results, which have the examples along axis 0.
 
 from __future__ import annotations
 
-import functools
-import inspect
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -40,9 +38,9 @@ def _rule_of(names: str) -> Callable[[_Rule], _Rule]:
     return enter
 
 
-@functools.cache
-def _parameters(op: type[Op]) -> list[str]:
-    return list(inspect.signature(op.forward).parameters)[1:]
+def _parameters(op: type[Op]) -> Sequence[str]:
+    code = op.forward.__code__
+    return code.co_varnames[1 : code.co_argcount]
 
 
 def draws(op: type[Op]) -> bool:

@@ -48,7 +48,9 @@ def _with_aux(caller: str, result: Any, has_aux: bool) -> tuple[Any, tuple[Any, 
     return (result[0], result[1:]) if has_aux else (result, ())
 
 
-def _of_chosen(caller: str, func: _Function, argnums: _Argnums, args: Any, kwargs: Any) -> Any:
+def _of_chosen(
+    caller: str, func: _Function, argnums: _Argnums, args: Any, kwargs: Any
+) -> tuple[_Function, Any]:
     """The function of just the arguments that `argnums` names, and those arguments."""
     given = (argnums,) if isinstance(argnums, int) else argnums
     places = [k % len(args) for k in given if -len(args) <= k < len(args)]

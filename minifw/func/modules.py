@@ -56,9 +56,13 @@ def functional_call(
             table[attribute] = tensor
             # A buffer that `forward` assigns to is handed back, as one that it writes to is.
             if isinstance(given, dict) and name in given:
-                undo.callback(lambda n=name, t=table, a=attribute: given.__setitem__(n, t[a]))
+                undo.callback(_hand_back, given, name, table, attribute)
         inputs = () if args is None else args if isinstance(args, tuple) else (args,)
         return module(*inputs, **(kwargs or {}))
+
+
+def _hand_back(given: dict[str, Any], name: str, table: dict[str, Any], attribute: str) -> None:
+    given[name] = table[attribute]
 
 
 def _with_ties(state: dict[str, Tensor], own: dict[str, Tensor]) -> dict[str, Tensor]:

@@ -137,7 +137,7 @@ class Tangents(Level):
                 result, found = _by_backward(function.apply, args, tangents, function.__name__)
             else:
                 seeds = _or_zeros(args, tangents) if args.ctx._materialize_grads else tangents
-                found = function._tangents(args.ctx, seeds)
+                found = list(function._tangents(args.ctx, seeds))
             outputs = result if isinstance(result, tuple) else (result,)
             for output, tangent in _paired(function.__name__, outputs, found):
                 if any(x is not output and unwrap(x) is output._array for x in args):
@@ -185,9 +185,10 @@ def _laid_like(primal: Tensor, tangent: Tensor, is_own: bool = False) -> Tensor:
 
 def _needs_no_tape(op: type[Op], args: Sequence[Any], tangents: Sequence[Any]) -> bool:
     """Whether the op's tangent can be had without putting it on a tape."""
-    if op.linear or op.pushed or op.plan_for(args, tangents) is None:
+    if op.linear or op.pushed or (plan := op.plan_for(args, tangents)) is None:
         return True
-    return issubclass(op, Elementwise) and not any(is_tensor(x) and x.is_complex() for x in args)
+    is_real = not any(is_tensor(x) and x.is_complex() for x in args)
+    return issubclass(op, Elementwise) and is_real and plan.rules[0][0] is not None
 
 
 def _pushed(op: type[Op], args: Sequence[Any], tangents: Sequence[Any], result: Any) -> Any:
@@ -209,6 +210,7 @@ def _pushed(op: type[Op], args: Sequence[Any], tangents: Sequence[Any], result: 
     parts = [
         rule(tangents[position].expand(result.shape), *pick(saved))
         for position, rule, pick, _ in plan.rules
+        if position is not None
     ]
     return result, [sum(parts[1:], parts[0])]
 

@@ -285,14 +285,18 @@ def functions_with_rules(T):
         jvp = staticmethod(lambda ctx, dx, _: Scaled.apply(dx, ctx.k))
         vmap = staticmethod(lambda info, dims, x, k: (Scaled.apply(x, k), dims[0]))
 
+    def vmap(f):  # PyTorch's fails on some of these, so its side loops
+        return T.vmap(f) if T is fw else lambda rows: T.stack([f(row) for row in rows])
+
     F, found = T.func, []
     x, w = numbers(T, 4, 3).requires_grad_(), numbers(T, 3, seed=1).requires_grad_()
     for f in lambda x: Skewed.apply(x, w)[0].sum(), lambda x: (Scaled.apply(x * w, 2) * x).sum():
-        first = T.autograd.grad(F.vmap(f)(x).square().sum(), (x, w), create_graph=True)
-        found += [first, T.autograd.grad(first[0].sum(), (x, w)), F.vmap(F.grad(f))(x)]
-        found += [F.jacfwd(f)(x[0])]
-        found += [T.autograd.grad(F.vmap(F.vmap(f))(x.view(2, 2, 3)).sum(), (x, w))]
-    return found, F.jvp(F.vmap(f), (x,), (x,)), F.jacrev(F.vmap(f))(x)
+        first = T.autograd.grad(vmap(f)(x).square().sum(), (x, w), create_graph=True)
+        found += [first, T.autograd.grad(first[0].sum(), (x, w)), vmap(F.grad(f))(x)]
+        found += [F.jvp(vmap(f), (x,), (x,)), F.vjp(vmap(f), x)[1](x[:, 0])]
+        found += [T.autograd.grad(vmap(vmap(f))(x.view(2, 2, 3)).sum(), (x, w))]
+        found += [vmap(lambda t, f=f: F.jvp(f, (x[0],), (t,))[1])(x)]
+    return found
 
 
 def plain(tree):

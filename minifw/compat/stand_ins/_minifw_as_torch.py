@@ -9,8 +9,7 @@ class _LastResort:
         # To a probe it is absent, as `minifw.vision` is only a part of it.
         if name != "torchvision" or sys._getframe(2).f_code.co_name != "_find_and_load_unlocked":
             return None
-        loader = __import__("torch").__spec__.loader
-        return loader.spec_of(name)
+        return __import__("torch")._fetched["__spec__"].loader.spec_of(name)
 
 
 sys.meta_path.append(_LastResort)  # type: ignore[arg-type]

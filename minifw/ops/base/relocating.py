@@ -20,7 +20,7 @@ _found: dict[int, list[weakref.ref[TensorBase]]] = {}
 def _owner(tensor: Any) -> Any:
     """What keeps a tensor's block alive. A dead, sparse, lazy or empty tensor has none."""
     try:
-        array = TensorBase._array.__get__(tensor)  # type: ignore[misc]
+        array = TensorBase._array.__get__(tensor)
     except (AttributeError, TypeError):
         return None
     return allocations.owner(array) if getattr(array, "size", 0) else None
