@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -45,6 +46,17 @@ def set_printoptions(
     }
     _options.update(_PROFILES[profile] if profile else {}, sci_mode=sci_mode)
     _options.update({name: value for name, value in given.items() if value is not None})
+
+
+@contextlib.contextmanager
+def printoptions(**options: Any) -> Iterator[None]:
+    """`set_printoptions`, for a block."""
+    before = dict(_options)
+    set_printoptions(**options)
+    try:
+        yield
+    finally:
+        _options.update(before)
 
 
 def format_tensor(tensor: Tensor) -> str:

@@ -85,8 +85,11 @@ INTERNALS: dict[str, dict[str, Any]] = {
         "config": SimpleNamespace(cache_size_limit=8, capture_scalar_outputs=False, verbose=False),
         "is_compiling": compiler.is_compiling,
     },
+    # It keeps `x[i]` from reading a 0-d tensor into Python, which indexing never does here.
+    "_dynamo._trace_wrapped_higher_order_op": {"TransformGetItemToIndex": hint},
     "_dynamo.utils": {"is_compile_supported": lambda device_type: True},
     "_inductor.config": {},
+    "_tensor_str": {"printoptions": "minifw._tensor.printing:printoptions"},
     "_utils": {"_element_size": lambda dtype: dtype.itemsize},
     "backends.cpu": {"get_cpu_capability": lambda: (native.instruction_set() or "default").upper()},
     "distributed": {

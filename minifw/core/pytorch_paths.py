@@ -45,6 +45,7 @@ _ELSEWHERE = {
     "compat.settings:version": "version",
     "compat.settings:xpu": "xpu",
     "core.pytree": "utils._pytree",
+    "cuda": "cuda.memory cuda.random",
     "cuda.amp": "cuda.amp.autocast_mode cuda.amp.grad_scaler",
     "distributed": "distributed.distributed_c10d",
     "distributions.continuous": "distributions.cauchy distributions.continuous_bernoulli "

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import minifw
+from minifw._tensor.printing import printoptions
 from minifw_tests.comparing import DTYPES
 
 SHAPES = [(), (0,), (0, 3), (1,), (11,), (30,), (2, 13), (2, 2, 3), (1001,), (7, 2, 80)]
@@ -62,3 +63,10 @@ def test_options(torch, options):
 
     for scale in (1, 0.125):
         assert printed(minifw, scale) == printed(torch, scale)
+
+
+def test_options_for_a_block_end_with_it():
+    x = minifw.tensor([1e-5])
+    with printoptions(precision=5, sci_mode=False):
+        assert "0.00001" in repr(x)
+    assert repr(x) == "tensor([1.0000e-05])"
