@@ -56,9 +56,10 @@ def test_torch_offers_what_minifw_does_and_changes_nothing_in_it(tmp_path):
             for name in theirs.__all__:
                 value, own = getattr(theirs, name), getattr(ours, name)
                 assert inspect.ismodule(value) or value is own or value == own, (path, name)
-        hidden = "ops core compat vision func inspection _tensor"
+        hidden = "core compat vision func inspection _tensor"
         assert not any(hasattr(torch, name) for name in hidden.split())
         assert not hasattr(torch.nn, "losses") and not hasattr(torch.backends, "native")
+        assert torch.ops is minifw.library.ops
     """
     done = python(script(tmp_path, source))
     assert (done.returncode, done.stderr) == (0, "")
@@ -79,7 +80,7 @@ def test_a_program_may_replace_a_function_for_the_layers_too(tmp_path):
 
 
 def test_missing_methods_are_explained_but_not_listed():
-    with pytest.raises(AttributeError, match=r"does not have torch\.Tensor\.chalf"):
+    with pytest.raises(AttributeError, match=r"leaves out torch\.Tensor\.chalf"):
         fw.ones(1).chalf()
     assert {"half", "chalf"} & set(dir(fw.ones(1))) == {"half"}
 
