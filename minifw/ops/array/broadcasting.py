@@ -35,9 +35,10 @@ class Expand(ViewOp):
 
 
 @op(home="Tensor")
-def expand(input: Tensor, *sizes: Any) -> Tensor:
+def expand(input: Tensor, *sizes: Any, size: Sequence[int] | None = None) -> Tensor:
     """Stretch axes of size 1, and add leading ones, without copying. A size of -1 keeps an axis."""
-    old, given = array_of("expand", input).shape, ints_of("expand", sizes)
+    old = array_of("expand", input).shape
+    given = ints_of("expand", sizes if size is None else (*sizes, size))
     added = len(given) - len(old)
     kept = [old_size if n == -1 else n for old_size, n in zip(old, given[added:], strict=False)]
     shape = (*given[:added], *kept)
@@ -65,9 +66,9 @@ def broadcast_to(input: Tensor, size: Sequence[int]) -> Tensor:
 
 
 @op(ANY, home="Tensor")
-def sum_to_size(input: Tensor, *size: Any) -> Tensor:
+def sum_to_size(input: Tensor, *sizes: Any, size: Sequence[int] | None = None) -> Tensor:
     """The sums over the axes along which that size would be stretched to this tensor's."""
-    shape = ints_of("sum_to_size", size)
+    shape = ints_of("sum_to_size", sizes if size is None else (*sizes, size))
     if not stretches_to(shape, input.shape):
         raise RuntimeError(f"sum_to_size: {list(shape)} does not expand to {list(input.shape)}")
     axes = [k for k in range(-input.ndim, 0) if k < -len(shape) or shape[k] != input.shape[k]]

@@ -31,9 +31,9 @@ if TYPE_CHECKING:
 
 
 @op(ANY, home="Tensor")
-def repeat(input: Tensor, *repeats: Any) -> Tensor:
+def repeat(input: Tensor, *times: Any, repeats: Sequence[int] | None = None) -> Tensor:
     """Tile the tensor, so many times along each axis."""
-    counts = ints_of("repeat", repeats)
+    counts = ints_of("repeat", times if repeats is None else (*times, repeats))
     if len(counts) < input.ndim or min(counts, default=0) < 0:
         raise RuntimeError(
             f"repeat: {list(counts)} is no count for each axis of {list(input.shape)}"

@@ -52,8 +52,11 @@ def reshape(input: Tensor, *sizes: Any, shape: Sequence[int] | None = None) -> T
 
 
 @op(home="Tensor")
-def view(input: Tensor, *shape: Any, dtype: dtypes.dtype | None = None) -> Tensor:
+def view(
+    input: Tensor, *shape: Any, size: Sequence[int] | None = None, dtype: dtypes.dtype | None = None
+) -> Tensor:
     """The elements in a new shape, or their bits as another dtype, always on the same memory."""
+    shape = shape if size is None else (*shape, size)
     if dtype is not None or (shape and type(shape[0]) is dtypes.dtype):
         return _as_dtype(input, *shape, *[dtype] if dtype else ())
     result = View.apply(input, _resolved_shape("view", input._array, shape))

@@ -177,3 +177,14 @@ def test_overlapping_windows_refuse_writes_on_a_gpu_too():
 def test_swapping_in_place_takes_the_names_of_the_plain_form():
     assert fw.ones(2, 3).swapdims_(dim0=0, dim1=1).shape == (3, 2)
     assert fw.ones(2, 3).swapaxes_(axis0=0, axis1=1).shape == (3, 2)
+
+
+@pytest.mark.parametrize(
+    ("method", "keyword"),
+    [("expand", "size"), ("view", "size"), ("sum_to_size", "size"), ("repeat", "repeats")],
+)
+def test_sizes_may_be_given_by_name_but_not_twice(method, keyword):
+    call = getattr(grid(), method)
+    assert call(**{keyword: (2, 3)}).equal(call(2, 3))
+    with pytest.raises(TypeError, match="expected integers"):
+        call(1, **{keyword: (2, 3)})
