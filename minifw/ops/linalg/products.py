@@ -11,6 +11,7 @@ from minifw.autograd.graph import SparseValue, Value, is_tensor, widen
 from minifw.autograd.op import Op
 from minifw.backends import kernels
 from minifw.backends.arrays import Array, Shape
+from minifw.core import dtypes
 from minifw.core.dtypes import ANY, COMPLEX, FLOATS, NUMBERS
 from minifw.core.slips import warn
 from minifw.ops.array.joining import stack
@@ -92,6 +93,18 @@ def _product(op: str, a: Tensor, b: Tensor) -> Tensor:
     return result if result._array.shape == shape else View.apply(result, shape)
 
 
+def _product_as(op: str, a: Tensor, b: Tensor, dtype: dtypes.dtype | None) -> Tensor:
+    if dtype is None or dtype is a.dtype:
+        return _product(op, a, b)
+    check_same_dtype(op, input=a, mat2=b)
+    if dtype is not dtypes.float32 or a.dtype not in (dtypes.float16, dtypes.bfloat16):
+        raise RuntimeError(
+            f"{op}: out_dtype is the inputs' dtype, or float32 for half types, but got {dtype} "
+            f"for {a.dtype}"
+        )
+    return _product(op, widen(a), widen(b))
+
+
 def _check_ranks(op: str, a: Tensor, b: Tensor, ranks: tuple[int, int]) -> None:
     if tuple([(x if is_tensor(x) else array_of(op, x)).ndim for x in (a, b)]) != ranks:
         raise RuntimeError(
@@ -107,10 +120,10 @@ def matmul(input: Tensor, other: Tensor) -> Tensor:
 
 
 @op(NUMBERS + COMPLEX, aliases="minifw.spmm minifw.dsmm", method=True, out=True, autocast=HALF)
-def mm(input: Tensor, mat2: Tensor) -> Tensor:
-    """The product of two matrices."""
+def mm(input: Tensor, mat2: Tensor, out_dtype: dtypes.dtype | None = None) -> Tensor:
+    """The product of two matrices. With `out_dtype=float32`, that of half types is not rounded."""
     _check_ranks("mm", input, mat2, (2, 2))
-    return _product("mm", input, mat2)
+    return _product_as("mm", input, mat2, out_dtype)
 
 
 def _check_batches(op: str, a: Tensor, b: Tensor) -> None:
@@ -120,10 +133,10 @@ def _check_batches(op: str, a: Tensor, b: Tensor) -> None:
 
 
 @op(NUMBERS + COMPLEX, method=True, out=True, autocast=HALF)
-def bmm(input: Tensor, mat2: Tensor) -> Tensor:
-    """The products of two equally long batches of matrices."""
+def bmm(input: Tensor, mat2: Tensor, out_dtype: dtypes.dtype | None = None) -> Tensor:
+    """The products of two equally long batches of matrices. `out_dtype` is as for `mm`."""
     _check_batches("bmm", input, mat2)
-    return _product("bmm", input, mat2)
+    return _product_as("bmm", input, mat2, out_dtype)
 
 
 @op(NUMBERS + COMPLEX, method=True, out=True, autocast=HALF_ON_GPU)

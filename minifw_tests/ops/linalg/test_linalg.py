@@ -157,3 +157,12 @@ def test_a_half_product_is_scaled_before_it_is_rounded():
     large = fw.full((1, 1, 2), 256.0).half()
     scores = fw.baddbmm(fw.zeros(1).half(), large, large.mT, alpha=0.125)
     assert (scores.dtype, scores.item()) == (fw.float16, 16384)
+
+
+@pytest.mark.parametrize(("product", "batch"), [(fw.mm, ()), (fw.bmm, (1,))])
+def test_a_product_of_half_types_can_keep_its_digits(product, batch):
+    a = fw.tensor([256, 1], dtype=fw.bfloat16).view(*batch, 1, 2)
+    result = product(a, a.mT, out_dtype=fw.float32)
+    assert (result.dtype, result.item()) == (fw.float32, 65537)
+    with pytest.raises(RuntimeError, match="out_dtype is the inputs' dtype, or float32"):
+        product(a, a.mT, out_dtype=fw.float64)
