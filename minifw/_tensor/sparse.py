@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Self
 
 from minifw._tensor import Tensor
@@ -106,6 +106,27 @@ class SparseTensor(Tensor, SparseValue):
     def __len__(self) -> int:
         return self._shape[0]
 
+    def __iter__(self) -> Iterator[Tensor]:
+        return (self.select(0, position) for position in range(len(self)))
+
+    def select(self, dim: int, index: int) -> Any:
+        """The slice at one position of a sparse axis. It is dense if no sparse axis is left."""
+        axis = self._sparse_axis("select", dim, self.ndim)
+        if not -self._shape[axis] <= index < self._shape[axis]:
+            raise IndexError(f"select: no index {index} in dimension {dim} of {list(self._shape)}")
+        chosen = self._places[axis] == index % self._shape[axis]
+        if self.sparse_dim() == 1:
+            return self._entries[chosen].sum(0, dtype=self.dtype)
+        places = cat([self._places[:axis], self._places[axis + 1 :]])[:, chosen]
+        shape = self._shape[:axis] + self._shape[axis + 1 :]
+        return SparseTensor(places, self._entries[chosen], shape, self._is_coalesced)
+
+    def _sparse_axis(self, op: str, dim: int, ndim: int) -> int:
+        """An axis of a tensor that has `ndim` in all, and as many dense ones as this."""
+        if (axis := axis_of(op, dim, ndim)) >= ndim - self.ndim + self.sparse_dim():
+            raise RuntimeError(f"{op}: dimension {axis} is not a sparse one")
+        return axis
+
     def sparse_dim(self) -> int:
         return len(self._places)
 
@@ -185,9 +206,7 @@ class SparseTensor(Tensor, SparseValue):
     def transpose(self, dim0: int, dim1: int) -> SparseTensor:
         """Swap two sparse axes."""
         order = list(range(self.ndim))
-        first, second = (axis_of("transpose", dim, self.ndim) for dim in (dim0, dim1))
-        if max(first, second) >= self.sparse_dim():
-            raise RuntimeError(f"transpose: dimension {max(first, second)} is not a sparse one")
+        first, second = (self._sparse_axis("transpose", dim, self.ndim) for dim in (dim0, dim1))
         order[first], order[second] = second, first
         places = stack([self._places[axis] for axis in order[: self.sparse_dim()]])
         return SparseTensor(
@@ -233,12 +252,18 @@ class SparseTensor(Tensor, SparseValue):
         if not is_tensor(other) or not other.ndim:
             return other
         if isinstance(other, SparseTensor):
-            raise NotImplementedError("two sparse tensors are not multiplied or divided by element")
+            raise NotImplementedError("div: does not take a sparse divisor; use .to_dense()")
         return other.expand(self._shape)[self._places.unbind()]
 
     def mul(self, other: Any) -> SparseTensor:  # type: ignore[override]
-        """The product with a number, or with a dense tensor that broadcasts to this shape."""
-        return self._like(self._entries * self._at_entries(other))
+        """The product with a number, a dense tensor that broadcasts, or a like sparse one."""
+        if not isinstance(other, SparseTensor):
+            return self._like(self._entries * self._at_entries(other))
+        _check_alike("mul", [self, other])
+        a, b = self.coalesce(), other.coalesce()
+        _, owners = cat([a._places, b._places], 1).unique(dim=1, return_inverse=True)
+        in_a, in_b = (owners.bincount() == 2)[owners].split([a._nnz(), b._nnz()])
+        return SparseTensor(a._places[:, in_a], a._entries[in_a] * b._entries[in_b], a.shape, True)
 
     def div(self, other: Any) -> SparseTensor:  # type: ignore[override]
         """Each entry over a number, or over its element of a dense tensor."""
@@ -311,6 +336,21 @@ class SparseTensor(Tensor, SparseValue):
         return format(str(self), spec)
 
 
+def _check_alike(op: str, tensors: Sequence[Tensor]) -> None:
+    if len(kinds := {(tuple(tensor.shape), tensor.sparse_dim()) for tensor in tensors}) > 1:
+        raise RuntimeError(f"{op}: the shapes and numbers of sparse axes differ: {sorted(kinds)}")
+
+
+def _stack(tensors: Sequence[Any], dim: int = 0) -> Tensor:
+    _check_alike("stack", tensors)
+    shape = tensors[0].shape
+    axis = tensors[0]._sparse_axis("stack", dim, len(shape) + 1)
+    old = cat([tensor._places for tensor in tensors], 1)
+    new = cat([old.new_full((1, tensor._nnz()), k) for k, tensor in enumerate(tensors)], 1)
+    places, values = cat([old[:axis], new, old[axis:]]), cat([part._entries for part in tensors])
+    return SparseTensor(places, values, (*shape[:axis], len(tensors), *shape[axis:]), False)
+
+
 def _linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     product = input @ weight.t()
     return product if bias is None else product + bias
@@ -331,6 +371,8 @@ _WITH_DENSE: dict[str, Callable[..., Tensor]] = {
     "addmm": addmm,
     "linear": _linear,
     "mul": lambda input, other: other.mul(input),
+    "stack": _stack,
+    "unsqueeze": lambda input, dim: _stack([input], dim),
 }
 
 

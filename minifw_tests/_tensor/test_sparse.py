@@ -40,6 +40,12 @@ PROGRAMS = {
     "mask": lambda T, a: dense(T, 3, 4).sparse_mask(a.coalesce()),
     "functions": lambda T, a: T.add(dense(T, 4, 3), T.transpose(a, 0, 1)).add_(T.t(a)),
     "linear": lambda T, a: T.nn.functional.linear(a, dense(T, 2, 4), dense(T, 2)),
+    "select": lambda T, a: T.select(a, 1, -3),
+    "an element": lambda T, a: a.select(0, 2).select(0, 1),
+    "rows, stacked": lambda T, a: T.stack(list(a), 1),
+    "unsqueeze": lambda T, a: a.unsqueeze(0),
+    "by element": lambda T, a: (a * dense(T, 3, 4).triu().to_sparse()).to_dense(),
+    "nothing in common": lambda T, a: (a * T.zeros(3, 4).to_sparse()).to_dense(),
     "power": lambda T, a: a**2,
     "the older name": lambda T, a: T.sparse.FloatTensor(a._indices(), a._values(), a.shape),
 }
@@ -141,3 +147,14 @@ def test_it_passes_through_autocast_and_a_function():
     assert_close(*(fw.autograd.grad(y.square().sum(), x) for y in (Product.apply(a, x), a @ x)))
     with fw.autocast("cpu"):
         assert_close(a @ x.bfloat16(), a.to_dense() @ x)
+
+
+def test_slices_stacks_and_products_check_their_arguments():
+    with pytest.raises(IndexError, match="no index 3"):
+        matrix(fw).select(0, 3)
+    with pytest.raises(RuntimeError, match="dimension 1 is not a sparse one"):
+        dense(fw, 3, 4).to_sparse(1).select(1, 0)
+    with pytest.raises(RuntimeError, match="stack: the shapes and numbers of sparse axes differ"):
+        fw.stack([dense(fw, 3, 4), matrix(fw)])
+    with pytest.raises(RuntimeError, match="mul: the shapes"):
+        matrix(fw) * matrix(fw).t()
