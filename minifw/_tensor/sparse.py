@@ -107,7 +107,12 @@ class SparseTensor(Tensor, SparseValue):
         return self._shape[0]
 
     def __iter__(self) -> Iterator[Tensor]:
-        return (self.select(0, position) for position in range(len(self)))
+        return (self[position] for position in range(len(self)))
+
+    def __getitem__(self, key: Any) -> Any:
+        if type(key) is not int:
+            raise NotImplementedError("a sparse tensor takes one int as an index; use .to_dense()")
+        return self.select(0, key)
 
     def select(self, dim: int, index: int) -> Any:
         """The slice at one position of a sparse axis. It is dense if no sparse axis is left."""

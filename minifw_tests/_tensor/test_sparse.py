@@ -41,7 +41,7 @@ PROGRAMS = {
     "functions": lambda T, a: T.add(dense(T, 4, 3), T.transpose(a, 0, 1)).add_(T.t(a)),
     "linear": lambda T, a: T.nn.functional.linear(a, dense(T, 2, 4), dense(T, 2)),
     "select": lambda T, a: T.select(a, 1, -3),
-    "an element": lambda T, a: a.select(0, 2).select(0, 1),
+    "an element": lambda T, a: a[2][1],
     "rows, stacked": lambda T, a: T.stack(list(a), 1),
     "unsqueeze": lambda T, a: a.unsqueeze(0),
     "by element": lambda T, a: (a * dense(T, 3, 4).triu().to_sparse()).to_dense(),
@@ -106,6 +106,7 @@ def test_it_serves_as_a_buffer():
     [
         (lambda a: a.values(), "coalesce"),
         (lambda a: a.cos(), "cos: .*to_dense"),
+        (lambda a: a[1:], "one int as an index"),
         (lambda a: a + 1, "tensor of that shape"),
         (lambda a: a @ fw.ones(3, 2), "cannot be multiplied"),
         (lambda a: a @ fw.ones(4).double(), "same dtype"),
