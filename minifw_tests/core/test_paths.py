@@ -59,6 +59,7 @@ def test_torch_offers_what_minifw_does_and_changes_nothing_in_it(tmp_path):
         hidden = "core compat vision inspection _tensor"
         assert not any(hasattr(torch, name) for name in hidden.split())
         assert not hasattr(torch.nn, "losses") and not hasattr(torch.backends, "native")
+        assert not hasattr(torch.ops, "__file__")
     """
     done = python(script(tmp_path, source))
     assert (done.returncode, done.stderr) == (0, "")
