@@ -156,6 +156,22 @@ class _Call(Function):
         return *flat, None
 
 
+class _StandIn(CustomOpDef):
+    """A compiled operator, written in Python. It is recorded op by op, and sees to autocast itself.
+
+    What its library registers for the compiled one, such as a backward rule, is thus not needed.
+    """
+
+    def register_kernel(self, device_types: _Devices, fn: _Function | None = None, /) -> Any:
+        return fn or functools.partial(self.register_kernel, device_types)
+
+
+def stand_in(name: str, fn: _Function) -> None:
+    """Put a function in the place of the compiled operator `namespace::name`."""
+    operator = _OPERATORS[name] = _StandIn(name)
+    operator._signature, operator._kernels[_COMPOSITE] = inspect.signature(fn), fn
+
+
 def _operator(op: str | CustomOpDef) -> CustomOpDef:
     return op if isinstance(op, CustomOpDef) else _OPERATORS.setdefault(op, CustomOpDef(op))
 
