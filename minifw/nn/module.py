@@ -34,6 +34,8 @@ def _joined(prefix: str, name: str) -> str:
 class Module:
     """The base of all layers and models. Assign its parts in `__init__`, and define `forward`."""
 
+    # Subclasses use plain names such as `_get` for their own, so our helpers have two underscores.
+
     call_super_init = False  # whether `__init__` goes on to the bases that come after Module
     _version = 1  # stored in a `state_dict`, so that `_load_from_state_dict` can upgrade older ones
 
@@ -86,7 +88,7 @@ class Module:
 
     _call_impl = __call__
 
-    def _add_hook(
+    def __add_hook(
         self, name: str, hook: Any, prepend: bool = False, marks: Any = None
     ) -> RemovableHandle:
         vars(self)["_hooked"] |= name in hooks.TABLES
@@ -99,7 +101,7 @@ class Module:
 
         `with_kwargs` makes that `hook(module, args, kwargs)`, which may return a new pair.
         """
-        return self._add_hook(
+        return self.__add_hook(
             "_forward_pre_hooks", hooks.WithKeywords(hook) if with_kwargs else hook, prepend
         )
 
@@ -117,7 +119,7 @@ class Module:
         after an error too, and its output may then be None.
         """
         marks = self._forward_hooks_always_called if always_call else None
-        return self._add_hook(
+        return self.__add_hook(
             "_forward_hooks", hooks.WithKeywords(hook) if with_kwargs else hook, prepend, marks
         )
 
@@ -125,28 +127,28 @@ class Module:
         self, hook: _Hook, prepend: bool = False
     ) -> RemovableHandle:
         """Call `hook(module, grad_output)` as gradients arrive. It may return others."""
-        return self._add_hook("_backward_pre_hooks", hook, prepend)
+        return self.__add_hook("_backward_pre_hooks", hook, prepend)
 
     def register_full_backward_hook(self, hook: _Hook, prepend: bool = False) -> RemovableHandle:
         """Call `hook(module, grad_input, grad_output)` once the inputs' gradients are known.
 
         It may return others in place of `grad_input`. Only positional arguments count as inputs.
         """
-        return self._add_hook("_backward_hooks", hook, prepend)
+        return self.__add_hook("_backward_hooks", hook, prepend)
 
     register_backward_hook = register_full_backward_hook
 
     def register_state_dict_pre_hook(self, hook: _Hook) -> RemovableHandle:
         """Call `hook(module, prefix, keep_vars)` before the module enters a `state_dict`."""
-        return self._add_hook("_state_dict_pre_hooks", hook)
+        return self.__add_hook("_state_dict_pre_hooks", hook)
 
     def register_state_dict_post_hook(self, hook: _Hook) -> RemovableHandle:
         """Call `hook(module, state_dict, prefix, local_metadata)` after that, to edit in place."""
-        return self._add_hook("_state_dict_hooks", hook, marks=self._state_dict_hooks_in_place)
+        return self.__add_hook("_state_dict_hooks", hook, marks=self._state_dict_hooks_in_place)
 
     def _register_state_dict_hook(self, hook: _Hook) -> RemovableHandle:
         """The older form, whose hook may also return another dict, if this module is the root."""
-        return self._add_hook("_state_dict_hooks", hook)
+        return self.__add_hook("_state_dict_hooks", hook)
 
     def register_load_state_dict_pre_hook(self, hook: _Hook) -> RemovableHandle:
         """Call `hook` before the module loads: with it, and `_load_from_state_dict`'s arguments."""
@@ -156,16 +158,16 @@ class Module:
         self, hook: _Hook, with_module: bool = False
     ) -> RemovableHandle:
         wrapped = _WrappedHook(hook, self if with_module else None)
-        return self._add_hook("_load_state_dict_pre_hooks", wrapped)
+        return self.__add_hook("_load_state_dict_pre_hooks", wrapped)
 
     def register_load_state_dict_post_hook(self, hook: _Hook) -> RemovableHandle:
         """Call `hook(module, incompatible_keys)` once the module and its children have loaded.
 
         It may edit the two lists, which `strict` goes by.
         """
-        return self._add_hook("_load_state_dict_post_hooks", hook)
+        return self.__add_hook("_load_state_dict_post_hooks", hook)
 
-    def _register(self, registry: str, name: str, value: Any, kind: builtins.type) -> None:
+    def __register(self, registry: str, name: str, value: Any, kind: builtins.type) -> None:
         if registry not in vars(self):
             raise AttributeError(f"cannot assign {name!r} before Module.__init__() has been called")
         if value is not None and not isinstance(value, kind):
@@ -188,21 +190,21 @@ class Module:
         """Add a parameter, or with None a place for one."""
         if isinstance(param, Parameter) and not param.is_leaf:
             raise ValueError(f"parameter {name!r} is the result of an op, so it cannot be trained")
-        self._register("_parameters", name, param, Parameter)
+        self.__register("_parameters", name, param, Parameter)
 
     def register_buffer(self, name: str, tensor: Tensor | None, persistent: bool = True) -> None:
         """Add state that is not learned. It is in the `state_dict` if it is persistent."""
-        self._register("_buffers", name, tensor, Tensor)
+        self.__register("_buffers", name, tensor, Tensor)
         fleeting = self._non_persistent_buffers_set
         (fleeting.discard if persistent else fleeting.add)(name)
 
     def add_module(self, name: str, module: Module | None) -> None:
         """Add a child."""
-        self._register("_modules", name, module, Module)
+        self.__register("_modules", name, module, Module)
 
     register_module = add_module
 
-    def _get(self, target: str, kind: builtins.type) -> Any:
+    def __get(self, target: str, kind: builtins.type) -> Any:
         path, _, name = target.rpartition(".")
         owner = self.get_submodule(path)
         found = getattr(owner, name, None)
@@ -212,7 +214,7 @@ class Module:
 
     def get_submodule(self, target: str) -> Module:
         """The module at a dotted path."""
-        return self._get(target, Module) if target else self
+        return self.__get(target, Module) if target else self
 
     def set_submodule(self, target: str, module: Module, strict: bool = False) -> None:
         """Put a module at a dotted path. With `strict`, there must be one to replace."""
@@ -223,13 +225,13 @@ class Module:
 
     def get_parameter(self, target: str) -> Parameter:
         """The parameter at a dotted path."""
-        return self._get(target, Parameter)
+        return self.__get(target, Parameter)
 
     def get_buffer(self, target: str) -> Tensor:
         """The buffer at a dotted path."""
-        return self._get(target, Tensor)
+        return self.__get(target, Tensor)
 
-    def _registry_of(self, name: str) -> str | None:
+    def __registry_of(self, name: str) -> str | None:
         return next((r for r in _REGISTRIES if name in vars(self).get(r, ())), None)
 
     def compile(self, *args: Any, **options: Any) -> None:
@@ -244,7 +246,7 @@ class Module:
         return object.__getattribute__(self, name)  # it fails again, with the error that led here
 
     def __setattr__(self, name: str, value: Any) -> None:
-        current = self._registry_of(name)
+        current = self.__registry_of(name)
         wanted = current
         if isinstance(value, Parameter):
             wanted = "_parameters"
@@ -262,14 +264,14 @@ class Module:
         if wanted == "_parameters":
             self.register_parameter(name, value)
         elif wanted == "_modules":
-            self._register(wanted, name, value, Module)
+            self.__register(wanted, name, value, Module)
         else:
             # An override need not take `persistent`, so it is left out where it is the default.
             fleeting = name in self._non_persistent_buffers_set
             self.register_buffer(name, value, *[False] * fleeting)
 
     def __delattr__(self, name: str) -> None:
-        registry = self._registry_of(name)
+        registry = self.__registry_of(name)
         if registry is None:
             object.__delattr__(self, name)
         else:
@@ -381,9 +383,9 @@ class Module:
         memory_format: layout.memory_format = layout.preserve_format,
     ) -> Self:
         """Move the parameters and buffers to a device, and cast the real and complex floats."""
-        return self._convert(*read_destination(args, device, dtype), memory_format, True)
+        return self.__convert(*read_destination(args, device, dtype), memory_format, True)
 
-    def _convert(
+    def __convert(
         self,
         target: devices.device | None = None,
         dtype: dtypes.dtype | None = None,
@@ -426,11 +428,11 @@ class Module:
 
     def cpu(self) -> Self:
         """Move to the CPU."""
-        return self._convert(devices.CPU)
+        return self.__convert(devices.CPU)
 
     def cuda(self, device: devices.DeviceLike | None = None) -> Self:
         """Move to a GPU: by default, the current one."""
-        return self._convert(resolve_device("cuda" if device is None else device))
+        return self.__convert(resolve_device("cuda" if device is None else device))
 
     def to_empty(self, *, device: devices.DeviceLike | None, recurse: bool = True) -> Self:
         """Give the parameters and buffers new memory on a device, which is not initialised."""
@@ -440,12 +442,6 @@ class Module:
         """Move the parameters and buffers to shared memory, for other processes to train too."""
         return self._apply(Tensor.share_memory_)
 
-    def _persistent(self) -> Iterator[tuple[str, Tensor]]:
-        """This module's own entries in a `state_dict`."""
-        for name, tensor in (*self._parameters.items(), *self._buffers.items()):
-            if tensor is not None and name not in self._non_persistent_buffers_set:
-                yield name, tensor
-
     def get_extra_state(self) -> Any:
         """Override this, and `set_extra_state`, to keep any picklable value in the `state_dict`."""
         raise RuntimeError(f"{type(self).__name__} does not define get_extra_state")
@@ -454,16 +450,13 @@ class Module:
         """Override this to take back what `get_extra_state` returned."""
         raise RuntimeError(f"{type(self).__name__} does not define set_extra_state")
 
-    def _overrides(self, method: str) -> bool:
-        return getattr(type(self), method) is not getattr(Module, method)
-
     def _save_to_state_dict(
         self, destination: dict[str, Any], prefix: str, keep_vars: bool
     ) -> None:
         """Enter this module's own state, not its children's. Subclasses extend this."""
-        for name, tensor in self._persistent():
+        for name, tensor in state_dicts.own_tensors(self):
             destination[prefix + name] = tensor if keep_vars or is_lazy(tensor) else tensor.detach()
-        if self._overrides("get_extra_state"):
+        if type(self).get_extra_state is not Module.get_extra_state:
             destination[prefix + state_dicts.EXTRA_STATE] = self.get_extra_state()
 
     def state_dict(
@@ -518,7 +511,8 @@ class Module:
         keys = (
             IncompatibleKeys(missing_keys, unexpected_keys) if strict else IncompatibleKeys([], [])
         )
-        state_dicts.load_own(self, state_dict, prefix, local_metadata, keys, error_msgs)
+        has_extra = type(self).set_extra_state is not Module.set_extra_state
+        state_dicts.load_own(self, has_extra, state_dict, prefix, local_metadata, keys, error_msgs)
 
     def load_state_dict(
         self, state_dict: Mapping[str, Any], strict: bool = True, assign: bool = False
@@ -560,23 +554,23 @@ class Module:
     def type(self, dst_type: Any) -> Self:
         """Cast to a dtype as `to` does, or to a legacy type such as `minifw.FloatTensor`."""
         destination = read_destination((empty(0).type(dst_type),), None, None)
-        return self._convert(*destination, casts_complex=True)
+        return self.__convert(*destination, casts_complex=True)
 
     def double(self) -> Self:
         """Cast to float64. Like its kin, it leaves complex tensors as they are."""
-        return self._convert(dtype=dtypes.float64)
+        return self.__convert(dtype=dtypes.float64)
 
     def float(self) -> Self:
         """Cast to float32."""
-        return self._convert(dtype=dtypes.float32)
+        return self.__convert(dtype=dtypes.float32)
 
     def half(self) -> Self:
         """Cast to float16."""
-        return self._convert(dtype=dtypes.float16)
+        return self.__convert(dtype=dtypes.float16)
 
     def bfloat16(self) -> Self:
         """Cast to bfloat16."""
-        return self._convert(dtype=dtypes.bfloat16)
+        return self.__convert(dtype=dtypes.bfloat16)
 
 
 _Module = TypeVar("_Module", bound=Module)  # for a function that returns the kind that it gets

@@ -116,8 +116,16 @@ def _undone_on_error(model: Module) -> Iterator[None]:
         raise
 
 
+def own_tensors(module: Module) -> Iterator[tuple[str, Tensor]]:
+    """A module's own entries in a `state_dict`."""
+    for name, tensor in (*module._parameters.items(), *module._buffers.items()):
+        if tensor is not None and name not in module._non_persistent_buffers_set:
+            yield name, tensor
+
+
 def load_own(
     module: Module,
+    has_extra_state: bool,
     state: Mapping[str, Any],
     prefix: str,
     metadata: Mapping[str, Any],
@@ -125,8 +133,8 @@ def load_own(
     faults: list[str],
 ) -> None:
     """Take a module's own entries, not its children's, and note what does not fit."""
-    own: dict[str, Tensor | None] = dict(module._persistent())
-    if module._overrides("set_extra_state"):
+    own: dict[str, Tensor | None] = dict(own_tensors(module))
+    if has_extra_state:
         own[EXTRA_STATE] = None
     for name, tensor in own.items():
         key = prefix + name

@@ -155,6 +155,19 @@ class Optimizer:
         """Update the parameters. A closure computes the loss and its gradients, and is returned."""
         raise NotImplementedError(f"{type(self).__name__} must define step")
 
+    @staticmethod
+    def _group_tensors_by_device_and_dtype(
+        lists: list[list[Any]], with_indices: bool = False
+    ) -> dict[Any, tuple[list[list[Any]], list[int]]]:
+        """Parallel lists, split by the kind of the first one's tensors, for `_foreach` steps."""
+        kinds: dict[Any, list[int]] = {}
+        for k, tensor in enumerate(lists[0]):
+            kinds.setdefault((tensor.device, tensor.dtype), []).append(k)
+        return {
+            kind: ([[row[k] for k in ks if row] for row in lists], ks if with_indices else [])
+            for kind, ks in kinds.items()
+        }
+
     def _hooks_for(self, event: str) -> list[_Hook]:
         return list(vars(self).get("_hook_tables", {}).get(event, {}).values())
 

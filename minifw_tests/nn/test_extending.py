@@ -179,3 +179,27 @@ def test_a_wrapper_leaves_the_batch_sizes_of_a_packed_sequence_on_the_cpu():
     moved = nn.DataParallel(nn.Identity(), [0])(packed)
     assert moved.data.is_cuda
     assert not moved.batch_sizes.is_cuda
+
+
+def test_a_subclass_may_use_plain_private_names():
+    model = nn.BatchNorm1d(2)
+    for name in "add_hook", "convert", "get", "overrides", "persistent", "register", "registry_of":
+        setattr(model, f"_{name}", {})
+    model.extra = nn.Parameter(minifw.ones(1))
+    model.register_forward_hook(print)
+    model.double().load_state_dict(model.state_dict())
+    assert model.get_parameter("extra").dtype is minifw.float64
+
+
+@pytest.mark.parametrize("with_indices", [False, True])
+def test_a_foreach_step_can_group_its_tensors(torch, with_indices):
+    def grouped(fw):
+        a, b, c = fw.tensor(1.0), fw.tensor(2.0).double(), fw.tensor(3.0)
+        lists = [[a, b, c], [None, a, b], []]
+        groups = fw.optim.Optimizer._group_tensors_by_device_and_dtype(lists, with_indices)
+        return [
+            ([[x and x.item() for x in row] for row in rows], indices)
+            for rows, indices in (groups[x.device, x.dtype] for x in (a, b))
+        ]
+
+    assert grouped(minifw) == grouped(torch)
