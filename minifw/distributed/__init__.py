@@ -24,6 +24,7 @@ from minifw.distributed.collectives import (
     scatter_object_list,
 )
 from minifw.distributed.membership import (
+    Backend,
     GroupMember,
     ProcessGroup,
     destroy_process_group,
@@ -44,7 +45,7 @@ from minifw.distributed.membership import (
 from minifw.distributed.point_to_point import irecv, isend, recv, send
 
 __all__ = [
-    "GroupMember", "ProcessGroup", "ReduceOp", "all_gather", "all_gather_into_tensor",
+    "Backend", "GroupMember", "ProcessGroup", "ReduceOp", "all_gather", "all_gather_into_tensor",
     "all_gather_object", "all_reduce", "barrier", "broadcast", "broadcast_object_list",
     "destroy_process_group", "gather", "gather_object", "get_backend",
     "get_default_backend_for_device", "get_global_rank", "get_group_rank",

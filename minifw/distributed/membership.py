@@ -124,6 +124,13 @@ def is_nccl_available() -> bool:
     return runtime.why_unavailable() is None and runtime.part("nccl").nccl.available
 
 
+class Backend:
+    """The names that `init_process_group` takes."""
+
+    GLOO, MPI, NCCL = "gloo", "mpi", "nccl"
+    default_device_backend_map = {"cpu": GLOO, "cuda": NCCL}
+
+
 def get_default_backend_for_device(device: devices.DeviceLike) -> str:
     """The name that PyTorch programs pass to `init_process_group` for that device."""
     return "nccl" if str(device).startswith("cuda") else "gloo"

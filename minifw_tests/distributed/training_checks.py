@@ -9,8 +9,10 @@ import pytest
 import minifw as fw
 from minifw import distributed as dist
 from minifw import nn
+from minifw.distributed import differentiable
 from minifw.nn import functional as F
 from minifw.nn.parallel import DistributedDataParallel
+from minifw.nn.parallel.distributed import sync_module_states
 from minifw.testing import assert_close
 from minifw.utils.checkpoint import checkpoint
 from minifw_tests.cuda import models
@@ -320,6 +322,25 @@ def check_a_loader_gives_each_rank_its_share(rank, size):
     loader = fw.utils.data.DataLoader(dataset, 2, sampler=sampler, num_workers=1)
     dist.all_gather_object(shares := [], fw.cat(list(loader)).tolist())
     assert sorted(index for share in shares for index in share) == dataset
+
+
+def check_gradients_flow_through_all_gather(rank, size):
+    x = fw.tensor([rank + 1.0], requires_grad=True)
+    gathered = fw.cat(differentiable.all_gather(x))
+    (gathered.square().sum() * (rank + 1)).backward()
+    assert gathered.tolist() == list(range(1, size + 1))
+    assert x.grad.item() == (rank + 1) * size * (size + 1)
+
+
+def check_what_a_trainer_asks_for(rank, size):
+    assert dist.Backend.default_device_backend_map["cpu"] == dist.Backend.GLOO == "gloo"
+    model = nn.BatchNorm1d(1)
+    for tensor in model.state_dict().values():
+        tensor.fill_(rank)
+    sync_module_states(model, None, 1, 0, {"bias"})
+    assert [x.item() for x in model.state_dict().values()] == [0, rank, 0, 0, 0]
+    wrapped = DistributedDataParallel(model, static_graph=True)
+    assert (wrapped.static_graph, wrapped._get_ddp_logging_data()) == (True, {})
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 import weakref
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -63,6 +63,7 @@ class DistributedDataParallel(Module):
         self.module, self.device_ids = module, list(device_ids or ())
         self.output_device, self.dim, self.broadcast_buffers = output_device, dim, broadcast_buffers
         self.bucket_bytes_cap = (25 if bucket_cap_mb is None else bucket_cap_mb) * 2**20
+        self.find_unused_parameters, self.static_graph = find_unused_parameters, static_graph
         self.require_backward_grad_sync = True
         self._watched: set[int] = set()
         self._expects_backward, self._buffers_may_differ = False, True
@@ -114,6 +115,10 @@ class DistributedDataParallel(Module):
             if tensor.grad_fn is not None:
                 tensor.register_hook(functools.partial(_note, weakref.ref(self), None))
         return output
+
+    def _get_ddp_logging_data(self) -> dict[str, Any]:
+        """Trainers look here for advice on the settings that are only hints, so there is none."""
+        return {}
 
     def _check_devices(self) -> None:
         if len(self.device_ids) > 1:
@@ -195,6 +200,21 @@ def _check_same_on_all_ranks(
                 raise RuntimeError(
                     f"{_NAME}: the models differ; rank 0 has {expected}, but rank {rank} {found}"
                 )
+
+
+def sync_module_states(
+    module: Module,
+    process_group: ProcessGroup | None,
+    broadcast_bucket_size: int,
+    src: int,
+    params_and_buffers_to_ignore: Container[str],
+) -> None:
+    """Give a module that is not wrapped the state of rank 0's. The bucket size is only a hint."""
+    if src != 0:
+        raise NotImplementedError(f"sync_module_states: src must be 0, not {src}")
+    named = *module.named_parameters(), *module.named_buffers()
+    shared = [tensor for name, tensor in named if name not in params_and_buffers_to_ignore]
+    _take_from_rank_0(shared, process_group)
 
 
 def _take_from_rank_0(tensors: list[Tensor], group: ProcessGroup | None) -> None:
