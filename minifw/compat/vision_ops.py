@@ -93,26 +93,26 @@ def _left_out(name: str, *args: Any) -> Any:
     )
 
 
-def _without_kernels(names: str) -> dict[str, None]:
-    return dict.fromkeys(names.split())
+_WRITTEN: dict[str, Callable[..., Any]] = {
+    "nms": nms,
+    "roi_align": roi_align,
+    "_cuda_version": lambda: -1,
+    "read_file": lambda path: minifw.vision.io.read_file(path),
+    **{f"decode_{kind}": _decode for kind in ("gif", "image", "jpeg", "png", "webp")},
+}
 
-
-# By an extension's file: its namespace, and each operator's function.
-_EXTENSIONS: dict[str, tuple[str, dict[str, Callable[..., Any] | None]]] = {
+# By an extension's file: its namespace, and its operators.
+_EXTENSIONS = {
     "_C": (
         "torchvision",
-        {"nms": nms, "roi_align": roi_align, "_cuda_version": lambda: -1}
-        | _without_kernels(
-            "box_iou_rotated deform_conv2d ps_roi_align ps_roi_pool qnms qroi_align roi_pool "
-            "_deform_conv2d_backward _ps_roi_align_backward _ps_roi_pool_backward "
-            "_roi_align_backward _roi_pool_backward"
-        ),
+        "box_iou_rotated deform_conv2d nms ps_roi_align ps_roi_pool qnms qroi_align roi_align "
+        "roi_pool _cuda_version _deform_conv2d_backward _ps_roi_align_backward "
+        "_ps_roi_pool_backward _roi_align_backward _roi_pool_backward",
     ),
     "image": (
         "image",
-        {"read_file": lambda path: minifw.vision.io.read_file(path)}
-        | {f"decode_{kind}": _decode for kind in ("gif", "image", "jpeg", "png", "webp")}
-        | _without_kernels("decode_jpegs_cuda encode_jpeg encode_jpegs_cuda encode_png write_file"),
+        "decode_gif decode_image decode_jpeg decode_jpegs_cuda decode_png decode_webp encode_jpeg "
+        "encode_jpegs_cuda encode_png read_file write_file",
     ),
 }
 
@@ -123,10 +123,10 @@ class _Namespaces(library._Namespaces):
         folder, extension = Path(path).parent.name, Path(path).name.partition(".")[0]
         if folder != "torchvision" or extension not in _EXTENSIONS:
             return super().load_library(path)
-        namespace, functions = _EXTENSIONS[extension]
-        for name, function in functions.items():
+        namespace, names = _EXTENSIONS[extension]
+        for name in names.split():
             qualified = f"{namespace}::{name}"
-            library.stand_in(qualified, function or functools.partial(_left_out, qualified))
+            library.stand_in(qualified, _WRITTEN.get(name, functools.partial(_left_out, qualified)))
         return None
 
 
