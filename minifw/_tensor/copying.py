@@ -54,7 +54,8 @@ class CopyableTensor(TensorState):
     @classmethod
     def _around(cls, array: Array, requires_grad: bool) -> Self:
         """A leaf of this class."""
-        return cls._adopt(wrap(array)).requires_grad_(requires_grad)
+        # The class comes last, as its `__torch_function__` may need attributes not yet set.
+        return cls._adopt(wrap(array).requires_grad_(requires_grad))
 
     def __copy__(self) -> Self:
         alias = self._around(self._array, self.requires_grad)

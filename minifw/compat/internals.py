@@ -12,6 +12,7 @@ from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any
 
+import minifw
 from minifw import compiler
 from minifw.autograd.grad_mode import no_grad
 from minifw.backends import native
@@ -60,7 +61,7 @@ INTERNALS: dict[str, dict[str, Any]] = {
         "_check_tensor_all_with": lambda error, cond, message: _check(cond.all(), message, error),
         "_check_with": lambda error, cond, message: _check(cond, message, error),
         "_softmax_backward_data": _softmax_backward_data,
-        "ops": "minifw.library:ops",
+        "ops": "minifw.compat.vision_ops:ops",
         "sym_float": float,
         "sym_int": int,
         "sym_max": max,
@@ -94,6 +95,12 @@ INTERNALS: dict[str, dict[str, Any]] = {
         "is_torchelastic_launched": _never,
     },
     "distributed.constants": {"default_pg_timeout": datetime.timedelta(minutes=30)},
+    "distributed.distributed_c10d": {
+        "_get_default_group": lambda: minifw.distributed.membership.world("_get_default_group")
+    },
+    "distributed.utils": {
+        "_sync_module_states": "minifw.nn.parallel.distributed:sync_module_states"
+    },
     "distributed.tensor": _PLACEMENTS,
     "distributed.tensor.placement_types": _PLACEMENTS,
     "fx": {"wrap": lambda fn_or_name: fn_or_name},

@@ -47,6 +47,7 @@ _ELSEWHERE = {
     "core.pytree": "utils._pytree",
     "cuda.amp": "cuda.amp.autocast_mode cuda.amp.grad_scaler",
     "distributed": "distributed.distributed_c10d",
+    "distributed.differentiable": "distributed.nn distributed.nn.functional",
     "distributions.continuous": "distributions.cauchy distributions.continuous_bernoulli "
     "distributions.exponential distributions.generalized_pareto distributions.laplace "
     "distributions.normal distributions.uniform distributions.von_mises",

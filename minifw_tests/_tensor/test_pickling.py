@@ -77,3 +77,17 @@ def test_a_deep_copy_keeps_views_on_their_base(device):
 def test_a_deep_copy_of_a_part_of_a_numpy_array_leaves_the_rest_alone():
     sample = minifw.from_numpy(np.zeros((1000, 1000))[3])
     assert allocations.block_of(copy.deepcopy(sample)._array).size == sample.nbytes
+
+
+@pytest.mark.parametrize("duplicate", [copy.copy, lambda x: pickle.loads(pickle.dumps(x))])
+def test_an_override_is_not_called_before_the_attributes_are_back(duplicate):
+    original = minifw.ones(1).as_subclass(Measured)
+    original.unit = "m"
+    assert duplicate(original).unit == "m"
+
+
+class Measured(minifw.Tensor):
+    @classmethod
+    def __torch_function__(cls, func, types, args=(), kwargs=None):
+        assert args[0].unit
+        return super().__torch_function__(func, types, args, kwargs)

@@ -117,11 +117,19 @@ def chunk(input: Tensor, chunks: int, dim: int = 0) -> tuple[Tensor, ...]:
 
 @op(ANY, method=True)
 def tensor_split(
-    input: Tensor, indices_or_sections: int | Sequence[int] | Tensor, dim: int = 0
+    input: Tensor,
+    indices_or_sections: int | Sequence[int] | Tensor | None = None,
+    dim: int = 0,
+    *,
+    indices: Sequence[int] | None = None,
+    sections: int | None = None,
 ) -> tuple[Tensor, ...]:
     """Views of so many parts of nearly equal size, or of the parts between the listed positions."""
     axis, size = _axis_and_size("tensor_split", input, dim)
-    cuts: Any = indices_or_sections
+    given = [cuts for cuts in (indices_or_sections, indices, sections) if cuts is not None]
+    if len(given) != 1:
+        raise TypeError("tensor_split: needs either indices or a number of sections")
+    cuts: Any = given[0]
     if is_tensor(cuts):
         if cuts.dtype is not dtypes.int64 or cuts.ndim > 1:
             raise RuntimeError(

@@ -53,6 +53,8 @@ for name in ("hstack", "vstack", "dstack", "column_stack"):
 row("tensor_split", lambda x: x.tensor_split(3, 1), lambda x: tuple(np.array_split(x, 3, 1)), X)
 row("tensor_split/positions", lambda x: x.tensor_split([1, -1]),
     lambda x: tuple(np.split(x, [1, -1])), X)
+row("tensor_split/named", lambda x: fw.tensor_split(x, indices=(-1,), dim=1),
+    lambda x: tuple(np.split(x, [-1], 1)), X)
 row("tile", lambda x: x.tile((2,)), lambda x: np.tile(x, 2), X)
 row("fliplr", fw.fliplr, np.fliplr, X)
 row("flipud", fw.flipud, np.flipud, X)
