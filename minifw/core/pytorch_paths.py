@@ -48,6 +48,7 @@ _ELSEWHERE = {
     "cuda": "cuda.memory cuda.random",
     "cuda.amp": "cuda.amp.autocast_mode cuda.amp.grad_scaler",
     "distributed": "distributed.distributed_c10d",
+    "distributed.differentiable": "distributed.nn distributed.nn.functional",
     "distributions.continuous": "distributions.cauchy distributions.continuous_bernoulli "
     "distributions.exponential distributions.generalized_pareto distributions.laplace "
     "distributions.normal distributions.uniform distributions.von_mises",
