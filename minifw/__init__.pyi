@@ -514,8 +514,8 @@ def blackman_window(window_length: builtins.int, periodic: builtins.bool = True,
     """One period of 0.42 - 0.5·cos(t) + 0.08·cos(2t)."""
 def block_diag(*tensors: Tensor) -> Tensor:
     """A matrix with the tensors along its diagonal, and zeros elsewhere. A vector is a row."""
-def bmm(input: Tensor, mat2: Tensor, *, out: Tensor | None = None) -> Tensor:
-    """The products of two equally long batches of matrices."""
+def bmm(input: Tensor, mat2: Tensor, out_dtype: dtypes.dtype | None = None, *, out: Tensor | None = None) -> Tensor:
+    """The products of two equally long batches of matrices. `out_dtype` is as for `mm`."""
 def broadcast_shapes(*shapes: Ints) -> _Size:
     """The shape that tensors of these shapes broadcast to."""
 def broadcast_tensors(*tensors: Tensor) -> tuple[Tensor, ...]:
@@ -682,8 +682,8 @@ def dot(input: Tensor, tensor: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The inner product of two vectors."""
 def dropout(input: Tensor, p: builtins.float, train: builtins.bool) -> Tensor:
     """`nn.functional.dropout` without defaults, and with `train` for `training`."""
-def dsmm(input: Tensor, mat2: Tensor, *, out: Tensor | None = None) -> Tensor:
-    """The product of two matrices."""
+def dsmm(input: Tensor, mat2: Tensor, out_dtype: dtypes.dtype | None = None, *, out: Tensor | None = None) -> Tensor:
+    """The product of two matrices. With `out_dtype=float32`, that of half types is not rounded."""
 def dsplit(input: Tensor, indices_or_sections: Ints) -> tuple[Tensor, ...]:
     """Like `hsplit`, along axis 2."""
 def dstack(tensors: Sequence[Tensor], *, out: Tensor | None = None) -> Tensor:
@@ -1365,7 +1365,7 @@ def tanh_(input: Tensor) -> Tensor:
     """`tanh`, in place."""
 def tensor(data: Any, **options: Unpack[Options]) -> Tensor:
     """A new tensor with a copy of the data: numbers, nested lists, an array or a tensor."""
-def tensor_split(input: Tensor, indices_or_sections: builtins.int | Sequence[builtins.int] | Tensor, dim: builtins.int = 0) -> tuple[Tensor, ...]:
+def tensor_split(input: Tensor, indices_or_sections: builtins.int | Sequence[builtins.int] | Tensor | None = None, dim: builtins.int = 0, *, indices: Sequence[builtins.int] | None = None, sections: builtins.int | None = None) -> tuple[Tensor, ...]:
     """Views of so many parts of nearly equal size, or of the parts between the listed positions."""
 def tensordot(a: Tensor, b: Tensor, dims: Any = 2, out: Tensor | None = None) -> Tensor:
     """Contract the last `dims` axes of a with the first of b, or two given lists of axes."""

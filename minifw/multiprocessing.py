@@ -61,6 +61,9 @@ def spawn(
             raise RuntimeError(f"spawn: a process failed, and the job ended with status {status}")
 
 
+start_processes = spawn
+
+
 def _be_rank(folder: str) -> None:
     rank, path = launched()["RANK"], Path(folder, "setup")
     process: Any = multiprocessing.current_process()

@@ -175,8 +175,8 @@ class Methods:
         """input ^ other."""
     def bitwise_xor_(self, other: Operand) -> Tensor:
         """`bitwise_xor`, in place."""
-    def bmm(self, mat2: Tensor, *, out: Tensor | None = None) -> Tensor:
-        """The products of two equally long batches of matrices."""
+    def bmm(self, mat2: Tensor, out_dtype: dtypes.dtype | None = None, *, out: Tensor | None = None) -> Tensor:
+        """The products of two equally long batches of matrices. `out_dtype` is as for `mm`."""
     def bool(self, memory_format: layout.memory_format = ...) -> Tensor:
         """The tensor in bool."""
     def broadcast_to(self, size: Sequence[builtins.int]) -> Tensor:
@@ -334,7 +334,7 @@ class Methods:
         """`exp2`, in place."""
     def exp_(self) -> Tensor:
         """`exp`, in place."""
-    def expand(self, *sizes: Any) -> Tensor:
+    def expand(self, *sizes: Any, size: Sequence[builtins.int] | None = None) -> Tensor:
         """Stretch axes of size 1, and add leading ones, without copying. A size of -1 keeps an axis."""
     def expand_as(self, other: Tensor) -> Tensor:
         """`expand` to the shape of another tensor."""
@@ -625,8 +625,8 @@ class Methods:
         """The smallest element; with a dim, (values, indices) along it; with a tensor, `minimum`."""
     def minimum(self, other: Tensor, *, axis: builtins.int | None = None, out: Tensor | None = None) -> Tensor:
         """The smaller of each pair of elements, or NaN if either is. `axis` is as in `add`."""
-    def mm(self, mat2: Tensor, *, out: Tensor | None = None) -> Tensor:
-        """The product of two matrices."""
+    def mm(self, mat2: Tensor, out_dtype: dtypes.dtype | None = None, *, out: Tensor | None = None) -> Tensor:
+        """The product of two matrices. With `out_dtype=float32`, that of half types is not rounded."""
     def mode(self, dim: builtins.int = -1, keepdim: builtins.bool = False, *, out: Any = None) -> Found:
         """The most frequent value along `dim`, or the smallest of those, and its last position."""
     def moveaxis(self, source: Ints, destination: Ints) -> Tensor:
@@ -769,7 +769,7 @@ class Methods:
         """Scale down each slice along `dim` whose p-norm is above `maxnorm`, to that norm."""
     def renorm_(self, p: builtins.float, dim: builtins.int, maxnorm: builtins.float) -> Tensor:
         """`renorm`, in place."""
-    def repeat(self, *repeats: Any) -> Tensor:
+    def repeat(self, *times: Any, repeats: Sequence[builtins.int] | None = None) -> Tensor:
         """Tile the tensor, so many times along each axis."""
     def repeat_interleave(self, repeats: Tensor | builtins.int | None = None, dim: builtins.int | None = None, *, output_size: builtins.int | None = None) -> Tensor:
         """Repeat each slice along `dim`, or each element: all so many times, or each by its own count.
@@ -897,7 +897,7 @@ class Methods:
     subtract_ = sub_
     def sum(self, dim: Dims = None, keepdim: builtins.bool = False, *, dtype: dtypes.dtype | None = None, out: Tensor | None = None) -> Tensor:
         """The sum over `dim`, or of everything. Integers and booleans are summed in int64."""
-    def sum_to_size(self, *size: Any) -> Tensor:
+    def sum_to_size(self, *sizes: Any, size: Sequence[builtins.int] | None = None) -> Tensor:
         """The sums over the axes along which that size would be stretched to this tensor's."""
     def svd(self, some: builtins.bool = True, compute_uv: builtins.bool = True, *, out: Any = None) -> OlderSvdResult:
         """`linalg.svd`, by default reduced, and with V for Vh. Without `compute_uv`, both are zeros."""
@@ -925,7 +925,7 @@ class Methods:
         """The hyperbolic tangent of each element."""
     def tanh_(self) -> Tensor:
         """`tanh`, in place."""
-    def tensor_split(self, indices_or_sections: builtins.int | Sequence[builtins.int] | Tensor, dim: builtins.int = 0) -> tuple[Tensor, ...]:
+    def tensor_split(self, indices_or_sections: builtins.int | Sequence[builtins.int] | Tensor | None = None, dim: builtins.int = 0, *, indices: Sequence[builtins.int] | None = None, sections: builtins.int | None = None) -> tuple[Tensor, ...]:
         """Views of so many parts of nearly equal size, or of the parts between the listed positions."""
     def tile(self, *repeats: Any, dims: Sequence[builtins.int] | None = None) -> Tensor:
         """`repeat`, where leading axes that have no count stay as they are."""
@@ -989,7 +989,7 @@ class Methods:
         """The variance over `dim`, dividing by the count less `correction` (1 by default)."""
     def vdot(self, other: Tensor, *, out: Tensor | None = None) -> Tensor:
         """`dot`, with the conjugate of the first vector."""
-    def view(self, *shape: Any, dtype: dtypes.dtype | None = None) -> Tensor:
+    def view(self, *shape: Any, size: Sequence[builtins.int] | None = None, dtype: dtypes.dtype | None = None) -> Tensor:
         """The elements in a new shape, or their bits as another dtype, always on the same memory."""
     def view_as(self, other: Tensor) -> Tensor:
         """`view` with the shape of another tensor."""

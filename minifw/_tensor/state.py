@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Self, cast
 from minifw.autograd import accumulation, engine
 from minifw.autograd.errors import check_like
 from minifw.autograd.grad_mode import thread
-from minifw.autograd.graph import AccumulateGrad, Counter, Node, TensorBase, wrap
+from minifw.autograd.graph import AccumulateGrad, Counter, Node, SparseValue, TensorBase, wrap
 from minifw.autograd.hooks import Hooks, RemovableHandle
 from minifw.autograd.modes import handed_out
 from minifw.autograd.views import history
@@ -26,6 +26,11 @@ from minifw.ops.base.arguments import array_of, axis_of
 
 if TYPE_CHECKING:
     from minifw._tensor import Tensor
+
+
+def _dtype_of(op: str, value: Any) -> dtypes.dtype:
+    """For a method that is also a function, and so may be given anything."""
+    return value.dtype if isinstance(value, SparseValue) else dtypes.of_array(array_of(op, value))
 
 
 class TensorState(TensorBase):
@@ -131,11 +136,11 @@ class TensorState(TensorBase):
 
     def is_floating_point(self) -> bool:
         """Whether the dtype is a floating-point one."""
-        return arrays.is_float(array_of("is_floating_point", self))
+        return _dtype_of("is_floating_point", self).is_floating_point
 
     def is_complex(self) -> bool:
         """Whether the dtype is a complex one."""
-        return arrays.is_complex(array_of("is_complex", self))
+        return _dtype_of("is_complex", self).is_complex
 
     def pin_memory(self) -> Self:
         """The tensor itself: pinning is a hint for copies to a GPU, and has no effect."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib
 import opcode
 import os
 import sys
@@ -59,9 +58,14 @@ def misspelt(name: str, owner: Any) -> str | None:
         for known in dir(owner)
         if known[0] != "_" and not isinstance(vars(owner).get(known), _MissingMethod)
     ]
-    by_letters = {known.lower(): known for known in offered if abs(len(known) - len(name)) < 2}
-    alike = importlib.import_module("difflib").get_close_matches(name.lower(), by_letters, 1, 0.8)
-    return by_letters[alike[0]] if alike and name[0] != "_" else None
+    alike = [known for known in offered if _shortened(known) & _shortened(name)]
+    alike.sort(key=lambda known: known.lower() != name.lower())
+    return alike[0] if alike and name[0] != "_" and len(name) > 2 else None
+
+
+def _shortened(name: str) -> set[str]:
+    """It, and it with one letter gone. Two names that are one slip apart have one in common."""
+    return {(name[:k] + name[k + 1 :]).lower() for k in range(len(name) + 1)}
 
 
 def explain(path: str, owner: Any, name: str) -> str:

@@ -134,7 +134,7 @@ def contents(path: str, name: str, default: Any = None) -> Any:
     # A layer may lie in another file than PyTorch's, which its package makes up for.
     for place in (path, "nn") if path.startswith("nn.modules.") and name[:1].isupper() else (path,):
         value = getattr(home_of(place), name, sys)
-        if not isinstance(value, ModuleType):
+        if not isinstance(value, ModuleType) and value is not annotations:
             return value
     return default
 

@@ -142,7 +142,7 @@ def trunc_normal_(
         return draws, uniform_(draws.clone(), generator=generator).log() > log_chance
 
     values, pending = propose()
-    while pending.any():
+    while not tensor.is_meta and pending.any():
         draws, rejected = propose()
         values, pending = draws.where(pending, values), pending & rejected
     tensor.detach().copy_(values)
@@ -152,6 +152,8 @@ def trunc_normal_(
 def orthogonal_(tensor: Tensor, gain: float = 1, generator: Generator | None = None) -> Tensor:
     """A random matrix [first axis, the others] with orthonormal rows or columns, times gain."""
     fan_in, _ = _calculate_fan_in_and_fan_out(tensor)
+    if tensor.is_meta:
+        return tensor
     normals = normal_(tensor.new_empty(len(tensor), fan_in), generator=generator)
     draws = normals.to(complex128 if tensor.is_complex() else float64)
     wide = len(tensor) < fan_in
@@ -167,7 +169,7 @@ def sparse_(
     """A normally distributed matrix, with that share of each column set to zero."""
     if tensor.ndim != 2:
         raise ValueError(f"sparse_: needs a matrix, but got {list(tensor.shape)}")
-    for column in normal_(tensor, 0, std, generator).detach().T:
+    for column in () if tensor.is_meta else normal_(tensor, 0, std, generator).detach().T:
         rows = randperm(
             len(column), generator=generator, device=generator.device if generator else None
         )

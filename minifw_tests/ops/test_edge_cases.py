@@ -90,3 +90,8 @@ def test_einsum_stretches_a_named_axis_of_one():
     row, matrix = leaf([[1.0, 2.0]]), leaf([[3.0, 4.0], [5.0, 6.0]])
     fw.einsum("ij,ij->i", row, matrix).backward(fw.tensor([1.0, 10.0]))
     assert (row.grad.tolist(), matrix.grad.tolist()) == ([[53, 64]], [[1, 2], [10, 20]])
+
+
+def test_linspace_has_pytorchs_last_bit(torch):
+    for bounds in (255.0, 0.0, 31), (0.1, 0.9, 7), (-3, 3, 14), (1e-4, 0.02, 1), (1, 2, 2):
+        assert fw.linspace(*bounds).tolist() == torch.linspace(*bounds).tolist()

@@ -330,10 +330,13 @@ def _spaced(
             raise RuntimeError(f"{op}: {dtype._name} cannot hold the bounds {first} and {last}")
         ends = (first, last) if dtype._is_inexact else (int(first), int(last))
         result, step = xp.empty(count, dtype._numpy), (ends[1] - ends[0]) / max(count - 1, 1)
+        if dtype is dtypes.float32 and base is None:  # PyTorch's last bit, for thresholds' sake
+            ends = float(np.float32(first)), float(np.float32(last))
+            step = float(np.float32(ends[1] - ends[0]) / np.float32(max(count - 1, 1)))
         for (run,) in pieces(result) if is_large(result) else [(slice(0, count),)]:
-            values = xp.arange(run.start, min(run.stop, count), dtype=np.float64) * step + ends[0]
-            if run.stop >= count > 1:
-                values[-1] = ends[1]
+            places = xp.arange(run.start, min(run.stop, count), dtype=np.float64)
+            from_start, from_end = ends[0] + places * step, ends[1] - (count - 1 - places) * step
+            values = np.where(places < max(count // 2, 1), from_start, from_end)
             result[run] = values if base is None else base**values
         return result
 

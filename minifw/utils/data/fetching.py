@@ -36,7 +36,8 @@ class Fetcher:
     def begin_epoch(self) -> None:
         """Go back to the start of a stream."""
         if isinstance(self.dataset, IterableDataset):
-            self._stream = iter(self.dataset)
+            # `islice` would call `iter` again, at which a stream that is its own iterator restarts.
+            self._stream = map(next, itertools.repeat(iter(self.dataset)))
 
     def end_epoch(self) -> None:
         """Let go of a stream, so that it closes what it has open."""

@@ -176,3 +176,16 @@ def test_stacked_datasets_give_tuples_or_dicts():
         stack([1], "ab")
     with pytest.raises(ValueError, match="all by position or all by name"):
         stack([1], y=[2])
+
+
+def test_a_stream_that_is_its_own_iterator_is_started_once():
+    class Counting(IterableDataset):
+        def __iter__(self):
+            self.numbers = iter(range(4))
+            return self
+
+        def __next__(self):
+            return next(self.numbers)
+
+    batches = zip(range(5), DataLoader(Counting(), batch_size=2), strict=False)
+    assert [batch.tolist() for _, batch in batches] == [[0, 1], [2, 3]]
