@@ -56,8 +56,11 @@ class Op(Function):
     # What a mode may rely on:
     writes: ClassVar[bool] = False  # into its `targets`, and nowhere else
     has_effect: ClassVar[bool] = False  # it draws, checks or sends, so it runs even if unused
+    draws: ClassVar[bool] = False  # from its argument `stream`
     size_from_values: ClassVar[bool] = False  # else the arguments' shapes decide the results'
     linear: ClassVar[bool] = False  # in all its floating-point tensors together
+    may_decline: ClassVar[bool] = False  # it may give `NotImplemented`, depending on values
+    minds_addresses: ClassVar[bool] = False  # its static arguments depend on where a tensor lies
     may_alias: ClassVar[bool] = False  # the result may be a view of the first argument
 
     # A holomorphic op's rules are written as for real numbers: they get the conjugate of a complex
@@ -149,6 +152,13 @@ class Op(Function):
             if plan.saves:
                 node.save((*args, output))
         return output
+
+    @classmethod
+    def kernel_for(cls, args: Sequence[Any]) -> Callable[..., Any]:
+        """The function of arrays that `apply` runs for arguments that are laid out like these."""
+        given = [arg._array for arg in args if isinstance(arg, TensorBase)]
+        in_order = cls.minds_order and any(x.ndim > 1 and not x.flags.c_contiguous for x in given)
+        return cls._forward_in_order if in_order else cls._forward
 
     @classmethod
     def outline(cls, *values: Any) -> Any:

@@ -45,17 +45,23 @@ class Tie:
 
 
 _UNDER_NO_GRAD = "under no_grad"
+_new_tuple = tuple.__new__
 
 
 def link(result: Tensor, source: Tensor, cut_off: str | None = None) -> None:
     """Make `result` a view of the base of `source`, if it looks at the same memory."""
-    if not arrays.shares_memory(result._array, source._array):
-        return
-    view = _live_view(source)
+    if arrays.shares_memory(result._array, source._array):
+        attach(result, source, cut_off)
+
+
+def attach(result: Tensor, source: Tensor, cut_off: str | None = None) -> Tensor:
+    """`link`, for a result that is known to be on that memory."""
+    view = source._view and _live_view(source)
     base = source if view is None else view.base
     cut_off = cut_off or (view and view.cut_off) or (None if thread.recording else _UNDER_NO_GRAD)
-    result._view = ViewRecord(base, base._node, cut_off)
+    result._view = _new_tuple(ViewRecord, (base, base._node, cut_off))  # its `__new__` is slow
     result._counter = source._counter
+    return result
 
 
 def _live_view(tensor: TensorBase) -> ViewRecord | None:

@@ -65,13 +65,12 @@ class Batching(Level):
         return self.example(wrap(np.empty(self.size)))
 
     def op(self, op: type[Op], args: tuple[Any, ...]) -> Any:
-        draws = op.has_effect and batching_rules.draws(op)
-        if draws and self.randomness == "error":
+        if op.draws and self.randomness == "error":
             raise RuntimeError(
                 "vmap: the function draws random numbers; pass randomness='different' for each "
                 "example to get its own, or 'same' for all to get the same"
             )
-        if not (any(map(self.owns, args)) or (draws and self.randomness == "different")):
+        if not (any(map(self.owns, args)) or (op.draws and self.randomness == "different")):
             result = op.apply(*args)
             return self._unshared(result) if op is New and self._shares_nothing else result
         if issubclass(op, Fused):

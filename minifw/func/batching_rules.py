@@ -43,11 +43,6 @@ def _parameters(op: type[Op]) -> Sequence[str]:
     return code.co_varnames[1 : code.co_argcount]
 
 
-def draws(op: type[Op]) -> bool:
-    """Whether the op takes random numbers."""
-    return "stream" in _parameters(op)
-
-
 def apply(level: Batching, op: type[Op], args: Sequence[Any]) -> Sequence[Any]:
     """The wholes of an op's results."""
     if op.size_from_values:
@@ -79,7 +74,7 @@ def _loop(level: Batching, op: type[Op], *args: Any) -> Any:
     if op.may_alias:
         raise NotImplementedError(f"vmap: cannot make the view {op.name} for each example")
     columns = [level.whole(x).unbind() if level.owns(x) else [x] * level.size for x in args]
-    stream = args[_parameters(op).index("stream")] if draws(op) else None
+    stream = args[_parameters(op).index("stream")] if op.draws else None
     start = stream.get_state() if stream and level.randomness == "same" else None
     rows = []
     for example in zip(*columns, strict=True):

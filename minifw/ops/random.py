@@ -42,7 +42,7 @@ if TYPE_CHECKING:
 class RandomDraw(Op):
     """An array like `blank`, filled with `draw(stream, count)` in the order of its memory."""
 
-    has_effect = True
+    has_effect = draws = True
 
     def forward(self, blank: Array, stream: Any, draw: Callable[[Any, int], Array]) -> Array:
         order = axis_order(blank)

@@ -20,6 +20,7 @@ from minifw.core.dtypes import DTypes
 from minifw.ops.base.aliasing import Unbatched
 from minifw.ops.base.autocast import Rules
 from minifw.ops.base.overrides import WATCHED, hand_over, is_taken_over, meets_stranger
+from minifw.ops.base.recipes import recall
 from minifw.ops.base.results import compute_into, overwrite, owned, write_out
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -149,11 +150,13 @@ def variant(
 
 def _public(declaration: Declaration, model: Any, home: str | None, name: str, doc: Any) -> Any:
     """The function that users call. The model gives its signature."""
-    function = declaration.function
+    function, recipes = declaration.function, dict[bytes, Any]()
 
     def public(*args: Any, **kwargs: Any) -> Any:
         if WATCHED and is_taken_over(*args, *kwargs.values()):
             return hand_over(public, *args, **kwargs)
+        if (result := recall(public, recipes, args, kwargs)) is not NotImplemented:
+            return result
         try:
             if thread.casting is None and (not kwargs or _FOR_THE_WRAPPER.isdisjoint(kwargs)):
                 result = function(*args, **kwargs)

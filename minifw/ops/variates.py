@@ -85,7 +85,7 @@ def log_normal_(
 class Variates(Op):
     """`sampler(stream, *parameters)`: a draw for each element of float64 vectors."""
 
-    has_effect = True
+    has_effect = draws = True
 
     def forward(self, sampler: Callable[..., Array], stream: Any, *parameters: Array) -> Array:
         return sampler(stream, *parameters)
@@ -228,7 +228,7 @@ class LogGammaVariates(Op):
     The gradient is that of the quantile which was drawn: -(dCDF / dshape) / density.
     """
 
-    has_effect = True
+    has_effect = draws = True
 
     def forward(self, stream: Any, shape: Array) -> Array:
         # A draw for the shape a is one for a + 1, times a uniform number to the power of 1 / a.

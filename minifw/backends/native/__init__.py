@@ -113,6 +113,14 @@ def limit_default_threads(cores: float, processes: int) -> None:
         _was_chosen = False
 
 
+def recall(*preparation: Any) -> Callable[..., Any]:
+    """The function of `src/recall.h`, prepared. Without the extension, it never finds a call."""
+    if not is_available():
+        return lambda function, recipes, args, kwargs: NotImplemented
+    _extension.prepare_recall(*preparation)
+    return _extension.recall
+
+
 def use_buffer_cache() -> None:
     """Have NumPy recycle large buffers, in the current context only."""
     if is_available():

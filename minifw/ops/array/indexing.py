@@ -21,6 +21,7 @@ from minifw.ops.base.casting import Copying, cast, move
 from minifw.ops.base.elementwise import Where
 from minifw.ops.base.overrides import WATCHED, hand_over, is_taken_over
 from minifw.ops.base.promotion import as_operand, convert
+from minifw.ops.base.recipes import recall
 from minifw.ops.base.value_checks import in_range
 from minifw.ops.base.writing import Assign, filler_for, write
 from minifw.ops.registry import op
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
     from minifw._tensor import Tensor
 
 ALL = slice(None)
+_READS, _WRITES = dict[bytes, Any](), dict[bytes, Any]()  # their recipes
 
 
 def steps(like: Value, count: int) -> Value:
@@ -186,6 +188,8 @@ def getitem(input: Tensor, key: Any) -> Tensor:
     """input[key]: a view for integers and slices, a copy for tensors, lists and masks."""
     if WATCHED and is_taken_over(input, key):
         return hand_over(getitem, input, key)
+    if (result := recall(getitem, _READS, (input, key), None)) is not NotImplemented:
+        return result
     if type(key) is int:
         return Slice.apply(input, (key, ...))
     input, basic, advanced = _split_key(input, key)
@@ -196,6 +200,8 @@ def setitem(input: Tensor, key: Any, value: Any) -> None:
     """input[key] = value."""
     if WATCHED and is_taken_over(input, key, value):
         return hand_over(setitem, input, key, value)
+    if recall(setitem, _WRITES, (input, key, value), None) is None:
+        return None
     value = as_operand("__setitem__", value)
     if not is_tensor(value):
         (value,) = convert([filler_for("__setitem__", value, input.dtype, 1)], input.dtype)

@@ -78,6 +78,8 @@ def storage_offset(input: Tensor) -> int:
 
 
 class AsStrided(ViewOp):
+    minds_addresses = True
+
     def forward(self, x: Array, source: Geometry, target: Geometry) -> Array:
         storage, start = storage_bytes(x), target.offset * x.itemsize
         if start >= storage.size:

@@ -69,7 +69,7 @@ def view(
 
 
 class Reinterpret(Op):
-    takes_any_dtype = may_alias = True
+    takes_any_dtype = may_alias = minds_addresses = True
 
     def forward(self, x: Array, dtype: dtypes.dtype) -> Array:
         return x.view(dtype._numpy)

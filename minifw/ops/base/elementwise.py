@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
 from minifw.autograd.grad_mode import thread
-from minifw.autograd.graph import TensorBase, Value, constant, is_tensor, tensor_method
+from minifw.autograd.graph import TensorBase, Value, constant, is_tensor, tensor_method, unwrap
 from minifw.autograd.modes import may_fuse
 from minifw.autograd.op import Op
-from minifw.backends import arrays, shape_only
+from minifw.backends import arrays, native, shape_only
 from minifw.backends.arrays import FLOAT32, FLOAT64, Array
 from minifw.backends.dispatch import fused, in_table, widens_halves
 from minifw.backends.formulas import FORMULAS
@@ -22,6 +22,7 @@ from minifw.ops.base.arguments import array_of, check_tensors, stretches_to
 from minifw.ops.base.casting import cast
 from minifw.ops.base.overrides import WATCHED, hand_over, is_taken_over, meets_stranger
 from minifw.ops.base.promotion import as_operand, common_dtype, convert, is_operand, scalar_tensor
+from minifw.ops.base.recipes import recall
 from minifw.ops.base.results import compute_into
 
 if TYPE_CHECKING:
@@ -80,6 +81,11 @@ class Elementwise(Op):
         if result is NotImplemented:
             return arrays.in_order_of_operands(cls._forward, values)
         return result
+
+    @classmethod
+    def kernel_for(cls, args: Sequence[Any]) -> Callable[..., Any]:
+        is_served = fused(cls.name, *map(unwrap, args)) is not NotImplemented
+        return native.kernels[cls.name] if is_served else super().kernel_for(args)
 
     @classmethod
     def outline(cls, *values: Any) -> Any:
@@ -192,12 +198,16 @@ def _stays_half(op: type[Elementwise], operands: list[Any], dtype: dtypes.dtype)
 def operator_methods(op: type[Elementwise]) -> tuple[_Operator, _Operator]:
     """A pair such as `__add__` and `__radd__`. They leave unknown operands to their own class."""
 
-    apply, takes_floats = op.apply, op._takes_floats
+    apply, takes_floats, recipes = op.apply, op._takes_floats, dict[bytes, Any]()
     commutes = op.name in ("add", "mul")  # then the tensor comes first in `next_functions`
 
     def method(self: Tensor, other: Any) -> Tensor:
         if WATCHED and is_taken_over(self, other):
             return hand_over(tensor_method(op.name, method), self, other)
+        if self._node is None or not thread.recording:
+            result = recall(method, recipes, (self, other), None)
+            if result is not NotImplemented:
+                return result
         if takes_floats and _needs_no_promotion(self._array, other):
             return apply(self, other)
         if is_operand(other):

@@ -25,7 +25,7 @@ class Fused(Op):
     higher order, the composition runs instead. So the calculus is never written for Tensors.
     """
 
-    outputs = ("output", "memo")
+    outputs, may_decline = ("output", "memo"), True
 
     @staticmethod
     def composed(*args: Any) -> Tensor:

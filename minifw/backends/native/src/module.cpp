@@ -13,6 +13,7 @@
 #include "optimizers.h"
 #include "pooling.h"
 #include "random.h"
+#include "recall.h"
 #include "recurrent.h"
 #include "softmax.h"
 
@@ -71,6 +72,7 @@ PYBIND11_MODULE(MINIFW_MODULE, module) {
   module.def("idle_buffer_bytes", [] { return BlockCache::instance().idle_bytes(); });
 
   add_formulas(module);
+  add_recall(module);
   module.def("adam_steps", step_all<formulas::Adam>);
   module.def("add_into", minifw::write<true>);
   module.def("assign", minifw::write<false>);

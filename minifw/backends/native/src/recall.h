@@ -1,0 +1,187 @@
+// Looks a call up by all that it depends on but the tensors' values. ops/base/recipes.py has the
+// rest: it learns a recipe for a call that keeps coming, and this runs it from then on.
+#pragma once
+
+#include <structmember.h>
+
+#include "array.h"
+
+namespace minifw {
+
+class Recall {
+ public:
+  // `settings` are (object, attribute) pairs; the first is whether ops are recorded. An instance of
+  // one of the `atoms` counts by its identity. `context` gives one in which kernels can run.
+  static void prepare(py::type tensor, py::tuple atoms, py::tuple settings, py::object context,
+                      py::object learn) {
+    auto offset = [&](const char* name) {
+      return reinterpret_cast<PyMemberDescrObject*>(tensor.attr(name).ptr())->d_member->offset;
+    };
+    known_ = new Known{tensor,           atoms,           settings,        context,           learn,
+                       offset("_array"), offset("_node"), offset("_view"), offset("_counter")};
+  }
+
+  // recall(function, recipes, args, kwargs) gives the result, or NotImplemented to leave the call
+  // to the function. `recipes` has, by key, a recipe, a count of calls, or None for "never".
+  static PyObject* call(PyObject*, PyObject* const* given, Py_ssize_t count) {
+    if (count != 4 || !known_ || !PyDict_CheckExact(given[1]) || !PyTuple_CheckExact(given[2])) {
+      return PyErr_Format(PyExc_TypeError, "recall takes a function, a dict, a tuple and a dict");
+    }
+    Recall call;
+    if (!call.describe(given[2], given[3])) {
+      if (PyErr_Occurred()) return nullptr;
+      Py_RETURN_NOTIMPLEMENTED;
+    }
+    auto key = stolen(PyBytes_FromStringAndSize(reinterpret_cast<char*>(call.words_),
+                                                call.length_ * sizeof(Index)));
+    if (!key) return nullptr;
+    auto entry = py::reinterpret_borrow<py::object>(PyDict_GetItem(given[1], key.ptr()));
+    if (entry && PyFunction_Check(entry.ptr())) return call.run(entry.ptr());
+    if (entry.ptr() == Py_None) Py_RETURN_NOTIMPLEMENTED;
+    long calls = entry ? PyLong_AsLong(entry.ptr()) + 1 : 1;
+    if (calls > kPatience) {
+      return PyObject_CallFunctionObjArgs(known_->learn.ptr(), given[0], given[1], key.ptr(),
+                                          given[2], given[3], nullptr);
+    }
+    if (PyDict_GET_SIZE(given[1]) >= kMostKeys) PyDict_Clear(given[1]);
+    if (PyDict_SetItem(given[1], key.ptr(), py::int_(calls).ptr()) < 0) return nullptr;
+    Py_RETURN_NOTIMPLEMENTED;
+  }
+
+  static constexpr int kPatience = 12;  // calls, as learning takes as long as several
+
+ private:
+  static constexpr int kMostKeys = 512, kMostWords = 192, kMostTensors = 16;
+
+  struct Known {
+    py::object tensor;
+    py::tuple atoms, settings;
+    py::object context, learn;
+    Py_ssize_t array, node, view, counter;  // where a tensor has these
+  };
+  static inline const Known* known_ = nullptr;  // never freed, as Python may have ended by then
+
+  static py::object stolen(PyObject* object) { return py::reinterpret_steal<py::object>(object); }
+  static PyObject* field(PyObject* tensor, Py_ssize_t offset) {
+    return *reinterpret_cast<PyObject**>(reinterpret_cast<char*>(tensor) + offset);
+  }
+
+  template <class T> bool note(T value) {
+    if (length_ == kMostWords) return false;
+    words_[length_] = 0;
+    return std::memcpy(words_ + length_++, &value, sizeof value);
+  }
+
+  // A recipe holds the objects whose addresses are in its key, so that no other can get those.
+  py::object setting(Py_ssize_t k) {
+    PyObject* pair = PyTuple_GET_ITEM(known_->settings.ptr(), k);
+    auto value = stolen(PyObject_GetAttr(PyTuple_GET_ITEM(pair, 0), PyTuple_GET_ITEM(pair, 1)));
+    return note(value.ptr()) ? value : py::object();
+  }
+
+  bool describe(PyObject* args, PyObject* kwargs) {
+    py::object recording = setting(0);
+    is_recording_ = recording.ptr() == Py_True;
+    if (!recording || !add(args)) return false;
+    PyObject *name, *value;
+    for (Py_ssize_t place = 0; PyDict_Check(kwargs) && PyDict_Next(kwargs, &place, &name, &value);) {
+      if (!add(name) || !add(value)) return false;
+    }
+    for (Py_ssize_t k = 1; k < PyTuple_GET_SIZE(known_->settings.ptr()); ++k) {
+      if (!setting(k)) return false;
+    }
+    return true;
+  }
+
+  bool add(PyObject* value) {
+    PyTypeObject* type = Py_TYPE(value);
+    if (!note(type)) return false;
+    if (type == &PyFloat_Type) return note(PyFloat_AS_DOUBLE(value));
+    if (type == &PyLong_Type) {
+      int overflow;
+      return note(PyLong_AsLongLongAndOverflow(value, &overflow)) && !overflow;
+    }
+    if (PyType_IsSubtype(type, reinterpret_cast<PyTypeObject*>(known_->tensor.ptr()))) {
+      return add_tensor(value);
+    }
+    if (PyTuple_Check(value) || type == &PyList_Type) {
+      Py_ssize_t size = PySequence_Fast_GET_SIZE(value);
+      PyObject** items = PySequence_Fast_ITEMS(value);
+      return note(size) && std::all_of(items, items + size, [&](auto item) { return add(item); });
+    }
+    if (type == &PySlice_Type) {
+      auto* slice = reinterpret_cast<PySliceObject*>(value);
+      return add(slice->start) && add(slice->stop) && add(slice->step);
+    }
+    if (type == &PyUnicode_Type && PyUnicode_IS_ASCII(value)) {
+      Py_ssize_t size = PyUnicode_GET_LENGTH(value), words = ceil_div(size, sizeof(Index));
+      if (!note(size) || length_ + words > kMostWords) return false;
+      std::fill_n(words_ + length_, words, 0);
+      std::memcpy(words_ + length_, PyUnicode_DATA(value), size);
+      return length_ += words;
+    }
+    for (py::handle atom : known_->atoms) {
+      if (atom.ptr() == reinterpret_cast<PyObject*>(type)) return note(value);
+    }
+    return false;
+  }
+
+  // False for one that is not on the CPU, is tied to another, or would have the call recorded.
+  bool add_tensor(PyObject* tensor) {
+    PyObject *node = field(tensor, known_->node), *view = field(tensor, known_->view);
+    PyObject *counter = field(tensor, known_->counter), *held = field(tensor, known_->array);
+    if (!held || !node || !view || !counter || count_ == kMostTensors) return false;
+    if (view != Py_None && field(PyTuple_GET_ITEM(view, 0), known_->node) != Py_None) node = view;
+    if ((is_recording_ && node != Py_None) || !PyArray_CheckExact(held)) return false;
+    if (PyList_GET_SIZE(counter) != 2) return false;
+    auto* array = reinterpret_cast<PyArrayObject*>(held);
+    Index facts = PyArray_TYPE(array) * 128 + PyArray_NDIM(array);
+    facts = facts * 2 + (field(tensor, known_->node) != Py_None);
+    facts = facts * 2 + bool(PyArray_ISWRITEABLE(array));
+    facts = facts * 2 + (PyLong_AsLongLong(PyList_GET_ITEM(counter, 0)) < 0);
+    Index kin = 0;  // two bits for each earlier one: it is the same, or may have the same memory
+    std::tie(lows_[count_], highs_[count_]) = bounds(array);
+    for (int k = 0; k < count_; ++k) {
+      bool overlaps = lows_[k] < highs_[count_] && lows_[count_] < highs_[k];
+      kin = kin * 4 + (held == field(tensors_[k], known_->array)) * 2 +
+            (overlaps || counter == field(tensors_[k], known_->counter));
+    }
+    tensors_[count_++] = tensor;
+    bool fits = note(facts << 32 | kin);
+    for (int axis = 0; axis < PyArray_NDIM(array); ++axis) {
+      fits = fits && note(PyArray_DIM(array, axis)) && note(PyArray_STRIDE(array, axis));
+    }
+    return fits;
+  }
+
+  static std::pair<char*, char*> bounds(PyArrayObject* array) {
+    char *low = PyArray_BYTES(array), *high = low + PyArray_ITEMSIZE(array);
+    for (int axis = 0; PyArray_SIZE(array) && axis < PyArray_NDIM(array); ++axis) {
+      Index reach = (PyArray_DIM(array, axis) - 1) * PyArray_STRIDE(array, axis);
+      (reach < 0 ? low : high) += reach;
+    }
+    return {low, high};
+  }
+
+  PyObject* run(PyObject* recipe) {
+    auto context = stolen(PyContext_Copy(known_->context.ptr()));
+    if (!context || PyContext_Enter(context.ptr()) < 0) return nullptr;
+    auto result = stolen(PyObject_Vectorcall(recipe, tensors_, count_, nullptr));
+    return PyContext_Exit(context.ptr()) < 0 ? nullptr : result.release().ptr();
+  }
+
+  Index words_[kMostWords];
+  PyObject* tensors_[kMostTensors];
+  char *lows_[kMostTensors], *highs_[kMostTensors];
+  int length_ = 0, count_ = 0;
+  bool is_recording_ = false;
+};
+
+inline void add_recall(py::module_& module) {
+  static PyMethodDef method{"recall", (PyCFunction)(void (*)())Recall::call, METH_FASTCALL, nullptr};
+  module.attr("recall") = py::reinterpret_steal<py::object>(PyCFunction_New(&method, nullptr));
+  module.attr("recall_patience") = Recall::kPatience;
+  module.def("prepare_recall", Recall::prepare);
+}
+
+}  // namespace minifw
