@@ -154,11 +154,11 @@ class Op(Function):
         return output
 
     @classmethod
-    def kernel_for(cls, args: Sequence[Any]) -> Callable[..., Any]:
-        """The function of arrays that `apply` runs for arguments that are laid out like these."""
+    def call_for(cls, args: Sequence[Any]) -> Sequence[Any]:
+        """A function of arrays and its arguments: the shortest way to what `forward` does."""
         given = [arg._array for arg in args if isinstance(arg, TensorBase)]
         in_order = cls.minds_order and any(x.ndim > 1 and not x.flags.c_contiguous for x in given)
-        return cls._forward_in_order if in_order else cls._forward
+        return cls._forward_in_order if in_order else cls._forward, *args
 
     @classmethod
     def outline(cls, *values: Any) -> Any:

@@ -11,13 +11,17 @@ import numpy as np
 
 from minifw.backends.arrays import FLOAT32, FLOAT64, Array
 from minifw.backends.reference.mersenne import (
+    BLOCK,
+    box_muller,
     mersenne_coins,
+    mersenne_normal,
     mersenne_permutation,
+    mersenne_uniform,
     mersenne_words,
+    normal_blocks,
     wide_words,
 )
 
-BLOCK = 16  # normal numbers are made this many at a time, where that many are wanted
 _WORDS = 624  # in the key
 # As in PyTorch's checkpoints: the seed, one more than the words left, whether it is seeded, the
 # position, the key, the spare normal number, and whether there is one.
@@ -39,10 +43,9 @@ class MersenneStream:
 
     def uniform(self, count: int, dtype: Any) -> Array:
         """Uniform in [0, 1), in float32 or float64."""
-        digits = 53 if dtype == FLOAT64 else 24
-        words = (wide_words if dtype == FLOAT64 else mersenne_words)(self._state, count)
-        words &= (1 << digits) - 1
-        return np.multiply(words.view(f"i{words.itemsize}"), 2.0**-digits, dtype=dtype)
+        if dtype != FLOAT64:
+            return mersenne_uniform(self._state, count)
+        return (wide_words(self._state, count) & (1 << 53) - 1).view(np.int64) * 2.0**-53
 
     def coins(self, count: int, probability: float) -> Array:
         """Booleans, true with that probability."""
@@ -62,23 +65,24 @@ class MersenneStream:
         if count < BLOCK or not contiguous:
             return self._normal_in_pairs(count)
         working, whole = FLOAT64 if dtype == FLOAT64 else FLOAT32, count - count % BLOCK
-        values = np.empty(count, working)
-        values[:whole] = self._normal_in_blocks(whole, working)
-        if whole < count:  # the last block is drawn afresh, and overlaps the one before it
-            if dtype == working:
-                self.uniform(count - whole, working)
-            values[-BLOCK:] = self._normal_in_blocks(BLOCK, working)
-        return values
+        values = self._normal_in_blocks(whole, working)
+        if whole == count:
+            return values
+        if dtype == working:
+            self.uniform(count - whole, working)
+        # The last block is drawn afresh, and overlaps the one before it.
+        return np.concatenate([values[: count - BLOCK], self._normal_in_blocks(BLOCK, working)])
 
     def _normal_in_blocks(self, count: int, dtype: Any) -> Array:
-        first, second = self.uniform(count, dtype).reshape(-1, 2, BLOCK // 2).swapaxes(0, 1)
-        return _box_muller(first, second).reshape(-1)
+        if dtype == FLOAT32:
+            return mersenne_normal(self._state, count)
+        return normal_blocks(self.uniform(count, dtype))
 
     def _normal_in_pairs(self, count: int) -> Array:
         spare = [] if math.isnan(self._spare_normal) else [self._spare_normal]
         pairs = self.uniform((count - len(spare) + 1) // 2 * 2, FLOAT64).reshape(-1, 2)
         values = np.concatenate(
-            [spare, _box_muller(pairs[:, 1], pairs[:, 0]).reshape(-1), [math.nan]]
+            [spare, box_muller(pairs[:, 1], pairs[:, 0]).reshape(-1), [math.nan]]
         )
         self._spare_normal = float(values[count])
         return values[:count]
@@ -96,8 +100,3 @@ class MersenneStream:
             raise RuntimeError("set_state: this is not the state of a CPU generator")
         self._state = np.array([*key, _WORDS + 1 - left], np.uint32)
         self.seed, self._spare_normal = seed, spare if has_spare else math.nan
-
-
-def _box_muller(for_radius: Array, for_angle: Array) -> Array:
-    radius, angle = np.sqrt(-2 * np.log(1 - for_radius)), 2 * math.pi * for_angle
-    return np.stack([radius * np.cos(angle), radius * np.sin(angle)], axis=1)

@@ -14,8 +14,8 @@ from minifw.autograd.op import Op
 from minifw.backends import arrays
 from minifw.backends.arrays import FLOAT32, FLOAT64, Array
 from minifw.backends.dispatch import quietly
-from minifw.backends.mersenne import BLOCK
 from minifw.backends.pieces import by_lanes, is_large, pieces
+from minifw.backends.reference.mersenne import BLOCK
 from minifw.core import dtypes
 from minifw.core.layout import axis_order
 from minifw.ops.array.creation import Options, empty, empty_like, shape_of
@@ -45,8 +45,10 @@ class RandomDraw(Op):
     has_effect = draws = True
 
     def forward(self, blank: Array, stream: Any, draw: Callable[[Any, int], Array]) -> Array:
-        order = axis_order(blank)
         values = draw(stream, blank.size).astype(blank.dtype, copy=False)
+        if blank.flags.c_contiguous:
+            return values.reshape(blank.shape)
+        order = axis_order(blank)
         return arrays.restore_axes(values.reshape([blank.shape[axis] for axis in order]), order)
 
     @classmethod
@@ -98,8 +100,11 @@ def uniform_(
     if not (start <= stop and math.isfinite(quietly(dtype.type, max(-start, stop, stop - start)))):
         raise RuntimeError(f"uniform_: [{from_}, {to}) is not a finite range in {dtype}")
     low, high = working.type(start), working.type(stop)
+    is_standard = (start, stop, dtype) == (0, 1, working)
 
     def draw(stream: Any, count: int) -> Array:
+        if is_standard:
+            return stream.uniform(count, working)
         # Computing in float64 rounds once, as PyTorch's fused multiply-add does.
         unit = stream.uniform(count, working).astype(FLOAT64, copy=False)
         values = (unit * float(high - low) + float(low)).astype(working).astype(dtype, copy=False)
@@ -123,9 +128,11 @@ def normal_(
         raise RuntimeError(f"normal_: expects std >= 0, but got {std}")
 
     def draw(stream: Any, count: int) -> Array:
-        return stream.normal(count, array.dtype, array.flags.c_contiguous) * std + mean
+        values = stream.normal(count, dtype, is_contiguous)
+        return values if (mean, std) == (0, 1) else values * std + mean
 
-    if not (is_large(array) and array.flags.c_contiguous):
+    dtype, is_contiguous = array.dtype, array.flags.c_contiguous
+    if not (is_large(array) and is_contiguous):
         return fill_with("normal_", input, generator, draw)
     # The stream makes these in blocks, so every part but the last has to be whole ones.
     flat, last = input.view(-1), BLOCK + array.size % BLOCK

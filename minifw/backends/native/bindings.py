@@ -18,7 +18,8 @@ _DIRECT = (
 
 def kernels_of(extension: Any) -> dict[str, Callable[..., Any]]:
     """All the kernels of one build of the extension, by name."""
-    table = {name: getattr(extension, name) for name in (*_DIRECT, *extension.formula_names)}
+    names = (*_DIRECT, "mersenne_normal", "mersenne_uniform", *extension.formula_names)
+    table = {name: getattr(extension, name) for name in names}
     for family in (layers, windows):
         table |= {name: functools.partial(vars(family)[name], extension) for name in family.__all__}
     return table

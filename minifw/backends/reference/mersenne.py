@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import threading
 
 import numpy as np
@@ -10,6 +11,7 @@ from minifw.backends.arrays import Array
 from minifw.backends.dispatch import kernel
 from minifw.backends.pieces import pieces
 
+BLOCK = 16  # normal numbers are made this many at a time, where that many are wanted
 _drawing = threading.Lock()
 
 
@@ -31,6 +33,29 @@ def wide_words(state: Array, count: int) -> Array:
     """The next pairs of words, as uint64, of which the first is the upper half."""
     swapped = mersenne_words(state, 2 * count).view("<u8")
     return swapped << np.uint64(32) | swapped >> np.uint64(32)
+
+
+@kernel
+def mersenne_uniform(state: Array, count: int) -> Array:
+    """Uniform in [0, 1), in float32, each from 24 bits."""
+    return (mersenne_words(state, count) & 0xFFFFFF).astype(np.float32) * np.float32(2**-24)
+
+
+def box_muller(for_radius: Array, for_angle: Array) -> Array:
+    """Pairs of normal numbers from pairs of uniform ones, along a new axis 1."""
+    radius, angle = np.sqrt(-2 * np.log(1 - for_radius)), 2 * math.pi * for_angle
+    return np.stack([radius * np.cos(angle), radius * np.sin(angle)], axis=1)
+
+
+def normal_blocks(units: Array) -> Array:
+    """Normal numbers from blocks of uniform ones: the first half of each is for the radii."""
+    return box_muller(*units.reshape(-1, 2, BLOCK // 2).swapaxes(0, 1)).reshape(-1)
+
+
+@kernel
+def mersenne_normal(state: Array, count: int) -> Array:
+    """Whole blocks of standard normal numbers, in float32."""
+    return normal_blocks(mersenne_uniform(state, count))
 
 
 @kernel

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -46,6 +47,10 @@ class Slice(ViewOp):
     def forward(self, x: Array, index: tuple[Any, ...]) -> Array:
         return x[index]
 
+    @classmethod
+    def call_for(cls, args: Sequence[Any]) -> Sequence[Any]:
+        return operator.getitem, *args
+
     def backward(self, grad: Value, index: tuple[Any, ...]) -> Value:
         return Scatter(index, grad)
 
@@ -76,6 +81,19 @@ class Index(Copying):
 
     def backward(self, grad: Value, *index: Any) -> Value:
         return Scatter(index, grad)
+
+
+class Masked(Copying):
+    """`Index` by a mask for the leading axes, which is faster without finding its positions."""
+
+    size_from_values = True
+
+    def forward(self, x: Array, mask: Array) -> Array:
+        return np.ascontiguousarray(x[mask])
+
+    def backward(self, grad: Value, mask: Value) -> Value:
+        positions = Nonzero.on(mask)
+        return Scatter(tuple(positions[:, axis] for axis in range(mask.ndim)), grad)
 
 
 def positions_in(op: str, index: Tensor, input: Tensor, axis: int, negative: bool) -> Tensor:
@@ -192,6 +210,9 @@ def getitem(input: Tensor, key: Any) -> Tensor:
         return result
     if type(key) is int:
         return Slice.apply(input, (key, ...))
+    if is_tensor(key) and key.dtype is dtypes.bool and key.is_cpu and input.is_cpu and key.ndim:
+        _check_mask_fits(key, input._array.shape, 0)
+        return Masked.apply(input, key)
     input, basic, advanced = _split_key(input, key)
     return Index.apply(_sliced(input, basic), *advanced) if advanced else Slice.apply(input, basic)
 

@@ -83,9 +83,12 @@ class Elementwise(Op):
         return result
 
     @classmethod
-    def kernel_for(cls, args: Sequence[Any]) -> Callable[..., Any]:
+    def call_for(cls, args: Sequence[Any]) -> Sequence[Any]:
         is_served = fused(cls.name, *map(unwrap, args)) is not NotImplemented
-        return native.kernels[cls.name] if is_served else super().kernel_for(args)
+        if is_served:
+            return native.kernels[cls.name], *args
+        kernel, *given = super().call_for(args)
+        return getattr(kernel, "__wrapped__", kernel), *given  # the reference, without the table
 
     @classmethod
     def outline(cls, *values: Any) -> Any:

@@ -21,7 +21,7 @@ from minifw.autograd import locks, views
 from minifw.autograd.grad_mode import thread
 from minifw.autograd.graph import TensorBase, is_tensor, wrap
 from minifw.autograd.modes import Mode
-from minifw.autograd.op import Op
+from minifw.autograd.op import Computed, New, Op
 from minifw.backends import native
 from minifw.backends.dispatch import kernel_context
 from minifw.core import devices, dtypes, layout, slips
@@ -31,10 +31,7 @@ _LARGEST = 1 << 15  # elements of a new array; a recipe frees none before its en
 
 # Besides its arguments, a call may depend on these.
 _SETTINGS = (
-    (thread, "recording"),
-    (thread, "inference"),
-    (thread, "modes"),
-    (thread, "casting"),
+    (thread, "recording", "inference", "modes", "casting"),
     (devices._defaults, "stack"),
     (dtypes, "_default"),
     (native, "kernels"),
@@ -56,7 +53,10 @@ class _Watcher(Mode):
 
     def op(self, op: type[Op], args: tuple[Any, ...]) -> Any:
         result = op.apply(*args)
-        if result is not NotImplemented:
+        if op is New and is_tensor(result) and result._array.size <= _LARGEST:
+            # It is the same every time, so a copy of it will do. Later ops may write into this one.
+            self.steps.append(_Step(Computed, (result._array.copy("K").copy, "K"), (result,)))
+        elif result is not NotImplemented:
             self.steps.append(_Step(op, args, result if type(result) is tuple else (result,)))
         self.is_repeatable &= not (op.size_from_values or op.minds_addresses)
         return result
@@ -111,7 +111,8 @@ class _Writer:
                 self._add_call(op, args, results)
 
     def _add_call(self, op: type[Op], args: tuple[Any, ...], results: tuple[Any, ...]) -> None:
-        call = f"{self.name_of(op.kernel_for(args))}({', '.join(map(self.name_of, args))})"
+        kernel, *given = op.call_for(args)
+        call = f"{self.name_of(kernel)}({', '.join(map(self.name_of, given))})"
         self.lines.append(f"{(name := f'v{len(self.lines)}')} = {call}")
         if op.may_decline:  # on other values, although it did not on these
             _require(not self._has_had_effect)
@@ -147,7 +148,7 @@ class _Writer:
             _require(sum(x._counter is value._counter for x in others) == 1 and value._view is None)
             return f"wrap({self.name_of(value)})"
         _require(len(sources) == 1 and value._view is not None)
-        return f"link(wrap({self.name_of(value)}), t{sources[0]})"
+        return f"link(wrap({self.name_of(value)}, None, t{sources[0]}._counter), t{sources[0]})"
 
     def recipe(self, steps: list[_Step], result: Any) -> Callable[..., Any]:
         outputs = [] if result is None else list(result) if isinstance(result, tuple) else [result]
@@ -208,7 +209,7 @@ def _learn(function: Any, recipes: dict[bytes, Any], key: bytes, args: Any, kwar
     before = [(*_fields(x), x._counter[0]) for x in tensors]
     # The key has the addresses of these.
     held = [type(x) if is_tensor(x) else x for x in given if not isinstance(x, (tuple, list))]
-    held += [getattr(*setting) for setting in _SETTINGS]
+    held += [getattr(owner, name) for owner, *names in _SETTINGS for name in names]
     with _Watcher() as watcher:
         result = function(*args, **kwargs)
     try:

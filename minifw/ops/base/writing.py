@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Callable
+import operator
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -39,6 +40,14 @@ class Assign(Copying):
         else:
             kernels.assign_at(target, index, value)
         return target
+
+    @classmethod
+    def call_for(cls, args: Sequence[Any]) -> Sequence[Any]:
+        target, value, *index = args
+        is_apart = not (is_tensor(value) and arrays.overlap(target._array, value._array))
+        if index[-1] is ... and is_apart and target._array.size < 1 << 12:
+            return operator.setitem, target, tuple(index), value
+        return super().call_for(args)
 
     def backward_target(self, grad: Value, *index: Any) -> Value:
         return Assign.on(Clone.on(grad, preserve_format), 0, *index)

@@ -71,6 +71,7 @@ PYBIND11_MODULE(MINIFW_MODULE, module) {
   module.def("use_buffer_cache", use_buffer_cache);
   module.def("idle_buffer_bytes", [] { return BlockCache::instance().idle_bytes(); });
 
+  add_draws(module);
   add_formulas(module);
   add_recall(module);
   module.def("adam_steps", step_all<formulas::Adam>);
@@ -101,9 +102,6 @@ PYBIND11_MODULE(MINIFW_MODULE, module) {
   MINIFW_BIND(layer_norm);
   MINIFW_BIND(layer_norm_gradients);
   MINIFW_BIND(max_pool);
-  MINIFW_BIND(mersenne_coins);
-  MINIFW_BIND(mersenne_permutation);
-  MINIFW_BIND(mersenne_words);
   MINIFW_BIND(recur);
   MINIFW_BIND(recur_backward);
   MINIFW_BIND(sparse_product);

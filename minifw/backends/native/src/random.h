@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "array.h"
+#include "vector_math.h"
 
 namespace minifw {
 
@@ -50,6 +51,51 @@ inline py::object mersenne_words(py::handle state, Index count) {
   return words.object();
 }
 
+MINIFW_INLINE Floats units_of(Words words) {
+  return __builtin_convertvector((Ints)(words & 0xffffff), Floats) * 0x1p-24f;
+}
+
+inline py::object mersenne_uniform(py::handle state, Index count) {
+  auto units = Array<>::empty({count});
+  Word words[kAtOnce];
+  for (Index first = 0; first < count; first += kAtOnce) {
+    Index run = std::min(kAtOnce, count - first);
+    draw_words(state, words, run);
+    for_each_vector(0, run, [&](Index k, Index n) MINIFW_INLINED {
+      store(units.data + first + k, units_of(load(words + k, n)), n);
+    });
+  }
+  return units.object();
+}
+
+// The cosine and the sine of an angle in [0, 2 pi], from series about the nearest quarter turn.
+MINIFW_INLINE std::pair<Floats, Floats> on_circle(Floats angle) {
+  constexpr float kSine[] = {-1.f / 6, 1.f / 120, -1.f / 5040, 1.f / 362880};
+  constexpr float kCosine[] = {1, -1.f / 2, 1.f / 24, -1.f / 720, 1.f / 40320, -1.f / 3628800};
+  Ints quarter = __builtin_convertvector(angle * 0.636619772f + 0.5f, Ints);
+  Floats turns = __builtin_convertvector(quarter, Floats);
+  Floats x = angle - turns * 1.5703125f - turns * 4.83751297e-4f - turns * 7.54978995e-8f;
+  Floats sine = x + x * x * x * formulas::polynomial(x * x, kSine);
+  Floats cosine = formulas::polynomial(x * x, kCosine);
+  Floats along = quarter & 1 ? -sine : cosine, across = quarter & 1 ? cosine : sine;
+  return {quarter & 2 ? -along : along, quarter & 2 ? -across : across};
+}
+
+// The Box-Muller transform on blocks of 16 numbers: 8 for the radii, and then 8 for the angles.
+inline py::object mersenne_normal(py::handle state, Index count) {
+  constexpr Index kHalf = 8, kStep = std::min<Index>(kLanes, kHalf);
+  require(count % (2 * kHalf) == 0, "normal numbers come in whole blocks");
+  Array<> values(mersenne_uniform(state, count));
+  for (float* block = values.data; block < values.data + count; block += 2 * kHalf) {
+    for (float* first = block; first < block + kHalf; first += kStep) {
+      Floats radius = formulas::sqrt(-2.f * formulas::log(1.f - load(first, kStep)));
+      auto [cosine, sine] = on_circle(6.28318531f * load(first + kHalf, kStep));
+      store(first, radius * cosine, kStep), store(first + kHalf, radius * sine, kStep);
+    }
+  }
+  return values.object();
+}
+
 inline py::object mersenne_coins(py::handle state, Index count, double probability) {
   require(0 <= probability && probability <= 1, "invalid probability");
   auto coins = Array<bool>::empty({count});
@@ -75,6 +121,14 @@ inline py::object mersenne_permutation(py::handle state, Index count) {
     std::swap(order.data[k], order.data[k + words[k % kAtOnce] % (count - k)]);
   }
   return order.object();
+}
+
+inline void add_draws(py::module_& module) {
+  module.def("mersenne_coins", mersenne_coins);
+  module.def("mersenne_normal", mersenne_normal);
+  module.def("mersenne_permutation", mersenne_permutation);
+  module.def("mersenne_uniform", mersenne_uniform);
+  module.def("mersenne_words", mersenne_words);
 }
 
 }  // namespace minifw

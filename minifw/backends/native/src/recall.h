@@ -10,15 +10,16 @@ namespace minifw {
 
 class Recall {
  public:
-  // `settings` are (object, attribute) pairs; the first is whether ops are recorded. An instance of
-  // one of the `atoms` counts by its identity. `context` gives one in which kernels can run.
+  // Each of the `settings` is an object and names; the first is whether ops are recorded. One
+  // of the `atoms` counts by its identity. Kernels run in a copy of `context`.
   static void prepare(py::type tensor, py::tuple atoms, py::tuple settings, py::object context,
                       py::object learn) {
     auto offset = [&](const char* name) {
       return reinterpret_cast<PyMemberDescrObject*>(tensor.attr(name).ptr())->d_member->offset;
     };
-    known_ = new Known{tensor,           atoms,           settings,        context,           learn,
-                       offset("_array"), offset("_node"), offset("_view"), offset("_counter")};
+    py::object dict = stolen(PyUnicode_InternFromString("__dict__"));
+    known_ = new Known{tensor, atoms,            settings,        context,         learn,
+                       dict,   offset("_array"), offset("_node"), offset("_view"), offset("_counter")};
   }
 
   // recall(function, recipes, args, kwargs) gives the result, or NotImplemented to leave the call
@@ -56,7 +57,7 @@ class Recall {
   struct Known {
     py::object tensor;
     py::tuple atoms, settings;
-    py::object context, learn;
+    py::object context, learn, dict;
     Py_ssize_t array, node, view, counter;  // where a tensor has these
   };
   static inline const Known* known_ = nullptr;  // never freed, as Python may have ended by then
@@ -72,23 +73,29 @@ class Recall {
     return std::memcpy(words_ + length_++, &value, sizeof value);
   }
 
-  // A recipe holds the objects whose addresses are in its key, so that no other can get those.
-  py::object setting(Py_ssize_t k) {
-    PyObject* pair = PyTuple_GET_ITEM(known_->settings.ptr(), k);
-    auto value = stolen(PyObject_GetAttr(PyTuple_GET_ITEM(pair, 0), PyTuple_GET_ITEM(pair, 1)));
-    return note(value.ptr()) ? value : py::object();
+  // A recipe holds the objects whose addresses are in its key, so that no other can get those. A
+  // setting that an object has from its class counts as null, as reading its dict is much faster.
+  bool add_settings(Py_ssize_t k) {
+    PyObject* group = PyTuple_GET_ITEM(known_->settings.ptr(), k);
+    PyObject* owner = PyTuple_GET_ITEM(group, 0);
+    auto own = stolen(PyModule_Check(owner) ? Py_NewRef(PyModule_GetDict(owner))
+                                            : PyObject_GetAttr(owner, known_->dict.ptr()));
+    for (Py_ssize_t n = 1; own && n < PyTuple_GET_SIZE(group); ++n) {
+      if (!note(PyDict_GetItemWithError(own.ptr(), PyTuple_GET_ITEM(group, n)))) return false;
+    }
+    return bool(own);
   }
 
   bool describe(PyObject* args, PyObject* kwargs) {
-    py::object recording = setting(0);
-    is_recording_ = recording.ptr() == Py_True;
-    if (!recording || !add(args)) return false;
+    if (!add_settings(0)) return false;
+    is_recording_ = words_[0] != reinterpret_cast<Index>(Py_False);
+    if (!add(args)) return false;
     PyObject *name, *value;
     for (Py_ssize_t place = 0; PyDict_Check(kwargs) && PyDict_Next(kwargs, &place, &name, &value);) {
       if (!add(name) || !add(value)) return false;
     }
     for (Py_ssize_t k = 1; k < PyTuple_GET_SIZE(known_->settings.ptr()); ++k) {
-      if (!setting(k)) return false;
+      if (!add_settings(k)) return false;
     }
     return true;
   }
