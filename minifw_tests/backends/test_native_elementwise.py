@@ -134,6 +134,22 @@ def test_writing_into_a_view_leaves_the_rest_alone(build, seed, shapes):
         np.testing.assert_array_equal(memory, expected)
 
 
+@settings(max_examples=100)
+@given(seeds, broadcasts(1))
+def test_a_formula_writes_over_its_own_operand(build, seed, shapes):
+    x, y = (scrambled(seed + k, *shape) for k, shape in enumerate(shapes))
+    expected = x - y
+    assert native.kernels["sub"](x, y, x) is x
+    np.testing.assert_array_equal(x, expected)
+
+
+def test_an_out_that_does_not_fit_or_overlaps_is_declined(build):
+    x, y = normal(0, 6, 6), normal(1, 6, 6)
+    for operands in [(x, y, x.T), (x, x[0], x), (x, y, y[:1].copy()), (x, y, x.astype(float))]:
+        assert native.kernels["add"](*operands) is NotImplemented
+    assert native.kernels["where"](x, y, x.view(bool)[:, :6], x) is NotImplemented
+
+
 def test_what_the_loop_cannot_do_is_declined(build):
     x, table = normal(0, 4, 6), native.kernels
     read_only = np.broadcast_to(x.copy(), x.shape)

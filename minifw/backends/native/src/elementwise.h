@@ -36,18 +36,24 @@ struct Formula {
   Index inputs;
 };
 
-// formula(*operands), or formula(*operands, shape) for the values summed to that shape. This is
-// bound by hand, as pybind11's dispatch would cost more than a small array's arithmetic.
+// formula(*operands); formula(*operands, shape) for the values summed to that shape; or
+// formula(*operands, out), which writes them there. This is bound by hand, as pybind11's dispatch
+// would cost more than a small array's arithmetic.
 inline PyObject* call_formula(PyObject* self, PyObject* const* args, Py_ssize_t count) {
   try {
     auto* formula = static_cast<const Formula*>(PyCapsule_GetPointer(self, nullptr));
     bool sums = count == formula->inputs + 1 && PyTuple_Check(args[count - 1]);
-    require(count == formula->inputs + sums, "a formula got the wrong number of operands");
+    bool writes = count == formula->inputs + 1 && PyArray_Check(args[count - 1]);
+    require(count == formula->inputs + sums + writes, "a formula got the wrong number of operands");
     StridedLoop loop;
     bool served =
         std::all_of(args, args + formula->inputs, [&](auto arg) { return loop.add_input(arg); });
     int ndim = sums ? PyTuple_GET_SIZE(args[count - 1]) : 0;
     if (!served || !loop.has_floats() || ndim > StridedLoop::kMostAxes) Py_RETURN_NOTIMPLEMENTED;
+    if (writes) {
+      bool done = loop.map_into(formula->run, Array<>(args[count - 1]));
+      return Py_NewRef(done ? args[count - 1] : Py_NotImplemented);
+    }
     npy_intp shape[StridedLoop::kMostAxes];
     for (int axis = 0; axis < ndim; ++axis) {
       shape[axis] = PyLong_AsSsize_t(PyTuple_GET_ITEM(args[count - 1], axis));
@@ -85,18 +91,10 @@ inline Floats same(Floats x) { return x; }
 
 // target = value, or target += value.
 template <bool kAdds> py::object write(py::handle target, py::handle value) {
-  Array<> to(target), from(value);
   StridedLoop loop;
-  if (!to.writable() || !to.size() || (kAdds && !loop.add_input(target)) ||
-      !loop.add_input(value)) {
-    return declined();
-  }
-  if (from && from.bounds().first < to.bounds().second &&
-      to.bounds().first < from.bounds().second) {
-    return declined();  // NumPy sees to overlaps
-  }
+  if ((kAdds && !loop.add_input(target)) || !loop.add_input(value)) return declined();
   BlockFormula formula = kAdds ? run_block<formulas::elementwise::add_<Floats>> : run_block<same>;
-  return loop.map_into(formula, to) ? py::none() : declined();
+  return loop.map_into(formula, Array<>(target)) ? py::none() : declined();
 }
 
 inline py::object total(py::handle input, const std::vector<int>& axes, bool keepdim) {

@@ -63,13 +63,19 @@ class StridedLoop {
     return result.object();
   }
 
-  // Writes the values into `target`. False unless the inputs broadcast to it and lie apart from it.
+  // Writes the values into `target`. False unless the inputs broadcast to it, and each either lies
+  // apart from it or is the same elements.
   bool map_into(BlockFormula formula, const Array<>& target) {
-    if (!broadcast(target, result_) || target.ndim() < ndim_) return false;
+    if (!target.writable() || !broadcast(target, result_) || target.ndim() < ndim_) return false;
     for (int axis = 0; axis < ndim_; ++axis) {
       if (sizes_[axis] > 1 && !result_.strides[axis]) return false;
     }
     result_.data = target.data;
+    for (const Operand* input = operands_; input < operands_ + inputs_; ++input) {
+      bool same = input->data == target.data &&
+                  std::equal(input->strides, input->strides + ndim_, result_.strides);
+      if (!same && input->low < result_.high && result_.low < input->high) return false;
+    }
     sort_axes(&result_);
     run(formula, nullptr, 0);
     return true;
@@ -106,6 +112,7 @@ class StridedLoop {
     float* data = nullptr;
     const bool* mask = nullptr;
     float number = 0;
+    std::uintptr_t low = 0, high = 0;  // the addresses that an array lies between
     Index count = 1, strides[kMostAxes] = {};
   };
   struct Axis {
@@ -124,6 +131,8 @@ class StridedLoop {
       sizes_[axis] = size;
       if ((operand.strides[axis] = array.stride(-1 - axis))) operand.count *= size;
     }
+    auto [low, high] = array.bounds();
+    operand.low = std::uintptr_t(low), operand.high = std::uintptr_t(high);
     return true;
   }
 
