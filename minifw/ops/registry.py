@@ -20,8 +20,9 @@ from minifw.core.dtypes import DTypes
 from minifw.ops.base.aliasing import Unbatched
 from minifw.ops.base.autocast import Rules
 from minifw.ops.base.overrides import WATCHED, hand_over, is_taken_over, meets_stranger
+from minifw.ops.base.overwriting import overwrite
 from minifw.ops.base.recipes import recall
-from minifw.ops.base.results import compute_into, overwrite, owned, write_out
+from minifw.ops.base.results import compute_into, owned, write_out
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 

@@ -192,3 +192,23 @@ def test_a_write_to_a_value_that_no_rule_reads_is_harmless(leaf):
     y.zero_()
     product.sum().backward()
     assert x.grad.tolist() == [3, 4]
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda x, y: x.add_(y, alpha=2),
+        lambda x, y: x.mul_(x.T),
+        lambda x, y: x.sub_(x[0]),
+        lambda x, y: x.T.clamp_(0.2, 0.7),
+        lambda x, y: x.addcmul_(y, x, value=3),
+        lambda x, y: x.div_(y, rounding_mode="floor"),
+        lambda x, y: x.square_().sqrt_().sub_(1).relu_(),
+    ],
+)
+def test_an_op_that_writes_without_a_temporary_gives_what_it_would_with_one(write, kernel_set):
+    x, y = minifw.rand(2, 70, 70)
+    expected = write(x.double(), y.double())
+    result = write(x, y)
+    assert (result._counter is x._counter, x._version > 0) == (True, True)
+    minifw.testing.assert_close(result, expected.float())

@@ -133,3 +133,9 @@ def test_a_write_by_a_recipe_is_noticed_by_the_tape():
     x[0] = 2.0
     with pytest.raises(RuntimeError, match="modified by an inplace operation"):
         y.sum().backward()
+
+
+def test_the_first_draw_after_a_seed_follows_that_seed():
+    for seed in range(2 * len(OFTEN)):
+        fw.manual_seed(seed)
+        assert fw.rand(2).equal(fw.rand(2, generator=fw.Generator().manual_seed(seed)))

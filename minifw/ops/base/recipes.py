@@ -1,15 +1,17 @@
 """The short cut for calls that keep coming: their kernels run without the checks that led to them.
 
-On small tensors, reading the arguments takes most of a call's time, and gives the same answer for as
-long as only the tensors' values change. So such a call is watched once, and its ops are written down
-as a *recipe*, which `native/src/recall.h` finds again. The Python stays the definition: a call that
-is recorded, reads a value, warns, or does anything but run ops never gets a recipe.
+On small tensors, reading the arguments takes most of a call's time, and gives the same answer for
+as long as only the tensors' values change. So such a call is watched once, and its ops are written
+down as a *recipe*, which `native/src/recall.h` finds again. The Python stays the definition: a call
+that is recorded, reads a value, warns, or does anything but run ops never gets a recipe.
 """
 
 from __future__ import annotations
 
 import builtins
 import functools
+import itertools
+import operator
 from collections.abc import Callable, Iterator
 from types import CodeType, EllipsisType, FunctionType, NoneType
 from typing import Any, NamedTuple
@@ -103,7 +105,8 @@ class _Writer:
             made = [x for x in results if is_tensor(x)]
             _require(all(type(x._array) is np.ndarray for x in made))
             _require(op.may_alias or op.writes or all(x._array.size <= _LARGEST for x in made))
-            is_fixed = all(id(x._array) in self.fixed for x in args if is_tensor(x))
+            are_fixed = [id(x._array) in self.fixed for x in args if is_tensor(x)]
+            is_fixed = all(are_fixed) if are_fixed else op is Computed
             if is_fixed and not op.has_effect and changing.isdisjoint(id(x._counter) for x in made):
                 self.names |= {id(x._array): self.name_of(x._array) for x in made}
                 self.fixed |= {id(x._array) for x in made}
@@ -135,7 +138,9 @@ class _Writer:
                 counted.add(id(x._counter))
                 self.lines.append(f"t{k}._counter[0] += {x._counter[0] - version}")
                 self.lines.append(f"t{k}._counter[1] = {x._counter[1]!r}")
-        if counted:
+        if counted:  # where two arguments overlap is not in the key
+            pairs = itertools.combinations((x._array for x in self.tensors), 2)
+            _require(all(a is b or not np.may_share_memory(a, b) for a, b in pairs))
             self.lines = [f"with {self.name_of(locks)}.memory:", *(f" {x}" for x in self.lines)]
 
     def output(self, value: Any, others: list[Any]) -> str:
@@ -198,6 +203,10 @@ def _with_own_lists(value: Any) -> Any:
     return items if type(value) is list else with_parts(value, dict(enumerate(items)))
 
 
+def _settings() -> list[Any]:
+    return [getattr(owner, name) for owner, *names in _SETTINGS for name in names]
+
+
 def _learn(function: Any, recipes: dict[bytes, Any], key: bytes, args: Any, kwargs: Any) -> Any:
     """Make the call, and leave its recipe under the key, or None if it can have none."""
     recipes[key] = None
@@ -209,12 +218,12 @@ def _learn(function: Any, recipes: dict[bytes, Any], key: bytes, args: Any, kwar
     before = [(*_fields(x), x._counter[0]) for x in tensors]
     # The key has the addresses of these.
     held = [type(x) if is_tensor(x) else x for x in given if not isinstance(x, (tuple, list))]
-    held += [getattr(owner, name) for owner, *names in _SETTINGS for name in names]
+    settings = _settings()
     with _Watcher() as watcher:
         result = function(*args, **kwargs)
     try:
-        _require(watcher.is_repeatable)
-        (writer := _Writer(tensors, before)).name_of(held)
+        _require(watcher.is_repeatable and all(map(operator.is_, settings, _settings())))
+        (writer := _Writer(tensors, before)).name_of([held, settings])
         recipes[key] = writer.recipe(watcher.steps, result)
     except _Unrepeatable:
         pass

@@ -1,4 +1,4 @@
-"""Where an op's result goes: to the caller as its own, into the first argument, or into `out=`."""
+"""Where an op's result goes: to the caller as its own, or into `out=`."""
 
 from __future__ import annotations
 
@@ -7,21 +7,19 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from minifw.autograd import locks, views
+from minifw.autograd import views
 from minifw.autograd.grad_mode import thread
-from minifw.autograd.graph import SparseValue, is_tensor, next_rank, tensors_in
-from minifw.autograd.op_node import protect_saved
+from minifw.autograd.graph import SparseValue, is_tensor, tensors_in
 from minifw.backends import arrays
 from minifw.backends.arrays import Array
 from minifw.backends.pieces import is_large, pieces
 from minifw.core import dtypes
 from minifw.core.layout import Size
 from minifw.core.slips import warn
-from minifw.ops.base.aliasing import is_transformed, without_node
+from minifw.ops.base.aliasing import without_node
 from minifw.ops.base.arguments import array_of
-from minifw.ops.base.casting import cast
 from minifw.ops.base.promotion import as_operand, is_operand
-from minifw.ops.base.writing import Assign, are_alike, check_no_repeats, write
+from minifw.ops.base.writing import Assign, write
 
 if TYPE_CHECKING:
     from minifw._tensor import Tensor
@@ -44,7 +42,8 @@ def owned(result: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     return result
 
 
-def _check_fits(name: str, result: Tensor, target: Tensor) -> None:
+def check_fits(name: str, result: Tensor, target: Tensor) -> None:
+    """Refuse to write a result into a tensor of another shape or device, or of a lower category."""
     if not dtypes.can_cast(result.dtype, target.dtype):
         raise RuntimeError(
             f"{name}: result type {result.dtype._name} can't be cast to the desired output type "
@@ -57,34 +56,6 @@ def _check_fits(name: str, result: Tensor, target: Tensor) -> None:
             f"{name}: the result's shape {list(result.shape)} doesn't match the shape "
             f"{list(target.shape)} of the tensor that it is written to"
         )
-
-
-def overwrite(
-    name: str, function: Callable[..., Tensor], input: Tensor, /, *args: Any, **kwargs: Any
-) -> Tensor:
-    """Call an op, and leave its result in its first argument."""
-    array, start = array_of(name, input), next_rank()
-    # Hooks may keep what the op saves of its input as it is, and that is about to be overwritten.
-    is_watched = thread.on_save is not None and thread.recording
-    is_plain = not (thread.modes and is_transformed())  # else there are other tapes to think of
-    result = function(input.clone() if is_watched or not is_plain else input, *args, **kwargs)
-    if result is input:
-        return input
-    if result._array.shape != array.shape or not are_alike(result._array, array):
-        _check_fits(name, result, input)
-        result = cast(result, input.dtype)
-    if (
-        result._node is None or not is_plain
-    ):  # if the input has a history, it must now lead to zeros
-        return write(name, Assign, input, result, ...)
-    views.check_writable(name, input, source_requires_grad=True)
-    check_no_repeats(name, input)
-    protect_saved(result, input, start)
-    with locks.memory:
-        Assign.apply(input.detach(), result.detach(), ...)
-    views.mark_written(name, input)
-    views.rebase(input, result._node)
-    return input
 
 
 def write_out(name: str, result: Any, out: Any) -> Any:
@@ -105,7 +76,7 @@ def write_out(name: str, result: Any, out: Any) -> Any:
         if not empty:
             warn(f"{name}: out has shape {list(out.shape)}, and is resized to {list(result.shape)}")
         _resize(out, result.shape)
-    _check_fits(name, result, out)
+    check_fits(name, result, out)
     return write(name, Assign, out, without_node(result), ...)
 
 

@@ -13,8 +13,8 @@ from minifw.core.dtypes import ANY, FLOATS, INTEGERS
 from minifw.ops.base.arguments import Operand, check_tensors, floats_of
 from minifw.ops.base.casting import cast
 from minifw.ops.base.elementwise import Elementwise
+from minifw.ops.base.overwriting import overwrite
 from minifw.ops.base.promotion import as_operand, common_dtype, convert
-from minifw.ops.base.results import overwrite
 from minifw.ops.math.arithmetic import pow
 from minifw.ops.registry import elementwise_op, op
 

@@ -26,7 +26,7 @@ from minifw.ops.base.arguments import (
 from minifw.ops.base.autocast import FULL_ON_GPU, HALF
 from minifw.ops.base.casting import cast
 from minifw.ops.base.elementwise import Elementwise, binary, choose, unary
-from minifw.ops.base.results import overwrite
+from minifw.ops.base.overwriting import overwrite
 from minifw.ops.base.writing import scalar_for
 from minifw.ops.math.unary import Exp, Expm1
 from minifw.ops.registry import elementwise_op, op

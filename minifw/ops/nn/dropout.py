@@ -17,7 +17,7 @@ from minifw.ops.array.creation import empty_like
 from minifw.ops.base.arguments import array_of, floating, floats_of
 from minifw.ops.base.casting import cast
 from minifw.ops.base.elementwise import Elementwise, unary
-from minifw.ops.base.results import overwrite
+from minifw.ops.base.overwriting import overwrite
 from minifw.ops.random import RandomDraw
 from minifw.ops.registry import op
 from minifw.random import stream_for

@@ -14,7 +14,7 @@ from minifw.core.slips import warn
 from minifw.ops.base.arguments import axis_of, floating
 from minifw.ops.base.casting import cast
 from minifw.ops.base.elementwise import binary
-from minifw.ops.base.results import overwrite
+from minifw.ops.base.overwriting import overwrite
 from minifw.ops.nn.activation import LeakyRelu, leaky_relu
 from minifw.ops.random import RandomDraw
 from minifw.ops.registry import op

@@ -146,15 +146,15 @@ class Recall {
     facts = facts * 2 + (field(tensor, known_->node) != Py_None);
     facts = facts * 2 + bool(PyArray_ISWRITEABLE(array));
     facts = facts * 2 + (PyLong_AsLongLong(PyList_GET_ITEM(counter, 0)) < 0);
-    Index kin = 0;  // two bits for each earlier one: it is the same, or may have the same memory
+    Index kin = 0;  // for each earlier one, three bits: it has that array, memory, or counter
     std::tie(lows_[count_], highs_[count_]) = bounds(array);
     for (int k = 0; k < count_; ++k) {
       bool overlaps = lows_[k] < highs_[count_] && lows_[count_] < highs_[k];
-      kin = kin * 4 + (held == field(tensors_[k], known_->array)) * 2 +
-            (overlaps || counter == field(tensors_[k], known_->counter));
+      kin = kin * 8 + (held == field(tensors_[k], known_->array)) * 4 + overlaps * 2 +
+            (counter == field(tensors_[k], known_->counter));
     }
     tensors_[count_++] = tensor;
-    bool fits = note(facts << 32 | kin);
+    bool fits = note(facts) && note(kin);
     for (int axis = 0; axis < PyArray_NDIM(array); ++axis) {
       fits = fits && note(PyArray_DIM(array, axis)) && note(PyArray_STRIDE(array, axis));
     }
