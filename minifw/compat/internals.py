@@ -37,6 +37,19 @@ def _softmax_backward_data(grad: Any, output: Any, dim: int, dtype: dtypes.dtype
     return (output * (grad - (grad * output).sum(dim, keepdim=True))).to(dtype)
 
 
+def _masked_mean(input: Any, dim: Any = None, *, keepdim: bool = False, mask: Any) -> Any:
+    counts = mask.expand_as(input).sum(dim, keepdim)
+    return input.where(mask, 0).sum(dim, keepdim) / counts
+
+
+def _masked_var(
+    input: Any, dim: Any = None, unbiased: bool = True, *, keepdim: bool = False, mask: Any
+) -> Any:
+    deviations = (input - _masked_mean(input, dim, keepdim=True, mask=mask)).where(mask, 0)
+    freedom = (mask.expand_as(input).sum(dim, keepdim) - int(unbiased)).clamp(min=0)
+    return deviations.square().sum(dim, keepdim) / freedom
+
+
 def _never(*args: Any, **kwargs: Any) -> bool:
     return False
 
@@ -61,6 +74,9 @@ INTERNALS: dict[str, dict[str, Any]] = {
         "_check_tensor_all_with": lambda error, cond, message: _check(cond.all(), message, error),
         "_check_with": lambda error, cond, message: _check(cond, message, error),
         "_softmax_backward_data": _softmax_backward_data,
+        "expand_copy": lambda input, size: input.expand(size).clone(
+            memory_format=layout.contiguous_format
+        ),
         "ops": "minifw.compat.vision_ops:ops",
         "sym_float": float,
         "sym_int": int,
@@ -111,6 +127,7 @@ INTERNALS: dict[str, dict[str, Any]] = {
     "jit.annotations": {
         name: getattr(typing, name) for name in ("Dict", "List", "Optional", "Tuple")
     },
+    "masked": {"mean": _masked_mean, "var": _masked_var},
     "nn.modules.module": {
         "_EXTRA_STATE_KEY_SUFFIX": "minifw.nn.state_dicts:EXTRA_STATE",
         "_IncompatibleKeys": "minifw.nn.state_dicts:IncompatibleKeys",

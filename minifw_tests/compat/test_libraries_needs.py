@@ -89,3 +89,30 @@ def test_the_stand_in_for_torchvision_is_absent_to_probes_and_gives_way(tmp_path
     (installed / "__init__.py").write_text("__version__ = 'real'")
     variables = os.environ | {"PYTHONPATH": str(installed.parent)}
     assert output_of(*RUN, script(tmp_path, source), env=variables) == "True True real\n"
+
+
+def test_the_small_functions_give_pytorchs_results(tmp_path, torch):
+    source = """
+        import torch
+
+        x, mask = torch.arange(6.0).view(2, 3) ** 2, torch.tensor([True, False, True])
+        print(torch.masked.mean(x, dim=1, mask=mask), torch.masked.var(x, dim=(0, 1), mask=mask))
+        print(torch.masked.var(x, mask=mask, dim=1, keepdim=True, unbiased=False))
+        print(torch.expand_copy(x[0], (2, 3)).stride(), torch._C._nn._parse_to(x.half())[:2])
+        print(torch._softmax_backward_data(x, x.sin().softmax(1), 1, x.dtype), torch.typename(x))
+        for check in lambda: torch._check(False), lambda: torch._assert(False, "no"):
+            try:
+                check()
+            except Exception as error:
+                print(type(error).__name__)
+        a, b = torch.nn.Parameter(torch.ones(2)), torch.zeros(1)
+        torch.utils.swap_tensors(a, b)
+        b.sum().backward()
+        print(a, b, b.grad)
+        torch.manual_seed(0)
+        with torch.random.fork_rng(devices=[]):
+            torch.manual_seed(1)
+        print(torch.rand(1), torch.get_device_module("cpu").__name__.split(".")[1])
+    """
+    program = script(tmp_path, source)
+    assert output_of(*RUN, program) == output_of("-W", "ignore", program)
