@@ -45,6 +45,34 @@ def seconds(check: Any, *args: Any, repeats: int = 3, **options: Any) -> float:
     return min(times)
 
 
+def small_cases(fw: Any, rows: int, columns: int) -> dict[str, tuple[Any, tuple[Any, ...]]]:
+    x, other = cases.draw(fw, rows, columns), cases.draw(fw, columns, rows, seed=1)
+    fw.manual_seed(0)
+    model = fw.nn.Sequential(fw.nn.Linear(columns, 2), fw.nn.Tanh()).double()
+    return {
+        "sin": (fw.sin, (x,)),
+        "relu": (fw.relu, (x,)),
+        "product": (lambda a, b: a * b.T, (x, other)),
+        "matmul": (fw.matmul, (x, other)),
+        "layer_norm": (lambda a: fw.nn.functional.layer_norm(a, [columns]), (x,)),
+        "Function": (cases.custom(fw, cases.sine, lambda g, a: g * a.cos()), (x,)),
+        "Module": (lambda a, *_: model(a), (x, *model.parameters())),
+    }
+
+
+def time_small_inputs() -> None:
+    print("processor milliseconds in float64: minifw / torch")
+    for shape in (1, 4), (4, 4), (4, 8), (8, 8):
+        ours, theirs = small_cases(minifw, *shape), small_cases(torch, *shape)
+        for name in ours:
+            own = 1e3 * seconds(minifw.autograd.gradcheck, *ours[name], repeats=7)
+            other = 1e3 * seconds(torch.autograd.gradcheck, *theirs[name], repeats=7)
+            print(f"  {name} of {list(shape)}: {own:.1f} / {other:.1f} = {own / other:.1f}")
+    x = cases.draw(minifw, 2, 256, dtype="float32")
+    taken = seconds(minifw.autograd.gradcheck_report, cases.unbiased_layer_norm(minifw), x)
+    print(f"  minifw, reporting a wrong layer norm of [2, 256] in float32: {1e3 * taken:.0f}")
+
+
 def time_large_inputs(count: int = 100_000) -> None:
     print(f"processor seconds for {count:,} elements")
     for op, dtype in (("sin", "float64"), ("relu", "float64"), ("tanh", "float32")):
@@ -65,4 +93,5 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore")  # PyTorch warns of every input that is not float64
     compare(minifw)
     compare(torch)
+    time_small_inputs()
     time_large_inputs()

@@ -13,6 +13,7 @@ from minifw import autograd
 from minifw._tensor import Tensor
 from minifw.autograd.graph import is_tensor, tensors_in
 from minifw.autograd.op import Op
+from minifw.backends.precision import without_tf32
 from minifw.ops.array.creation import tensor
 from minifw.testing.gradients import hints
 from minifw.testing.gradients.examination import examine
@@ -134,6 +135,8 @@ def _verdict(report: GradcheckReport, raise_exception: bool) -> bool:
     return report.passed
 
 
+@np.errstate(all="ignore")
+@without_tf32()
 def _check(
     call: Callable[[], Any],
     tensors: _Tensors,

@@ -12,18 +12,18 @@ from minifw.testing.gradients import hints, precision
 from minifw.testing.gradients.kinks import Neighbourhood
 from minifw.testing.gradients.probing import ONES, RANDOM, Prober, Reading, Settings
 from minifw.testing.gradients.report import Fault, GradcheckReport, InputReport
-from minifw.testing.gradients.subject import Input, Run, Subject, real_shape
+from minifw.testing.gradients.subject import Input, Run, Subject, flatten, real_shape
 
 _FEW_ELEMENTS = 64  # up to here, every element is read by itself from the start
 _FEW_WITH_TOLERANCES = 512  # a caller's tolerances are meant for single elements
 _MOST_READINGS = 256  # of one input, to describe a failure
+_ENOUGH_WRONG = 16  # to show a pattern. A wrong element takes many times the runs of a right one
 
 
 def examine(subject: Subject, settings: Settings, describe: bool = True) -> GradcheckReport:
     """Check the subject. Without `describe`, a failure is established but not mapped out."""
     try:
-        with np.errstate(all="ignore"):
-            return _Examination(subject, settings, describe).run()
+        return _Examination(subject, settings, describe).run()
     except Fault as fault:
         return GradcheckReport(
             "failed" if fault.decided else "undecided", str(fault), culprit=fault.culprit
@@ -55,10 +55,12 @@ class _Examination:
         # First as the user would run it, which is also when its own errors are raised.
         sandbox = subject.sandbox(widen=False)
         with subject.running(None, sandbox) as run:
-            values = run.values()
+            values = flatten(run.outputs)
             # Every dtype holds these exactly.
             exact = self.rng.integers(32, 128, values.size) / 64
-            self.plain_upstream = exact * self.rng.choice([-1, 1], exact.size) * np.isfinite(values)
+            self.plain_upstream = (
+                exact * (2 * self.rng.integers(2, size=exact.size) - 1) * np.isfinite(values)
+            )
             forward = precision.coarsest(sandbox.float_types | {y.dtype for y in run.outputs})
             self.plain_gradient = run.guarded_gradient(self.plain_upstream)
             # Casts that only the backward pass makes may cost float32's accuracy, and no more.
@@ -81,14 +83,14 @@ class _Examination:
             self.prober = Prober(self.subject, self.settings, self.rng)
         except (AssertionError, RuntimeError, TypeError, ValueError) as error:
             raise Fault.undecided(f"the function cannot be run in float64: {error!r}") from error
-        exact = self._take_gradients()
-        for check in (self._check_finite, self._check_slopes, lambda: self._check_precision(exact)):
+        self._take_gradients()
+        for check in (self._check_finite, self._check_slopes, self._check_precision):
             if (failure := check()) is not None:
                 return failure
         summary = "the gradient is right" + (", and valid at its kinks" if self.kinks.any() else "")
         return GradcheckReport("passed", summary, self._reports(ONES))
 
-    def _take_gradients(self) -> Array:
+    def _take_gradients(self) -> None:
         prober = self.prober
         with self.subject.running(self.subject.point) as run:
             prober.gradients[...] = [run.guarded_gradient(row) for row in prober.upstreams]
@@ -96,7 +98,6 @@ class _Examination:
             self._check_repeatable(run, upstream, whole, 1e-10)
             if self.settings.check_undefined_grad and np.isfinite(prober.gradients).all():
                 self._check_unused_outputs(run, upstream, whole)
-            return run.gradient(self.plain_upstream)
 
     def _check_unused_outputs(self, run: Run, upstream: Array, whole: Array) -> None:
         if np.isnan(run.gradient(0 * upstream)).any():
@@ -117,9 +118,8 @@ class _Examination:
         return GradcheckReport("failed", summary, reports, hint=hints.NOT_FINITE)
 
     def _read_all(self, positions: Iterable[int]) -> None:
-        for position in map(int, positions):
-            if position not in self.readings:
-                self.readings[position] = self.prober.read_element(position)
+        unread = [position for position in map(int, positions) if position not in self.readings]
+        self.readings |= self.prober.read_elements(unread)
 
     def _check_slopes(self) -> GradcheckReport | None:
         prober, count = self.prober, self.subject.point.size
@@ -210,11 +210,14 @@ class _Examination:
                 moved = self.prober.scale[span].max()
                 _require_resolved(name, best, best.size[RANDOM], negligible * moved)
 
-    def _check_precision(self, exact: Array) -> GradcheckReport | None:
+    def _check_precision(self) -> GradcheckReport | None:
         dtype, found = self.low_precision, self.plain_gradient
         if dtype is None:
             return None
-        wrong = precision.too_far_off(self.prober, dtype, self.plain_upstream, found, exact)
+        spans = [item.span for item in self.subject.inputs]
+        wrong, exact = precision.too_far_off(
+            self.prober, dtype, self.subject.gradient, self.plain_upstream, found, spans
+        )
         if not wrong.any():
             return None
         summary = (
@@ -229,7 +232,11 @@ class _Examination:
             # Each reading runs the whole function, so a large one gets fewer.
             affordable = (1 << 19) // max(positions.size, self.prober.center.size)
             most = min(max(affordable, 8), _MOST_READINGS)
-            self._read_all(self.rng.permutation(positions)[:most])
+            sample = self.rng.permutation(positions)[:most]
+            for start in range(0, sample.size, _ENOUGH_WRONG):
+                self._read_all(sample[start : start + _ENOUGH_WRONG])
+                if self._wrong()[item.span].sum() >= _ENOUGH_WRONG:
+                    break
 
     def _describe_failure(self) -> GradcheckReport:
         first_look = self._wrong()

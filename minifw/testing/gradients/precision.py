@@ -7,12 +7,15 @@ run is repeated with noise of that dtype's size after every op, to see how far r
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterable
+
 import numpy as np
 
 from minifw.backends import arrays
 from minifw.backends.arrays import Array
 from minifw.core import dtypes
 from minifw.testing.gradients.probing import Prober
+from minifw.testing.gradients.sandbox import Sandbox
 
 # For each dtype: the gap between 1 and the next number, the smallest number, and the largest.
 _LIMITS = {
@@ -33,20 +36,29 @@ def coarsest(float_types: set[dtypes.dtype]) -> dtypes.dtype | None:
 
 
 def too_far_off(
-    prober: Prober, dtype: dtypes.dtype, upstream: Array, found: Array, exact: Array
-) -> Array:
-    """Which elements of the low-precision gradient `found` rounding does not explain."""
+    prober: Prober,
+    dtype: dtypes.dtype,
+    derive: Callable[[Array, Array, Sandbox], Array],
+    seed: Array,
+    found: Array,
+    spans: Iterable[slice],
+) -> tuple[Array, Array]:
+    """Which elements of `found` rounding does not explain, and the float64 values for all.
+
+    `derive(point, seed, sandbox)` gives the derivative, in which each of the spans is one tensor.
+    """
     subject, (gap, smallest, largest) = prober.subject, _LIMITS[dtype]
+    exact = derive(subject.point, seed, subject.sandbox(True))
     overflows = (abs(exact) > largest) & (found == np.sign(exact) * np.inf)
     difference = np.where(overflows, 0, abs(found - exact))
     if tolerances := prober.settings.tolerances:
-        return ~(difference <= tolerances[0] + tolerances[1] * abs(exact))
+        return ~(difference <= tolerances[0] + tolerances[1] * abs(exact)), exact
 
     allowed = np.empty_like(exact)
-    for item in subject.inputs:
-        size = abs(exact[item.span])
+    for span in spans:
+        size = abs(exact[span])
         typical = np.median(size) if size.size else 0
-        allowed[item.span] = 4 * (gap * (size + typical) + smallest)
+        allowed[span] = 4 * (gap * (size + typical) + smallest)
     spread = np.zeros_like(exact)
     for attempt in range(_NOISY_RUNS):
         if (difference <= allowed + 4 * spread).all():
@@ -63,6 +75,6 @@ def too_far_off(
             values = np.asarray(shaken(arrays.to_host(array)))
             array[...] = arrays.to_device(values, arrays.device_of(array))
 
-        with subject.running(shaken(subject.point), subject.sandbox(True, disturb)) as run:
-            spread = np.fmax(spread, abs(run.gradient(shaken(upstream)) - exact))
-    return ~(difference <= allowed + 4 * spread)
+        noisy = derive(shaken(subject.point), shaken(seed), subject.sandbox(True, disturb))
+        spread = np.fmax(spread, abs(noisy - exact))
+    return ~(difference <= allowed + 4 * spread), exact

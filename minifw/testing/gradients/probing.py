@@ -6,6 +6,7 @@ For an upstream gradient u and a direction v, backward gives (u J) v and the slo
 from __future__ import annotations
 
 import dataclasses
+import functools
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ from minifw.testing.gradients.subject import Subject
 
 RELATIVE_TOLERANCE = 1e-6  # a hundredth of the smallest error that must be caught
 _AT_THE_POINT = 1e-12  # as a share of each element's size
+_GLANCE = 1e-5  # the step of a first, cheap reading, likewise
 _FEW_OUTPUTS = 256  # up to here, a caller's tolerances are applied to each entry of the Jacobian
 
 # The rows of `Prober.upstreams`.
@@ -56,9 +58,8 @@ class Reading(NamedTuple):
     def excess(self, relative: float = RELATIVE_TOLERANCE) -> Array:
         """How many times too large each difference is."""
         allowed = relative * self.size if self.allowed is None else self.allowed
-        return np.nan_to_num(
-            abs(self.analytic - self.numeric) / (allowed + self.error), posinf=1e300
-        )
+        ratio = abs(self.analytic - self.numeric) / (allowed + self.error)
+        return np.minimum(np.fmax(ratio, 0), 1e300)  # 0 / 0 is no difference
 
     @property
     def suspicion(self) -> float:
@@ -103,7 +104,7 @@ class Prober:
 
     def signed(self, count: int) -> Array:
         """Random numbers of either sign that keep away from zero."""
-        return self.rng.uniform(0.5, 1.5, count) * self.rng.choice([-1.0, 1.0], count)
+        return self.rng.uniform(0.5, 1.5, count) * (2 * self.rng.integers(2, size=count) - 1)
 
     def random_direction(self, span: slice, scale: Array) -> Array:
         """A direction that moves all the elements of a span."""
@@ -115,7 +116,7 @@ class Prober:
         count, found = self.center.size, self.overall_slopes
         random = self.signed(count)
         # Weighing each output by one over its slope lets no large one hide a small one.
-        weight = np.nan_to_num(found.size + 1e7 * found.error, posinf=1e300)
+        weight = np.minimum(found.size + 1e7 * found.error, 1e300)
         typical = np.median(found.size[found.size > 0]) if found.size.any() else 1
         weight = np.clip(np.where(found.size > 0, weight, typical), 1e-6 * min(typical, 1), None)
         balanced = self.signed(count) * weight.min(initial=np.inf) / weight
@@ -124,20 +125,20 @@ class Prober:
             rows += list(np.eye(count))
         return np.array(rows) * self.live
 
+    def _along(self, direction: Array, distance: float) -> Array:
+        try:
+            values = self.subject.values(self.subject.point + distance * direction)
+        except (ArithmeticError, AssertionError, IndexError, RuntimeError, ValueError):
+            return np.full_like(self.center, np.nan)  # the step has left the domain
+        except Fault:  # other shapes, which count only if no step is short enough to avoid them
+            if self.settings.eps is not None or abs(distance) < _AT_THE_POINT:
+                raise
+            return np.full_like(self.center, np.nan)
+        return np.where(self.live, values, 0)
+
     def slopes(self, direction: Array, phase: float = 1.0) -> Slopes:
         """The slope of every output along a direction."""
-
-        def line(distance: float) -> Array:
-            try:
-                values = self.subject.values(self.subject.point + distance * direction)
-            except (ArithmeticError, AssertionError, IndexError, RuntimeError, ValueError):
-                return np.full_like(self.center, np.nan)  # the step has left the domain
-            except Fault:  # other shapes, which count only if no step is short enough to avoid them
-                if self.settings.eps is not None or abs(distance) < _AT_THE_POINT:
-                    raise
-                return np.full_like(self.center, np.nan)
-            return np.where(self.live, values, 0)
-
+        line = functools.partial(self._along, direction)
         if self.settings.eps is not None:
             return slopes.central_difference(line, self.center, self.settings.eps)
         return slopes.measure(line, self.center, np.clip(1 / abs(direction).max(), 1, 1e300), phase)
@@ -165,11 +166,48 @@ class Prober:
             kinked=bool(found.kinked.any()),
         )
 
+    def read_elements(self, positions: list[int]) -> dict[int, Reading]:
+        """A reading for each element: a cheap one if that leaves no doubt, else a thorough one."""
+        _, rtol = self.settings.tolerances or (0, RELATIVE_TOLERANCE)
+        is_usual = self.settings.eps is None and rtol >= RELATIVE_TOLERANCE
+        may_glance = positions and is_usual and not self.overall_slopes.kinked.any()
+        settled = self._glance(positions) if may_glance else {}
+        return {k: settled.get(k) or self.read_element(k) for k in positions}
+
+    def _glance(self, positions: list[int]) -> dict[int, Reading]:
+        """The elements for which one central difference agrees within a tenth of the tolerance.
+
+        A step this short can be lost in rounding. So an output that it does not move must also
+        stand still for a long one, which goes away from zero, where most kinks are.
+        """
+        steps = self.scale[positions, None]
+        far = np.copysign(np.maximum(1 / steps, 1) / 4, self.subject.point[positions, None])
+        changes = np.empty((3, len(positions), self.center.size))
+        for k, direction in enumerate(map(self._axis, positions)):
+            for side, distance in enumerate((_GLANCE, -_GLANCE, far[k, 0])):
+                changes[side, k] = self._along(direction, distance)
+        up, down, beyond = changes - self.center
+        slope, still = (up - down) / (2 * _GLANCE), (up == 0) & (down == 0)
+        is_straight = np.where(still, beyond == 0, abs(up + down) <= 1e-3 * abs(up - down)).all(1)
+        lost = slopes.EPSILON * (abs(self.center) + abs(slope)) / np.where(still, abs(far), _GLANCE)
+        weights = self.upstreams.T**2
+        analytic, numeric = self.gradients.T[positions] * steps, slope @ self.upstreams.T
+        error, size = np.sqrt(lost**2 @ weights), np.sqrt(slope**2 @ weights)
+        floor = self.gradient_noise * np.minimum(steps, 1) * np.sqrt(weights.sum(0))
+        allowed = RELATIVE_TOLERANCE / 10 * size + floor
+        agrees = (abs(analytic - numeric) + error <= allowed) & np.isfinite(allowed)
+        rows = np.stack([analytic, numeric, error + floor, size], 1) / steps[..., None]
+        settled = np.flatnonzero(is_straight & agrees.all(1))
+        return {positions[k]: Reading._make([*rows[k], None, False]) for k in settled}
+
+    def _axis(self, position: int) -> Array:
+        direction = np.zeros(self.scale.size)
+        direction[position] = self.scale[position]
+        return direction
+
     def read_element(self, position: int) -> Reading:
-        """The reading for one element, as a plain partial derivative."""
-        step = self.scale[position]
-        direction = np.zeros_like(self.scale)
-        direction[position] = step
+        """The thorough reading for one element, as a plain partial derivative."""
+        step, direction = self.scale[position], self._axis(position)
         reading = self.read(direction)
         if reading.differs and self.settings.eps is None:
             # An error estimate can be small by chance, so a second opinion has to agree.

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import dataclasses
 import html
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Literal
 
 import numpy as np
@@ -25,6 +27,17 @@ class Fault(Exception):
     def undecided(message: str) -> Fault:
         """A fault that keeps the check from deciding."""
         return Fault(message, decided=False)
+
+
+@contextmanager
+def faults_of(what: str) -> Iterator[None]:
+    """A block in which an error is a finding, since the function itself has run without one."""
+    try:
+        yield
+    except Fault:
+        raise
+    except Exception as error:
+        raise Fault(f"{what} raises {type(error).__name__}: {error}") from error
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

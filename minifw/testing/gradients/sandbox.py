@@ -2,29 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
-from typing import Any, NamedTuple
-
-import numpy as np
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import Any, NamedTuple, Self
 
 from minifw._tensor import Tensor
 from minifw.autograd.function import Function, FunctionCtx
 from minifw.autograd.function_node import FunctionNode
-from minifw.autograd.grad_mode import enable_grad, inference_mode, thread
+from minifw.autograd.grad_mode import thread
 from minifw.autograd.graph import is_tensor, tensors_in, wrap
 from minifw.autograd.modes import Mode
 from minifw.autograd.op import New, Op
 from minifw.backends import arrays, kernels
 from minifw.backends.arrays import Array
 from minifw.backends.dispatch import quietly
-from minifw.backends.precision import without_tf32
 from minifw.core import dtypes
+from minifw.func.batching_rules import draws
 from minifw.ops.base.casting import ToCopy
-from minifw.ops.random import RandomDraw
 from minifw.testing.gradients.report import Fault
 
-_FIELDS = ("_array", "_counter", "_grad", "_leaf_node", "_node", "_view")
+_WIDE = dtypes.float64, dtypes.complex128
 
 
 class Call(NamedTuple):
@@ -55,6 +52,7 @@ class Sandbox(Mode):
         self, draws: list[Array], widen: bool, disturb: Callable[[Array], None] | None = None
     ) -> None:
         self.calls: list[Call] | None = None  # a list here collects the differentiable calls
+        self.watches_rules = True  # it takes time, and is of no use where only values are wanted
         self.float_types: set[dtypes.dtype] = set()
         self._draws, self._drawn = draws, 0
         self.casts_floats, self._disturb = widen, disturb
@@ -62,22 +60,18 @@ class Sandbox(Mode):
         self._widened: dict[int, tuple[Array, Array, list[Any]]] = {}
         self._protected: set[int] = set()
 
-    @contextmanager
-    def active(self) -> Iterator[None]:
-        """Intercept the ops of a block, and afterwards undo what it did to existing tensors."""
-        with (
-            self._undo,
-            inference_mode(False),
-            enable_grad(),
-            np.errstate(all="ignore"),
-            without_tf32(),
-            self,
-        ):
-            yield
+    def __enter__(self) -> Self:
+        self._undo.callback(thread.switch, *thread.switch(True, False))
+        return self.start()
 
-    def _remember(self, tensor: Tensor) -> None:
-        for field in _FIELDS:
-            self._undo.callback(setattr, tensor, field, getattr(tensor, field, None))
+    def __exit__(self, *exception: object) -> None:
+        """Undo what the block did to existing tensors."""
+        self.stop()
+        self._undo.close()
+
+    def _remember(self, x: Tensor) -> None:
+        fields = x._array, x._counter, x._grad, getattr(x, "_leaf_node", None), x._node, x._view
+        self._undo.callback(_restore, x, fields)
 
     def protect(self, array: Array) -> None:
         """Put the array's present values back at the end."""
@@ -95,11 +89,13 @@ class Sandbox(Mode):
 
     def _adopt(self, tensor: Tensor) -> None:
         array = tensor._array
-        if not arrays.is_inexact(array) or array.dtype == (wide := arrays.widest(array)):
-            return
         if id(array) not in self._widened:  # `detach` gives several tensors the same array
             with arrays.making_on(tensor.device):
-                self._widened[id(array)] = array, arrays.copy(array, dtype=wide), [0, None]
+                self._widened[id(array)] = (
+                    array,
+                    arrays.copy(array, dtype=arrays.widest(array)),
+                    [0, None],
+                )
         self._remember(tensor)
         _, tensor._array, tensor._counter = self._widened[id(array)]
         tensor._view = None
@@ -112,8 +108,9 @@ class Sandbox(Mode):
         self._prepare(args)
         for target in op.targets(args):
             self.protect(target._array)
-        if op is RandomDraw:
-            return self._replay(*args)
+        # A variate with a gradient moves with its parameters, and so cannot be held still.
+        if op.has_effect and draws(op) and not _is_differentiated(op, args):
+            return self._replay(op, args)
         return self._noted(op, args, lambda: op.apply(*args))
 
     def function(
@@ -121,22 +118,25 @@ class Sandbox(Mode):
     ) -> Any:
         self._prepare(args)
         outputs = tensors_in(result := self._noted(function, args, run))
-        for node in (output.grad_fn for output in outputs):
+        for node in (output.grad_fn for output in outputs if self.watches_rules):
             if isinstance(node, FunctionNode) and node.function is function:
                 node.function = _watched(function, args, outputs, not self.casts_floats)
         return result
 
     def _prepare(self, args: tuple[Any, ...]) -> None:
         for tensor in filter(is_tensor, args):
-            if tensor.dtype._is_inexact:
-                self.float_types.add(tensor.dtype)
-            if self.casts_floats:
-                self._adopt(tensor)
+            dtype = tensor.dtype
+            if dtype._is_inexact:
+                self.float_types.add(dtype)
+                if self.casts_floats and dtype not in _WIDE:
+                    self._adopt(tensor)
 
     def _noted(
         self, function: type[Function], args: tuple[Any, ...], run: Callable[[], Any]
     ) -> Any:
         """Make a call, keep it if it is differentiable, and disturb its results."""
+        if self.calls is None and self._disturb is None:
+            return run()
         tensors = [arg for arg in args if is_tensor(arg)]
         recorded = (
             self.calls is not None and thread.recording and any(t.requires_grad for t in tensors)
@@ -159,16 +159,26 @@ class Sandbox(Mode):
         self._disturb(array := arrays.copy(grad._array))
         return wrap(array)
 
-    def _replay(self, blank: Tensor, stream: Any, draw: Any) -> Tensor:
+    def _replay(self, op: type[Op], args: tuple[Any, ...]) -> Tensor:
+        blank = next(filter(is_tensor, args))
         if self._drawn == len(self._draws):
+            stream = next(arg for arg in args if hasattr(arg, "set_state"))
             self._undo.callback(stream.set_state, stream.get_state())
-            self._draws.append(RandomDraw.apply(blank, stream, draw)._array)
+            self._draws.append(op.apply(*args)._array)
         values = self._draws[self._drawn]
         self._drawn += 1
         if values.shape != blank._array.shape:
             raise Fault.undecided("the function's random draws change shape from run to run")
         with arrays.making_on(blank.device):
             return wrap(values.astype(blank._array.dtype))
+
+
+def _restore(x: Tensor, fields: tuple[Any, ...]) -> None:
+    x._array, x._counter, x._grad, x._leaf_node, x._node, x._view = fields
+
+
+def _is_differentiated(op: type[Op], args: tuple[Any, ...]) -> bool:
+    return op.plan_for(args, [getattr(arg, "_node", None) for arg in args]) is not None
 
 
 def _snapshot(arg: Any) -> Any:

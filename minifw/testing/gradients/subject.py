@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 import itertools
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -18,8 +18,10 @@ from minifw.backends.arrays import COMPLEX128, FLOAT64, Array
 from minifw.backends.dispatch import quietly
 from minifw.core.layout import Size
 from minifw.nn.module import Module
-from minifw.testing.gradients.report import Fault
+from minifw.testing.gradients.report import Fault, faults_of
 from minifw.testing.gradients.sandbox import Sandbox, same_values
+
+_NOTHING = np.empty(0)
 
 
 class Input(NamedTuple):
@@ -69,23 +71,37 @@ def real_shape(tensor: Tensor) -> Size:
     return tensor.shape + (2,) * tensor.is_complex()
 
 
-def _flatten(tensors: list[Tensor]) -> Array:
-    parts = (arrays.to_host(tensor.to_dense()._array).reshape(-1) for tensor in tensors)
-    reals = (
-        arrays.as_pairs(part).reshape(-1) if arrays.is_complex(part) else part for part in parts
-    )
-    return np.concatenate([np.empty(0), *(part.astype(FLOAT64) for part in reals)])
+def flatten(tensors: Iterable[Tensor]) -> Array:
+    """The tensors' elements, as one float64 vector on the host."""
+    parts = [arrays.to_host(tensor.to_dense()._array).reshape(-1) for tensor in tensors]
+    reals = [arrays.as_pairs(x).reshape(-1) if arrays.is_complex(x) else x for x in parts]
+    return np.concatenate([_NOTHING, *reals], dtype=FLOAT64, casting="unsafe")
 
 
 def _like(values: Array, model: Array, dtype: Any) -> Array:
     """Flat values from the host, with the shape, the layout and the device of `model`."""
-    device = arrays.device_of(model)
     if arrays.is_complex(model):
         values = np.ascontiguousarray(values).view(COMPLEX128)
-    with arrays.making_on(device) as xp:
+    values = values.astype(dtype).reshape(model.shape)
+    if arrays.is_host(model) and model.flags.c_contiguous:
+        return values
+    with arrays.making_on(arrays.device_of(model)) as xp:
         result = arrays.empty(model, model.shape, arrays.axis_order(model), dtype)
-        result[...] = xp.asarray(values.astype(dtype, copy=False).reshape(model.shape))
+        result[...] = xp.asarray(values)
     return result
+
+
+def shaped_like(flat: Array, models: list[Tensor]) -> list[Tensor]:
+    """The inverse of `flatten`."""
+    return [
+        wrap(_like(flat[span], x._array, x._array.dtype))
+        for x, span in zip(models, _spans(models), strict=True)
+    ]
+
+
+def _spans(tensors: Iterable[Tensor]) -> Iterator[slice]:
+    bounds = itertools.accumulate((x.numel() * (1 + x.is_complex()) for x in tensors), initial=0)
+    return itertools.starmap(slice, itertools.pairwise(bounds))
 
 
 class Subject:
@@ -101,10 +117,10 @@ class Subject:
         checked = [(name, tensor) for name, tensor in ordered if tensor.requires_grad]
         if not checked:
             raise ValueError("gradcheck expects at least one input tensor to require gradient")
-        bounds = itertools.accumulate((real_shape(x).numel() for _, x in checked), initial=0)
-        spans = itertools.starmap(slice, itertools.pairwise(bounds))
+        self.tensors = [tensor for _, tensor in checked]
+        spans = _spans(self.tensors)
         self.inputs = [Input(*pair, span) for pair, span in zip(checked, spans, strict=True)]
-        self.point = _flatten([tensor for _, tensor in checked])
+        self.point = flatten(self.tensors)
         self._call = call
         self._constants = [tensor for _, tensor in ordered if not tensor.requires_grad]
         self._draws: list[Array] = []
@@ -118,83 +134,77 @@ class Subject:
         """A sandbox for one run."""
         return Sandbox(self._draws, widen, disturb)
 
+    def place(self, sandbox: Sandbox, point: Array | None) -> None:
+        """Give the tensors their values for one run: in float64 at a point, or else their own."""
+        for tensor in self._constants:
+            sandbox.protect(tensor._array)
+            sandbox.lend(tensor, tensor._array, requires_grad=False)
+        for _, tensor, span in self.inputs:
+            array = tensor._array
+            if point is None:
+                sandbox.protect(array)
+            else:
+                array = _like(point[span], array, arrays.widest(array))
+            sandbox.lend(tensor, array, requires_grad=True)
+
+    def outputs(self) -> list[Tensor]:
+        """Make the call, within a sandbox, and keep the results that can have a derivative."""
+        results = tensors_in(self._call())
+        if not results:
+            raise Fault.undecided("the function returns no tensor")
+        return [tensor for tensor in results if tensor.dtype._is_inexact]
+
     @contextmanager
     def running(self, point: Array | None = None, sandbox: Sandbox | None = None) -> Iterator[Run]:
         """Run the call: in float64 at a point, or without one just as the user would."""
-        sandbox = sandbox or self.sandbox(widen=point is not None)
-        with sandbox.active():
-            for tensor in self._constants:
-                sandbox.protect(tensor._array)
-                sandbox.lend(tensor, tensor._array, requires_grad=False)
-            for _, tensor, span in self.inputs:
-                array = tensor._array
-                if point is None:
-                    sandbox.protect(array)
-                sandbox.lend(
-                    tensor,
-                    array if point is None else _like(point[span], array, arrays.widest(array)),
-                    True,
-                )
-            results = tensors_in(self._call())
-            if not results:
-                raise Fault.undecided("the function returns no tensor")
-            outputs = [tensor for tensor in results if tensor.dtype._is_inexact]
-            yield Run(self.inputs, self._constants, outputs)
+        with sandbox or self.sandbox(widen=point is not None) as active:
+            self.place(active, point)
+            yield Run(self.tensors, self._constants, self.outputs())
 
     def values(self, point: Array) -> Array:
         """The outputs at a point, computed in float64."""
-        with self.running(point) as run:
-            shapes = [list(output.shape) for output in run.outputs]
+        with self.sandbox(widen=True) as sandbox:
+            sandbox.watches_rules = False
+            self.place(sandbox, point)
+            outputs = self.outputs()
+            shapes = [list(output._array.shape) for output in outputs]
             if self._shapes not in (None, shapes):
                 raise Fault.undecided(
                     f"the shapes of the outputs change at this point, from {self._shapes} to "
                     f"{shapes}, so the function has no derivative here"
                 )
             self._shapes = shapes
-            return run.values()
+            return flatten(outputs)
 
-    def gradient(self, point: Array, upstream: Array) -> Array:
+    def gradient(self, point: Array, upstream: Array, sandbox: Sandbox | None = None) -> Array:
         """What the backward pass makes of an upstream gradient at a point, in float64."""
-        with self.running(point) as run:
+        with self.running(point, sandbox) as run:
             return run.gradient(upstream)
 
 
 class Run(NamedTuple):
     """One forward pass, whose tape is still there."""
 
-    inputs: list[Input]
+    inputs: list[Tensor]
     constants: list[Tensor]
     outputs: list[Tensor]
 
-    def values(self) -> Array:
-        """The outputs, flat."""
-        return _flatten(self.outputs)
+    def pull(self, seeds: Sequence[Tensor], only: int | None = None) -> Sequence[Tensor]:
+        """The inputs' gradients. With `only`, the other outputs are left unused."""
+        used = [k for k, y in enumerate(self.outputs) if y.requires_grad and only in (None, k)]
+        if not used:
+            return [x.new_zeros(x.shape) for x in self.inputs]
+        outputs, seeds = [self.outputs[k] for k in used], [seeds[k] for k in used]
+        with faults_of("the backward pass"):
+            return autograd.grad(outputs, self.inputs, seeds, True, materialize_grads=True)
 
     def gradient(self, upstream: Array, only: int | None = None) -> Array:
-        """The inputs' gradients, flat. With `only`, the other outputs are left unused."""
-        tensors = [item.tensor for item in self.inputs]
-        parts = np.split(upstream, np.cumsum([real_shape(y).numel() for y in self.outputs]))
-        pairs = [
-            (output, wrap(_like(parts[k], output._array, output._array.dtype)))
-            for k, output in enumerate(self.outputs)
-            if output.requires_grad and only in (None, k)
-        ]
-        if not pairs:
-            return np.zeros(self.inputs[-1].span.stop)
-        outputs, seeds = map(list, zip(*pairs, strict=True))
-        try:
-            grads = autograd.grad(
-                outputs, tensors, seeds, retain_graph=True, materialize_grads=True
-            )
-        except Fault:
-            raise
-        except Exception as error:
-            raise Fault(f"the backward pass raises {type(error).__name__}: {error}") from error
-        return _flatten(list(grads))
+        """`pull`, on flat vectors."""
+        return flatten(self.pull(shaped_like(upstream, self.outputs), only))
 
     def guarded_gradient(self, upstream: Array) -> Array:
         """`gradient`, which must leave the function's inputs as they are."""
-        watched = [*(item.tensor for item in self.inputs), *self.constants]
+        watched = [*self.inputs, *self.constants]
         before = [quietly(arrays.copy, tensor._array) for tensor in watched]
         result = self.gradient(upstream)
         if not all(same_values(old, new._array) for old, new in zip(before, watched, strict=True)):

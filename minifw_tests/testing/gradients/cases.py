@@ -61,6 +61,20 @@ def spoiled_in_half(grad, x):
     return grad * x.cos() * (1.25 if x.element_size() == 2 else 1)
 
 
+def unbiased_layer_norm(fw):
+    """Its rule divides by n - 1 where it should by n."""
+
+    def forward(x):
+        return fw.nn.functional.layer_norm(x, x.shape[-1:])
+
+    def backward(g, x):
+        y, spread = forward(x), (x.var(-1, correction=0, keepdim=True) + 1e-5).sqrt()
+        along = (g * y).sum(-1, keepdim=True) / (x.shape[-1] - 1)
+        return (g - g.mean(-1, keepdim=True) - y * along) / spread
+
+    return custom(fw, forward, backward)
+
+
 # fmt: off
 wrong("off by 0.01%", sine, lambda g, x: g * x.cos() * 1.0001)
 wrong("off by 0.01% in float32", sine, lambda g, x: g * x.cos() * 1.0001,
