@@ -122,8 +122,8 @@ def test_the_table_reaches_every_op_that_has_a_rule(monkeypatch):
         and "forward" in vars(op)
         and any(name.startswith("backward") for name in vars(op))
     }
-    # One takes two devices, and the other stands aside for a mode such as this.
-    assert {op.name for op in with_rules - reached} == {"move", "fused"}
+    # One takes two devices, one stands aside for a mode such as this, and one serves transforms.
+    assert {op.name for op in with_rules - reached} == {"move", "fused", "alias"}
 
 
 @every_case

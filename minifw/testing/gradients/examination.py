@@ -10,11 +10,19 @@ from minifw.backends.arrays import Array
 from minifw.core.dtypes import float32
 from minifw.testing.gradients import hints, precision
 from minifw.testing.gradients.kinks import Neighbourhood
-from minifw.testing.gradients.probing import ONES, RANDOM, Prober, Reading, Settings
+from minifw.testing.gradients.probing import (
+    FEW_ELEMENTS,
+    ONES,
+    RANDOM,
+    Prober,
+    Reading,
+    Settings,
+    exact_numbers,
+    peak,
+)
 from minifw.testing.gradients.report import Fault, GradcheckReport, InputReport
 from minifw.testing.gradients.subject import Input, Run, Subject, flatten, real_shape
 
-_FEW_ELEMENTS = 64  # up to here, every element is read by itself from the start
 _FEW_WITH_TOLERANCES = 512  # a caller's tolerances are meant for single elements
 _MOST_READINGS = 256  # of one input, to describe a failure
 _ENOUGH_WRONG = 16  # to show a pattern. A wrong element takes many times the runs of a right one
@@ -22,27 +30,7 @@ _ENOUGH_WRONG = 16  # to show a pattern. A wrong element takes many times the ru
 
 def examine(subject: Subject, settings: Settings, describe: bool = True) -> GradcheckReport:
     """Check the subject. Without `describe`, a failure is established but not mapped out."""
-    try:
-        return _Examination(subject, settings, describe).run()
-    except Fault as fault:
-        return GradcheckReport(
-            "failed" if fault.decided else "undecided", str(fault), culprit=fault.culprit
-        )
-
-
-def _require_resolved(name: str, reading: Reading, scale: float, negligible: float) -> None:
-    numeric, error = reading.numeric[RANDOM], reading.error[RANDOM]
-    value = max(abs(reading.analytic[RANDOM]), abs(numeric))
-    allowed = 0 if reading.allowed is None else reading.allowed[RANDOM]
-    if np.isinf(error) or (error > max(1e-3 * scale, 1e-3 * value, allowed) and value > negligible):
-        raise Fault.undecided(
-            f"the numeric derivative for {name} is {numeric:.3g} ± {error:.1g} at best: the "
-            "function jumps at this point, or is too noisy there, or has no values around it"
-        )
-
-
-def _peak(values: Array) -> float:
-    return float(abs(values[np.isfinite(values)]).max(initial=0))
+    return _Examination(subject, settings, describe).run()
 
 
 class _Examination:
@@ -56,11 +44,7 @@ class _Examination:
         sandbox = subject.sandbox(widen=False)
         with subject.running(None, sandbox) as run:
             values = flatten(run.outputs)
-            # Every dtype holds these exactly.
-            exact = self.rng.integers(32, 128, values.size) / 64
-            self.plain_upstream = (
-                exact * (2 * self.rng.integers(2, size=exact.size) - 1) * np.isfinite(values)
-            )
+            self.plain_upstream = exact_numbers(self.rng, values.size) * np.isfinite(values)
             forward = precision.coarsest(sandbox.float_types | {y.dtype for y in run.outputs})
             self.plain_gradient = run.guarded_gradient(self.plain_upstream)
             # Casts that only the backward pass makes may cost float32's accuracy, and no more.
@@ -69,9 +53,9 @@ class _Examination:
             self._check_repeatable(run, self.plain_upstream, self.plain_gradient, rounding)
 
     def _check_repeatable(self, run: Run, upstream: Array, first: Array, rounding: float) -> None:
-        gap = _peak(run.gradient(upstream) - first)
+        gap = peak(run.gradient(upstream) - first)
         # Atomic additions on a GPU come in any order.
-        if gap > self.settings.nondet_tol + rounding * _peak(first):
+        if gap > self.settings.nondet_tol + rounding * peak(first):
             raise Fault(f"the backward pass is not reentrant: a second one differs by {gap:.3g}")
 
     def run(self) -> GradcheckReport:
@@ -79,10 +63,7 @@ class _Examination:
             if self.plain_gradient.any():
                 raise Fault("the function has no output elements, and yet its gradient is not zero")
             return GradcheckReport("passed", "there are no floating-point elements to check")
-        try:
-            self.prober = Prober(self.subject, self.settings, self.rng)
-        except (AssertionError, RuntimeError, TypeError, ValueError) as error:
-            raise Fault.undecided(f"the function cannot be run in float64: {error!r}") from error
+        self.prober = Prober(self.subject, self.settings, self.rng)
         self._take_gradients()
         for check in (self._check_finite, self._check_slopes, self._check_precision):
             if (failure := check()) is not None:
@@ -104,7 +85,7 @@ class _Examination:
             raise Fault("the gradient is NaN where the upstream gradient is zero")
         if 1 < len(run.outputs) <= 16:
             parts = np.array([run.gradient(upstream, only) for only in range(len(run.outputs))])
-            if _peak(parts.sum(0) - whole) > 1e-8 * _peak(parts) + self.settings.nondet_tol:
+            if peak(parts.sum(0) - whole) > 1e-8 * peak(parts) + self.settings.nondet_tol:
                 raise Fault("the gradient is wrong when only some of the outputs are used")
 
     def _check_finite(self) -> GradcheckReport | None:
@@ -115,7 +96,8 @@ class _Examination:
         self._read_all(np.flatnonzero(broken[row])[:16])
         summary = "the gradient has elements that are NaN or infinite"
         reports = self._reports(row, broken[row])
-        return GradcheckReport("failed", summary, reports, hint=hints.NOT_FINITE)
+        hint = hints.NOT_A_NUMBER if np.isnan(self.prober.gradients).any() else hints.INFINITE
+        return GradcheckReport("failed", summary, reports, hint=hint)
 
     def _read_all(self, positions: Iterable[int]) -> None:
         unread = [position for position in map(int, positions) if position not in self.readings]
@@ -123,7 +105,7 @@ class _Examination:
 
     def _check_slopes(self) -> GradcheckReport | None:
         prober, count = self.prober, self.subject.point.size
-        few = _FEW_WITH_TOLERANCES if self.settings.tolerances else _FEW_ELEMENTS
+        few = _FEW_WITH_TOLERANCES if self.settings.tolerances else FEW_ELEMENTS
         together = [prober.read(prober.overall, prober.overall_slopes)]
         best_readings: dict[str, Reading] = {}
         if count <= few and not self.settings.fast_mode:
@@ -198,17 +180,16 @@ class _Examination:
         return None
 
     def _check_resolved(self, best_readings: dict[str, Reading]) -> None:
-        """Agreement counts for nothing where the numeric derivative is too vague to disagree."""
         gradient = self.prober.gradients[RANDOM]
-        negligible = max(1e-6 * _peak(gradient), 1e-9)
+        negligible = max(1e-6 * peak(gradient), 1e-9)
         for name, _, span in self.subject.inputs:
-            size = _peak(gradient[span])
+            size = peak(gradient[span])
             for position, reading in self.readings.items():
                 if span.start <= position < span.stop:
-                    _require_resolved(name, reading, size, negligible)
+                    reading.require_resolved(name, size, negligible)
             if best := best_readings.get(name):
                 moved = self.prober.scale[span].max()
-                _require_resolved(name, best, best.size[RANDOM], negligible * moved)
+                best.require_resolved(name, best.size[RANDOM], negligible * moved)
 
     def _check_precision(self) -> GradcheckReport | None:
         dtype, found = self.low_precision, self.plain_gradient
@@ -220,10 +201,7 @@ class _Examination:
         )
         if not wrong.any():
             return None
-        summary = (
-            "the gradient is right when everything is widened to float64, but as written it is "
-            f"further off than rounding to {dtype._name} explains"
-        )
+        summary = f"the gradient {precision.complaint(dtype)}"
         return GradcheckReport("failed", summary, self._reports(RANDOM, wrong, found, exact))
 
     def _read_some(self, is_suspect: Callable[[Input], bool]) -> None:

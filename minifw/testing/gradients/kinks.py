@@ -16,7 +16,7 @@ from minifw.backends.arrays import Array
 from minifw.testing.gradients.probing import RANDOM, RELATIVE_TOLERANCE, Prober
 from minifw.testing.gradients.report import Fault
 
-_HAIR = 1e-9  # in units of each element's size
+HAIR = 1e-9  # in units of each element's size
 _TOLERANCE = 1e-5
 _MOST_RAYS, _PATIENCE = 500, 96
 
@@ -55,7 +55,7 @@ class Neighbourhood:
         self.varies = np.ptp(seen, axis=0) > 10 * _TOLERANCE * self._unit
 
     def _gradient_along(self, ray: Array) -> Array:
-        point = self._prober.subject.point + _HAIR * ray * self._prober.scale
+        point = self._prober.subject.point + HAIR * ray * self._prober.scale
         return self._prober.subject.gradient(point, self._upstream)
 
     def _sample(self, ray: Array) -> None:

@@ -35,6 +35,14 @@ def coarsest(float_types: set[dtypes.dtype]) -> dtypes.dtype | None:
     )
 
 
+def complaint(dtype: dtypes.dtype) -> str:
+    """What to say of a derivative that is `too_far_off`."""
+    return (
+        "is right when everything is widened to float64, but as written it is further off than "
+        f"rounding to {dtype._name} explains"
+    )
+
+
 def too_far_off(
     prober: Prober,
     dtype: dtypes.dtype,

@@ -18,6 +18,7 @@ from minifw.testing.gradients.slopes import Slopes
 from minifw.testing.gradients.subject import Subject
 
 RELATIVE_TOLERANCE = 1e-6  # a hundredth of the smallest error that must be caught
+FEW_ELEMENTS = 64  # up to here, every element is read by itself from the start
 _AT_THE_POINT = 1e-12  # as a share of each element's size
 _GLANCE = 1e-5  # the step of a first, cheap reading, likewise
 _FEW_OUTPUTS = 256  # up to here, a caller's tolerances are applied to each entry of the Jacobian
@@ -36,6 +37,11 @@ class Settings:
     nondet_tol: float = 0.0
     check_undefined_grad: bool = True
     fast_mode: bool = False
+    check_backward_ad: bool = True
+    check_batched_forward_grad: bool = False
+    # If None, these two are checked for the Functions with a rule of their own for it.
+    check_forward_ad: bool | None = None
+    check_batched_grad: bool | None = None
 
     @property
     def tolerances(self) -> tuple[float, float] | None:
@@ -53,7 +59,7 @@ class Reading(NamedTuple):
     error: Array  # of the numeric value
     size: Array  # of the terms that were summed, which may cancel
     allowed: Array | None  # the difference that the caller's tolerances allow
-    kinked: bool
+    kinked: Array | bool
 
     def excess(self, relative: float = RELATIVE_TOLERANCE) -> Array:
         """How many times too large each difference is."""
@@ -70,6 +76,20 @@ class Reading(NamedTuple):
     def differs(self) -> bool:
         return bool(self.excess().max() > 1)
 
+    def require_resolved(
+        self, name: str, scale: float, negligible: float, row: int = RANDOM
+    ) -> None:
+        """Agreement counts for nothing where the numeric derivative is too vague to disagree."""
+        numeric, error = self.numeric[row], self.error[row]
+        value = max(abs(self.analytic[row]), abs(numeric))
+        allowed = 0 if self.allowed is None else self.allowed[row]
+        is_vague = error > max(1e-3 * scale, 1e-3 * value, allowed) and value > negligible
+        if is_vague or error == np.inf:
+            raise Fault.undecided(
+                f"the numeric derivative for {name} is {numeric:.3g} ± {error:.1g} at best: the "
+                "function jumps at this point, or is too noisy there, or has no values around it"
+            )
+
 
 class Prober:
     """The function's values and gradients at its point, and the means to take readings there."""
@@ -81,7 +101,10 @@ class Prober:
         self.scale = np.where(np.isfinite(point) & (point != 0), abs(point), 1)
         if settings.eps is not None:
             self.scale = np.ones_like(point)
-        values = subject.values(point)
+        try:
+            values = subject.values(point)
+        except (AssertionError, RuntimeError, TypeError, ValueError) as error:
+            raise Fault.undecided(f"the function cannot be run in float64: {error!r}") from error
         if np.isnan(values).any():
             raise Fault.undecided(f"{np.isnan(values).sum()} of the function's outputs are NaN")
         self.live = np.isfinite(values)  # a masked log-probability is -inf, and has no slope
@@ -143,13 +166,16 @@ class Prober:
             return slopes.central_difference(line, self.center, self.settings.eps)
         return slopes.measure(line, self.center, np.clip(1 / abs(direction).max(), 1, 1e300), phase)
 
+    def error_of(self, found: Slopes, direction: Array) -> Array:
+        """How far a right rule may be from each of the slopes."""
+        floor = self.gradient_noise * min(abs(direction).max(), 1)
+        return found.error + np.where(found.kinked, 0, abs(found.right - found.left)) + floor
+
     def read(self, direction: Array, found: Slopes | None = None) -> Reading:
         """Compare the two derivatives along a direction."""
         found = self.slopes(direction) if found is None else found
         terms, weights = self.gradients * direction, abs(self.upstreams)
-        floor = self.gradient_noise * min(abs(direction).max(), 1)
-        error = found.error + np.where(found.kinked, 0, abs(found.right - found.left)) + floor
-        allowed = None
+        error, allowed = self.error_of(found, direction), None
         if tolerances := self.settings.tolerances:
             atol, rtol = tolerances
             # What the entries of the Jacobian may be off by, added up. Where there are too many
@@ -182,11 +208,12 @@ class Prober:
         """
         steps = self.scale[positions, None]
         far = np.copysign(np.maximum(1 / steps, 1) / 4, self.subject.point[positions, None])
-        changes = np.empty((3, len(positions), self.center.size))
-        for k, direction in enumerate(map(self._axis, positions)):
-            for side, distance in enumerate((_GLANCE, -_GLANCE, far[k, 0])):
-                changes[side, k] = self._along(direction, distance)
-        up, down, beyond = changes - self.center
+        changes = np.zeros((3, len(positions), self.center.size))
+        up, down, beyond = changes
+        for k, axis in enumerate(map(self._axis, positions)):
+            changes[:2, k] = [self._along(axis, h) - self.center for h in (_GLANCE, -_GLANCE)]
+            if not up[k].all():
+                beyond[k] = self._along(axis, far[k, 0]) - self.center
         slope, still = (up - down) / (2 * _GLANCE), (up == 0) & (down == 0)
         is_straight = np.where(still, beyond == 0, abs(up + down) <= 1e-3 * abs(up - down)).all(1)
         lost = slopes.EPSILON * (abs(self.center) + abs(slope)) / np.where(still, abs(far), _GLANCE)
@@ -239,11 +266,21 @@ class Prober:
         return int(positions[0])
 
 
+def exact_numbers(rng: np.random.Generator, count: int) -> Array:
+    """Random numbers of either sign, which every dtype holds exactly."""
+    return rng.integers(32, 128, count) / 64 * (2 * rng.integers(2, size=count) - 1)
+
+
+def peak(values: Array) -> float:
+    """The largest finite magnitude."""
+    return float(abs(values[np.isfinite(values)]).max(initial=0))
+
+
 def _norm(rows: Array) -> Array:
     """The Euclidean length along the last axis, without overflow or underflow."""
     length = np.sqrt(np.einsum("...i,...i", rows, rows))
     if ((length > 1e-140) & (length < np.inf)).all():
         return length
-    peak = abs(rows).max(-1, keepdims=True, initial=0)
-    length = peak[..., 0] * np.linalg.norm(rows / np.where(peak > 0, peak, 1), axis=-1)
-    return np.where(np.isinf(peak[..., 0]), np.inf, length)
+    top = abs(rows).max(-1, keepdims=True, initial=0)
+    length = top[..., 0] * np.linalg.norm(rows / np.where(top > 0, top, 1), axis=-1)
+    return np.where(np.isinf(top[..., 0]), np.inf, length)

@@ -98,7 +98,8 @@ class InputReport:
 class GradcheckReport:
     """The outcome of a gradient check. It is true if the check has passed.
 
-    `culprit` is the name of the `Function` whose backward is wrong, and `hint` a guess at how.
+    `culprit` is the name of the `Function` at fault, `rule` that of its method which is wrong, and
+    `hint` says how, if the errors show it. `order` is 2 for a check of the second derivative.
     """
 
     status: Literal["passed", "failed", "undecided"]
@@ -106,6 +107,8 @@ class GradcheckReport:
     inputs: tuple[InputReport, ...] = ()
     culprit: str | None = None
     hint: str | None = None
+    rule: str = "backward"
+    order: int = 1
 
     @property
     def passed(self) -> bool:
@@ -122,8 +125,10 @@ class GradcheckReport:
 
     def _lines(self) -> tuple[str, list[str]]:
         verdict = "cannot decide" if self.status == "undecided" else self.status
-        notes = [f"culprit: {self.culprit}.backward"] if self.culprit else []
+        notes = [f"culprit: {self.culprit}.{self.rule}"] if self.culprit else []
         notes += [f"hint: {self.hint}"] if self.hint else []
+        if self.order == 2:
+            return f"gradgradcheck {verdict}: in the second derivative, {self.summary}", notes
         return f"gradcheck {verdict}: {self.summary}", notes
 
     def __repr__(self) -> str:

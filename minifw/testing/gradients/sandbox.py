@@ -18,6 +18,7 @@ from minifw.backends.arrays import Array
 from minifw.backends.dispatch import quietly
 from minifw.core import dtypes
 from minifw.func.batching_rules import draws
+from minifw.ops.base.aliasing import Detach
 from minifw.ops.base.casting import ToCopy
 from minifw.testing.gradients.report import Fault
 
@@ -37,22 +38,35 @@ def same_values(first: Array, second: Array) -> bool:
         return first.shape == second.shape and bool(((first == second) | (first != first)).all())
 
 
+def has_own_rules(function: type[Function]) -> bool:
+    """Whether the Function defines a `jvp` or a `vmap`."""
+    return function.jvp is not Function.jvp or function.vmap is not Function.vmap
+
+
 class Sandbox(Mode):
     """The mode for one run of a function and of its backward pass.
 
     `draws` holds the random tensors of the first run, which later runs get in the same order. With
     `widen`, every float is float64 from when an op first sees it: captured weights and new tensors
     too. `disturb` may alter each op's result in place, and the gradient that comes back for it.
+    The users' Functions that are called are added to `functions`.
     """
 
     # Each op is checked by itself, and the backward pass is the very one that users get.
     keeps_fused_kernels = sees_every_op = False
 
     def __init__(
-        self, draws: list[Array], widen: bool, disturb: Callable[[Array], None] | None = None
+        self,
+        draws: list[Array],
+        widen: bool,
+        disturb: Callable[[Array], None] | None = None,
+        functions: set[type[Function]] | None = None,
     ) -> None:
-        self.calls: list[Call] | None = None  # a list here collects the differentiable calls
+        self.calls: list[Call] | None = None  # a list here collects the calls that have a rule
+        self.cuts_tape = False  # then this tells if a value leaves the tape, outside any Function
+        self._functions, self._depth = set() if functions is None else functions, 0
         self.watches_rules = True  # it takes time, and is of no use where only values are wanted
+        self.carries_tangents = False
         self.float_types: set[dtypes.dtype] = set()
         self._draws, self._drawn = draws, 0
         self.casts_floats, self._disturb = widen, disturb
@@ -102,7 +116,7 @@ class Sandbox(Mode):
 
     def op(self, op: type[Op], args: tuple[Any, ...]) -> Any:
         if op is New:
-            return op.apply(*args)
+            return self._widened_early(op.apply(*args))
         if self.casts_floats and op is ToCopy and args[1]._is_inexact:
             args = args[0], dtypes.complex128 if args[1].is_complex else dtypes.float64
         self._prepare(args)
@@ -117,10 +131,22 @@ class Sandbox(Mode):
         self, function: type[Function], args: tuple[Any, ...], run: Callable[[], Any]
     ) -> Any:
         self._prepare(args)
+        self._functions.add(function)
+        self._depth += 1
         outputs = tensors_in(result := self._noted(function, args, run))
+        self._depth -= 1
         for node in (output.grad_fn for output in outputs if self.watches_rules):
             if isinstance(node, FunctionNode) and node.function is function:
                 node.function = _watched(function, args, outputs, not self.casts_floats)
+        return self._widened_early(result)
+
+    def read(self, tensor: Tensor) -> None:
+        self.cuts_tape |= tensor.requires_grad and not self._depth
+
+    def _widened_early(self, result: Any) -> Any:
+        """A tangent belongs to an array, so a new tensor must be widened before it gets one."""
+        if self.carries_tangents and self.casts_floats:
+            self._prepare(tuple(tensors_in(result)))
         return result
 
     def _prepare(self, args: tuple[Any, ...]) -> None:
@@ -138,12 +164,17 @@ class Sandbox(Mode):
         if self.calls is None and self._disturb is None:
             return run()
         tensors = [arg for arg in args if is_tensor(arg)]
-        recorded = (
-            self.calls is not None and thread.recording and any(t.requires_grad for t in tensors)
+        tracked = any(tensor.requires_grad for tensor in tensors)
+        self.cuts_tape |= (
+            tracked and not self._depth and (function is Detach or not thread.recording)
         )
-        call = Call(function, tuple(map(_snapshot, args))) if recorded else None
+        wanted = self.calls is not None and (
+            has_own_rules(function) or (tracked and thread.recording)
+        )
+        call = Call(function, tuple(map(_snapshot, args))) if wanted else None
         outputs = tensors_in(result := run())
-        if call and self.calls is not None and any(output.requires_grad for output in outputs):
+        has_rule = has_own_rules(function) or any(output.requires_grad for output in outputs)
+        if call and self.calls is not None and has_rule:
             self.calls.append(call)
         if self._disturb:
             for output in outputs:
@@ -156,6 +187,8 @@ class Sandbox(Mode):
 
     def _disturbed(self, grad: Tensor) -> Tensor:
         assert self._disturb is not None
+        if thread.recording:  # then the pass is made of ops, and must stay on the tape
+            return grad
         self._disturb(array := arrays.copy(grad._array))
         return wrap(array)
 

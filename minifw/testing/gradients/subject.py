@@ -12,6 +12,7 @@ import numpy as np
 
 from minifw import autograd
 from minifw._tensor import Tensor
+from minifw.autograd.function import Function
 from minifw.autograd.graph import is_tensor, tensors_in, wrap
 from minifw.backends import arrays
 from minifw.backends.arrays import COMPLEX128, FLOAT64, Array
@@ -123,6 +124,7 @@ class Subject:
         self.point = flatten(self.tensors)
         self._call = call
         self._constants = [tensor for _, tensor in ordered if not tensor.requires_grad]
+        self.functions: set[type[Function]] = set()  # the users' ones that a run has called
         self._draws: list[Array] = []
         self._shapes: list[list[int]] | None = None
 
@@ -132,7 +134,7 @@ class Subject:
 
     def sandbox(self, widen: bool, disturb: Callable[[Array], None] | None = None) -> Sandbox:
         """A sandbox for one run."""
-        return Sandbox(self._draws, widen, disturb)
+        return Sandbox(self._draws, widen, disturb, self.functions)
 
     def place(self, sandbox: Sandbox, point: Array | None) -> None:
         """Give the tensors their values for one run: in float64 at a point, or else their own."""
@@ -147,26 +149,26 @@ class Subject:
                 array = _like(point[span], array, arrays.widest(array))
             sandbox.lend(tensor, array, requires_grad=True)
 
-    def outputs(self) -> list[Tensor]:
+    def run(self) -> Run:
         """Make the call, within a sandbox, and keep the results that can have a derivative."""
         results = tensors_in(self._call())
         if not results:
             raise Fault.undecided("the function returns no tensor")
-        return [tensor for tensor in results if tensor.dtype._is_inexact]
+        return Run(self.tensors, self._constants, [y for y in results if y.dtype._is_inexact])
 
     @contextmanager
     def running(self, point: Array | None = None, sandbox: Sandbox | None = None) -> Iterator[Run]:
         """Run the call: in float64 at a point, or without one just as the user would."""
         with sandbox or self.sandbox(widen=point is not None) as active:
             self.place(active, point)
-            yield Run(self.tensors, self._constants, self.outputs())
+            yield self.run()
 
     def values(self, point: Array) -> Array:
         """The outputs at a point, computed in float64."""
         with self.sandbox(widen=True) as sandbox:
             sandbox.watches_rules = False
             self.place(sandbox, point)
-            outputs = self.outputs()
+            outputs = self.run().outputs
             shapes = [list(output._array.shape) for output in outputs]
             if self._shapes not in (None, shapes):
                 raise Fault.undecided(
@@ -189,14 +191,15 @@ class Run(NamedTuple):
     constants: list[Tensor]
     outputs: list[Tensor]
 
-    def pull(self, seeds: Sequence[Tensor], only: int | None = None) -> Sequence[Tensor]:
+    def pull(self, seeds: Sequence[Tensor], only: int | None = None) -> list[Tensor]:
         """The inputs' gradients. With `only`, the other outputs are left unused."""
         used = [k for k, y in enumerate(self.outputs) if y.requires_grad and only in (None, k)]
         if not used:
             return [x.new_zeros(x.shape) for x in self.inputs]
         outputs, seeds = [self.outputs[k] for k in used], [seeds[k] for k in used]
         with faults_of("the backward pass"):
-            return autograd.grad(outputs, self.inputs, seeds, True, materialize_grads=True)
+            grads = autograd.grad(outputs, self.inputs, seeds, True, materialize_grads=True)
+        return [grad.to_dense() for grad in grads]
 
     def gradient(self, upstream: Array, only: int | None = None) -> Array:
         """`pull`, on flat vectors."""

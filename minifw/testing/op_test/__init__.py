@@ -94,6 +94,14 @@ class OpTest(OpCase):
         """A recorded backward pass gives what a plain one does; and `gradgradcheck`."""
         self._run(checks.second_derivative)
 
+    def test_forward_mode(self) -> None:
+        """`gradcheck` in forward mode, in one dtype."""
+        self._run(checks.forward_mode)
+
+    def test_vmap(self) -> None:
+        """Under `vmap`, the outputs and the gradients are those of a loop, in one dtype."""
+        self._run(checks.mapping)
+
     def test_non_contiguous(self) -> None:
         """The outputs and the gradients do not depend on how the inputs lie in memory."""
         self._run(checks.layout)
@@ -138,6 +146,8 @@ class OpTest(OpCase):
         variants = self._variants()
         if metafunc.function in (OpTest.test_gradient, OpTest.test_second_derivative):
             variants = [variant for variant in variants if not variant.is_integral] or variants[:1]
+        if metafunc.function in (OpTest.test_forward_mode, OpTest.test_vmap):
+            variants = [variant for variant in variants if not checks.unusual(self, variant)]
         missing = []
         if reason := runtime.why_unavailable():
             missing = [pytest.param(Variant("cuda", None), marks=pytest.mark.skip(reason=reason))]

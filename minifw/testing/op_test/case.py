@@ -82,8 +82,12 @@ class OpCase:
     """The defaults for `check_grad`."""
     skip_gradient: str | None = None
     skip_second_derivative: str | None = None
+    skip_forward_mode: str | None = None
+    skip_vmap: str | None = None
     skip_empty: str | None = None
     """Each is the written reason to leave out a generated test."""
+    size_from_values = False
+    """Whether the inputs' values decide the shape of a result. Then `vmap` must refuse the op."""
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
@@ -187,19 +191,24 @@ class OpCase:
 
     def _gradients(self, inputs: Inputs, create_graph: bool = False) -> list[Tensor]:
         """The gradients of the inputs that require one, for an uneven upstream gradient."""
-        outputs = [y for y in tensors_in(self.call(*inputs.values())) if y.requires_grad]
-        wanted = [x for x in tensors_in(inputs) if x.requires_grad]
-        if not (outputs and wanted):
-            return [x.new_zeros(x.shape) for x in wanted]
-        steps = [np.arange(y.numel()).reshape(y.shape) % 7 / 4 for y in outputs]
-        seeds = [
-            y.new_tensor(1 + step * (1 - 2j if y.is_complex() else 1))
-            for y, step in zip(outputs, steps, strict=True)
-        ]
-        # It is a second pass through the graph that counts, so that no variant goes without one.
-        autograd.grad(outputs, wanted, seeds, retain_graph=True, allow_unused=True)
-        grads = autograd.grad(outputs, wanted, seeds, None, create_graph, materialize_grads=True)
-        return [grad.to_dense() for grad in grads]
+        return gradients_of(self.call(*inputs.values()), inputs, create_graph)
+
+
+def gradients_of(results: Any, inputs: Any, create_graph: bool = False) -> list[Tensor]:
+    """The results' gradients for the inputs that require one, for an uneven upstream gradient."""
+    outputs = [y for y in tensors_in(results) if y.requires_grad]
+    wanted = [x for x in tensors_in(inputs) if x.requires_grad]
+    if not (outputs and wanted):
+        return [x.new_zeros(x.shape) for x in wanted]
+    steps = [np.arange(y.numel()).reshape(y.shape) % 7 / 4 for y in outputs]
+    seeds = [
+        y.new_tensor(1 + step * (1 - 2j if y.is_complex() else 1))
+        for y, step in zip(outputs, steps, strict=True)
+    ]
+    # It is a second pass through the graph that counts, so that no variant goes without one.
+    autograd.grad(outputs, wanted, seeds, retain_graph=True, allow_unused=True)
+    grads = autograd.grad(outputs, wanted, seeds, True, create_graph, materialize_grads=True)
+    return [grad.to_dense() for grad in grads]
 
 
 def has_floats(value: Any) -> bool:
@@ -222,7 +231,7 @@ def _wide_array(x: Tensor) -> Any:
 
 
 def _check_reasons(case: object, owner: str) -> None:
-    for name in ("skip_gradient", "skip_second_derivative", "skip_empty"):
+    for name in (name for name in vars(OpCase) if name.startswith("skip_")):
         reason = getattr(case, name)
         if reason is not None and not (isinstance(reason, str) and reason.strip()):
             raise TypeError(f"{owner}.{name} must be a written reason, not {reason!r}")

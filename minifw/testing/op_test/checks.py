@@ -5,14 +5,22 @@ from __future__ import annotations
 import re
 import warnings
 from collections.abc import Callable, Collection
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from minifw import autograd
 from minifw._tensor import Tensor
 from minifw.autograd.graph import tensors_in
+from minifw.backends import native
+from minifw.core.dtypes import float32
+from minifw.func.mapping import vmap
+from minifw.ops.base.aliasing import Unbatched
+from minifw.random import fork_rng
 from minifw.testing.gradients.checks import gradcheck, gradgradcheck
+from minifw.testing.gradients.mapping import choices_of_dims, in_a_loop
 from minifw.testing.inputs import non_contiguous
-from minifw.testing.op_test.case import Inputs, OpCase, Variant, has_floats, mapped
+from minifw.testing.op_test.case import Inputs, OpCase, Variant, gradients_of, has_floats, mapped
 from minifw.testing.op_test.results import (
     Tolerance,
     check_placement,
@@ -117,6 +125,52 @@ def _matches_precise(
     except (AssertionError, RuntimeError):  # the checker will say what is wrong
         return False
     return True
+
+
+def forward_mode(case: OpCase, variant: Variant) -> None:
+    """The tangents are right, also if just one input has one, and under `vmap`."""
+    _, inputs = _differentiable(case, variant, case.skip_forward_mode or unusual(case, variant))
+    is_mapped = not (case.skip_vmap or case.size_from_values)
+    options: Any = {"check_backward_ad": False, "check_batched_forward_grad": is_mapped}
+    checker = partial(gradcheck, check_forward_ad=True, **options)
+    _run_checker(checker, case, inputs, case.max_relative_error)
+
+
+def mapping(case: OpCase, variant: Variant) -> None:
+    """`vmap` gives what a loop does: the outputs, their gradients, and each example's gradients."""
+    _skip_for(case, case.skip_vmap, unusual(case, variant))
+    inputs = case._tracked(variant, () if case.skip_gradient else _not_excluded(case))
+    if not (tensors := tensors_in(inputs)):
+        raise Inapplicable("the op takes no tensor")
+
+    def one(*given: Tensor) -> list[Tensor]:
+        rest = iter(given)
+        with fork_rng():  # so that each example gets the same draws
+            outputs = tensors_in(case.call(*mapped(lambda _: next(rest), inputs).values()))
+        return [*outputs, *gradients_of(outputs, given)]
+
+    if case.size_from_values:
+        try:
+            vmap(one, randomness="same")(*(x[None] for x in tensors))
+        except RuntimeError:
+            return
+        raise AssertionError("vmap did not refuse the op, although size_from_values is set")
+    for dims in choices_of_dims(len(tensors))[: len(tensors) + 1]:
+        wholes, looped = in_a_loop(one, tensors, dims)
+        with suppress(*[Unbatched] * (None in dims)):  # an op cannot write into what is shared
+            found = vmap(one, dims, randomness="same")(*wholes)
+            found, looped = ([*ys, *gradients_of(ys, tensors)] for ys in (found, looped))
+            what = f"with in_dims={dims}, vmap's output or gradient"
+            compare(found, looped, inputs, what=what, same_kind=True)
+
+
+def unusual(case: OpCase, variant: Variant) -> str | None:
+    """The reason to skip all variants of a device but one: float32, on the kernels users get."""
+    usual = float32 if float32 in case._dtypes() else case._dtypes()[0]
+    is_spare = variant.target == "reference" and native.is_available()
+    return (
+        "it runs in one variant for each device" if is_spare or variant.dtype is not usual else None
+    )
 
 
 def layout(case: OpCase, variant: Variant) -> None:

@@ -18,7 +18,11 @@ class Draw(NamedTuple):
 class Row(NamedTuple):
     name: str  # the op's name in the table of dtypes; then, after a slash, what the row is about
     attributes: dict  # those of its OpTest
-    size_from_values: bool  # then the host waits for a GPU, and a trace holds for no others
+
+    @property
+    def size_from_values(self):
+        """If so, the host waits for a GPU, vmap refuses, and a trace holds for no other values."""
+        return self.attributes.get("size_from_values", False)
 
     @property
     def op_name(self):
@@ -28,7 +32,7 @@ class Row(NamedTuple):
 ROWS = []
 
 
-def row(name, op, reference, *inputs, size_from_values=False, **attributes):
+def row(name, op, reference, *inputs, **attributes):
     """Add a row. `attributes` are further ones for its OpTest, such as `dtypes` or `skip_empty`."""
     arrays = {
         f"x{k}": distinct_values(*x.shape, low=x.low, high=x.high, seed=k)
@@ -37,7 +41,7 @@ def row(name, op, reference, *inputs, size_from_values=False, **attributes):
         for k, x in enumerate(inputs)
     }
     functions = {"op": staticmethod(op), "reference": staticmethod(reference)}
-    ROWS.append(Row(name, {**functions, "inputs": arrays, **attributes}, size_from_values))
+    ROWS.append(Row(name, {**functions, "inputs": arrays, **attributes}))
 
 
 def between(low, high, *shape):

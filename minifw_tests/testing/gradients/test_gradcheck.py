@@ -92,8 +92,6 @@ def test_bad_calls_are_refused():
         gradcheck(minifw.sin, minifw.ones(2))
     with pytest.raises(TypeError, match="kwargs="):
         gradcheck(minifw.sum, draw(2), dim=0)
-    with pytest.raises(NotImplementedError, match="check_forward_ad"):
-        gradcheck(minifw.sin, draw(2), check_forward_ad=True)
     with pytest.raises(ValueError, match="eps=0"):
         gradcheck(minifw.sin, draw(2), eps=0)
 
