@@ -102,7 +102,7 @@ def gradcheck(
     central difference with that step.
 
     A Function's own `jvp` and `vmap` are checked too. `check_forward_ad` checks the whole call in
-    forward mode, and `check_batched_grad` and `check_batched_forward_grad` either mode under `vmap`.
+    forward mode. `check_batched_grad` and `check_batched_forward_grad` run each mode under `vmap`.
 
     Returns True. If the gradient is wrong, or the check cannot decide, it raises `GradcheckError`,
     or returns False with `raise_exception=False`.

@@ -28,13 +28,13 @@ def _calls(subject: Subject) -> tuple[list[Call], bool]:
     """The first calls of each op, users' Functions first; and whether a value leaves the tape."""
     sandbox, seen, kept = subject.sandbox(widen=False), Counter[Any](), []
     calls = sandbox.calls = list[Call]()
-    with subject.running(None, sandbox):
-        pass
+    with subject.running(None, sandbox) as run:
+        is_cut = sandbox.cuts_tape or not any(y.requires_grad for y in run.outputs)
     for call in sorted(calls, key=lambda call: issubclass(call.function, Op)):
         seen[call.function] += 1
         if seen[call.function] <= _CALLS_RECHECKED * (1 if issubclass(call.function, Op) else 8):
             kept.append(call)
-    return kept, sandbox.cuts_tape
+    return kept, is_cut
 
 
 def _alone(call: Call, order: int, later: Call | None = None) -> Subject:
@@ -78,7 +78,7 @@ def with_culprit(
 
 
 def fault_in_own_rules(subject: Subject, settings: Settings) -> GradcheckReport | None:
-    """The first failure of a `jvp` or a `vmap` that a Function defines, unless that is turned off."""
+    """The first failure of a `jvp` or a `vmap` that a Function defines, if it is not turned off."""
     for call in _calls(subject)[0] if any(map(has_own_rules, subject.functions)) else ():
         function, reports = call.function, []
         is_tracked = any(x.requires_grad for x in tensors_in(call.args))

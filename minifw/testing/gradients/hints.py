@@ -10,7 +10,10 @@ from minifw.backends.arrays import Array
 from minifw.testing.gradients.probing import LARGE, ONES, RANDOM, SMALL, Prober
 from minifw.testing.gradients.report import InputReport
 
-NOT_LINEAR = "the gradient is not linear in the upstream gradient: is that squared, clipped, rounded or unused?"
+NOT_LINEAR = (
+    "the gradient is not linear in the upstream gradient: is that squared, clipped, rounded or "
+    "unused?"
+)
 NOT_A_NUMBER = (
     "look for 0 / 0 or 0 * inf: at the edge of a domain, or in a branch that `where` does not take"
 )

@@ -132,5 +132,5 @@ def _compare(
         if wrong.any():
             raise Fault(
                 f"{what} disagrees with a loop in {wrong.sum()} of {wrong.size} elements of result "
-                f"{k}. The first is {found[wrong][0]:.8g}, where the loop has {values[wrong][0]:.8g}"
+                f"{k}. The first is {found[wrong][0]:.8g}, and the loop's {values[wrong][0]:.8g}"
             )

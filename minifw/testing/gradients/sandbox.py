@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from contextlib import ExitStack
 from typing import Any, NamedTuple, Self
 
 from minifw._tensor import Tensor
@@ -18,7 +17,6 @@ from minifw.backends.arrays import Array
 from minifw.backends.dispatch import quietly
 from minifw.core import dtypes
 from minifw.func.batching_rules import draws
-from minifw.ops.base.aliasing import Detach
 from minifw.ops.base.casting import ToCopy
 from minifw.testing.gradients.report import Fault
 
@@ -70,46 +68,46 @@ class Sandbox(Mode):
         self.float_types: set[dtypes.dtype] = set()
         self._draws, self._drawn = draws, 0
         self.casts_floats, self._disturb = widen, disturb
-        self._undo = ExitStack()
+        self._undo: list[tuple[Any, ...]] = []  # each a function and its arguments
         self._widened: dict[int, tuple[Array, Array, list[Any]]] = {}
+        self._on_tape: dict[int, Array] = {}  # `detach` keeps the array, and is no op
         self._protected: set[int] = set()
 
     def __enter__(self) -> Self:
-        self._undo.callback(thread.switch, *thread.switch(True, False))
+        self._undo.append((thread.switch, *thread.switch(True, False)))
         return self.start()
 
     def __exit__(self, *exception: object) -> None:
         """Undo what the block did to existing tensors."""
         self.stop()
-        self._undo.close()
+        for undo, *args in reversed(self._undo):
+            undo(*args)
 
     def _remember(self, x: Tensor) -> None:
         fields = x._array, x._counter, x._grad, getattr(x, "_leaf_node", None), x._node, x._view
-        self._undo.callback(_restore, x, fields)
+        self._undo.append((_restore, x, fields))
 
     def protect(self, array: Array) -> None:
         """Put the array's present values back at the end."""
         writable = not arrays.is_host(array) or array.flags.writeable
         if writable and id(array) not in self._protected:
             self._protected.add(id(array))
-            self._undo.callback(quietly, kernels.assign, array, quietly(arrays.copy, array))
+            self._undo.append((quietly, kernels.assign, array, quietly(arrays.copy, array)))
 
     def lend(self, tensor: Tensor, array: Array, requires_grad: bool) -> None:
         """Make the tensor a new leaf on `array`. Whatever refers to it sees the change."""
         self._remember(tensor)
         tensor._array, tensor._counter = array, [0, None]
         tensor._grad = tensor._leaf_node = tensor._node = tensor._view = None
-        tensor.requires_grad_(requires_grad)
+        if requires_grad:
+            self._on_tape[id(array)] = tensor.requires_grad_()._array
 
     def _adopt(self, tensor: Tensor) -> None:
         array = tensor._array
         if id(array) not in self._widened:  # `detach` gives several tensors the same array
             with arrays.making_on(tensor.device):
-                self._widened[id(array)] = (
-                    array,
-                    arrays.copy(array, dtype=arrays.widest(array)),
-                    [0, None],
-                )
+                wide = arrays.copy(array, dtype=arrays.widest(array))
+            self._widened[id(array)] = array, wide, [0, None]
         self._remember(tensor)
         _, tensor._array, tensor._counter = self._widened[id(array)]
         tensor._view = None
@@ -165,15 +163,18 @@ class Sandbox(Mode):
             return run()
         tensors = [arg for arg in args if is_tensor(arg)]
         tracked = any(tensor.requires_grad for tensor in tensors)
-        self.cuts_tape |= (
-            tracked and not self._depth and (function is Detach or not thread.recording)
+        is_cut = any(
+            id(x._array) in self._on_tape and not (x.requires_grad and thread.recording)
+            for x in tensors
         )
+        self.cuts_tape |= is_cut and not self._depth
         wanted = self.calls is not None and (
             has_own_rules(function) or (tracked and thread.recording)
         )
         call = Call(function, tuple(map(_snapshot, args))) if wanted else None
         outputs = tensors_in(result := run())
         has_rule = has_own_rules(function) or any(output.requires_grad for output in outputs)
+        self._on_tape |= {id(y._array): y._array for y in outputs if y.requires_grad}
         if call and self.calls is not None and has_rule:
             self.calls.append(call)
         if self._disturb:
@@ -196,7 +197,7 @@ class Sandbox(Mode):
         blank = next(filter(is_tensor, args))
         if self._drawn == len(self._draws):
             stream = next(arg for arg in args if hasattr(arg, "set_state"))
-            self._undo.callback(stream.set_state, stream.get_state())
+            self._undo.append((stream.set_state, stream.get_state()))
             self._draws.append(op.apply(*args)._array)
         values = self._draws[self._drawn]
         self._drawn += 1

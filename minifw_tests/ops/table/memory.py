@@ -26,4 +26,4 @@ row("as_strided/of an expanded tensor",
     lambda x: dense(x).expand(2, 3, 4).as_strided((3, 4), (2, 1), 1).clone(),
     lambda x: x.flat[PLACES], X, **NO_ROWS)
 row("as_strided_scatter", lambda x, y: dense(x).as_strided_scatter(y, [3], [3], 1), scattered,
-    X, real(3), **NO_ROWS)
+    X, real(3), **NO_ROWS, skip_vmap="it copies all of the memory, which the examples share")

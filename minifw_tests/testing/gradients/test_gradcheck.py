@@ -246,6 +246,42 @@ def test_hints(name, hint):
     assert hint in gradcheck_report(*WRONG[name](minifw)).hint
 
 
+@pytest.mark.parametrize(
+    "noise",
+    [
+        lambda x: x * minifw.poisson(minifw.full((4,), 30.0)),
+        lambda x: x * minifw.distributions.Gamma(2.0, 1.0).sample((4,)),
+        lambda x: x * minifw.distributions.Gamma(2.0, x * x).rsample(),
+        lambda x: minifw.rrelu(x, training=True),
+    ],
+    ids=["poisson", "gamma", "a gamma's rate", "rrelu"],
+)
+def test_every_kind_of_draw_is_replayed(noise):
+    state = minifw.get_rng_state()
+    assert gradcheck(noise, draw(4))
+    assert gradcheck_report(lambda x: sine_off_by(1.0001)(noise(x)), draw(4)).status == "failed"
+    assert minifw.equal(state, minifw.get_rng_state())
+
+
+def test_a_variate_that_moves_with_the_input_is_not_called_wrong():
+    assert gradcheck_report(minifw._standard_gamma, given(2.0, 3.0)).status == "undecided"
+
+
+@pytest.mark.parametrize("op", [minifw.sin, minifw.relu])
+def test_a_right_element_takes_few_calls(op):
+    calls = []
+    assert gradcheck(lambda x: calls.append(None) or op(x), draw(64))
+    assert len(calls) < 5 * 64
+
+
+@pytest.mark.parametrize(
+    "hidden", [lambda x: 1e11 + 1e-3 * x, lambda x: x.exp() - 1], ids=["offset", "cancelled"]
+)
+def test_a_slope_that_a_short_step_loses_is_not_taken_for_zero(hidden):
+    function = custom(lambda x: (x.sin(), hidden(x)), lambda g, h, x: g * x.cos())
+    assert gradcheck_report(function, given(1e-20, 1.3e-20)).status == "failed"
+
+
 def test_html_has_a_heat_map_and_escapes_names():
     function = sine_off_by(2, "<i>")
     page = gradcheck_report(

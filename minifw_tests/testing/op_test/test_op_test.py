@@ -161,6 +161,57 @@ def test_refusing_an_empty_input_passes_only_if_the_reference_agrees():
         case(op=fw.max, reference=None, outputs=X.max()).test_empty()
 
 
+def with_rules(jvp=1, vmap=1):
+    """x * x, with a `jvp` and a `vmap` that are off by these factors."""
+
+    class Square(Function):
+        forward = staticmethod(lambda x: x * x)
+        backward = staticmethod(lambda ctx, grad: 2 * ctx.saved_tensors[0] * grad)
+
+        @staticmethod
+        def setup_context(ctx, inputs, output):
+            ctx.save_for_backward(*inputs)
+            ctx.save_for_forward(*inputs)
+
+    Square.jvp = staticmethod(lambda ctx, tangent: 2 * jvp * ctx.saved_tensors[0] * tangent)
+    Square.vmap = staticmethod(lambda info, dims, x: (vmap * x * x, dims[0]))
+    return Square
+
+
+def test_forward_mode_and_vmap_can_fail():
+    assert set(case(op=with_rules(), dtypes=None).check_all().values()) == {"passed"}
+    with pytest.raises(GradcheckError, match=r"Square\.jvp"):
+        case(op=with_rules(jvp=1.0001), dtypes=None).test_forward_mode()
+    with pytest.raises(AssertionError, match="vmap's output or gradient 0"):
+        case(op=with_rules(vmap=1.0001), dtypes=None).test_vmap()
+
+
+def test_a_wrong_gradient_for_each_example_is_caught():
+    inner = with_rules(vmap=1.0001)
+    with pytest.raises(AssertionError, match="vmap's output or gradient 1"):
+        case(op=square(backward=lambda x, g: 2 * g * inner.apply(x) / x)).test_vmap()
+
+
+def test_vmap_must_refuse_just_the_ops_whose_size_comes_from_values():
+    case(op=lambda x: x[x > 0], size_from_values=True).test_vmap()
+    with pytest.raises(RuntimeError, match="size of its result from values"):
+        case(op=lambda x: x[x > -9]).test_vmap()
+    with pytest.raises(AssertionError, match="did not refuse"):
+        case(size_from_values=True).test_vmap()
+
+
+def test_a_random_op_gets_the_same_draws_for_each_example():
+    case(op=fw.nn.functional.dropout).test_vmap()
+
+
+def test_an_op_in_numpy_can_leave_out_the_transforms():
+    op = square(backward=lambda x, g: fw.tensor(2 * x.numpy(force=True) * g.numpy(force=True)))
+    reasons = dict.fromkeys(["skip_second_derivative", "skip_forward_mode", "skip_vmap"], "NumPy")
+    outcomes = case(op=op, skip_empty="not of interest", **reasons)
+    outcomes.variant = Variant("reference", fw.float64)
+    assert outcomes.check_all()["test_vmap"] == "skipped: NumPy"
+
+
 def test_a_gradient_that_depends_on_which_others_are_wanted_is_caught():
     def op(x, y):
         return x * y if y.requires_grad else x.detach() * y
