@@ -79,7 +79,10 @@ def with_culprit(
 
 def fault_in_own_rules(subject: Subject, settings: Settings) -> GradcheckReport | None:
     """The first failure of a `jvp` or a `vmap` that a Function defines, if it is not turned off."""
-    for call in _calls(subject)[0] if any(map(has_own_rules, subject.functions)) else ():
+    calls = _calls(subject)[0] if any(map(has_own_rules, subject.functions)) else []
+    if sum(has_own_rules(call.function) for call in calls) > _CALLS_RECHECKED:
+        settings = dataclasses.replace(settings, fast_mode=True)
+    for call in calls:
         function, reports = call.function, []
         is_tracked = any(x.requires_grad for x in tensors_in(call.args))
         if function.jvp is not Function.jvp and settings.check_forward_ad is None and is_tracked:

@@ -38,11 +38,12 @@ def choices_of_dims(count: int) -> list[_Dims]:
 
 
 def _examples_of(x: Tensor) -> list[Tensor]:
-    """The tensor and two like it. They keep its range, and a matrix stays positive definite."""
+    """The tensor and two like it. They stay near its range, and positive definite if it is."""
     turned = x.flip(list(range(x.ndim)))
     if not x.dtype._is_inexact:
         return [x, turned, x]
-    return [x, 0.75 * turned + 0.25 * x if x.numel() > 1 else 0.9 * x, 0.375 * turned + 0.625 * x]
+    other = 0.9 * x if x.equal(turned) else turned
+    return [x, 0.25 * x + 0.75 * other, 0.625 * x + 0.375 * other]
 
 
 def in_a_loop(
@@ -55,7 +56,8 @@ def in_a_loop(
     try:
         rows = list(map(function, *columns))
     except Exception:  # the other examples are outside its domain
-        rows = list(map(function, *(columns := [[x] * 3 for x in tensors])))
+        columns = [[x] * 3 for x in tensors]
+        rows = list(map(function, *columns))
     wholes = [c[0] if d is None else stack(c, d) for c, d in zip(columns, dims, strict=True)]
     return wholes, list(map(stack, zip(*rows, strict=True)))
 
@@ -65,7 +67,6 @@ def check_batched(subject: Subject, settings: Settings, forward: bool) -> Gradch
 
     def derive(*seeds: Tensor, is_mapped: bool = False) -> list[Tensor]:
         with subject.sandbox(widen=True) as sandbox:
-            sandbox.watches_rules = False  # which would read the mapped gradients
             subject.place(sandbox, subject.point)
             one = functools.partial(push, subject, sandbox) if forward else subject.run().pull
             return (vmap(one, randomness="same") if is_mapped else one)(seeds)

@@ -10,11 +10,12 @@ from minifw.autograd.function import Function, FunctionCtx
 from minifw.autograd.function_node import FunctionNode
 from minifw.autograd.grad_mode import thread
 from minifw.autograd.graph import is_tensor, tensors_in, wrap
-from minifw.autograd.modes import Mode
+from minifw.autograd.modes import Mode, every_op_is_seen
 from minifw.autograd.op import New, Op
 from minifw.backends import arrays, kernels
 from minifw.backends.arrays import Array
 from minifw.backends.dispatch import quietly
+from minifw.backends.stand_in import StandIn
 from minifw.core import dtypes
 from minifw.func.batching_rules import draws
 from minifw.ops.base.casting import ToCopy
@@ -129,9 +130,11 @@ class Sandbox(Mode):
         self, function: type[Function], args: tuple[Any, ...], run: Callable[[], Any]
     ) -> Any:
         self._prepare(args)
-        self._functions.add(function)
+        # vmap calls a Function through classes of its own, which mean nothing outside it.
+        written = next(c for c in function.__mro__ if not c.__module__.startswith("minifw.func."))
+        self._functions.add(written)
         self._depth += 1
-        outputs = tensors_in(result := self._noted(function, args, run))
+        outputs = tensors_in(result := self._noted(written, args, run))
         self._depth -= 1
         for node in (output.grad_fn for output in outputs if self.watches_rules):
             if isinstance(node, FunctionNode) and node.function is function:
@@ -152,7 +155,7 @@ class Sandbox(Mode):
             dtype = tensor.dtype
             if dtype._is_inexact:
                 self.float_types.add(dtype)
-                if self.casts_floats and dtype not in _WIDE:
+                if self.casts_floats and dtype not in _WIDE and type(tensor._array) is not StandIn:
                     self._adopt(tensor)
 
     def _noted(
@@ -175,20 +178,20 @@ class Sandbox(Mode):
         outputs = tensors_in(result := run())
         has_rule = has_own_rules(function) or any(output.requires_grad for output in outputs)
         self._on_tape |= {id(y._array): y._array for y in outputs if y.requires_grad}
-        if call and self.calls is not None and has_rule:
+        if call and self.calls is not None and has_rule and function is not Function:
             self.calls.append(call)
         if self._disturb:
             for output in outputs:
                 aliased = any(arrays.shares_memory(output._array, t._array) for t in tensors)
                 if output.dtype._is_inexact and not aliased:
-                    quietly(self._disturb, output._array)
+                    quietly(self._disturb, arrays.real(output._array))
                     if output.requires_grad:
                         output.register_hook(self._disturbed)
         return result
 
     def _disturbed(self, grad: Tensor) -> Tensor:
         assert self._disturb is not None
-        if thread.recording:  # then the pass is made of ops, and must stay on the tape
+        if thread.recording or every_op_is_seen():  # then the pass's own ops are disturbed
             return grad
         self._disturb(array := arrays.copy(grad._array))
         return wrap(array)
@@ -218,7 +221,7 @@ def _is_differentiated(op: type[Op], args: tuple[Any, ...]) -> bool:
 def _snapshot(arg: Any) -> Any:
     if not is_tensor(arg):
         return arg
-    return wrap(quietly(arrays.copy, arg._array)).requires_grad_(arg.requires_grad)
+    return wrap(quietly(arrays.copy, arrays.real(arg._array))).requires_grad_(arg.requires_grad)
 
 
 def _watched(
@@ -236,7 +239,7 @@ def _watched(
     def backward(ctx: FunctionCtx, *grads: Tensor | None) -> Any:
         given = {"its incoming gradient": grads, "a tensor that it saved": ctx.saved_tensors}
         before = [
-            (role, t._array, quietly(arrays.copy, t._array))
+            (role, arrays.real(t._array), quietly(arrays.copy, arrays.real(t._array)))
             for role, ts in given.items()
             for t in tensors_in(ts)
         ]

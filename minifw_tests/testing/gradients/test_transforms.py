@@ -214,6 +214,13 @@ def test_a_wrong_vmap_rule_is_caught(name):
     assert gradcheck(function, inputs, check_batched_grad=False)
 
 
+def test_equal_elements_still_give_examples_that_differ():
+    ones = fw.ones(3, 3, requires_grad=True)
+    assert (
+        gradcheck_report(product(WRONG_MAPPINGS["examples swapped"]), (ones, ones)).rule == "vmap"
+    )
+
+
 @pytest.mark.parametrize("shift", [0, 1])
 def test_the_vmap_rule_of_a_function_without_a_gradient(shift):
     rank = planted(
@@ -267,3 +274,57 @@ def test_second_derivatives():
 def test_options_that_cannot_work_are_refused(check, options, error):
     with pytest.raises(error, match="check_"):
         check(fw.sin, draw(2), **options)
+
+
+def sine_with_rules(factor=1, mapped=True):
+    rule = (lambda info, dims, x: (x.sin(), dims[0])) if mapped else None
+    return planted(sine, lambda t, x: right(t, x) * factor, right, rule)
+
+
+@pytest.mark.parametrize("dtype", ["float64", "float32"])
+@pytest.mark.parametrize("mapped", [False, True])
+def test_a_function_that_is_called_under_vmap(mapped, dtype):
+    x = draw(2, 3, dtype=dtype)
+    assert gradcheck(fw.vmap(sine_with_rules(1, mapped)), x)
+    assert blame(gradcheck_report(fw.vmap(sine_with_rules(1.0001, mapped)), x)) == "Planted.jvp"
+    wrong = planted(sine, None, lambda g, x: 2 * right(g, x))
+    assert blame(gradcheck_report(fw.vmap(wrong), x)) == "Planted.backward"
+
+
+@pytest.mark.parametrize(
+    "transform",
+    [
+        lambda f: lambda x: fw.func.jvp(f, (x,), (x * x,))[1],
+        lambda f: fw.func.grad(lambda x: f(x).sum()),
+        fw.func.jacrev,
+        fw.func.jacfwd,
+    ],
+    ids=["jvp", "grad", "jacrev", "jacfwd"],
+)
+@pytest.mark.parametrize("dtype", ["float64", "float32"])
+def test_a_function_that_uses_a_transform_itself(transform, dtype):
+    assert gradcheck(transform(lambda x: x.exp() * fw.ones(3)), draw(3, dtype=dtype), **EVERYTHING)
+    assert gradcheck(transform(sine_with_rules()), draw(3, dtype=dtype))
+
+
+@pytest.mark.parametrize("copes", [True, False])
+def test_a_jvp_with_numbers_unused_tangents_and_a_write(copes):
+    class AddInto(Function):
+        @staticmethod
+        def forward(ctx, x, y, scale):
+            ctx.scale = scale
+            ctx.set_materialize_grads(False)
+            ctx.mark_dirty(x)
+            return x.add_(y, alpha=scale), y.argmax(), "a note"
+
+        @staticmethod
+        def backward(ctx, grad, *_):
+            return grad, grad * ctx.scale, None
+
+        @staticmethod
+        def jvp(ctx, t, u, _):
+            t, u = (0 if copes and each is None else each for each in (t, u))
+            return t + ctx.scale * u, None, None
+
+    report = gradcheck_report(lambda x, y: AddInto.apply(x * 1, y, 3)[0], (draw(3), draw(3)))
+    assert report.passed if copes else blame(report) == "AddInto.jvp"
