@@ -2,29 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
-from typing import Any, NamedTuple
-
-import numpy as np
+from collections.abc import Callable
+from typing import Any, NamedTuple, Self
 
 from minifw._tensor import Tensor
 from minifw.autograd.function import Function, FunctionCtx
 from minifw.autograd.function_node import FunctionNode
-from minifw.autograd.grad_mode import enable_grad, inference_mode, thread
+from minifw.autograd.grad_mode import thread
 from minifw.autograd.graph import is_tensor, tensors_in, wrap
-from minifw.autograd.modes import Mode
+from minifw.autograd.modes import Mode, every_op_is_seen
 from minifw.autograd.op import New, Op
 from minifw.backends import arrays, kernels
 from minifw.backends.arrays import Array
 from minifw.backends.dispatch import quietly
-from minifw.backends.precision import without_tf32
+from minifw.backends.stand_in import StandIn
 from minifw.core import dtypes
+from minifw.func.batching_rules import draws
 from minifw.ops.base.casting import ToCopy
-from minifw.ops.random import RandomDraw
 from minifw.testing.gradients.report import Fault
 
-_FIELDS = ("_array", "_counter", "_grad", "_leaf_node", "_node", "_view")
+_WIDE = dtypes.float64, dtypes.complex128
 
 
 class Call(NamedTuple):
@@ -40,129 +37,171 @@ def same_values(first: Array, second: Array) -> bool:
         return first.shape == second.shape and bool(((first == second) | (first != first)).all())
 
 
+def has_own_rules(function: type[Function]) -> bool:
+    """Whether the Function defines a `jvp` or a `vmap`."""
+    return function.jvp is not Function.jvp or function.vmap is not Function.vmap
+
+
 class Sandbox(Mode):
     """The mode for one run of a function and of its backward pass.
 
     `draws` holds the random tensors of the first run, which later runs get in the same order. With
     `widen`, every float is float64 from when an op first sees it: captured weights and new tensors
     too. `disturb` may alter each op's result in place, and the gradient that comes back for it.
+    The users' Functions that are called are added to `functions`.
     """
 
     # Each op is checked by itself, and the backward pass is the very one that users get.
     keeps_fused_kernels = sees_every_op = False
 
     def __init__(
-        self, draws: list[Array], widen: bool, disturb: Callable[[Array], None] | None = None
+        self,
+        draws: list[Array],
+        widen: bool,
+        disturb: Callable[[Array], None] | None = None,
+        functions: set[type[Function]] | None = None,
     ) -> None:
-        self.calls: list[Call] | None = None  # a list here collects the differentiable calls
+        self.calls: list[Call] | None = None  # a list here collects the calls that have a rule
+        self.cuts_tape = False  # then this tells if a value leaves the tape, outside any Function
+        self._functions, self._depth = set() if functions is None else functions, 0
+        self.watches_rules = True  # it takes time, and is of no use where only values are wanted
+        self.carries_tangents = False
         self.float_types: set[dtypes.dtype] = set()
         self._draws, self._drawn = draws, 0
         self.casts_floats, self._disturb = widen, disturb
-        self._undo = ExitStack()
+        self._undo: list[tuple[Any, ...]] = []  # each a function and its arguments
         self._widened: dict[int, tuple[Array, Array, list[Any]]] = {}
+        self._on_tape: dict[int, Array] = {}  # `detach` keeps the array, and is no op
         self._protected: set[int] = set()
 
-    @contextmanager
-    def active(self) -> Iterator[None]:
-        """Intercept the ops of a block, and afterwards undo what it did to existing tensors."""
-        with (
-            self._undo,
-            inference_mode(False),
-            enable_grad(),
-            np.errstate(all="ignore"),
-            without_tf32(),
-            self,
-        ):
-            yield
+    def __enter__(self) -> Self:
+        self._undo.append((thread.switch, *thread.switch(True, False)))
+        return self.start()
 
-    def _remember(self, tensor: Tensor) -> None:
-        for field in _FIELDS:
-            self._undo.callback(setattr, tensor, field, getattr(tensor, field, None))
+    def __exit__(self, *exception: object) -> None:
+        """Undo what the block did to existing tensors."""
+        self.stop()
+        for undo, *args in reversed(self._undo):
+            undo(*args)
+
+    def _remember(self, x: Tensor) -> None:
+        fields = x._array, x._counter, x._grad, getattr(x, "_leaf_node", None), x._node, x._view
+        self._undo.append((_restore, x, fields))
 
     def protect(self, array: Array) -> None:
         """Put the array's present values back at the end."""
         writable = not arrays.is_host(array) or array.flags.writeable
         if writable and id(array) not in self._protected:
             self._protected.add(id(array))
-            self._undo.callback(quietly, kernels.assign, array, quietly(arrays.copy, array))
+            self._undo.append((quietly, kernels.assign, array, quietly(arrays.copy, array)))
 
     def lend(self, tensor: Tensor, array: Array, requires_grad: bool) -> None:
         """Make the tensor a new leaf on `array`. Whatever refers to it sees the change."""
         self._remember(tensor)
         tensor._array, tensor._counter = array, [0, None]
         tensor._grad = tensor._leaf_node = tensor._node = tensor._view = None
-        tensor.requires_grad_(requires_grad)
+        if requires_grad:
+            self._on_tape[id(array)] = tensor.requires_grad_()._array
 
     def _adopt(self, tensor: Tensor) -> None:
         array = tensor._array
-        if not arrays.is_inexact(array) or array.dtype == (wide := arrays.widest(array)):
-            return
         if id(array) not in self._widened:  # `detach` gives several tensors the same array
             with arrays.making_on(tensor.device):
-                self._widened[id(array)] = array, arrays.copy(array, dtype=wide), [0, None]
+                wide = arrays.copy(array, dtype=arrays.widest(array))
+            self._widened[id(array)] = array, wide, [0, None]
         self._remember(tensor)
         _, tensor._array, tensor._counter = self._widened[id(array)]
         tensor._view = None
 
     def op(self, op: type[Op], args: tuple[Any, ...]) -> Any:
         if op is New:
-            return op.apply(*args)
+            return self._widened_early(op.apply(*args))
         if self.casts_floats and op is ToCopy and args[1]._is_inexact:
             args = args[0], dtypes.complex128 if args[1].is_complex else dtypes.float64
         self._prepare(args)
         for target in op.targets(args):
             self.protect(target._array)
-        if op is RandomDraw:
-            return self._replay(*args)
+        # A variate with a gradient moves with its parameters, and so cannot be held still.
+        if op.has_effect and draws(op) and not _is_differentiated(op, args):
+            return self._replay(op, args)
         return self._noted(op, args, lambda: op.apply(*args))
 
     def function(
         self, function: type[Function], args: tuple[Any, ...], run: Callable[[], Any]
     ) -> Any:
         self._prepare(args)
-        outputs = tensors_in(result := self._noted(function, args, run))
-        for node in (output.grad_fn for output in outputs):
+        # vmap calls a Function through classes of its own, which mean nothing outside it.
+        written = next(c for c in function.__mro__ if not c.__module__.startswith("minifw.func."))
+        self._functions.add(written)
+        self._depth += 1
+        outputs = tensors_in(result := self._noted(written, args, run))
+        self._depth -= 1
+        for node in (output.grad_fn for output in outputs if self.watches_rules):
             if isinstance(node, FunctionNode) and node.function is function:
                 node.function = _watched(function, args, outputs, not self.casts_floats)
+        return self._widened_early(result)
+
+    def read(self, tensor: Tensor) -> None:
+        self.cuts_tape |= tensor.requires_grad and not self._depth
+
+    def _widened_early(self, result: Any) -> Any:
+        """A tangent belongs to an array, so a new tensor must be widened before it gets one."""
+        if self.carries_tangents and self.casts_floats:
+            self._prepare(tuple(tensors_in(result)))
         return result
 
     def _prepare(self, args: tuple[Any, ...]) -> None:
         for tensor in filter(is_tensor, args):
-            if tensor.dtype._is_inexact:
-                self.float_types.add(tensor.dtype)
-            if self.casts_floats:
-                self._adopt(tensor)
+            dtype = tensor.dtype
+            if dtype._is_inexact:
+                self.float_types.add(dtype)
+                if self.casts_floats and dtype not in _WIDE and type(tensor._array) is not StandIn:
+                    self._adopt(tensor)
 
     def _noted(
         self, function: type[Function], args: tuple[Any, ...], run: Callable[[], Any]
     ) -> Any:
         """Make a call, keep it if it is differentiable, and disturb its results."""
+        if self.calls is None and self._disturb is None:
+            return run()
         tensors = [arg for arg in args if is_tensor(arg)]
-        recorded = (
-            self.calls is not None and thread.recording and any(t.requires_grad for t in tensors)
+        tracked = any(tensor.requires_grad for tensor in tensors)
+        is_cut = any(
+            id(x._array) in self._on_tape and not (x.requires_grad and thread.recording)
+            for x in tensors
         )
-        call = Call(function, tuple(map(_snapshot, args))) if recorded else None
+        self.cuts_tape |= is_cut and not self._depth
+        wanted = self.calls is not None and (
+            has_own_rules(function) or (tracked and thread.recording)
+        )
+        call = Call(function, tuple(map(_snapshot, args))) if wanted else None
         outputs = tensors_in(result := run())
-        if call and self.calls is not None and any(output.requires_grad for output in outputs):
+        has_rule = has_own_rules(function) or any(output.requires_grad for output in outputs)
+        self._on_tape |= {id(y._array): y._array for y in outputs if y.requires_grad}
+        if call and self.calls is not None and has_rule and function is not Function:
             self.calls.append(call)
         if self._disturb:
             for output in outputs:
                 aliased = any(arrays.shares_memory(output._array, t._array) for t in tensors)
                 if output.dtype._is_inexact and not aliased:
-                    quietly(self._disturb, output._array)
+                    quietly(self._disturb, arrays.real(output._array))
                     if output.requires_grad:
                         output.register_hook(self._disturbed)
         return result
 
     def _disturbed(self, grad: Tensor) -> Tensor:
         assert self._disturb is not None
+        if thread.recording or every_op_is_seen():  # then the pass's own ops are disturbed
+            return grad
         self._disturb(array := arrays.copy(grad._array))
         return wrap(array)
 
-    def _replay(self, blank: Tensor, stream: Any, draw: Any) -> Tensor:
+    def _replay(self, op: type[Op], args: tuple[Any, ...]) -> Tensor:
+        blank = next(filter(is_tensor, args))
         if self._drawn == len(self._draws):
-            self._undo.callback(stream.set_state, stream.get_state())
-            self._draws.append(RandomDraw.apply(blank, stream, draw)._array)
+            stream = next(arg for arg in args if hasattr(arg, "set_state"))
+            self._undo.append((stream.set_state, stream.get_state()))
+            self._draws.append(op.apply(*args)._array)
         values = self._draws[self._drawn]
         self._drawn += 1
         if values.shape != blank._array.shape:
@@ -171,10 +210,18 @@ class Sandbox(Mode):
             return wrap(values.astype(blank._array.dtype))
 
 
+def _restore(x: Tensor, fields: tuple[Any, ...]) -> None:
+    x._array, x._counter, x._grad, x._leaf_node, x._node, x._view = fields
+
+
+def _is_differentiated(op: type[Op], args: tuple[Any, ...]) -> bool:
+    return op.plan_for(args, [getattr(arg, "_node", None) for arg in args]) is not None
+
+
 def _snapshot(arg: Any) -> Any:
     if not is_tensor(arg):
         return arg
-    return wrap(quietly(arrays.copy, arg._array)).requires_grad_(arg.requires_grad)
+    return wrap(quietly(arrays.copy, arrays.real(arg._array))).requires_grad_(arg.requires_grad)
 
 
 def _watched(
@@ -192,7 +239,7 @@ def _watched(
     def backward(ctx: FunctionCtx, *grads: Tensor | None) -> Any:
         given = {"its incoming gradient": grads, "a tensor that it saved": ctx.saved_tensors}
         before = [
-            (role, t._array, quietly(arrays.copy, t._array))
+            (role, arrays.real(t._array), quietly(arrays.copy, arrays.real(t._array)))
             for role, ts in given.items()
             for t in tensors_in(ts)
         ]
