@@ -262,7 +262,7 @@ def test_the_bindings_refuse_arrays_that_do_not_fit(build):
         (x, weight, None, read_only, PADDED_3X3, 1),
     ]:
         with pytest.raises(ValueError):
-            build.convolve(*arguments, 1.0)
+            build.convolve(*arguments, 1.0, True)
     with pytest.raises(ValueError, match="out of range"):
         build.unpool(x, np.full(x.shape, 16, np.int32), x.copy())
     with pytest.raises(ValueError, match="do not match"):

@@ -14,6 +14,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from minifw.backends.native import windows
 from minifw.backends.native.bindings import kernels_of
 from minifw.backends.native.cores import allowed_cores, default_threads
 
@@ -80,14 +81,15 @@ def instruction_set() -> str | None:
 def flags(enabled: bool = True, winograd: bool = True) -> Iterator[None]:
     """Turn the native kernels off, or on if they are available, for a block and in all threads.
 
-    `winograd=False` holds convolutions to their definition, as all of today's kernels are.
+    `winograd=False` holds 3x3 convolutions to the products of their definition.
     """
     global kernels
     previous, kernels = kernels, _all_kernels if enabled and is_available() else {}
+    allowed, windows.allows_winograd = windows.allows_winograd, bool(winograd)
     try:
         yield
     finally:
-        kernels = previous
+        kernels, windows.allows_winograd = previous, allowed
 
 
 def get_num_threads() -> int:

@@ -22,6 +22,8 @@ __all__ = [
     "convolve_integers", "convolve_weight_gradient", "max_pool", "spread", "sum_pool", "unpool",
 ]  # fmt: skip
 
+allows_winograd = True  # `native.flags` sets it
+
 
 def _in_2d(window: Window, *operands: Array) -> tuple[Any, ...]:
     """The operands and then the window, with a signal viewed as an image."""
@@ -111,12 +113,15 @@ def convolve(
         filters, slide = _flat_filters(weight), _across_depth(window)
         for places, met, own in _slabs(window, x.shape):
             stacked, slab = _slices_under(own, x[met]), result[places].swapaxes(1, 2)
-            slices = convolve(extension, stacked, filters, bias, slide, groups, format, slope)
+            slices = convolve(
+                extension, stacked, filters, bias, slide, groups, format, slope, by_definition
+            )
             extension.assign(slab, slices.reshape(slab.shape))
         return result
     bias = None if bias is None else np.ascontiguousarray(bias)
     images, filters, sums, slide = _in_2d(window, x, np.ascontiguousarray(weight), result)
-    extension.convolve(images, filters, bias, sums, slide, groups, slope)
+    winograd = allows_winograd and not by_definition
+    extension.convolve(images, filters, bias, sums, slide, groups, slope, winograd)
     return result
 
 
@@ -146,7 +151,8 @@ def convolve_input_gradient(
                 extension.add_into(slab[:, :, under].swapaxes(1, 2), stacked[:, where, :, tap])
     else:
         result, filters = empty_in(format, grad, shape), np.ascontiguousarray(weight)
-        extension.convolve_input_gradient(*_in_2d(window, grad, filters, result), groups)
+        operands = _in_2d(window, grad, filters, result)
+        extension.convolve_input_gradient(*operands, groups, allows_winograd)
     return _with_bias(extension, result, bias)
 
 
@@ -163,7 +169,7 @@ def convolve_weight_gradient(
             result += convolve_weight_gradient(extension, *operands, slide, groups).reshape(shape)
         return result
     result = np.empty(shape, FLOAT32)
-    extension.convolve_weight_gradient(*_in_2d(window, grad, x, result), groups)
+    extension.convolve_weight_gradient(*_in_2d(window, grad, x, result), groups, allows_winograd)
     return result
 
 

@@ -1,12 +1,13 @@
 // 2-D convolution and its two gradients: the choice between the ways to compute them.
 //
-// All add up the products of the definition and no others, so a value reaches only the windows
-// that hold it. A faster algorithm has to keep to that, which Winograd's F(4×4, 3×3) does not.
+// In all of them a value reaches only the windows that hold it, even through rounding. Winograd's
+// F(2×2, 3×3) keeps to that, and F(4×4, 3×3) would not.
 #pragma once
 
 #include "depthwise.h"
 #include "large_windows.h"
 #include "patches.h"
+#include "winograd.h"
 
 namespace minifw {
 
@@ -19,12 +20,22 @@ inline Index segment_of(const Geometry& g) {
   return std::max<Index>(std::max<Index>(8192, 16 * g.x.span()) / g.x.stride, 1024);
 }
 
+// The stride of a 3×3 window that `Winograd` has tiles for, or else 0.
+inline Index winograd_stride(const Geometry& g) {
+  if (g.y.taps != 3 || g.x.taps != 3 || g.y.stride != g.x.stride || is_depthwise(g)) return 0;
+  if (g.x.stride == 1) return g.x.dilation <= 64;  // a task holds at least a whole cell
+  return g.x.stride == 2 && g.y.dilation == 1 && g.x.dilation == 1 ? 2 : 0;
+}
+
 inline void convolve(py::handle x, py::handle weight, py::handle bias, py::handle result,
-                     const WindowFields& window, Index groups, float slope) {
+                     const WindowFields& window, Index groups, float slope, bool allows_winograd) {
   Array<> biases(bias);
   const Geometry g(Array<>(x), Array<>(weight), writable_array(result), window, groups);
   require(biases.is_none_or_vector_of(g.output.channels), "convolution: invalid bias");
   py::gil_scoped_release released;
+  Index stride = allows_winograd ? winograd_stride(g) : 0;
+  if (stride == 1 && Winograd<winograd::UnitStride>(g).convolve(biases.data, slope)) return;
+  if (stride == 2 && Winograd<winograd::DoubleStride>(g).convolve(biases.data, slope)) return;
   if (!segment_of(g)) return LargeWindows(g).forward(biases.data, slope);
   auto finish = [&](Matrix<> sums, Index places, Index channel, Index lanes) {
     Floats added = biases ? load(biases.data + channel, lanes) : Floats{};
@@ -75,9 +86,17 @@ inline void convolve_pairs(py::handle x, py::handle weight, py::handle bias, py:
 }
 
 inline void convolve_input_gradient(py::handle grad, py::handle weight, py::handle result,
-                                    const WindowFields& window, Index groups) {
+                                    const WindowFields& window, Index groups,
+                                    bool allows_winograd) {
   const Geometry g(writable_array(result), Array<>(weight), Array<>(grad), window, groups);
   py::gil_scoped_release released;
+  const Geometry back = g.reversed();
+  Index stride = allows_winograd ? winograd_stride(g) : 0;
+  if (stride == 1 && Winograd<winograd::UnitStride>(back).convolve(nullptr, 1)) return;
+  if (stride == 2 && g.y.before % 2 && g.x.before % 2 &&
+      Winograd<winograd::HalfStride>(back).convolve(nullptr, 1)) {
+    return;
+  }
   if (!segment_of(g)) return LargeWindows(g).input_gradient();
   // The reversed convolution pads the gradient with zeros, which only a finite weight leaves zero.
   bool reverses = is_depthwise(g) && g.has_unit_stride() &&
@@ -91,9 +110,13 @@ inline void convolve_input_gradient(py::handle grad, py::handle weight, py::hand
 }
 
 inline void convolve_weight_gradient(py::handle grad, py::handle x, py::handle result,
-                                     const WindowFields& window, Index groups) {
+                                     const WindowFields& window, Index groups,
+                                     bool allows_winograd) {
   const Geometry g(Array<>(x), writable_array(result), Array<>(grad), window, groups);
   py::gil_scoped_release released;
+  Index stride = allows_winograd ? winograd_stride(g) : 0;
+  if (stride == 1 && Winograd<winograd::UnitStride>(g).weight_gradient()) return;
+  if (stride == 2 && Winograd<winograd::DoubleStride>(g).weight_gradient()) return;
   if (!segment_of(g)) return LargeWindows(g).weight_gradient();
   Index size = g.weight_size();
   Scratch<float> share(g.x.output > segment_of(g) ? size : 0);

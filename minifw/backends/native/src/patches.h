@@ -4,7 +4,8 @@
 //
 // A task takes a *band*: some images, or some rows of one. It turns the band's input so that the
 // channels of a pixel lie together, which makes a patch a few long runs. Patches exist only for a
-// hundred places at a time.
+// hundred places at a time. But where the filters outweigh all the patches, as for one small image,
+// those are made first, and a task takes a panel of the filters.
 #pragma once
 
 #include <numeric>
@@ -41,6 +42,8 @@ template <class T> class Patches {
 
   // finish(sums, places, channel, lanes) turns the sums of a vector of channels into results.
   template <class Finish> void forward(const Finish& finish) const {
+    Index places = g_.input.count * g_.y.output * g_.x.output;
+    if (g_.groups == 1 && places < g_.outs && g_.ins >= 32) return by_filters(places, finish);
     const Filters filters(*this, true);
     for_each_band([&](const Band& band) {
       Scratch<T> pixels(pixel_count(band)), patches(kPlaces * patch_pitch_),
@@ -169,6 +172,47 @@ template <class T> class Patches {
       return Panels<T>::packed(data + group * Panels<T>::size(rows, columns), rows);
     }
   };
+
+  // A panel is packed just before its one use, in the weight's own order of [input][tap]. So each
+  // tap has a product of its own.
+  template <class Finish> void by_filters(Index places, const Finish& finish) const {
+    Scratch<T> patches(places * patch_pitch_), sums(places * out_pitch_);
+    auto for_each_strip = [&](const auto& body) {
+      run_tasks(g_.input.count * strips_, threads_, [&](Index k) {
+        Band band = band_at(k % strips_);
+        band.image = k / strips_, band.images = 1;
+        body(band, (band.image * g_.y.output + band.top) * band.columns);
+      });
+    };
+    for_each_strip([&](const Band& band, Index first) {
+      Scratch<T> pixels(pixel_count(band));
+      read_input(band, pixels);
+      for_each_piece(band, 0, band.places(), pixels, patches + first * patch_pitch_, copy_piece);
+    });
+    Index step = std::min(g_.ins, kDepthBlock / 2);
+    parallel_for(ceil_div(g_.outs, kWidth), (places + 8) * depth_, [&](Index begin, Index end) {
+      Scratch<T> panel(step * taps_ * kWidth);
+      for (Index out = begin * kWidth; out < end * kWidth; out += kWidth) {
+        Index outs = std::min(kWidth, g_.outs - out);
+        Matrix<T> own{sums + out, out_pitch_, 1}, start{nullptr, 0, 0};
+        for (Index in = 0; in < g_.ins; in += step) {
+          Index ins = std::min(step, g_.ins - in);
+          pack_panels<T>({g_.weight + out * depth_ + in * taps_, 1, depth_}, ins * taps_, outs,
+                         panel);
+          for (Index tap = 0; tap < taps_; ++tap, start = own) {
+            Panels<T>::in_place(panel + tap * kWidth, taps_ * kWidth)
+                .multiply({patches + tap * g_.ins + in, patch_pitch_, 1}, places, ins,
+                          round_up(outs, kLanes), start, own);
+          }
+        }
+        for (Index o = 0; o < outs; o += kLanes)
+          finish(own.from(0, o), places, out + o, std::min<Index>(kLanes, outs - o));
+      }
+    });
+    for_each_strip([&](const Band& band, Index first) {
+      for_each_output(band, sums + first * out_pitch_, outward);
+    });
+  }
 
   Band band_at(Index k) const {
     Index strip = k % strips_, batch = k / strips_ % batches_;
