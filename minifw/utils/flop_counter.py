@@ -13,10 +13,9 @@ from minifw.core.temporary import swapped
 from minifw.inspection.scopes import ScopedMode
 from minifw.inspection.table import Table
 from minifw.nn import Module
-from minifw.ops.linalg.products import Mm, SharedMm
+from minifw.ops.linalg.products import Addmm, Mm, SharedMm
 from minifw.ops.nn.convolution import Convolution, TransposedConvolution, WeightGradient
 from minifw.ops.nn.fused_convolution import Conv2dRelu
-from minifw.ops.nn.linear import Addmm
 
 __all__ = ["FlopCounterMode"]
 

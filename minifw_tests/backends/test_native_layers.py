@@ -1,5 +1,7 @@
 """Holds the native layers, with their gradients, to the ops that define them."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
 from hypothesis import assume, example, given
@@ -117,6 +119,64 @@ def test_attention(
     check_through(attend, q, k, v, served_by=["attention", "attention_gradients"])
 
 
+@given(
+    seeds,
+    st.tuples(counts, counts, counts),
+    st.sampled_from([1, 1, 2, 5, 50]),
+    widths,
+    st.integers(1, 40),
+    st.booleans(),
+    st.booleans(),
+    st.sampled_from([0, 0.3]),
+    st.sampled_from([1, 2, 5]),
+)
+@example(0, (1, 2, 3), 100, 700, 64, True, False, 0.3, 5)
+def test_attention_with_groups_and_dropout(
+    build, seed, heads, queries, keys, width, masked, causal, p, threads
+):
+    batch, groups, members = heads
+    mask = fw.from_numpy(scrambled(seed, groups * members, queries, keys) < 1) if masked else None
+
+    def attend(q, k, v):  # float64 takes the way through `dropout`, and must get the same coins
+        fw.manual_seed(seed)
+        return F.scaled_dot_product_attention(q, k, v, mask, p, causal, enable_gqa=True)
+
+    q = scrambled(seed, batch, groups * members, queries, width)
+    k, v = (scrambled(seed + n, batch, groups, keys, width + n) for n in (0, 1))
+    with mock.patch.object(native, "get_num_threads", return_value=threads):
+        check_through(attend, q, k, v, served_by=["attention", "attention_gradients"])
+
+
+@pytest.mark.parametrize("dtype", [fw.bfloat16, fw.float16])
+@pytest.mark.parametrize("queries", [1, 2, 50])
+@pytest.mark.parametrize("p", [0, 0.3])
+def test_half_attention_is_that_of_float32_rounded_once(build, dtype, queries, p):
+    shapes = (2, 4, queries, 19), (2, 2, 37, 19), (2, 2, 37, 21)
+    halves = [fw.from_numpy(normal(1, *shape)).to(dtype) for shape in shapes]
+    results = []
+    for working in (dtype, fw.float32):
+        fw.manual_seed(0)
+        inputs = [x.to(working).requires_grad_() for x in map(fw.detach, halves)]
+        y = F.scaled_dot_product_attention(*inputs, dropout_p=p, enable_gqa=True)
+        results.append([y, *fw.autograd.grad(y.sum(), inputs)])
+    for got, want in zip(*results, strict=True):
+        assert got.dtype is dtype
+        assert got.equal(want.to(dtype))
+
+
+def test_grouped_attention_with_dropout_has_its_composition_for_a_reference(build):
+    def second_derivative():
+        fw.manual_seed(0)
+        q, k = (fw.from_numpy(normal(0, 2, n, 5, 8)).requires_grad_() for n in (4, 2))
+        y = F.scaled_dot_product_attention(q, k, k, dropout_p=0.4, enable_gqa=True)
+        (grad,) = fw.autograd.grad(y.square().sum(), q, create_graph=True)
+        return fw.autograd.grad(grad.square().sum(), k)[0].numpy()
+
+    got = second_derivative()
+    with native.flags(enabled=False):
+        assert_near(got, second_derivative(), 1e-5)
+
+
 MODES = st.sampled_from(sorted(GATES))
 
 
@@ -182,14 +242,18 @@ def test_fused_ops_go_back_without_their_kernels_and_more_than_once(build):
 
 def test_the_bindings_refuse_arrays_that_do_not_fit(build):
     x, vector, heads = normal(0, 4, 6), normal(0, 6), normal(0, 1, 2, 4, 6)
+    plain = False, 1, None, 1  # not causal, and without dropout
     for call in [
         lambda: build.layer_norm(x, vector[:5], None, x.copy(), normal(0, 4, 2), 0.1, True),
         lambda: build.layer_norm(x, None, None, x.copy(), normal(0, 3, 2), 0.1, True),
         lambda: build.layer_norm_gradients(x, x, None, normal(0, 4, 2), x.copy(), x.copy(), True),
-        lambda: build.attend(heads, heads[:, :1], heads, None, False, 1, heads.copy()),
-        lambda: build.attend(heads, heads, heads, heads, False, 1, heads.copy()),
+        lambda: build.attend(heads, heads[:, :1], heads, None, *plain, heads.copy()),
+        lambda: build.attend(heads, heads, heads, heads, *plain, heads.copy()),
+        lambda: build.attend(heads, *[normal(0, 1, 3, 4, 6)] * 2, None, *plain, heads.copy()),
+        lambda: build.attend(heads, heads.astype("f2"), heads, None, *plain, heads.copy()),
+        lambda: build.attend(*[heads] * 3, None, False, 1, heads > 0, 2, heads.copy()),
         lambda: build.attend_backward(
-            *[heads] * 3, None, False, 1, heads, *[heads[..., :5].copy()] * 3
+            *[heads] * 3, None, *plain, heads, *[heads[..., :5].copy()] * 3
         ),
         lambda: build.recur("GRU", [4], False, normal(0, 6, 2), x, x, x, None, x),
         lambda: build.recur("GRU", [1, 3], False, normal(0, 6, 2), x, x, x, None, x),
@@ -211,6 +275,8 @@ def test_fused_ops_lay_out_their_results_as_pytorch_does(torch):
             attend(q, q, v)
             for q, v in [(heads, heads), (heads[0], heads[0]), (heads, heads[..., :4])]
         ]
+        many = fw.ones(2, 5, 6, 8).transpose(1, 2)
+        results += [attend(many, heads, v, enable_gqa=True) for v in (heads, heads[..., :4])]
         results += [
             norm(image, [6]) for norm in (fw.nn.functional.rms_norm, fw.nn.functional.layer_norm)
         ]

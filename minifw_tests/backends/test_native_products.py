@@ -1,5 +1,7 @@
 """Holds the native products, convolutions and pooling to their references."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 from hypothesis import assume, example, given, settings
@@ -29,6 +31,10 @@ sides = st.one_of(st.integers(1, 9), st.integers(1, 70))
 @example(1, 301, 530, 415, np.float32, False)
 @example(2, 130, 300, 210, np.float64, True)
 @example(3, 1, 20_001, 2, np.float32, False)
+@example(4, 2, 1100, 13_000, np.float32, True)
+@example(6, 45, 1700, 403, np.float32, True)
+@example(7, 32, 70, 131, np.float64, False)
+@example(5, 77, 8300, 7, np.float32, True)
 def test_matmul(build, seed, rows, depth, columns, dtype, with_bias):
     a, b = (
         scrambled(seed, rows, depth, dtype=dtype),
@@ -43,6 +49,60 @@ def test_matmul(build, seed, rows, depth, columns, dtype, with_bias):
 @given(seeds, sides, sides, sides)
 def test_batched_matmul_broadcasts(build, seed, rows, depth, columns):
     check("matmul", scrambled(seed, 2, 1, rows, depth), scrambled(seed, 3, depth, columns))
+
+
+halves = st.sampled_from([fw.bfloat16, fw.float16])
+
+
+@given(seeds, sides, sides, sides, halves, st.booleans())
+@example(0, 401, 300, 530, fw.bfloat16, True)
+@example(4, 30, 1100, 131, fw.bfloat16, True)
+@example(1, 2, 8200, 9, fw.float16, True)
+@example(2, 3, 20, 13_000, fw.bfloat16, False)
+@example(3, 13_000, 20, 3, fw.float16, True)
+def test_half_products_are_rounded_once(build, seed, rows, depth, columns, dtype, with_bias):
+    def whole_numbers(seed, *shape):  # whose sums are exact in float32, in any order
+        values = scrambled(seed, *shape, dtype=dtype._numpy)
+        values[...] = np.round(4 * values.astype(np.float32))
+        return values
+
+    a, b = whole_numbers(seed, rows, depth), whole_numbers(seed + 1, depth, columns)
+    bias = whole_numbers(seed, columns).copy() if with_bias else None
+    want = a.astype(np.float32) @ b.astype(np.float32) + (bias if with_bias else 0)
+    for left in (a, np.ascontiguousarray(a), np.asfortranarray(a)):
+        for right in (b, np.ascontiguousarray(b), np.asfortranarray(b)):
+            got = build.matmul(left, right, bias)
+            assert got.dtype == a.dtype
+            assert np.array_equal(got, want.astype(a.dtype))
+
+
+@pytest.mark.parametrize("dtype", [fw.bfloat16, fw.float16])
+@pytest.mark.parametrize("factor", [1, 1.5, 2**-7, 1 + 2**-7, 3])
+def test_every_half_value_is_widened_and_rounded_as_numpy_does(build, dtype, factor):
+    values = np.arange(1 << 16, dtype=np.uint16).view(dtype._numpy)[None]
+    got = build.matmul(np.full((1, 1), factor, values.dtype), values)
+    with np.errstate(all="ignore"):
+        want = (values.astype(np.float32) * np.float32(factor)).astype(values.dtype)
+        np.testing.assert_array_equal(got.astype(np.float32), want.astype(np.float32))
+
+
+def test_products_of_other_two_byte_types_are_declined(build):
+    half = np.ones((2, 2), np.float16)
+    for other in (np.int16, np.uint16, ">f2", "V2", fw.bfloat16._numpy):
+        assert build.matmul(half, half.view(other)) is NotImplemented
+        assert build.matmul(half, half, half[0].view(other)) is NotImplemented
+
+
+@pytest.mark.parametrize("dtype", [fw.bfloat16, fw.float16])
+def test_a_half_weight_is_not_widened_whole(build, dtype):
+    weight, x = fw.ones(512, 512, dtype=dtype), fw.ones(1, 512, dtype=dtype)
+    for product in (lambda: F.linear(x, weight), lambda: fw.addmm(x[0], x, weight)):
+        product()
+        tracemalloc.start()
+        product()
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        assert peak < weight.nbytes / 4
 
 
 @st.composite

@@ -11,8 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from minifw.backends.arrays import FLOAT32, Array, Shape, are_floats
-from minifw.backends.attention import empty_result, fitted, rows_like
+from minifw.backends import native
+from minifw.backends.arrays import FLOAT32, Array, Shape, are_floats, is_half
+from minifw.backends.attention import empty_result, fitted, is_grouped, rows_like
 from minifw.core.layout import channels_last, suggested_format
 
 __all__ = [
@@ -148,14 +149,23 @@ def _in_4d(*operands: Array | None) -> list[Array | None]:
     return [x if x is None or x.ndim == 4 else x[(None,) * (4 - x.ndim)] for x in operands]
 
 
+def _attention_arguments(
+    fit: Sequence[Array], causal: bool, scale: float, keep: Array | None = None, boost: float = 1
+) -> tuple[Any, ...]:
+    """Only the keys and the values stay in a half type."""
+    *operands, keep = _in_4d(fit[0].astype(FLOAT32, copy=False), *fit[1:], keep)
+    return *operands, causal, scale, keep, boost
+
+
 def attention(
-    extension: Any, q: Array, k: Array, v: Array, mask: Array | None, causal: bool, scale: float
+    extension: Any, q: Array, k: Array, v: Array, mask: Array | None, *settings: Any
 ) -> tuple[Array, Any]:
-    if not are_floats(q, k, v) or max(q.ndim, k.ndim, v.ndim) > 4:
+    if not (q.dtype == FLOAT32 or is_half(q)) or not all(x.size and x.ndim < 5 for x in (q, k, v)):
         return NotImplemented
-    result, operands = empty_result(q, k, v), fitted(q, k, v, mask)
-    extension.attend(*_in_4d(*operands), causal, scale, *_in_4d(result))
-    return result, operands
+    operands = fitted(q, k, v, mask)
+    result = empty_result(q, k, v, FLOAT32)
+    extension.attend(*_attention_arguments(operands, *settings), *_in_4d(result))
+    return result.astype(q.dtype, copy=False), operands
 
 
 def attention_gradients(
@@ -163,8 +173,18 @@ def attention_gradients(
 ) -> list[Array]:
     if needs[3]:  # the mask's is as large as all the scores
         return NotImplemented
-    grads = [rows_like(x) for x in memo[:3]]
-    extension.attend_backward(*_in_4d(*memo), *operands[-2:], *_in_4d(grad, *grads))
+    q, k, v, _ = memo
+    # If the groups are too few to share out among the threads, each head has its own gradients.
+    groups, threads = math.prod(k.shape[:-2]), native.get_num_threads()
+    apart = is_grouped(q, k) and groups % threads and groups < 4 * threads
+    grads = [rows_like(q, FLOAT32)] + [
+        np.empty(q.shape[:2] + x.shape[2:], FLOAT32) if apart else rows_like(x, FLOAT32)
+        for x in (k, v)
+    ]
+    arguments = _attention_arguments(memo, *operands[4:])
+    extension.attend_backward(*arguments, *_in_4d(grad.astype(FLOAT32, copy=False), *grads))
+    if apart:
+        grads[1:] = (x.reshape(*k.shape[:2], -1, *x.shape[2:]).sum(2) for x in grads[1:])
     return grads
 
 

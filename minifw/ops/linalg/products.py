@@ -10,7 +10,7 @@ import numpy as np
 from minifw.autograd.graph import SparseValue, Value, is_tensor, widen
 from minifw.autograd.op import Op
 from minifw.backends import kernels
-from minifw.backends.arrays import Array, Shape
+from minifw.backends.arrays import Array, Shape, is_half
 from minifw.core import dtypes
 from minifw.core.dtypes import ANY, COMPLEX, FLOATS, NUMBERS
 from minifw.core.slips import warn
@@ -64,6 +64,26 @@ class SharedMm(Mm):
 
     def backward_a(self, grad: Value, b: Value, flip_a: bool, flip_b: bool) -> Value:
         return Mm.on(as_rows(grad.mT), as_rows(b.mT), True, False)
+
+
+class Addmm(Op):
+    """x @ weight.T + bias, in one pass, for x with any leading axes."""
+
+    holomorphic, shown_order = True, ("bias", "x", "weight")
+
+    def forward(self, x: Array, weight: Array, bias: Array | None) -> Array:
+        rows = kernels.matmul(as_rows(x), weight.T, bias)
+        return rows if x.ndim == 2 else rows.reshape(*x.shape[:-1], len(weight))
+
+    def backward_x(self, grad: Value, weight: Value, x_shape: Shape) -> Value:
+        rows = Mm.on(as_rows(grad), weight, False, False)
+        return rows if grad.ndim == 2 else View.on(rows, x_shape)
+
+    def backward_weight(self, grad: Value, x: Value) -> Value:
+        return Mm.on(as_rows(grad), as_rows(x), True, False)
+
+    def backward_bias(self, grad: Value) -> Value:
+        return grad  # the engine sums it over the rows
 
 
 def _product(op: str, a: Tensor, b: Tensor) -> Tensor:
@@ -187,12 +207,24 @@ def _add_product(op: str, input: Tensor, a: Tensor, b: Tensor, beta: float, alph
     return cast(total, input.dtype)
 
 
+def _is_half_layer(bias: Tensor, x: Tensor, weight: Tensor) -> bool:
+    """Whether this is a linear layer on the CPU, whose weight the kernel need not widen whole."""
+    return (
+        all(is_tensor(t) and not t.is_sparse and t.dtype is x.dtype for t in (x, bias, weight))
+        and is_half(x._array)
+        and x.is_cpu
+        and (x.shape[1], *bias.shape) == weight.shape
+    )
+
+
 @op(NUMBERS + COMPLEX, method=True, in_place=True, out=True, autocast=HALF)
 def addmm(
     input: Tensor, mat1: Tensor, mat2: Tensor, *, beta: float = 1, alpha: float = 1
 ) -> Tensor:
     """beta * input + alpha * mm(mat1, mat2). If beta is 0, not even a NaN in the input counts."""
     _check_ranks("addmm", mat1, mat2, (2, 2))
+    if _is_half_layer(input, mat1, mat2) and (beta, alpha) == (1, 1):
+        return Addmm.apply(mat1, mat2.t(), input)
     return _add_product("addmm", input, mat1, mat2, beta, alpha)
 
 

@@ -9,8 +9,10 @@ import numpy as np
 
 from minifw.autograd.grad_mode import thread
 from minifw.autograd.graph import widen
+from minifw.autograd.modes import may_fuse
 from minifw.backends import kernels
 from minifw.backends.arrays import Array, is_half
+from minifw.backends.attention import is_grouped
 from minifw.backends.dispatch import widens_halves
 from minifw.core import dtypes
 from minifw.core.dtypes import FLOATS
@@ -18,8 +20,9 @@ from minifw.ops.array.creation import arange
 from minifw.ops.base.arguments import array_of, check_same_dtype, floats_of, number_of, stretches_to
 from minifw.ops.base.autocast import HALF
 from minifw.ops.base.casting import cast
+from minifw.ops.base.elementwise import unary
 from minifw.ops.base.fusion import Fused
-from minifw.ops.nn.dropout import dropout
+from minifw.ops.nn.dropout import Dropout, dropout, survivors
 from minifw.ops.nn.softmax import Softmax
 from minifw.ops.registry import op
 
@@ -62,11 +65,14 @@ def _with_heads(x: Tensor, heads: int) -> Tensor:
     return x.unsqueeze(-3).expand(*batch, groups, heads // groups, length, width).flatten(-4, -3)
 
 
+def _scores_shape(query: Tensor, key: Tensor) -> tuple[int, ...]:
+    q, k = query.shape, key.shape
+    batch = q[:-2] if is_grouped(query, key) else np.broadcast_shapes(q[:-2], k[:-2])
+    return *batch, q[-2], k[-2]
+
+
 def _check_mask(mask: Tensor, query: Tensor, key: Tensor) -> None:
-    scores = np.broadcast_shapes(query.shape[:-2], key.shape[:-2]) + (
-        query.shape[-2],
-        key.shape[-2],
-    )
+    scores = _scores_shape(query, key)
     if not stretches_to(mask.shape, scores):
         raise RuntimeError(
             f"{_OP}: attn_mask {list(mask.shape)} does not broadcast to the scores' shape "
@@ -99,11 +105,16 @@ class AttentionWeights(Fused):
 
 
 class Attention(Fused):
+    """On the CPU the heads may be grouped, and dropout's coins and factor may follow the scale."""
+
     @staticmethod
     def composed(q: Tensor, k: Tensor, v: Tensor, *settings: Any) -> Tensor:
         if is_half(q._array):
             return cast(Attention.run(*(widen(x) for x in (q, k, v)), *settings), q.dtype)
-        return AttentionWeights.composed(q, k, *settings) @ v
+        if is_grouped(q, k):
+            k, v = _with_heads(k, q.shape[1]), _with_heads(v, q.shape[1])
+        weights = AttentionWeights.composed(q, k, *settings[:3])
+        return (unary(Dropout, weights, *settings[3:]) if settings[3:] else weights) @ v
 
 
 @op(FLOATS, home="F", autocast=HALF)
@@ -134,7 +145,10 @@ def scaled_dot_product_attention(
             )
     floats_of(_OP, query)
     q, k, v = query, key, value
-    if enable_gqa:
+    whole = q.is_cpu and may_fuse() and 0 <= dropout_p < 1 and q.dtype is not dtypes.float64
+    if enable_gqa and not (
+        whole and is_grouped(q, k) and len(q) == len(k) and k.shape[:-1] == v.shape[:-1]
+    ):
         k, v = _with_heads(k, q.shape[-3]), _with_heads(v, q.shape[-3])
     if attn_mask is not None:
         _check_mask(attn_mask, q, k)
@@ -144,6 +158,9 @@ def scaled_dot_product_attention(
     settings = attn_mask, bool(is_causal), factor
     if not dropout_p:
         return Attention.run(q, k, v, *settings)
+    if whole and (is_grouped(q, k) or q.shape[:-2] == k.shape[:-2] == v.shape[:-2]):
+        keep = survivors("dropout", q.new_empty(_scores_shape(q, k), dtype=dtypes.bool), dropout_p)
+        return Attention.run(q, k, v, *settings, keep, float(1 / np.float32(1 - dropout_p)))
     if not widens_halves(AttentionWeights.name, q._array):
         q, k, v = (widen(x) for x in (q, k, v))
     return cast(dropout(AttentionWeights.run(q, k, *settings), dropout_p) @ v, query.dtype)

@@ -36,6 +36,12 @@ class Dropout(Elementwise):
         return Dropout.on(grad, keep, scale)
 
 
+def survivors(op: str, blank: Tensor, p: float) -> Tensor:
+    """A bool tensor like `blank`, whose elements are False with probability `p`."""
+    stream = stream_for(op, blank.device, None)
+    return RandomDraw.apply(blank, stream, lambda stream, count: stream.coins(count, 1 - p))
+
+
 def _drop(
     op: str, input: Tensor, p: float, training: bool, inplace: bool, axes: int | None = None
 ) -> Tensor:
@@ -56,8 +62,7 @@ def _drop(
     exact = is_half(input._array) and widens_halves("dropout", input._array)
     one = np.ones(1, np.float32 if exact else input._array.dtype)
     scale = float((widen(one) / (1 - p)).astype(one.dtype)[0])
-    stream = stream_for(op, input.device, None)
-    keep = RandomDraw.apply(coins, stream, lambda stream, count: stream.coins(count, 1 - p))
+    keep = survivors(op, coins, p)
     masked = functools.partial(unary, Dropout)
     return (
         overwrite(f"{op}_", masked, input, keep, scale) if inplace else masked(input, keep, scale)

@@ -5,42 +5,18 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING
 
-from minifw.autograd.graph import Value
-from minifw.autograd.op import Op
-from minifw.backends import kernels
 from minifw.backends.arrays import Array, Shape, is_half
 from minifw.backends.pieces import Key
 from minifw.core.dtypes import COMPLEX, NUMBERS
-from minifw.ops.array.reshaping import View
 from minifw.ops.base.arguments import array_of, check_same_dtype
 from minifw.ops.base.autocast import HALF, WIDEST_ON_GPU
 from minifw.ops.base.piecewise import Piecewise
 from minifw.ops.linalg.einsum import einsum
-from minifw.ops.linalg.products import Mm, as_rows, matmul
+from minifw.ops.linalg.products import Addmm, matmul
 from minifw.ops.registry import op
 
 if TYPE_CHECKING:
     from minifw._tensor import Tensor
-
-
-class Addmm(Op):
-    """x @ weight.T + bias, in one pass, for x with any leading axes."""
-
-    holomorphic, shown_order = True, ("bias", "x", "weight")
-
-    def forward(self, x: Array, weight: Array, bias: Array | None) -> Array:
-        rows = kernels.matmul(as_rows(x), weight.T, bias)
-        return rows if x.ndim == 2 else rows.reshape(*x.shape[:-1], len(weight))
-
-    def backward_x(self, grad: Value, weight: Value, x_shape: Shape) -> Value:
-        rows = Mm.on(as_rows(grad), weight, False, False)
-        return rows if grad.ndim == 2 else View.on(rows, x_shape)
-
-    def backward_weight(self, grad: Value, x: Value) -> Value:
-        return Mm.on(as_rows(grad), as_rows(x), True, False)
-
-    def backward_bias(self, grad: Value) -> Value:
-        return grad  # the engine sums it over the rows
 
 
 @op(NUMBERS + COMPLEX, home="F", autocast=HALF)

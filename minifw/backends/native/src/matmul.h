@@ -1,8 +1,12 @@
-// c = a @ b + bias, for any strides, in float32 and float64.
+// c = a @ b + bias, for any strides, in float32 and float64. Half types are read as they are
+// stored, summed in float32, and rounded once.
 //
 // Each task takes a block of c. It packs kDepthBlock rows of its columns of b into panels. A panel
-// then stays in the L1 cache while strips of a, which stay in L2, run along it. A product with very
-// few rows or columns is not worth packing for, and is done as dot products instead.
+// then stays in the L1 cache while strips of a, which stay in L2, run along it. A product with few
+// rows or columns is not worth packing for: it reads its large operand once, where it lies, for dot
+// products or for sums of scaled rows, whichever goes along the memory. Between the two lies a
+// linear layer on a short batch: a is packed instead, for cᵀ = bᵀ aᵀ, and the strips are those of
+// bᵀ.
 #pragma once
 
 #include "array.h"
@@ -12,24 +16,29 @@
 
 namespace minifw {
 
-constexpr Index kDepthBlock = 256, kColumnBlock = 256, kRowBlock = 16 * kTileRows;
+constexpr Index kDepthBlock = 256, kColumnBlock = 256, kRowBlock = 96;
+constexpr Index kFewRows = 20, kSomeRows = 2 * kRowBlock;
+
+// The size of the fewest equal parts that are no larger than `most`.
+constexpr Index even_share(Index size, Index most) { return ceil_div(size, ceil_div(size, most)); }
 
 // Copies a matrix into panels [depth][tile columns], one after another. The last is filled up with
 // zeros.
-template <class T> void pack_panels(Matrix<T> source, Index depth, Index columns, T* panels) {
+template <class T, class S>
+void pack_panels(Matrix<S> source, Index depth, Index columns, T* panels) {
   constexpr Index kWidth = kTileColumns<T>;
   Index whole = columns / kWidth * kWidth, packed = 0;
   if (whole < columns) std::fill_n(panels + whole * depth, depth * kWidth, 0);
   if (source.column_stride == 1) {  // row by row, as the prefetcher follows only that
     for (Index k = 0; k < depth; ++k) {
       for (packed = 0; packed < whole; packed += kWidth) {
-        std::memcpy(panels + packed * depth + k * kWidth, &source.at(k, packed),
-                    kWidth * sizeof(T));
+        MINIFW_UNROLL for (Index j = 0; j < kWidth; j += kLanesOf<T>)
+            store(panels + packed * depth + k * kWidth + j, load(&source.at(k, packed) + j));
       }
     }
   }
   for (Index j = packed; j < columns; j += kWidth) {
-    copy_matrix(source.from(0, j), {panels + j * depth, kWidth, 1}, depth,
+    copy_matrix(source.from(0, j), Matrix<T>{panels + j * depth, kWidth, 1}, depth,
                 std::min<Index>(kWidth, columns - j));
   }
 }
@@ -45,7 +54,7 @@ template <class T = float> struct Panels {
   static Panels packed(T* data, Index depth) { return {data, kWidth, depth}; }
   static Panels in_place(T* data, Index row_stride) { return {data, row_stride, 1}; }
 
-  void pack(Matrix<T> source, Index depth, Index columns) const {
+  template <class S = T> void pack(Matrix<S> source, Index depth, Index columns) const {
     pack_panels(source, depth, columns, data);
   }
   Panels from(Index column) const {
@@ -56,7 +65,7 @@ template <class T = float> struct Panels {
   MINIFW_FLAT __attribute__((noinline)) void multiply(Matrix<T> a, Index rows, Index depth,
                                                       Index columns, Matrix<T> start,
                                                       Matrix<T> c) const {
-    Index step = depth <= kDepthBlock ? depth : ceil_div(depth, ceil_div(depth, kDepthBlock));
+    Index step = depth <= kDepthBlock ? depth : even_share(depth, kDepthBlock);
     for (Index k = 0; k < depth; k += step, start = c) {
       for (Index top = 0, end; top < rows; top = end) {
         end = rows - top < kRowBlock + kTileRows ? rows : top + kRowBlock;
@@ -76,53 +85,141 @@ template <class T = float> struct Panels {
 
 // Panels in scratch space of their own.
 struct Packed : private Scratch<float>, Panels<> {
-  Packed(Matrix<> source, Index depth, Index columns)
+  template <class S = float>
+  Packed(Matrix<S> source, Index depth, Index columns)
       : Scratch(size(depth, columns)), Panels(packed(operator float*(), depth)) {
     pack(source, depth, columns);
   }
 };
 
-template <class T> struct Product {
+// c = start + a @ b, where a null `start` is zero. The rows of c and `start` are contiguous, unless
+// there are few.
+template <class T, class S = T> struct Product {
   Index rows, columns, depth;
-  Matrix<T> a, b, c;
-  T* bias;
+  Matrix<T> a;
+  Matrix<S> b;
+  Matrix<T> start, c;
 
   Product block(Index row, Index row_end, Index column, Index column_end) const {
-    return {row_end - row,
-            column_end - column,
-            depth,
-            a.from(row, 0),
-            b.from(0, column),
-            c.from(row, column),
-            bias ? bias + column : nullptr};
+    return {row_end - row,      column_end - column, depth,
+            a.from(row, 0),     b.from(0, column),   start.data ? start.from(row, column) : start,
+            c.from(row, column)};
+  }
+  Product transposed() const {
+    return {columns,       rows, depth, b.transposed(), a.transposed(), start.transposed(),
+            c.transposed()};
+  }
+
+  // A dot product must be long enough to pay for adding up its lanes.
+  bool suits_dot_products() const {
+    return rows <= kFewRows && b.row_stride == 1 &&
+           depth >= (rows <= kDotRows ? 1 : rows) * kLanesOf<T>;
+  }
+  bool suits_scaled_rows() const {
+    return rows <= kFewRows / 2 && b.column_stride == 1 && columns >= kLanesOf<T>;
+  }
+  bool suits_strips_of_b() const {
+    return rows <= kSomeRows && b.row_stride == 1 && 4 * rows <= columns && 2 * rows <= depth &&
+           round_up(rows, kTileColumns<T>) - rows <= 8;
   }
 
   void compute() const {
-    bool rows_contiguous = a.column_stride == 1 && b.row_stride == 1 && depth >= kLanesOf<T>;
-    if (rows_contiguous && std::min(rows, columns) <= kDotRows) return by_dot_products();
-    if (columns == 1 && rows > 1 && c.row_stride == 1 && !bias) {  // one row fills the vectors
-      return Product{1, rows, depth, b.transposed(), a.transposed(), {c.data, rows, 1}, nullptr}
-          .compute();
+    if constexpr (std::is_same_v<T, S>) {
+      if (Product turned = transposed();
+          columns < rows && (turned.suits_dot_products() || turned.suits_scaled_rows())) {
+        return turned.compute();
+      }
     }
-    Index width = round_up(
-        ceil_div(columns,
-                 ceil_div(columns, rows > kRowBlock ? 2 * kColumnBlock : kColumnBlock / 2)),
-        kTileColumns<T>);
+    if (suits_dot_products()) return by_dot_products();
+    if (suits_scaled_rows()) return by_scaled_rows();
+    if (suits_strips_of_b()) return by_strips_of_b();
+    Index width =
+        round_up(even_share(columns, rows > kRowBlock ? 2 * kColumnBlock : kColumnBlock / 2),
+                 kTileColumns<T>);
     for (Index j = 0; j < columns; j += width)
       block(0, rows, j, std::min(columns, j + width)).by_panels();
   }
 
+  void fill_with_start() const {
+    T zero = 0;
+    if (start.data != c.data)
+      copy_matrix(start.data ? start : Matrix<T>{&zero, 0, 0}, c, rows, columns);
+  }
+
   void by_dot_products() const {
-    for (Index i = 0; i < rows; ++i) {
-      for (Index j = 0; j < columns; ++j) c.at(i, j) = bias ? bias[j] : 0;
-    }
-    bool flip = rows > columns;  // the thin side gives the tile's rows
-    Matrix<T> thin = flip ? b.transposed() : a, wide = flip ? a : b.transposed();
     constexpr Index kRun = 8192;  // bounds the rounding error of a long sum
+    Scratch<T> space(a.column_stride == 1 ? 0 : rows * std::min(kRun, depth));
+    fill_with_start();
     for (Index k = 0; k < depth; k += kRun) {
-      add_dot_products(
-          std::min(rows, columns), std::max(rows, columns), std::min(kRun, depth - k),
-          thin.from(0, k), [&](Index j) { return &wide.at(j, k); }, flip ? c.transposed() : c);
+      Index run = std::min(kRun, depth - k);
+      Matrix<T> left = space ? Matrix<T>{space, run, 1} : a.from(0, k);
+      if (space) copy_matrix(a.from(0, k), left, rows, run);
+      add_dot_products(rows, columns, run, left, [&](Index j) { return &b.at(k, j); }, c);
+    }
+  }
+
+  // As for the dot products, the rows of b that are read together lie far apart.
+  void by_scaled_rows() const {
+    constexpr Index kRun = 1024, kAtOnce = 8, kWidth = 4096;
+    Index pitch = odd_lines(std::min(kWidth, columns));
+    Scratch<T> space(rows * pitch);
+    Matrix<T> sums{space, pitch, 1};
+    fill_with_start();
+    for (Index j = 0; j < columns; j += kWidth) {
+      for (Index k = 0, width = std::min(kWidth, columns - j); k < depth; k += kRun) {
+        Index run = std::min(kRun, depth - k), apart = run / kAtOnce;
+        std::fill_n(sums.data, rows * pitch, 0);
+        for (Index n = k; n < k + apart; ++n) {
+          add_scaled_rows<kAtOnce, T, S>(rows, width,
+                                         {&a.at(0, n), a.row_stride, apart * a.column_stride},
+                                         {&b.at(n, j), apart * b.row_stride, 1}, sums);
+        }
+        for (Index n = k + apart * kAtOnce; n < k + run; ++n)
+          add_scaled_rows<1>(rows, width, a.from(0, n), b.from(n, j), sums);
+        for (Index i = 0; i < rows; ++i) {
+          for (Index n = 0; n < width; ++n) c.at(i, j + n) += sums.at(i, n);
+        }
+      }
+    }
+  }
+
+  // A strip stays in L1 while the panels, which stay in L2, run along it.
+  MINIFW_FLAT __attribute__((noinline)) void by_strips_of_b() const {
+    constexpr Index kWidth = kTileColumns<T>, kPanelBytes = 256 << 10;
+    constexpr bool kWidens = !std::is_same_v<T, S>;
+    Index pitch = round_up(rows, kWidth);
+    Index step = even_share(depth, std::min<Index>(1024, kPanelBytes / sizeof(T) / pitch));
+    Scratch<T> panels(step * pitch), space(2 * kRowBlock * pitch),
+        widened(kWidens ? kTileRows * odd_lines(step) : 0);
+    Matrix<T> sums{space, pitch, 1}, turned{space + kRowBlock * pitch, kRowBlock, 1};
+    for (Index k = 0; k < depth; k += step) {
+      Index run = std::min(step, depth - k);
+      pack_panels<T>(a.from(0, k).transposed(), run, rows, panels);
+      for (Index j = 0; j < columns; j += kRowBlock) {
+        Index width = std::min(kRowBlock, columns - j), apart = ceil_div(width, kTileRows);
+        for (Index n = 0; n < apart; ++n) {
+          Index height = ceil_div(width - n, apart);
+          Matrix<S> source{&b.at(k, j + n), apart * b.column_stride, 1};
+          Matrix<T> strip{widened, odd_lines(step), 1};
+          if constexpr (kWidens) {
+            copy_matrix(source, strip, height, run);
+          } else {
+            strip = source;
+          }
+          for (Index i = 0; i < rows; i += kWidth) {
+            outer_tile_of<T>(height, run, strip, Matrix<T>{panels + i * run, kWidth, 1},
+                             Matrix<T>{}, Matrix<T>{&sums.at(n, i), apart * pitch, 1}, kWidth);
+          }
+        }
+        Matrix<T> so_far = k ? c : start;
+        copy_matrix(sums.transposed(), so_far.data ? turned : c.from(0, j), rows, width);
+        for (Index i = 0; so_far.data && i < rows; ++i) {
+          T *to = &c.at(i, j), *old = &so_far.at(i, j), *own = &turned.at(i, 0);
+          for_each_vector<T>(0, width, [=](Index m, Index count) {
+            store(to + m, load(old + m, count) + load(own + m, count), count);
+          });
+        }
+      }
     }
   }
 
@@ -132,7 +229,7 @@ template <class T> struct Product {
     Index bytes = std::abs(a.column_stride) * sizeof(T);
     bool copy_a =
         a.row_stride == 1 && (bytes > 4096 || bytes % 1024 == 0) && columns > 2 * kTileColumns<T>;
-    Index step = ceil_div(depth, ceil_div(depth, kDepthBlock)), pitch = odd_lines(kRowBlock);
+    Index step = even_share(depth, kDepthBlock), pitch = odd_lines(kRowBlock);
     Scratch<T> space(Panels<T>::size(step, columns)), strips(copy_a ? step * pitch : 0);
     for (Index k = 0; k < depth; k += step) {
       Index run = std::min(step, depth - k);
@@ -147,12 +244,43 @@ template <class T> struct Product {
             prefetch(a.from(i, k + n + at_once).transposed(), at_once, height);
           copy_matrix(a.from(i, k + n), block.from(0, n), height, count);
         }
-        panels.multiply(block, height, run, columns, k ? c.from(i, 0) : Matrix<T>{bias, 0, 1},
+        panels.multiply(block, height, run, columns,
+                        k            ? c.from(i, 0)
+                        : start.data ? start.from(i, 0)
+                                     : start,
                         c.from(i, 0));
       }
     }
   }
 };
+
+// For half types, a block of c is summed in scratch space, and a is widened a block at a time.
+template <class S> void compute_widened(Product<S> whole) {
+  if (whole.columns < std::min(whole.rows, kFewRows + 1)) whole = whole.transposed();
+  auto [rows, columns, depth, a, b, start, c] = whole;
+  bool few = rows <= kFewRows, turned = !few && a.row_stride == 1;
+  Index height = even_share(rows, 4 * kRowBlock),
+        run = even_share(depth, few                 ? 8192
+                                : rows <= kSomeRows ? 1024
+                                                    : kDepthBlock),
+        width = round_up(even_share(columns, few ? 4096 : 2 * kColumnBlock), kTileColumns<float>);
+  Index pitch = odd_lines(turned ? height : run);
+  Scratch<float> for_a(pitch * (turned ? run : height)), for_c(height * odd_lines(width));
+  Matrix<> left{for_a, turned ? 1 : pitch, turned ? pitch : 1}, sums{for_c, odd_lines(width), 1};
+  for (Index i = 0; i < rows; i += height) {
+    for (Index j = 0; j < columns; j += width) {
+      Index m = std::min(height, rows - i), n = std::min(width, columns - j);
+      if (start.data) copy_matrix(start.from(i, j), sums, m, n);
+      for (Index k = 0; k < depth; k += run) {
+        Index length = std::min(run, depth - k);
+        copy_matrix(a.from(i, k), left, m, length);
+        Matrix<> so_far = k || start.data ? sums : Matrix<>{};
+        Product<float, S>{m, n, length, left, b.from(k, j), so_far, sums}.compute();
+      }
+      copy_matrix(sums, c.from(i, j), m, n);
+    }
+  }
+}
 
 // Where matrix number `item` of a batch starts, if the array's leading axes broadcast to `shape`.
 template <class T> T* matrix_in_batch(const Array<T>& array, const Array<T>& result, Index item) {
@@ -182,10 +310,15 @@ py::object matmul_of(const Array<T>& a, const Array<T>& b, py::handle bias_objec
   }
   shape[ndim - 2] = rows;
   shape[ndim - 1] = columns;
-  auto c = Array<T>::empty(ndim, shape);
+  PyArray_Descr* dtype = PyArray_DESCR(reinterpret_cast<PyArrayObject*>(a.object().ptr()));
+  Py_INCREF(dtype);
+  auto result = py::reinterpret_steal<py::object>(PyArray_Empty(ndim, shape, dtype, false));
+  if (!result) throw py::error_already_set();
+  Array<T> c(result);
 
   // Cut the longer side until the tasks share out evenly among the threads.
-  Index batch = c.size() / (rows * columns), panels = ceil_div(columns, kTileColumns<T>);
+  constexpr Index kWidth = kTileColumns<stored::Wide<T>>;
+  Index batch = c.size() / (rows * columns), panels = ceil_div(columns, kWidth);
   Index threads = threads_for(batch * depth * (double(rows) * columns / 16 + rows + columns));
   Index row_parts = 1, column_parts = 1;
   for (Index tasks = batch; tasks % threads && tasks < 4 * threads;
@@ -204,21 +337,28 @@ py::object matmul_of(const Array<T>& a, const Array<T>& b, py::handle bias_objec
                        depth,
                        {matrix_in_batch(a, c, item), a.stride(-2), a.stride(-1)},
                        {matrix_in_batch(b, c, item), b.stride(-2), b.stride(-1)},
-                       {c.data + item * rows * columns, columns, 1},
-                       bias.data};
+                       {bias.data, 0, 1},
+                       {c.data + item * rows * columns, columns, 1}};
       auto column_at = [&](Index part) {
-        return std::min(columns, panels * part / column_parts * kTileColumns<T>);
+        return std::min(columns, panels * part / column_parts * kWidth);
       };
-      whole.block(rows * i / row_parts, rows * (i + 1) / row_parts, column_at(j), column_at(j + 1))
-          .compute();
+      Product<T> own = whole.block(rows * i / row_parts, rows * (i + 1) / row_parts, column_at(j),
+                                   column_at(j + 1));
+      if constexpr (std::is_enum_v<T>) {
+        compute_widened(own);
+      } else {
+        own.compute();
+      }
     });
   }
   return c.object();
 }
 
 inline py::object matmul(py::handle a, py::handle b, py::handle bias) {
-  if (Array<float> left(a), right(b); left && right) return matmul_of(left, right, bias);
-  if (Array<double> left(a), right(b); left && right) return matmul_of(left, right, bias);
+  if (Array<float> x(a), y(b); x && y) return matmul_of(x, y, bias);
+  if (Array<double> x(a), y(b); x && y) return matmul_of(x, y, bias);
+  if (Array<stored::BFloat16> x(a), y(b); x && y) return matmul_of(x, y, bias);
+  if (Array<stored::Float16> x(a), y(b); x && y) return matmul_of(x, y, bias);
   return declined();
 }
 

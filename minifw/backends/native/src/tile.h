@@ -1,12 +1,17 @@
-// The two register tiles in which all multiplying is done. Each keeps twelve vectors of sums in
-// registers, enough to hide the latency of the multiply-add units.
+// The register tiles in which all multiplying is done. Twelve vectors of sums fill 16 registers and
+// hide the latency of two multiply-add units. With 32 registers there are sixteen, for four units.
+// More rows than eight would not fit one set of the L1 cache, where a round stride puts them all.
 #pragma once
 
-#include "matrix.h"
+#include "stored.h"
 
 namespace minifw {
 
+#if defined(__AVX512F__) || defined(__aarch64__)
+constexpr int kTileRows = 8;
+#else
 constexpr int kTileRows = 6;
+#endif
 template <class T> constexpr int kTileColumns = 2 * kLanesOf<T>;
 
 struct MultiplyAdd {
@@ -46,16 +51,14 @@ void outer_tile(Index depth, Matrix<T> a, Matrix<T> panel, Matrix<T> start, Matr
   for (Index k = 0; k < depth; ++k) {
     const T* b = panel.data + k * panel.row_stride;
     Vector<T> left = load(b), right = load(b + lanes);
-#pragma GCC unroll 6
-    for (int i = 0; i < Rows; ++i) {
+    MINIFW_UNROLL for (int i = 0; i < Rows; ++i) {
       Vector<T> factor = splat(a.at(i, k));
       sums[i][0] = Multiplier<T>::term(sums[i][0], factor, left);
       sums[i][1] = Multiplier<T>::term(sums[i][1], factor, right);
     }
   }
   if (columns == 2 * lanes) {
-#pragma GCC unroll 12
-    for (int n = 0; n < 2 * Rows; ++n) {
+    MINIFW_UNROLL for (int n = 0; n < 2 * Rows; ++n) {
       Index i = n / 2, j = n % 2 * lanes;
       Vector<T> sum = sums[i][n % 2];
       store(c.data + i * c.row_stride + j,
@@ -63,8 +66,7 @@ void outer_tile(Index depth, Matrix<T> a, Matrix<T> panel, Matrix<T> start, Matr
     }
     return;
   }
-#pragma GCC unroll 12
-  for (int n = 0; n < 2 * Rows; ++n) {
+  MINIFW_UNROLL for (int n = 0; n < 2 * Rows; ++n) {
     Index i = n / 2, j = n % 2 * lanes, count = std::min(lanes, columns - j);
     if (count <= 0) continue;
     Vector<T> sum = sums[i][n % 2];
@@ -85,43 +87,63 @@ constexpr Index next_tile_rows(Index remaining) {
   return remaining <= kTileRows ? remaining : std::min<Index>(kTileRows, ceil_div(remaining, 2));
 }
 
-constexpr int kDotRows = 3, kDotColumns = 4;
+constexpr int kDotRows = kTileRows / 2, kDotColumns = 4;
 
 // c[i][j] += the dot product of row i of a with b[j], for the first `columns` of b.
-template <class T, int Rows>
-void dot_tile(Index length, Matrix<T> a, const T* const (&b)[kDotColumns], Matrix<T> c,
+template <class T, int Rows, class S>
+void dot_tile(Index rows, Index length, Matrix<T> a, const S* const (&b)[kDotColumns], Matrix<T> c,
               Index columns) {
+  if constexpr (Rows > 1) {
+    if (rows < Rows) return dot_tile<T, Rows - 1>(rows, length, a, b, c, columns);
+  }
   Vector<T> sums[Rows][kDotColumns] = {};
   for_each_vector<T>(0, length, [&](Index k, Index count) MINIFW_INLINED {
     Vector<T> left[Rows];
-#pragma GCC unroll 3
-    for (int i = 0; i < Rows; ++i) left[i] = load(a.data + i * a.row_stride + k, count);
-#pragma GCC unroll 4
-    for (int j = 0; j < kDotColumns; ++j) {
+    MINIFW_UNROLL for (int i = 0; i < Rows; ++i) left[i] = load(a.from(i, 0).data + k, count);
+    MINIFW_UNROLL for (int j = 0; j < kDotColumns; ++j) {
       Vector<T> right = load(b[j] + k, count);
-#pragma GCC unroll 3
-      for (int i = 0; i < Rows; ++i) sums[i][j] += left[i] * right;
+      MINIFW_UNROLL for (int i = 0; i < Rows; ++i) sums[i][j] += left[i] * right;
     }
   });
-#pragma GCC unroll 12
-  for (int n = 0; n < Rows * kDotColumns; ++n) {
+  MINIFW_UNROLL for (int n = 0; n < Rows * kDotColumns; ++n) {
     int i = n / kDotColumns, j = n % kDotColumns;
     if (j < columns) c.at(i, j) += sum_lanes<T>(sums[i][j]);
   }
 }
 
 // c[i][j] += the dot product of row i of a with b_row(j). All those rows are contiguous.
+// A tile takes one row from each quarter of b, which is thus read once, in four long streams. Four
+// neighbouring rows would come from memory at half the speed.
 template <class T, class RowOfB>
 void add_dot_products(Index rows, Index columns, Index length, Matrix<T> a, RowOfB b_row,
                       Matrix<T> c) {
-  for (Index i = 0; i < rows; i += kDotRows) {
-    auto tile = rows - i >= 3 ? dot_tile<T, 3> : rows - i == 2 ? dot_tile<T, 2> : dot_tile<T, 1>;
-    for (Index j = 0; j < columns; j += kDotColumns) {
-      const T* b[kDotColumns];
-      for (int n = 0; n < kDotColumns; ++n) b[n] = b_row(std::min(j + n, columns - 1));
-      tile(length, a.from(i, 0), b, c.from(i, j), columns - j);
+  for (Index j = 0, apart = ceil_div(columns, kDotColumns); j < apart; ++j) {
+    const std::remove_pointer_t<decltype(b_row(0))>* b[kDotColumns];
+    Index count = 0;
+    for (int n = 0; n < kDotColumns; ++n) {
+      count += j + n * apart < columns;
+      b[n] = b_row(j + (count - 1) * apart);
+    }
+    for (Index i = 0; i < rows; i += kDotRows) {
+      dot_tile<T, kDotRows>(rows - i, length, a.from(i, 0), b,
+                            {&c.at(i, j), c.row_stride, apart * c.column_stride}, count);
     }
   }
+}
+
+// c[i][j] += the sum over k below Depth of a[i][k] * b[k][j]. The rows of b and c are contiguous.
+template <int Depth, class T, class S>
+void add_scaled_rows(Index rows, Index columns, Matrix<T> a, Matrix<S> b, Matrix<T> c) {
+  for_each_vector<T>(0, columns, [&](Index j, Index count) MINIFW_INLINED {
+    Vector<T> right[Depth];
+    MINIFW_UNROLL for (int k = 0; k < Depth; ++k) right[k] = load(b.from(k, 0).data + j, count);
+    for (Index i = 0; i < rows; ++i) {
+      Vector<T> sum = a.at(i, 0) * right[0];
+      MINIFW_UNROLL for (int k = 1; k < Depth; ++k) sum += a.at(i, k) * right[k];
+      T* target = c.data + i * c.row_stride + j;
+      store(target, load(target, count) + sum, count);
+    }
+  });
 }
 
 }  // namespace minifw
