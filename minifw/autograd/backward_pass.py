@@ -188,7 +188,7 @@ def _conform(share: Value, parent: Node, source: Node | None) -> Value:
         return share if same else share.to(dtypes.of_array(parent))
     if isinstance(share, np.generic):
         share = np.asarray(share)
-    return share.astype(parent.dtype, copy=False)
+    return share if share.dtype == parent.dtype else kernels.converted(share, parent.dtype)
 
 
 def _leading_to(targets: set[Node], roots: list[Node]) -> set[Node]:

@@ -17,6 +17,7 @@ from minifw.backends import meta, native
 from minifw.backends.arrays import FLOAT32, Array, is_half, is_meta
 from minifw.backends.cuda import runtime
 from minifw.backends.cuda.runtime import follow, holds, using
+from minifw.backends.formulas import FORMULAS
 
 Kernel = TypeVar("Kernel", bound=Callable[..., Any])
 
@@ -55,6 +56,12 @@ def kernel(reference: Kernel) -> Kernel:
     return in_table(reference.__name__, reference)
 
 
+@kernel
+def converted(array: Array, dtype: np.dtype[Any]) -> Array:
+    """A copy in that dtype."""
+    return array.astype(dtype)
+
+
 def float32_kernel(reference: Kernel) -> Kernel:
     """A `kernel` that computes half types in float32, and rounds its (first) result once."""
 
@@ -65,8 +72,8 @@ def float32_kernel(reference: Kernel) -> Kernel:
             return reference(*args)
         result = dispatch(*(widen(arg) if hasattr(arg, "strides") else arg for arg in args))
         if isinstance(result, tuple):
-            return result[0].astype(args[0].dtype), *result[1:]
-        return result.astype(args[0].dtype)
+            return converted(result[0], args[0].dtype), *result[1:]
+        return converted(result, args[0].dtype)
 
     return cast(Kernel, dispatch)
 
@@ -88,12 +95,14 @@ def list_kernel(name: str, reference: Callable[..., None]) -> Callable[[list[Any
 
 def widens_halves(name: str, array: Array) -> bool:
     """Whether the array's kernel of that name takes half types, and computes them in float32."""
+    if type(array) is np.ndarray:
+        return name in FORMULAS and name in native.kernels and array.size > 0
     return kernel_for(name, array) is not None
 
 
 def widen(array: Array) -> Array:
     """A half-precision array in float32; any other as it is."""
-    return array.astype(FLOAT32) if is_half(array) else array
+    return converted(array, FLOAT32) if is_half(array) else array
 
 
 def kernel_context() -> contextvars.Context:

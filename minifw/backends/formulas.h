@@ -1,6 +1,6 @@
 // Formulas on single elements, written once for any number type T: a SIMD vector on the CPU, or a
-// plain float on the GPU. Whoever includes this file first declares abs, erf, erfc, exp, expm1,
-// log, log1p, log1p_of_fraction (for 0 to 1), sqrt and tanh for T.
+// plain float on the GPU. Whoever includes this file first declares abs, cos, erf, erfc, exp,
+// expm1, log, log1p, log1p_of_fraction (for 0 to 1), sin, sqrt and tanh for T.
 #pragma once
 
 namespace formulas {
@@ -40,6 +40,10 @@ constexpr float kMinusRootHalf = -0.70710678f;
   F(div,            (T x, T y),                 x / y) \
   F(div_x,          (T grad, T y),              grad / y) \
   F(div_y,          (T grad, T x, T y),         -grad * (x / y / y)) \
+  F(triple_product, (T x, T y, T z),            x * y * z) \
+  F(lerp,           (T start, T end, T weight), abs(weight) < 0.5f ? start + weight * (end - start) : end - (1.f - weight) * (end - start)) \
+  F(squared_deviation, (T x, T center),         (x - center) * (x - center)) \
+  F(squared_deviation_x, (T grad, T x, T center), grad * (2.f * (x - center))) \
   F(maximum,        (T x, T y),                 larger(x, y)) \
   F(maximum_x,      (T grad, T x, T y),         x < y ? T{} : x == y ? grad * 0.5f : grad) \
   F(maximum_y,      (T grad, T x, T y),         y < x ? T{} : x == y ? grad * 0.5f : grad) \
@@ -64,6 +68,13 @@ constexpr float kMinusRootHalf = -0.70710678f;
   F(log,            (T x),                      log(x)) \
   F(log_x,          (T grad, T x),              grad / x) \
   F(log1p,          (T x),                      log1p(x)) \
+  F(logaddexp,      (T x, T y),                 larger(x, y) + log1p_of_fraction(exp(x == y ? T{} : -abs(x - y)))) \
+  F(logaddexp_x,    (T grad, T x, T y),         grad * logistic(x - y)) \
+  F(logaddexp_y,    (T grad, T x, T y),         grad * logistic(y - x)) \
+  F(sin,            (T x),                      sin(x)) \
+  F(sin_x,          (T grad, T x),              grad * cos(x)) \
+  F(cos,            (T x),                      cos(x)) \
+  F(cos_x,          (T grad, T x),              -grad * sin(x)) \
   F(erf,            (T x),                      erf(x)) \
   F(erf_x,          (T grad, T x),              grad * gaussian(x) * 1.12837917f) \
   F(tanh,           (T x),                      tanh(x)) \
@@ -92,7 +103,6 @@ constexpr float kMinusRootHalf = -0.70710678f;
   F(softplus_x,     (T grad, T x, T beta, T threshold), x * beta > threshold ? grad : grad * logistic(x * beta)) \
   /* These are parts of normalisation, for any layout. */ \
   F(deviation_times, (T x, T center, T factor), (x - center) * factor) \
-  F(squared_deviation, (T x, T center),         (x - center) * (x - center)) \
   F(over_spread,    (T x, T variance, T eps),   x / sqrt(variance + eps)) \
   F(blend,          (T running, T value, T keep, T take), keep * running + take * value) \
   F(normalized,     (T x, T center, T scale, T shift), (x - center) * scale + shift)

@@ -1,6 +1,6 @@
 """Every kernel that the ops call. `dispatch.py` picks the version that runs."""
 
-from minifw.backends.dispatch import fused
+from minifw.backends.dispatch import converted, fused
 from minifw.backends.reference.bessel import bessel_i
 from minifw.backends.reference.convolution import (
     convolve,
@@ -18,7 +18,9 @@ from minifw.backends.reference.indexing import (
     group_extremes,
     require,
     scatter_add,
+    take_at,
     take_rows,
+    true_positions,
 )
 from minifw.backends.reference.linalg import cholesky, eig, eigh, lu, solve, solve_triangular, svd
 from minifw.backends.reference.matmul import matmul
@@ -38,6 +40,8 @@ from minifw.backends.reference.optimizers import (
 from minifw.backends.reference.pooling import max_pool, spread, sum_pool, unpool
 from minifw.backends.reference.reduction import (
     accumulate,
+    extreme_positions,
+    first_in_order,
     logaddexp,
     mean,
     moments,
@@ -64,11 +68,12 @@ from minifw.backends.reference.special import (
 __all__ = [
     "Resizing", "accumulate", "adam_rows_step", "adam_steps", "add", "add_into", "assign",
     "assign_at", "batch_norm", "bessel_i", "blend", "channel_moments", "checked_index", "cholesky",
-    "concatenate", "convolve", "convolve_input_gradient", "convolve_integers",
-    "convolve_weight_gradient", "copy", "eig", "eigh", "erf", "erfc", "erfcx", "erfinv", "fold",
-    "fused", "group_extremes", "incomplete_gamma", "lgamma", "log_ndtr", "logaddexp", "lu",
-    "matmul", "max_pool", "mean", "moments", "ndtr", "ndtri", "over_spread", "polygamma",
-    "recurrence", "require", "resample", "reshape", "running", "scatter_add", "sgd_steps", "sinc",
-    "softmax", "solve", "solve_triangular", "spread", "sum_pool", "svd", "take_rows", "total",
-    "total_of_powers", "unfold", "unpool", "unscale_gradients", "zeta",
+    "concatenate", "converted", "convolve", "convolve_input_gradient", "convolve_integers",
+    "convolve_weight_gradient", "copy", "eig", "eigh", "erf", "erfc", "erfcx", "erfinv",
+    "extreme_positions", "first_in_order", "fold", "fused", "group_extremes", "incomplete_gamma",
+    "lgamma", "log_ndtr", "logaddexp", "lu", "matmul", "max_pool", "mean", "moments", "ndtr",
+    "ndtri", "over_spread", "polygamma", "recurrence", "require", "resample", "reshape", "running",
+    "scatter_add", "sgd_steps", "sinc", "softmax", "solve", "solve_triangular", "spread",
+    "sum_pool", "svd", "take_at", "take_rows", "total", "total_of_powers", "true_positions",
+    "unfold", "unpool", "unscale_gradients", "zeta",
 ]  # fmt: skip

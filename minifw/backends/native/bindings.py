@@ -13,6 +13,8 @@ _DIRECT = (
     "adam_rows_step", "adam_steps", "add_into", "assign", "cross_entropy",
     "cross_entropy_gradients", "matmul", "mersenne_coins", "mersenne_permutation", "mersenne_words",
     "sgd_steps", "sparse_product", "take_rows", "total",
+    "checked_index", "converted", "extreme_positions", "first_in_order", "running", "take_at",
+    "true_positions",
 )  # fmt: skip
 
 

@@ -54,13 +54,15 @@ def _kept_shape(x: Array, axes: Shape) -> Shape:
 
 
 def total_of_powers(extension: Any, x: Array, axes: Shape, power: float) -> Array:
+    if not are_floats(x):  # a formula would round the sums to a half type
+        return NotImplemented
     if power == 1:
         return extension.abs(x, _kept_shape(x, axes))
     return extension.mul(x, x, _kept_shape(x, axes)) if power == 2 else NotImplemented
 
 
 def moments(extension: Any, x: Array, axes: Shape) -> tuple[Array, Array]:
-    if (sums := extension.total(x, axes, True)) is NotImplemented:
+    if not are_floats(x) or (sums := extension.total(x, axes, True)) is NotImplemented:
         return NotImplemented
     count = x.size // sums.size
     center = sums / count
@@ -87,7 +89,7 @@ def channel_moments(extension: Any, x: Array) -> tuple[Array, Array]:
 
 
 def batch_norm(extension: Any, x: Array, *per_channel: Array) -> Array:
-    if (result := extension.batch_norm(x, *per_channel)) is not NotImplemented or not x.size:
+    if (result := extension.batch_norm(x, *per_channel)) is not NotImplemented or not are_floats(x):
         return result
     return extension.normalized(x, *(v.reshape(_per_channel(x)[0]) for v in per_channel))
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -37,11 +38,11 @@ def add(x: Array, y: Array) -> Array:
     return x + y
 
 
-def copy(x: Array, format: memory_format) -> Array:
-    """A dense copy in that memory format."""
-    if x.size < _SMALL:
-        return arrays.copy(x, format)
-    result = arrays.empty(x, x.shape, axis_order(x, format))
+def copy(x: Array, format: memory_format, dtype: Any = None) -> Array:
+    """A dense copy in that memory format, and optionally in another dtype."""
+    if x.size < _SMALL or not (dtype is None or arrays.is_host(x)):
+        return arrays.copy(x, format, dtype)
+    result = arrays.empty(x, x.shape, axis_order(x, format), dtype)
     assign(result, x)
     return result
 

@@ -39,6 +39,20 @@ def take_rows(table: Array, rows: Array) -> Array:
 
 
 @kernel
+def take_at(x: Array, index: tuple[Any, ...]) -> Array:
+    """A contiguous x[index], where each item of the index is a whole axis, or positions."""
+    result = x[index]
+    # NumPy lays the indexed axes out first, whatever their place in the shape.
+    return result if result.flags.c_contiguous else result.copy(order="C")
+
+
+@kernel
+def true_positions(mask: Array) -> Array:
+    """The coordinates of the true elements, in a row each."""
+    return np.argwhere(mask)
+
+
+@kernel
 def assign_at(target: Array, index: tuple[Any, ...], values: Array) -> None:
     """target[index] = values, where each item of the index is a whole axis, or positions."""
     target[index] = values

@@ -18,7 +18,7 @@ from minifw.backends.arrays import (
     widest,
 )
 from minifw.backends.dispatch import kernel, widen
-from minifw.backends.pieces import PIECE, is_large, pieces
+from minifw.backends.pieces import PIECE, by_lanes, is_large, pieces
 
 _LONGEST_FLOAT32_RUN = 512
 
@@ -86,6 +86,7 @@ def moments(x: Array, axes: Shape) -> tuple[Array, Array]:
     return center, _total_of(lambda part, mean: (widen(part) - mean) ** 2, axes, x, center)
 
 
+@kernel
 def running(x: Array, method: str, axis: int) -> Array:
     """`cumsum` or `cumprod`. It runs in float64, so that a long scan does not drift."""
     wide = widest(x)
@@ -101,6 +102,27 @@ def running(x: Array, method: str, axis: int) -> Array:
             target[start : start + PIECE] = combine.accumulate(run, 0, out=run)
             carried = run[-1]
     return result
+
+
+@kernel
+def first_in_order(x: Array, axis: int, descending: bool, count: int) -> Array:
+    """The first `count` of the positions that sort each lane. It is stable; NaN is largest."""
+    order = np.argsort(np.flip(x, axis) if descending else x, axis, kind="stable")
+    if descending:  # reversing before and after keeps equal elements in their order
+        order = np.flip(np.subtract(x.shape[axis] - 1, order, out=order), axis)
+    return order[*[slice(None)] * axis, :count]
+
+
+@kernel
+def extreme_positions(x: Array, axis: int, largest: bool) -> Array:
+    """The position of each lane's first NaN, or else of its first extreme. The axis stays."""
+
+    def find(part: Array) -> Array:
+        return getattr(widen(part), "argmax" if largest else "argmin")(axis, keepdims=True)
+
+    # Unless the lanes lie together, NumPy would first copy the whole array.
+    together = axis == x.ndim - 1 and x.flags.c_contiguous
+    return (find(x) if together else by_lanes(find, (axis,), x)).astype(np.int64, copy=False)
 
 
 def logaddexp(x: Array, y: Array) -> Array:

@@ -5,10 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+import numpy as np
+
 from minifw._tensor import Tensor
 from minifw.autograd.grad_mode import no_grad
 from minifw.autograd.op import Op
+from minifw.backends import kernels
 from minifw.backends.arrays import Array, is_host
+from minifw.core import dtypes
 from minifw.core.slips import warn
 from minifw.ops.array.creation import tensor
 from minifw.ops.array.joining import stack
@@ -27,6 +31,14 @@ def gradient_values(parameters: Tensor | Iterable[Tensor]) -> list[Tensor]:
         if grad is not None:
             values.append(grad)
     return values
+
+
+class _JointNorm(Op):
+    """The 2-norm of all the elements of float32 tensors together."""
+
+    def forward(self, *parts: Array) -> Array:  # type: ignore[override]
+        sums = [kernels.total_of_powers(x, tuple(range(x.ndim)), 2).reshape(1) for x in parts]
+        return np.sqrt(np.concatenate(sums).sum(keepdims=True)).reshape(())
 
 
 class _Shrink(Op):
@@ -58,10 +70,12 @@ def get_total_norm(
     if not parts:
         return tensor(0.0)
     degree, device = float(norm_type), parts[0].device
-    dense = (x.coalesce().values if isinstance(x, SelectedRows) else x for x in parts)
-    total = stack([(x.abs() if x.is_complex() else x).norm(degree).to(device) for x in dense]).norm(
-        degree
-    )
+    dense = [x.coalesce().values if isinstance(x, SelectedRows) else x for x in parts]
+    if degree == 2 and all(x.dtype is dtypes.float32 and x.is_cpu for x in dense):
+        total = _JointNorm.apply(*dense)
+    else:
+        norms = [(x.abs() if x.is_complex() else x).norm(degree).to(device) for x in dense]
+        total = stack(norms).norm(degree)
     if error_if_nonfinite and not total.isfinite():
         raise RuntimeError(f"the total norm of the gradients is non-finite: {total.item()}")
     return total

@@ -70,9 +70,7 @@ class Index(Copying):
     def forward(self, x: Array, *index: Any) -> Array:
         if len(index) == 1 and index[0] is not ALL and index[0].ndim:
             return kernels.take_rows(x, index[0])
-        result = x[index]
-        # NumPy lays the indexed axes out first, whatever their place in the shape.
-        return result if result.flags.c_contiguous else result.copy(order="C")
+        return kernels.take_at(x, index)
 
     def backward(self, grad: Value, *index: Any) -> Value:
         return Scatter(index, grad)
@@ -234,7 +232,7 @@ class Nonzero(Op):
     size_from_values = True
 
     def forward(self, x: Array) -> Array:
-        return np.argwhere(x != 0)
+        return kernels.true_positions(x if x.dtype.kind == "b" else x != 0)
 
 
 @op(ANY, method=True)

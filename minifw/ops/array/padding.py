@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from minifw.autograd.graph import Value
 from minifw.autograd.op import Op
-from minifw.backends import arrays
+from minifw.backends import arrays, kernels
 from minifw.backends.arrays import Array, Shape
 from minifw.core.dtypes import ANY
 from minifw.core.layout import axis_order, suggested_format
@@ -30,8 +30,10 @@ class ConstantPad(Op):
 
     def forward(self, x: Array, shape: Shape, interior: tuple[Any, ...], value: float) -> Array:
         result = arrays.empty(x, shape, axis_order(x, suggested_format(x)))
-        result[...] = value
-        result[interior] = x
+        for axis, run in enumerate(interior):
+            if isinstance(run, slice) and run != ALL:
+                result[*[ALL] * axis, : run.start] = result[*[ALL] * axis, run.stop :] = value
+        kernels.assign(result[interior], x)
         return result
 
     def backward(self, grad: Value, interior: tuple[Any, ...]) -> Value:

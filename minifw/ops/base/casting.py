@@ -31,7 +31,7 @@ class ToCopy(Copying):
         source = x if dtype._is_inexact else widen(x)
         if dtype is dtypes.float8_e4m3fn:  # it has no infinity, and would overflow to NaN
             source = np.clip(source.astype(np.float32), -448, 448)
-        return arrays.copy(source, preserve_format, dtype._numpy)
+        return kernels.copy(source, preserve_format, dtype._numpy)
 
     def backward(self, grad: Value) -> Value:
         return grad  # the engine casts it back

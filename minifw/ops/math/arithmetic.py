@@ -274,6 +274,24 @@ def fmod(input: Tensor, other: Operand) -> Tensor:
     return binary(Fmod, input, other)
 
 
+class TripleProduct(Elementwise):
+    """Two products in one pass."""
+
+    holomorphic = True
+
+    def forward(self, x: Array, y: Array, z: Array) -> Array:
+        return x * y * z
+
+    def backward_x(self, grad: Value, y: Value, z: Value) -> Value:
+        return TripleProduct.on(grad, y, z)
+
+    def backward_y(self, grad: Value, x: Value, z: Value) -> Value:
+        return TripleProduct.on(grad, x, z)
+
+    def backward_z(self, grad: Value, x: Value, y: Value) -> Value:
+        return TripleProduct.on(grad, x, y)
+
+
 class Pow(Elementwise):
     holomorphic = True
     accepts = NUMBERS
@@ -282,7 +300,7 @@ class Pow(Elementwise):
         if _are_floats(x, y):
             # NumPy's general power is ten times slower than two products.
             if not hasattr(y, "dtype") and y in (2, 3):
-                return Mul.on(x, x if y == 2 else Mul.on(x, x))
+                return Mul.on(x, x) if y == 2 else TripleProduct.on(x, x, x)
             return x**y
         if not hasattr(y, "dtype") and y < 0:
             raise RuntimeError("pow: integers to negative integer powers are not allowed")
@@ -294,7 +312,7 @@ class Pow(Elementwise):
         if isinstance(y, (int, float, complex)):
             if y == 0:
                 return Zeros.on(grad)
-            return Mul.on(grad, Mul.on(x if y == 2 else Pow.on(x, y - 1), y))
+            return TripleProduct.on(x if y == 2 else Pow.on(x, y - 1), y, grad)
         # The formula would make 0 * inf of the flat function x ** 0 at zero.
         return grad * y * Pow.on(choose((y == 0) & (x == 0), 1, x), y - 1)
 

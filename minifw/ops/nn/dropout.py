@@ -53,7 +53,7 @@ def _drop(
     else:
         coins = input.new_empty(shape[:axes] + (1,) * (len(shape) - axes), dtype=dtypes.bool)
     # As in PyTorch, the scale is rounded to the input's dtype, unless the kernel works in float32.
-    exact = is_half(input._array) and widens_halves("dropout", input._array)
+    exact = input.is_cuda and is_half(input._array) and widens_halves("dropout", input._array)
     one = np.ones(1, np.float32 if exact else input._array.dtype)
     scale = float((widen(one) / (1 - p)).astype(one.dtype)[0])
     stream = stream_for(op, input.device, None)

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import functools
+import operator
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from minifw.core.slips import warn
 from minifw.ops.base.arguments import array_of, check_not_negative, check_real, floating
 from minifw.ops.base.autocast import FULL
 from minifw.ops.base.casting import cast
+from minifw.ops.base.elementwise import Elementwise, binary
 from minifw.ops.base.promotion import promote_floats
 from minifw.ops.math.clamping import Clamp
 from minifw.ops.nn.activation import logsigmoid
@@ -44,10 +46,21 @@ def reduced(losses: Tensor, reduction: str) -> Tensor:
     return losses if reduction == "none" else losses.mean() if reduction == "mean" else losses.sum()
 
 
+class SquaredDeviation(Elementwise):
+    def forward(self, x: Array, center: Array) -> Array:
+        return np.square(x - center)
+
+    def backward_x(self, grad: Value, x: Value, center: Value) -> Value:
+        return grad * (2 * (x - center))
+
+    def backward_center(self, grad: Value, x: Value, center: Value) -> Value:
+        return grad * (2 * (center - x))
+
+
 def _errors(
-    op: str, input: Tensor, target: Tensor, weight: Tensor | None = None
+    op: str, input: Tensor, target: Tensor, weight: Tensor | None = None, by: Any = operator.sub
 ) -> tuple[Tensor, dtypes.dtype]:
-    """input - target in the dtype to compute in, and the dtype of the loss."""
+    """input - target, or by(input, target), in the dtype to compute in; and the loss's dtype."""
     (x, y), dtype = promote_floats(op, input, target, takes_complex=op == "l1_loss")
     if x._array.shape != y._array.shape:
         warn(
@@ -58,7 +71,7 @@ def _errors(
         check_real(op, weight)
     if weight is not None and array_of(op, weight).shape != x._array.shape:
         raise ValueError(f"{op}: weight {list(weight.shape)} must match input {list(x.shape)}")
-    return x - y, dtype
+    return by(x, y), dtype
 
 
 def _weighted(losses: Tensor, weight: Tensor | None, reduction: str) -> Tensor:
@@ -80,8 +93,9 @@ def mse_loss(
     weight: Tensor | None = None,
 ) -> Tensor:
     """The squared differences, optionally weighted, then reduced."""
-    errors, dtype = _errors("mse_loss", input, target, weight)
-    return cast(_weighted(errors**2, weight, reduction_of(size_average, reduce, reduction)), dtype)
+    squared = functools.partial(binary, SquaredDeviation)
+    squares, dtype = _errors("mse_loss", input, target, weight, squared)
+    return cast(_weighted(squares, weight, reduction_of(size_average, reduce, reduction)), dtype)
 
 
 @op(FLOATS + COMPLEX, home="F", autocast=FULL)

@@ -8,8 +8,9 @@ import numpy as np
 
 from minifw.autograd.graph import is_tensor, widen
 from minifw.autograd.op import Op
+from minifw.backends import kernels
 from minifw.backends.arrays import Array
-from minifw.backends.pieces import by_lanes, is_large
+from minifw.backends.pieces import by_lanes
 from minifw.core.dtypes import REAL
 from minifw.ops.array.gathering import take_along
 from minifw.ops.array.indexing import ALL
@@ -39,10 +40,9 @@ def found_at(input: Tensor, axis: int, indices: Tensor, keepdim: bool) -> Found:
 
 class ArgExtreme(Op):
     def forward(self, x: Array, method: str, axis: int | None, keepdim: bool) -> Array:
-        if axis is None or not is_large(x) or (axis == x.ndim - 1 and x.flags.c_contiguous):
-            return getattr(widen(x), method)(axis, keepdims=keepdim).astype(np.int64, copy=False)
-        # Along any other axis, NumPy would first copy the whole array.
-        found = by_lanes(lambda part: getattr(widen(part), method)(axis, keepdims=True), (axis,), x)
+        if axis is None:
+            return getattr(widen(x), method)(keepdims=keepdim).astype(np.int64, copy=False)
+        found = kernels.extreme_positions(x, axis, method == "argmax")
         return found if keepdim else found.squeeze(axis)
 
 
@@ -99,14 +99,6 @@ def aminmax(input: Tensor, *, dim: int | None = None, keepdim: bool = False) -> 
     return Extremes(amin(input, dim, keepdim), amax(input, dim, keepdim))
 
 
-def _order(x: Array, axis: int, descending: bool) -> Array:
-    if not descending:
-        return np.argsort(widen(x), axis, kind="stable")
-    # Reversing before and after keeps equal elements in their order.
-    order = np.argsort(np.flip(widen(x), axis), axis, kind="stable")
-    return np.flip(np.subtract(x.shape[axis] - 1, order, out=order), axis)
-
-
 class Argsort(Op):
     """The positions of the elements at a run of ranks, or at one rank in each lane."""
 
@@ -115,14 +107,21 @@ class Argsort(Op):
             return np.zeros_like(x, np.int64)
 
         def in_run(lanes: Array) -> Array:
-            return _order(lanes, axis, descending)[*[ALL] * axis, ranks].copy(order="C")
+            order = kernels.first_in_order(widen(lanes), axis, descending, count)
+            return order[*[ALL] * axis, ranks].copy(order="C")
 
         def one_each(lanes: Array, chosen: Array) -> Array:
-            return np.take_along_axis(_order(lanes, axis, descending), chosen, axis)
+            order = kernels.first_in_order(widen(lanes), axis, descending, x.shape[axis])
+            return np.take_along_axis(order, chosen, axis)
 
-        if isinstance(ranks, slice):
-            return by_lanes(in_run, (axis,), x)
-        return by_lanes(one_each, (axis,), x, ranks)
+        if not isinstance(ranks, slice):
+            return by_lanes(one_each, (axis,), x, ranks)
+        start, count, _ = ranks.indices(x.shape[axis])
+        # The faster kernel holds the order of only one lane at a time, and so needs no pieces.
+        found = (
+            NotImplemented if start else kernels.fused("first_in_order", x, axis, descending, count)
+        )
+        return by_lanes(in_run, (axis,), x) if found is NotImplemented else found
 
 
 @op(REAL, method=True)

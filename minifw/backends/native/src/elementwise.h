@@ -8,27 +8,36 @@
 
 namespace minifw {
 
-template <class... Parameters> constexpr std::size_t arity(Floats (*)(Parameters...)) {
+template <class V, class... Parameters> constexpr std::size_t arity(V (*)(Parameters...)) {
   return sizeof...(Parameters);
 }
 
-template <auto formula, std::size_t... K>
-MINIFW_INLINE void run_rows(const Matrix<>* in, Matrix<> out, Index rows, Index columns,
+template <auto formula, class T, std::size_t... K>
+MINIFW_INLINE void run_rows(const Matrix<T>* in, Matrix<T> out, Index rows, Index columns,
                             std::index_sequence<K...>) {
   const Index moves[] = {-in[K].column_stride...};  // all ones, or zero for a constant
   for (Index i = 0; i < rows; ++i) {
-    const Floats constants[] = {splat(in[K].at(i, 0))...};
-    const float* from[] = {moves[K] ? &in[K].at(i, 0) : (const float*)&constants[K]...};
-    for_each_vector(0, columns, [&, to = &out.at(i, 0)](Index k, Index n) {
+    const Vector<T> constants[] = {splat(in[K].at(i, 0))...};
+    const T* from[] = {moves[K] ? &in[K].at(i, 0) : (const T*)&constants[K]...};
+    for_each_vector<T>(0, columns, [&, to = &out.at(i, 0)](Index k, Index n) {
       store(to + k, formula(load(from[K] + (k & moves[K]), n)...), n);
     });
   }
 }
 
-template <auto formula>
-MINIFW_FLAT void run_block(const Matrix<>* in, Matrix<> out, Index rows, Index columns) {
+template <auto formula, class T = float>
+MINIFW_FLAT void run_block(const Matrix<T>* in, Matrix<T> out, Index rows, Index columns) {
   run_rows<formula>(in, out, rows, columns, std::make_index_sequence<arity(formula)>());
 }
+
+// The formulas that serve float64 too. Their constants are exact, and their functions have versions
+// for it.
+// clang-format off
+#define MINIFW_FORMULAS_IN_DOUBLE(F) \
+  F(add) F(add_scaled) F(addcmul) F(addcdiv) F(sub) F(mul) F(mul_x) F(mul_y) F(div) F(div_y) \
+  F(triple_product) F(lerp) F(squared_deviation) F(squared_deviation_x) F(exp) F(tanh) F(tanh_x) \
+  F(sigmoid) F(sigmoid_x) F(relu) F(relu_x) F(silu) F(silu_x)
+// clang-format on
 
 struct Formula {
   PyMethodDef method;
@@ -49,10 +58,11 @@ inline PyObject* call_formula(PyObject* self, PyObject* const* args, Py_ssize_t 
     bool served =
         std::all_of(args, args + formula->inputs, [&](auto arg) { return loop.add_input(arg); });
     int ndim = sums ? PyTuple_GET_SIZE(args[count - 1]) : 0;
-    if (!served || !loop.has_floats() || ndim > StridedLoop::kMostAxes) Py_RETURN_NOTIMPLEMENTED;
-    if (writes) {
-      bool done = loop.map_into(formula->run, Array<>(args[count - 1]));
-      return Py_NewRef(done ? args[count - 1] : Py_NotImplemented);
+    PyArray_Descr* dtype = served ? loop.dtype_of(formula->run) : nullptr;
+    if (!dtype || ndim > StridedLoop::kMostAxes) Py_RETURN_NOTIMPLEMENTED;
+    if (PyObject* out = args[count - 1]; writes) {
+      bool fits = PyArray_TYPE(reinterpret_cast<PyArrayObject*>(out)) == dtype->type_num;
+      return Py_NewRef(fits && loop.map_into(formula->run, out) ? out : Py_NotImplemented);
     }
     npy_intp shape[StridedLoop::kMostAxes];
     for (int axis = 0; axis < ndim; ++axis) {
@@ -74,12 +84,17 @@ inline PyObject* call_formula(PyObject* self, PyObject* const* args, Py_ssize_t 
 inline void add_formulas(py::module_& module) {
 #define MINIFW_ENTRY(name, parameters, value)                              \
   {{#name, (PyCFunction)(void (*)())call_formula, METH_FASTCALL, nullptr}, \
-   run_block<formulas::elementwise::name##_<Floats>>,                      \
+   {run_block<formulas::elementwise::name##_<Floats>>},                    \
    arity(formulas::elementwise::name##_<Floats>)},
   static Formula table[] = {MINIFW_FORMULAS(MINIFW_ENTRY)};
 #undef MINIFW_ENTRY
   py::list names;
   for (Formula& formula : table) {
+#define MINIFW_ENTRY(name)                         \
+  if (!std::strcmp(formula.method.ml_name, #name)) \
+    formula.run.in_double = run_block<formulas::elementwise::name##_<Doubles>, double>;
+    MINIFW_FORMULAS_IN_DOUBLE(MINIFW_ENTRY)
+#undef MINIFW_ENTRY
     PyObject* function = PyCFunction_New(&formula.method, py::capsule(&formula).ptr());
     module.attr(formula.method.ml_name) = py::reinterpret_steal<py::object>(function);
     names.append(formula.method.ml_name);
@@ -87,28 +102,44 @@ inline void add_formulas(py::module_& module) {
   module.attr("formula_names") = names;
 }
 
-inline Floats same(Floats x) { return x; }
-
 // target = value, or target += value.
 template <bool kAdds> py::object write(py::handle target, py::handle value) {
   StridedLoop loop;
   if ((kAdds && !loop.add_input(target)) || !loop.add_input(value)) return declined();
-  BlockFormula formula = kAdds ? run_block<formulas::elementwise::add_<Floats>> : run_block<same>;
-  return loop.map_into(formula, Array<>(target)) ? py::none() : declined();
+  using formulas::elementwise::add_;
+  BlockFormula add{run_block<add_<Floats>>, run_block<add_<Doubles>, double>};
+  return loop.map_into(kAdds ? add : BlockFormula{}, target) ? py::none() : declined();
+}
+
+inline py::object converted(py::handle input, py::handle dtype) {
+  StridedLoop loop;
+  auto* wanted = reinterpret_cast<PyArray_Descr*>(dtype.ptr());
+  if (!PyArray_Check(input.ptr()) || !PyArray_DescrCheck(dtype.ptr()) ||
+      element_of(wanted) <= kBool || !loop.add_input(input)) {
+    return declined();
+  }
+  Py_INCREF(wanted);
+  auto* x = reinterpret_cast<PyArrayObject*>(input.ptr());
+  auto result =
+      py::reinterpret_steal<py::object>(PyArray_NewLikeArray(x, NPY_KEEPORDER, wanted, 0));
+  if (!result) throw py::error_already_set();
+  return loop.map_into({}, result) ? result : declined();
 }
 
 inline py::object total(py::handle input, const std::vector<int>& axes, bool keepdim) {
-  Array<> x(input);
   StridedLoop loop;
-  if (!x || !loop.add_input(input)) return declined();
+  if (!PyArray_Check(input.ptr()) || !loop.add_input(input) || !loop.dtype_of({}))
+    return declined();
+  auto* x = reinterpret_cast<PyArrayObject*>(input.ptr());
+  int ndim = PyArray_NDIM(x);
   npy_intp shape[StridedLoop::kMostAxes];
-  for (int axis = 0; axis < x.ndim(); ++axis) shape[axis] = x.shape(axis);
+  std::copy_n(PyArray_DIMS(x), ndim, shape);
   unsigned summed = 0;
   for (int axis : axes) {
-    if (axis < 0 || axis >= x.ndim()) return declined();
-    shape[axis] = 1, summed |= 1u << (x.ndim() - 1 - axis);
+    if (axis < 0 || axis >= ndim) return declined();
+    shape[axis] = 1, summed |= 1u << (ndim - 1 - axis);
   }
-  return loop.reduce(nullptr, x.ndim(), shape, keepdim ? 0 : summed);
+  return loop.reduce({}, ndim, shape, keepdim ? 0 : summed);
 }
 
 }  // namespace minifw

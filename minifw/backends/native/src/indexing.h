@@ -1,5 +1,8 @@
-// Reading the rows of a matrix that an index names, and adding into them.
+// Reading the rows or the elements that an index names, and adding into rows.
 #pragma once
+
+#include <atomic>
+#include <vector>
 
 #include "array.h"
 #include "matrix.h"
@@ -40,6 +43,118 @@ inline py::object take_rows(py::handle source, py::handle index) {
                     width * sizeof(float));
       }
     });
+  }
+  return result.object();
+}
+
+// One of the arrays that index an axis each, with its strides over the result's axes.
+struct Positions {
+  const Index* data;
+  Index size, stride, strides[NPY_MAXDIMS];  // the first two are the indexed axis's, in bytes
+};
+
+// Elements [begin, end) of the result, row by row. False if a position is out of range.
+template <class T>
+bool take_run(const char* source, const std::vector<Positions>& index, int ndim,
+              const npy_intp* shape, T* result, Index begin, Index end) {
+  constexpr Index kRun = 512;
+  for (Index count, offsets[kRun]; begin < end; begin += count) {
+    Index place[NPY_MAXDIMS], base = 0, rest = begin;
+    for (int axis = ndim - 1; axis >= 0; rest /= shape[axis--]) place[axis] = rest % shape[axis];
+    count = std::min({kRun, end - begin, shape[ndim - 1] - place[ndim - 1]});
+    bool varies = false;
+    for (const Positions& positions : index) {
+      const Index* at = positions.data;
+      for (int axis = 0; axis < ndim; ++axis) at += place[axis] * positions.strides[axis];
+      Index size = positions.size, stride = positions.stride, step = positions.strides[ndim - 1];
+      for (Index k = 0; k < (step ? count : 1); ++k) {
+        Index position = at[k * step];
+        if (__builtin_expect(std::uint64_t(position) >= std::uint64_t(size), false)) {
+          if (position >= 0 || (position += size) < 0) return false;
+        }
+        position *= stride;
+        step ? offsets[k] = position + (varies ? offsets[k] : 0) : base += position;
+      }
+      varies |= step != 0;
+    }
+    if (!varies) std::fill_n(offsets, count, 0);
+    for (Index k = 0; k < count; ++k)
+      std::memcpy(result + begin + k, source + base + offsets[k], sizeof(T));
+  }
+  return true;
+}
+
+// x[index] for numbers of any type, where the index has an array of positions for every axis.
+inline py::object take_at(py::handle input, const py::tuple& given) {
+  auto* x = reinterpret_cast<PyArrayObject*>(input.ptr());
+  if (!PyArray_Check(input.ptr()) || PyArray_NDIM(x) != int(given.size()) || !PyArray_SIZE(x) ||
+      !PyArray_NDIM(x) || PyDataType_REFCHK(PyArray_DESCR(x))) {
+    return declined();
+  }
+  std::vector<Positions> index(given.size());
+  npy_intp shape[NPY_MAXDIMS];
+  int ndim = 0;
+  for (std::size_t k = 0; k < given.size(); ++k) {
+    Array<Index> array(given[k]);
+    if (!array || !array.ndim() || (k && array.ndim() != ndim)) return declined();
+    if (!k) std::fill_n(shape, ndim = array.ndim(), 1);
+    index[k].data = array.data;
+    index[k].size = PyArray_DIM(x, k), index[k].stride = PyArray_STRIDE(x, k);
+    for (int axis = 0; axis < ndim; ++axis) {
+      if (array.shape(axis) == 1) continue;
+      if (shape[axis] != 1 && shape[axis] != array.shape(axis)) return declined();
+      shape[axis] = array.shape(axis), index[k].strides[axis] = array.stride(axis);
+    }
+  }
+  Index bytes = PyArray_ITEMSIZE(x);
+  if ((bytes != 2 && bytes != 4 && bytes != 8) || shape[ndim - 1] < 8) return declined();
+  Py_INCREF(PyArray_DESCR(x));
+  auto result = py::reinterpret_steal<py::object>(PyArray_Empty(ndim, shape, PyArray_DESCR(x), 0));
+  if (!result) throw py::error_already_set();
+  auto* taken = reinterpret_cast<PyArrayObject*>(result.ptr());
+  std::atomic<bool> fits = true;
+  {
+    Index count = PyArray_SIZE(taken);
+    py::gil_scoped_release released;
+    parallel_for(count, 4, [&](Index begin, Index end) {
+      auto take = [&](auto word) {
+        auto* words = static_cast<decltype(word)*>(PyArray_DATA(taken));
+        if (!take_run(PyArray_BYTES(x), index, ndim, shape, words, begin, end)) fits = false;
+      };
+      bytes == 2 ? take(std::int16_t{}) : bytes == 4 ? take(std::int32_t{}) : take(Index{});
+    });
+  }
+  return fits ? result : declined();
+}
+
+// The reference kernel finds the words for a position that is out of range.
+inline py::object checked_index(py::handle index, Index low, Index size, py::handle) {
+  Array<Index> positions(index);
+  if (!positions.contiguous()) return declined();
+  Vector<Index> outside{};
+  for_each_vector<Index>(0, positions.size(), [&, from = positions.data](Index k, Index n) {
+    outside |= (load(from + k, n) < low) | (load(from + k, n) >= size);
+  });
+  return any_lane((Ints)outside) ? declined() : positions.object();
+}
+
+// Each position is written whether or not it is true, as a branch on the mask would be a toss-up.
+inline py::object true_positions(py::handle input) {
+  Array<bool> mask(input);
+  if (!mask.contiguous() || !mask.ndim() || !mask.size()) return declined();
+  auto* bytes = reinterpret_cast<const std::uint8_t*>(mask.data);
+  Index count = PyArray_CountNonzero(reinterpret_cast<PyArrayObject*>(input.ptr()));
+  Index ndim = mask.ndim(), width = mask.shape(-1), found = 0;
+  if (16 * count < mask.size() || width < 16) return declined();  // NumPy skips runs of zeros
+  const npy_intp shape[] = {count, ndim}, strides[] = {sizeof(Index), count * Index{sizeof(Index)}};
+  auto result = Array<Index>::empty(2, shape, strides);
+  Index* columns = result.data + (ndim - 1) * count;
+  for (Index row = 0, rows = mask.size() / width; row < rows; ++row, bytes += width) {
+    Index first = found, rest = row;
+    for (Index j = 0; j < width && found < count; ++j) columns[found] = j, found += bytes[j] != 0;
+    for (int axis = ndim - 2; axis >= 0; rest /= mask.shape(axis--)) {
+      std::fill_n(result.data + axis * count + first, found - first, rest % mask.shape(axis));
+    }
   }
   return result.object();
 }

@@ -8,6 +8,7 @@
 #include "convolution.h"
 #include "elementwise.h"
 #include "indexing.h"
+#include "lanes.h"
 #include "layer_norm.h"
 #include "matmul.h"
 #include "optimizers.h"
@@ -92,12 +93,16 @@ PYBIND11_MODULE(MINIFW_MODULE, module) {
   MINIFW_BIND(bin_maxima);
   MINIFW_BIND(bin_means);
   MINIFW_BIND(channel_moments);
+  MINIFW_BIND(checked_index);
+  MINIFW_BIND(converted);
   MINIFW_BIND(convolve);
   MINIFW_BIND(convolve_input_gradient);
   MINIFW_BIND(convolve_pairs);
   MINIFW_BIND(convolve_weight_gradient);
   MINIFW_BIND(cross_entropy);
   MINIFW_BIND(cross_entropy_gradients);
+  MINIFW_BIND(extreme_positions);
+  MINIFW_BIND(first_in_order);
   MINIFW_BIND(layer_norm);
   MINIFW_BIND(layer_norm_gradients);
   MINIFW_BIND(max_pool);
@@ -106,9 +111,12 @@ PYBIND11_MODULE(MINIFW_MODULE, module) {
   MINIFW_BIND(mersenne_words);
   MINIFW_BIND(recur);
   MINIFW_BIND(recur_backward);
+  MINIFW_BIND(running);
   MINIFW_BIND(sparse_product);
   MINIFW_BIND(spread_over_bins);
+  MINIFW_BIND(take_at);
   MINIFW_BIND(take_rows);
   MINIFW_BIND(total);
+  MINIFW_BIND(true_positions);
   MINIFW_BIND(unpool);
 }

@@ -30,6 +30,7 @@ template <class T, int Bytes = kVectorBytes> using Vector = typename VectorOf<T,
 template <class T> constexpr int kLanesOf = kVectorBytes / sizeof(T);
 
 using Floats = Vector<float>;
+using Doubles = Vector<double>;
 using Ints = Vector<std::int32_t>;
 using Words = Vector<std::uint32_t>;
 constexpr int kLanes = kLanesOf<float>;
@@ -55,6 +56,16 @@ MINIFW_INLINE Ints lanes_below(Index count) {
   Ints numbers;
   std::memcpy(&numbers, kNumbers, sizeof numbers);
   return numbers < std::int32_t(count);
+}
+
+MINIFW_INLINE bool any_lane(Ints mask) {
+#if defined(__AVX2__) && !defined(__AVX512F__)
+  return _mm256_movemask_ps((__m256)mask);
+#endif
+  std::uint64_t pairs[kLanes / 2], any = 0;
+  std::memcpy(pairs, &mask, sizeof mask);
+  MINIFW_UNROLL for (std::uint64_t pair : pairs) any |= pair;
+  return any;
 }
 
 // Reads `count` elements from any alignment; the other lanes are zero.

@@ -1,24 +1,30 @@
-// The functions that formulas.h needs, on vectors of floats. Each keeps NaN, and is right at the
-// infinities.
+// The functions that formulas.h needs, on vectors of floats, and a few on vectors of doubles. Each
+// keeps NaN, and is right at the infinities.
 #pragma once
+
+#include <cmath>
 
 #include "simd.h"
 
 namespace formulas {
 
+using minifw::Doubles;
 using minifw::Floats;
 using minifw::Ints;
 using minifw::splat;
+using Longs = minifw::Vector<std::uint64_t>;
 
 // Horner's rule, with the constant term first.
-template <int Count> MINIFW_INLINE Floats polynomial(Floats x, const float (&coefficients)[Count]) {
-  Floats result = splat(coefficients[Count - 1]);
+template <class V, class T, int Count>
+MINIFW_INLINE V polynomial(V x, const T (&coefficients)[Count]) {
+  V result = splat(coefficients[Count - 1]);
 #pragma GCC unroll 16
   for (int k = Count - 2; k >= 0; --k) result = result * x + coefficients[k];
   return result;
 }
 
 MINIFW_INLINE Floats abs(Floats x) { return (Floats)((Ints)x & 0x7fffffff); }
+MINIFW_INLINE Doubles abs(Doubles x) { return (Doubles)((Longs)x << 1 >> 1); }
 
 MINIFW_INLINE Floats sqrt(Floats x) {
 #if defined(__AVX512F__)
@@ -116,6 +122,70 @@ MINIFW_INLINE Floats erf(Floats x) {
   constexpr float kRatio[] = {1.12837917f,    -0.376126267f,    0.112835947f,   -0.026854212f,
                               0.00518908742f, -0.000801686429f, 7.87587508e-05f};
   return abs(x) < 1.f ? x * polynomial(x * x, kRatio) : 1.f - erfc(x);
+}
+
+constexpr double kRounder = 0x1.8p52;  // adding it leaves a whole number in the low bits
+
+// sin(x + pi/2) if `kCosine`, else sin(x). That is ±sin(r) with |r| <= pi/2, which is found and
+// summed in double. Beyond 2^20 that is not enough, and the C library takes over.
+template <bool kCosine> MINIFW_INLINE Floats sine(Floats x) {
+  constexpr double kTaylor[] = {1,           -1. / 6,        1. / 120,       -1. / 5040,
+                                1. / 362880, -1. / 39916800, 1. / 6227020800};
+  using Wide = minifw::Vector<double, 2 * minifw::kVectorBytes>;
+  using WideBits = minifw::Vector<std::uint64_t, 2 * minifw::kVectorBytes>;
+  Wide wide = __builtin_convertvector(x, Wide), turns = wide * 0.3183098861837907;
+  Wide shifted = (kCosine ? turns + 0.5 : turns) + kRounder, whole = shifted - kRounder;
+  if (kCosine) whole -= 0.5;
+  Wide r = wide - whole * 0x1.921fb544p1 - whole * 1.2154201013012384e-10;  // pi in two parts
+  r = (Wide)((WideBits)r ^ (WideBits)shifted << 63);
+  Wide square = r * r, sum = square * kTaylor[6] + kTaylor[5];
+  MINIFW_UNROLL for (int k = 4; k >= 0; --k) sum = sum * square + kTaylor[k];
+  Floats result = __builtin_convertvector(r * sum, Floats);
+  if (__builtin_expect(minifw::any_lane(abs(x) > 0x1p20f), false)) {
+    float lanes[2][minifw::kLanes];
+    minifw::store(lanes[0], x), minifw::store(lanes[1], result);
+    for (int k = 0; k < minifw::kLanes; ++k) {
+      double far = lanes[0][k];
+      if (std::abs(far) > 0x1p20) lanes[1][k] = kCosine ? std::cos(far) : std::sin(far);
+    }
+    return minifw::load(lanes[1]);
+  }
+  return result;
+}
+
+MINIFW_INLINE Floats sin(Floats x) { return sine<false>(x); }
+MINIFW_INLINE Floats cos(Floats x) { return sine<true>(x); }
+
+// 2^n, for the whole number n that adding kRounder has left in the low bits.
+MINIFW_INLINE Doubles power_of_two(Doubles shifted) {
+  return (Doubles)(((Longs)shifted + 1023) << 52);
+}
+
+MINIFW_INLINE Doubles reduced_expm1(Doubles x, Doubles& shifted) {
+  shifted = x * 1.4426950408889634 + kRounder;
+  Doubles whole = shifted - kRounder;
+  Doubles r = x - whole * 0x1.62e42feep-1 - whole * 1.9082149292705877e-10, square = r * r;
+  // The even and the odd terms apart, as one chain would be twice as long.
+  constexpr double kEven[] = {1. / 2, 1. / 24, 1. / 720, 1. / 40320, 1. / 3628800, 1. / 479001600};
+  constexpr double kOdd[] = {1. / 6,      1. / 120,      1. / 5040,
+                             1. / 362880, 1. / 39916800, 1. / 6227020800};
+  return r + square * (polynomial(square, kEven) + r * polynomial(square, kOdd));
+}
+
+MINIFW_INLINE Doubles exp(Doubles x) {
+  Doubles shifted, inside = x < -746. ? splat(-746.) : x > 710. ? splat(710.) : x;
+  Doubles fraction = 1. + reduced_expm1(inside, shifted);
+  Doubles half = (shifted - kRounder) * 0.5 + kRounder;
+  return fraction * power_of_two(half) * power_of_two(shifted - half + kRounder);
+}
+
+// With t = expm1(2 |x|), this is t / (t + 2), or further out 1 - 2 / (t + 2).
+MINIFW_INLINE Doubles tanh(Doubles x) {
+  Doubles shifted, size = abs(x);
+  Doubles fraction = reduced_expm1(size > 20. ? splat(40.) : size + size, shifted);
+  Doubles scale = power_of_two(shifted), t = fraction * scale + (scale - 1.);
+  Doubles ratio = (size < 0.55 ? t : splat(2.)) / (t + 2.);
+  return (Doubles)((Longs)(size < 0.55 ? ratio : 1. - ratio) | (Longs)x >> 63 << 63);
 }
 
 }  // namespace formulas
