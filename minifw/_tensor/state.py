@@ -30,7 +30,8 @@ if TYPE_CHECKING:
 
 def _dtype_of(op: str, value: Any) -> dtypes.dtype:
     """For a method that is also a function, and so may be given anything."""
-    return value.dtype if isinstance(value, SparseValue) else dtypes.of_array(array_of(op, value))
+    is_sparse = isinstance(value, SparseValue)
+    return value.dtype if is_sparse else dtypes.of_array(array_of(op, value))
 
 
 class TensorState(TensorBase):

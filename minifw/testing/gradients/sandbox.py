@@ -17,7 +17,6 @@ from minifw.backends.arrays import Array
 from minifw.backends.dispatch import quietly
 from minifw.backends.stand_in import StandIn
 from minifw.core import dtypes
-from minifw.func.batching_rules import draws
 from minifw.ops.base.casting import ToCopy
 from minifw.testing.gradients.report import Fault
 
@@ -122,7 +121,7 @@ class Sandbox(Mode):
         for target in op.targets(args):
             self.protect(target._array)
         # A variate with a gradient moves with its parameters, and so cannot be held still.
-        if op.has_effect and draws(op) and not _is_differentiated(op, args):
+        if op.draws and not _is_differentiated(op, args):
             return self._replay(op, args)
         return self._noted(op, args, lambda: op.apply(*args))
 

@@ -179,7 +179,7 @@ def test_stacked_datasets_give_tuples_or_dicts():
 
 
 def test_a_stream_that_is_its_own_iterator_is_started_once():
-    class Counting(IterableDataset):
+    class Counting(data.IterableDataset):
         def __iter__(self):
             self.numbers = iter(range(4))
             return self
@@ -187,5 +187,5 @@ def test_a_stream_that_is_its_own_iterator_is_started_once():
         def __next__(self):
             return next(self.numbers)
 
-    batches = zip(range(5), DataLoader(Counting(), batch_size=2), strict=False)
+    batches = zip(range(5), data.DataLoader(Counting(), batch_size=2), strict=False)
     assert [batch.tolist() for _, batch in batches] == [[0, 1], [2, 3]]

@@ -23,13 +23,23 @@ inline void require(bool condition, const char* complaint) {
   if (!condition) throw std::invalid_argument(complaint);
 }
 
+enum class BFloat16 : std::uint16_t {};
+enum class Float16 : std::uint16_t {};
+
 template <class T>
 constexpr int kTypeNumber = std::is_same_v<T, float>           ? NPY_FLOAT32
                             : std::is_same_v<T, double>        ? NPY_FLOAT64
+                            : std::is_same_v<T, Float16>       ? NPY_FLOAT16
                             : std::is_same_v<T, bool>          ? NPY_BOOL
                             : std::is_same_v<T, std::int32_t>  ? NPY_INT32
                             : std::is_same_v<T, std::uint32_t> ? NPY_UINT32
                                                                : NPY_INT64;
+
+template <class T> bool is_dtype(const PyArray_Descr* dtype) {
+  if (!std::is_same_v<T, BFloat16>) return dtype->type_num == kTypeNumber<T>;
+  // ml_dtypes gets its numbers when it is imported.
+  return dtype->type_num >= NPY_USERDEF && dtype->type == 'E' && PyDataType_ELSIZE(dtype) == 2;
+}
 
 // False, and with a null `data`, unless the object is an aligned array of T.
 template <class T = float> class Array {
@@ -37,7 +47,7 @@ template <class T = float> class Array {
   T* data = nullptr;
 
   explicit Array(py::handle object) : object_(py::reinterpret_borrow<py::object>(object)) {
-    if (PyArray_Check(object.ptr()) && PyArray_TYPE(raw()) == kTypeNumber<T> &&
+    if (PyArray_Check(object.ptr()) && is_dtype<T>(PyArray_DESCR(raw())) &&
         PyArray_ISBEHAVED_RO(raw())) {
       data = static_cast<T*>(PyArray_DATA(raw()));
     }

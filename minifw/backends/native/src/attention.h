@@ -88,10 +88,7 @@ class Queries {
     for (Index i = 0; keep_ && i < rows; ++i) {
       const bool* coins = of(*keep_, head, first + i).data;
       for_each_vector(0, seen, [=, row = &block.at(i, 0)](Index k, Index n) {
-        Vector<std::uint8_t, kLanes> bytes{};
-        std::memcpy(&bytes, coins + k, n);
-        Ints kept = (Ints)stored::extended(__builtin_convertvector(bytes, stored::Bits));
-        store(row + k, load(row + k) * (kept ? splat(boost_) : Floats{}));
+        store(row + k, load(row + k) * (load_bools(coins + k, n) ? splat(boost_) : Floats{}));
       });
     }
   }
@@ -210,8 +207,8 @@ template <class S> class Attention : Queries {
 
 // Calls body(the keys, as an array of their own type).
 template <class Body> void with_keys(py::handle key, const Body& body) {
-  if (Array<stored::BFloat16> keys{key}) return body(keys);
-  if (Array<stored::Float16> keys{key}) return body(keys);
+  if (Array<BFloat16> keys{key}) return body(keys);
+  if (Array<Float16> keys{key}) return body(keys);
   body(Array<>(key));
 }
 

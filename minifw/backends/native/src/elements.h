@@ -1,10 +1,7 @@
 // The types that elements are stored in, and converting blocks of them to and from float32.
-//
-// Narrowing rounds to the nearest, ties to even, and keeps NaN.
 #pragma once
 
-#include "array.h"
-#include "matrix.h"
+#include "halves.h"
 
 namespace minifw {
 
@@ -14,81 +11,40 @@ constexpr Index kElementBytes[] = {0, 1, 2, 2, 2, 4, 8};
 
 inline Element element_of(const PyArray_Descr* dtype) {
   if (!PyArray_ISNBO(dtype->byteorder)) return kOther;
-  int number = dtype->type_num;
-  // ml_dtypes gets its number when it is imported.
-  if (number >= NPY_USERDEF && dtype->type == 'E' && PyDataType_ELSIZE(dtype) == 2)
-    return kBfloat16;
-  return number == NPY_FLOAT32   ? kFloat32
-         : number == NPY_FLOAT64 ? kFloat64
-         : number == NPY_FLOAT16 ? kFloat16
-         : number == NPY_BOOL    ? kBool
-                                 : kOther;
+  return is_dtype<float>(dtype)      ? kFloat32
+         : is_dtype<double>(dtype)   ? kFloat64
+         : is_dtype<BFloat16>(dtype) ? kBfloat16
+         : is_dtype<Float16>(dtype)  ? kFloat16
+         : is_dtype<bool>(dtype)     ? kBool
+                                     : kOther;
 }
 
 template <Element kind>
 using Stored = std::conditional_t<kind == kBool, std::int8_t,
                                   std::conditional_t<kind == kFloat64, double, std::uint16_t>>;
-using Halves = Vector<std::uint16_t, 2 * kLanes>;
+template <Element kind> using Half = std::conditional_t<kind == kFloat16, Float16, BFloat16>;
 
-// GCC would take these two apart in AVX2.
-MINIFW_INLINE Words to_words(Halves x) {
-#if defined(__AVX2__) && !defined(__AVX512F__)
-  return (Words)_mm256_cvtepu16_epi32((__m128i)x);
-#endif
-  return __builtin_convertvector(x, Words);
-}
-
-MINIFW_INLINE Halves to_halves(Words x) {
-#if defined(__AVX2__) && !defined(__AVX512F__)
-  return (Halves)_mm_packus_epi32(_mm256_castsi256_si128((__m256i)x),
-                                  _mm256_extracti128_si256((__m256i)x, 1));
-#endif
-  return __builtin_convertvector(x, Halves);
-}
-
-// Every processor with AVX2 converts float16 itself, though the compiler is not told so.
 template <Element kind> MINIFW_INLINE Floats widen(const Stored<kind>* source) {
-  Vector<Stored<kind>, kLanes * sizeof(Stored<kind>)> x;
-  std::memcpy(&x, source, sizeof x);
   if constexpr (kind == kBool) {
-    return to_words(__builtin_convertvector(x, Halves)) ? splat(1.f) : Floats{};
+    return load_bools(source, kLanes) ? splat(1.f) : Floats{};
   } else if constexpr (kind == kFloat64) {
-    return __builtin_convertvector(x, Floats);
-  } else if constexpr (kind == kFloat16) {
-    Floats result;
-#if defined(__AVX2__)
-    asm("vcvtph2ps %1, %0" : "=x"(result) : "x"(x));
-#else
-    Words bits = to_words(x), size = (bits & 0x7fff) << 13;
-    result = size >= 0x0f800000 ? (Floats)(size | 0x7f800000) : (Floats)size * 0x1p112f;
-    result = (Floats)((Words)result | (bits & 0x8000) << 16);
-#endif
-    return result;
+    Vector<double, 2 * kVectorBytes> wide;
+    std::memcpy(&wide, source, sizeof wide);
+    return __builtin_convertvector(wide, Floats);
   } else {
-    return (Floats)(to_words(x) << 16);
+    return load(reinterpret_cast<const Half<kind>*>(source));
   }
 }
 
 template <Element kind> MINIFW_INLINE void narrow(Stored<kind>* target, Floats x) {
-  Vector<Stored<kind>, kLanes * sizeof(Stored<kind>)> result;
-  [[maybe_unused]] Words bits = (Words)x;
   if constexpr (kind == kFloat64) {
-    result = __builtin_convertvector(x, decltype(result));
-  } else if constexpr (kind == kFloat16) {
-#if defined(__AVX2__)
-    asm("vcvtps2ph $0, %1, %0" : "=x"(result) : "x"(x));
-#else
-    // Adding a half leaves a subnormal result in the low bits.
-    Words size = bits & 0x7fffffff, tiny = (Words)((Floats)size + 0.5f) - 0x3f000000;
-    Words half = size < 0x38800000 ? tiny : (size - 0x38000000 + 0xfff + (size >> 13 & 1)) >> 13;
-    half = x != x ? splat(0x7e00u) : size >= 0x47800000 ? splat(0x7c00u) : half;
-    result = to_halves(half | (bits >> 16 & 0x8000));
-#endif
+    auto wide = __builtin_convertvector(x, Vector<double, 2 * kVectorBytes>);
+    std::memcpy(target, &wide, sizeof wide);
+  } else if constexpr (kind == kBits) {
+    store_halves(target, to_halves((Words)x >> 16), kLanes);
   } else {
-    if (kind == kBfloat16) bits = x != x ? bits | 0x400000 : bits + 0x7fff + (bits >> 16 & 1);
-    result = to_halves(bits >> 16);
+    store(reinterpret_cast<Half<kind>*>(target), x);
   }
-  std::memcpy(target, &result, sizeof result);
 }
 
 // Reads a block into floats, or writes it from them. The floats of a row lie together.
@@ -123,8 +79,12 @@ constexpr Conversion kReaders[] = {nullptr,
                                    convert<kBfloat16, false>,
                                    nullptr,
                                    convert<kFloat64, false>};
-constexpr Conversion kWriters[] = {
-    nullptr, nullptr, convert<kBits, true>, convert<kFloat16, true>, convert<kBfloat16, true>,
-    nullptr, convert<kFloat64, true>};
+constexpr Conversion kWriters[] = {nullptr,
+                                   nullptr,
+                                   convert<kBits, true>,
+                                   convert<kFloat16, true>,
+                                   convert<kBfloat16, true>,
+                                   nullptr,
+                                   convert<kFloat64, true>};
 
 }  // namespace minifw

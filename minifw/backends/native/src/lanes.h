@@ -115,7 +115,8 @@ inline void rank_lane(const std::int32_t* keys, Index size, Index count, Index* 
       Ints before{};
       for_each_vector(0, size, [&](Index k, Index n) {
         Ints others = load(keys + k, n);
-        before -= ((others < keys[i]) | ((others == keys[i]) & lanes_below(i - k))) & lanes_below(n);
+        before -=
+            ((others < keys[i]) | ((others == keys[i]) & lanes_below(i - k))) & lanes_below(n);
       });
       entries[sum_lanes<std::int32_t>(before)] = entry(keys[i], i);
     }
@@ -124,7 +125,7 @@ inline void rank_lane(const std::int32_t* keys, Index size, Index count, Index* 
   auto digit = [](Index entry, int k) { return (entry >> (32 + 8 * k) & 255) ^ (k == 3) << 7; };
   std::uint32_t starts[4][256] = {};  // a radix sort, from the key's lowest byte
   for (Index i = 0; i < size; ++i) {
-    MINIFW_UNROLL for (int k = 0; k < 4; ++k) ++starts[k][digit(entries[i], k)];
+    MINIFW_UNROLL for (int k = 0; k < 4; ++k)++ starts[k][digit(entries[i], k)];
   }
   MINIFW_UNROLL for (int k = 0; k < 4; ++k) {
     Index *from = entries + k % 2 * size, *to = entries + (k + 1) % 2 * size;

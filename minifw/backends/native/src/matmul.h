@@ -317,7 +317,7 @@ py::object matmul_of(const Array<T>& a, const Array<T>& b, py::handle bias_objec
   Array<T> c(result);
 
   // Cut the longer side until the tasks share out evenly among the threads.
-  constexpr Index kWidth = kTileColumns<stored::Wide<T>>;
+  constexpr Index kWidth = kTileColumns<Widened<T>>;
   Index batch = c.size() / (rows * columns), panels = ceil_div(columns, kWidth);
   Index threads = threads_for(batch * depth * (double(rows) * columns / 16 + rows + columns));
   Index row_parts = 1, column_parts = 1;
@@ -357,8 +357,8 @@ py::object matmul_of(const Array<T>& a, const Array<T>& b, py::handle bias_objec
 inline py::object matmul(py::handle a, py::handle b, py::handle bias) {
   if (Array<float> x(a), y(b); x && y) return matmul_of(x, y, bias);
   if (Array<double> x(a), y(b); x && y) return matmul_of(x, y, bias);
-  if (Array<stored::BFloat16> x(a), y(b); x && y) return matmul_of(x, y, bias);
-  if (Array<stored::Float16> x(a), y(b); x && y) return matmul_of(x, y, bias);
+  if (Array<BFloat16> x(a), y(b); x && y) return matmul_of(x, y, bias);
+  if (Array<Float16> x(a), y(b); x && y) return matmul_of(x, y, bias);
   return declined();
 }
 

@@ -197,8 +197,8 @@ template <class T> class Patches {
         Matrix<T> own{sums + out, out_pitch_, 1}, start{nullptr, 0, 0};
         for (Index in = 0; in < g_.ins; in += step) {
           Index ins = std::min(step, g_.ins - in);
-          pack_panels<T>({g_.weight + out * depth_ + in * taps_, 1, depth_}, ins * taps_, outs,
-                         panel);
+          pack_panels<T>(Matrix<T>{g_.weight + out * depth_ + in * taps_, 1, depth_}, ins * taps_,
+                         outs, panel);
           for (Index tap = 0; tap < taps_; ++tap, start = own) {
             Panels<T>::in_place(panel + tap * kWidth, taps_ * kWidth)
                 .multiply({patches + tap * g_.ins + in, patch_pitch_, 1}, places, ins,

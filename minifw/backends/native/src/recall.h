@@ -18,8 +18,9 @@ class Recall {
       return reinterpret_cast<PyMemberDescrObject*>(tensor.attr(name).ptr())->d_member->offset;
     };
     py::object dict = stolen(PyUnicode_InternFromString("__dict__"));
-    known_ = new Known{tensor, atoms,            settings,        context,         learn,
-                       dict,   offset("_array"), offset("_node"), offset("_view"), offset("_counter")};
+    known_ = new Known{
+        tensor,           atoms,           settings,        context,           learn, dict,
+        offset("_array"), offset("_node"), offset("_view"), offset("_counter")};
   }
 
   // recall(function, recipes, args, kwargs) gives the result, or NotImplemented to leave the call
@@ -91,7 +92,8 @@ class Recall {
     is_recording_ = words_[0] != reinterpret_cast<Index>(Py_False);
     if (!add(args)) return false;
     PyObject *name, *value;
-    for (Py_ssize_t place = 0; PyDict_Check(kwargs) && PyDict_Next(kwargs, &place, &name, &value);) {
+    for (Py_ssize_t place = 0;
+         PyDict_Check(kwargs) && PyDict_Next(kwargs, &place, &name, &value);) {
       if (!add(name) || !add(value)) return false;
     }
     for (Py_ssize_t k = 1; k < PyTuple_GET_SIZE(known_->settings.ptr()); ++k) {
@@ -185,7 +187,8 @@ class Recall {
 };
 
 inline void add_recall(py::module_& module) {
-  static PyMethodDef method{"recall", (PyCFunction)(void (*)())Recall::call, METH_FASTCALL, nullptr};
+  static PyMethodDef method{"recall", (PyCFunction)(void (*)())Recall::call, METH_FASTCALL,
+                            nullptr};
   module.attr("recall") = py::reinterpret_steal<py::object>(PyCFunction_New(&method, nullptr));
   module.attr("recall_patience") = Recall::kPatience;
   module.def("prepare_recall", Recall::prepare);

@@ -3,7 +3,7 @@
 // More rows than eight would not fit one set of the L1 cache, where a round stride puts them all.
 #pragma once
 
-#include "stored.h"
+#include "halves.h"
 
 namespace minifw {
 

@@ -83,7 +83,7 @@ MINIFW_INLINE Floats log1p_of_fraction(Floats x) {
 // Both forms add a small term to an exact one, so that little but the last rounding is left. Near
 // saturation the gradient, 1 - tanh², magnifies any more. (tanh(x) - x) / x³ is interpolated in x².
 MINIFW_INLINE Floats tanh(Floats x) {
-  constexpr float kExcess[] = {-0.333333321f, 0.133331796f, -0.0539358536f,
+  constexpr float kExcess[] = {-0.333333321f, 0.133331796f,    -0.0539358536f,
                                0.0216153189f, -0.00793380765f, 0.00190950247f};
   Ints n;
   Floats size = clamp(abs(x), 0, 10), square = size * size;

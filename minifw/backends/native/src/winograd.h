@@ -84,8 +84,6 @@ MINIFW_INLINE auto into(Matrix<Floats> square) {
 
 }  // namespace winograd
 
-inline Index tune(const char* name, Index value) { auto* s = getenv(name); return s ? atoi(s) : value; }
-
 template <class Scheme> class Winograd {
  public:
   explicit Winograd(const Geometry& geometry)
@@ -192,7 +190,6 @@ template <class Scheme> class Winograd {
 
   // Than `Patches`, whose forward pass alone fills its outputs up to whole panels.
   bool is_faster(bool is_forward) const {
-    if (tune("FORCE", 0)) return true;
     const Images<>& places = kWrites == 4 ? g_.input : g_.output;
     double outs = is_forward ? round_up(g_.outs, kWidth) : g_.outs;
     double place = 9 * g_.ins * (outs / 2 + 1) + 3 * outs;
@@ -243,7 +240,7 @@ template <class Scheme> class Winograd {
 
   // Filters are transformed just before their one use, and so never leave the cache.
   bool by_filters(Index group, const float* bias, float slope) const {
-    const Index kInsAtOnce = tune("I", 64), PF = tune("PF", 1);
+    constexpr Index kInsAtOnce = 64;
     Index tiles = cells_ * across_, panels = ceil_div(g_.outs, kWidth);
     const Spectra inputs(tiles, g_.ins);
     parallel_for(ceil_div(g_.ins, kLanes), 8.0 * kPositions * tiles, [&](Index begin, Index end) {
@@ -258,7 +255,7 @@ template <class Scheme> class Winograd {
           if (!transform_filters(group, in, ins, out, filters, 0)) return false;
           for (Index position = 0; position < kPositions; ++position) {
             // The next filters come from memory meanwhile, an output's at a time.
-            for (Index o = position; PF && o < kWidth && !g_.turned; o += kPositions) {
+            for (Index o = position; o < kWidth && !g_.turned; o += kPositions) {
               Index row = std::min(out + o + next / g_.ins * kWidth, g_.outs - 1);
               prefetch(filters_of(group).from(row, next % g_.ins), 1,
                        9 * std::min(kInsAtOnce, g_.ins - next % g_.ins));
@@ -281,12 +278,19 @@ template <class Scheme> class Winograd {
   MINIFW_INLINE void for_each_rectangle(Index first, Index end, Index channel, Index lanes,
                                         Floats* pixels, const Body& body) const {
     for (Index cell = first, rows, count; cell < end; cell += rows * count) {
-      Index column = cell % columns_, row = cell / columns_ % rows_, phase = cell / columns_ / rows_;
+      Index column = cell % columns_, row = cell / columns_ % rows_,
+            phase = cell / columns_ / rows_;
       count = std::min(end - cell, columns_ - column);
       rows = count < columns_ ? 1 : std::min((end - cell) / columns_, rows_ - row);
       const Index across = across_, width = ((count - 1) * Step + Size) * across;
-      Region region{phase / down_, channel, lanes, row * Step * down_ + phase % down_,
-                    (rows - 1) * Step + Size, down_, column * Step * across, width};
+      Region region{phase / down_,
+                    channel,
+                    lanes,
+                    row * Step * down_ + phase % down_,
+                    (rows - 1) * Step + Size,
+                    down_,
+                    column * Step * across,
+                    width};
       body(region, [&](const auto& visit) {
         for (Index i = 0, tile = (cell - first) * across; i < rows; ++i) {
           for (Index x = 0; x < across; ++x) {
@@ -404,8 +408,8 @@ template <class Scheme> class Winograd {
   bool mend_small_taps(Index begin, Index end) const {
     for (Index filter = begin, allowed = 4 + (end - begin) / 16; filter < end; ++filter) {
       float *taps = g_.weight + 9 * filter, least = HUGE_VALF, total = 0;
-      MINIFW_UNROLL for (int tap = 0; tap < 9; ++tap)
-          least = std::min(least, std::abs(taps[tap])), total += std::abs(taps[tap]);
+      MINIFW_UNROLL for (int tap = 0; tap < 9; ++tap) least = std::min(least, std::abs(taps[tap])),
+                                                      total += std::abs(taps[tap]);
       if (!std::isfinite(total)) return false;
       float small = total / 16384;
       for (int tap = 0; least < small && tap < 9; ++tap) {
