@@ -1,7 +1,8 @@
 """How far each workload's step is from the least time that its kernels could take here.
 
 A kernel's floor is the longer of its multiply-adds at the best rate of a matrix product, and of the
-bytes that it reads and writes at the best rate of an addition in the last-level cache.
+bytes that it reads and writes at the best rate of an addition in the last-level cache. A
+convolution counts with all the multiply-adds of its definition, so Winograd can beat its floor.
 """
 
 import math
@@ -9,6 +10,7 @@ import sys
 import timeit
 
 import numpy as np
+import research  # noqa: F401 - it adds its workloads, and those of `inference`
 from workloads import WORKLOADS
 
 import minifw
@@ -32,7 +34,7 @@ def size_of(value):
 
 def products_of(name, args, result):
     if name == "matmul":
-        return result.size * args[0].shape[-1]
+        return result.size * args[0].shape[-1] * (2 if result.itemsize == 8 else 1)
     if name.startswith("convolve"):
         outputs = result if name == "convolve" else args[0]
         filters = result if name == "convolve_weight_gradient" else args[1]
@@ -40,7 +42,7 @@ def products_of(name, args, result):
     operands = args[3:] if name.endswith("gradients") else args
     passes = 2 if name.endswith("gradients") else 1
     if name.startswith("attention"):
-        query, key, _, _, causal, _ = operands
+        query, key, _, _, causal, *_ = operands
         return passes * query.size * key.shape[-2] * (1 if causal else 2)
     if name.startswith("recurrence"):
         return passes * len(operands[0]) * (operands[1].size + operands[3].size)

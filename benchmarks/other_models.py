@@ -195,7 +195,7 @@ def convnext(fw, device):
 
 
 @workload("other")
-def graph_network(fw, device):
+def gated_messages(fw, device):
     sources, targets = labels(fw, device, 3000, 2, 20_000)
 
     def forward(self, x):

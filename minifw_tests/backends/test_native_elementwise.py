@@ -13,9 +13,9 @@ from minifw.backends import kernels, native
 from minifw.backends.dispatch import quietly
 from minifw.backends.reference import mersenne
 from minifw.core.layout import axis_order
-from minifw.ops.math import arithmetic, special, unary
+from minifw.ops.math import arithmetic, special, trigonometry, unary
 from minifw.ops.math import clamping as selection
-from minifw.ops.nn import activation
+from minifw.ops.nn import activation, losses
 from minifw_tests.backends.checking import (
     SPECIAL,
     assert_near,
@@ -40,7 +40,9 @@ FORMULAS = {
         *((op, 1) for op in (unary.Abs, activation.Relu, activation.Tanh, activation.Sigmoid)),
         *((op, 1) for op in (activation.Gelu, activation.GeluTanh, activation.Silu)),
         (activation.Hardswish, 1), (activation.Hardtanh, 1, -1.0, 2.0), (activation.Elu, 1, 0.75),
-        (activation.Softplus, 1, 2.0, 20.0), (activation.NormalCdf, 1),
+        (activation.Softplus, 1, 2.0, 20.0), (activation.NormalCdf, 1), (trigonometry.Sin, 1),
+        (trigonometry.Cos, 1), (arithmetic.TripleProduct, 3), (arithmetic.Lerp, 3),
+        (special.Logaddexp, 2), (losses.SquaredDeviation, 2),
     ]
 }  # fmt: skip
 
@@ -51,7 +53,6 @@ def test_every_formula_is_tested(build):
         "deviation_times",
         "normalized",
         "over_spread",
-        "squared_deviation",
     }
     elsewhere = {"where", "dropout", *in_normalization}
     ops = {

@@ -129,10 +129,10 @@ def test_a_fill_value_reaches_only_the_taps_that_meet_it(stride, fill, outs):
 
 
 @each_stride
-@pytest.mark.parametrize(("batch", "size"), [(1, (16, 16)), (3, (23, 24))])
+@pytest.mark.parametrize(("batch", "size"), [(1, (16, 20)), (3, (23, 24))])
 def test_a_zero_tap_takes_the_direct_kernel_but_a_zero_filter_does_not(stride, batch, size):
     window = window_of(stride)
-    x, weight, _ = arrays = operands(window, batch, 125, 127, size)
+    _, weight, _ = arrays = operands(window, batch, 125, 127, size)
     weight[7], weight[:, 9] = 0, 0
     assert not any(are_same(passes(*arrays, window), direct(*arrays, window))[:2])
     weight[-1, -1, 2, 0] = 0

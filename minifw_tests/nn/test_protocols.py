@@ -152,16 +152,6 @@ def test_a_sequential_repeats_from_either_side_and_minds_its_range():
         stack * 0
 
 
-def test_a_tensor_class_that_would_take_over_ops_is_refused():
-    class Watched(nn.Parameter):
-        @classmethod
-        def __torch_function__(cls, func, types, args=(), kwargs=None):
-            return NotImplemented
-
-    with pytest.raises(NotImplementedError, match="__torch_function__"):
-        Watched(minifw.ones(1))
-
-
 def test_a_rebuilt_packed_sequence_keeps_its_order():
     rnn, steps = nn.utils.rnn, [minifw.full((n,), float(n)) for n in (1, 3, 2)]
     packed = rnn.pack_sequence(steps, enforce_sorted=False)

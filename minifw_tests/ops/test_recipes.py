@@ -95,9 +95,8 @@ def test_a_recipe_does_not_outlast_what_it_depends_on():
     data[0] = 5.0
     assert fw.tensor([1.0, 2.0]).tolist() == [1, 2]
     assert (x * weight).requires_grad
-    assert fw.manual_seed(1) and fw.rand(1).equal(
-        fw.rand(1, generator=fw.Generator().manual_seed(1))
-    )
+    fw.manual_seed(1)
+    assert fw.rand(1).equal(fw.rand(1, generator=fw.Generator().manual_seed(1)))
     with fw.device("meta"):
         assert fw.zeros(2).is_meta
     with fw.inference_mode():

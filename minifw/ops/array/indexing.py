@@ -17,6 +17,7 @@ from minifw.backends.stand_in import StandIn
 from minifw.core import devices, dtypes
 from minifw.core.dtypes import ANY
 from minifw.core.slips import warn
+from minifw.ops.base.aliasing import is_transformed
 from minifw.ops.base.arguments import array_of
 from minifw.ops.base.casting import Copying, cast, move
 from minifw.ops.base.elementwise import Where
@@ -208,7 +209,8 @@ def getitem(input: Tensor, key: Any) -> Tensor:
         return result
     if type(key) is int:
         return Slice.apply(input, (key, ...))
-    if is_tensor(key) and key.dtype is dtypes.bool and key.is_cpu and input.is_cpu and key.ndim:
+    is_mask = is_tensor(key) and key.dtype is dtypes.bool and key.ndim
+    if is_mask and key.is_cpu and input.is_cpu and not is_transformed():
         _check_mask_fits(key, input._array.shape, 0)
         return Masked.apply(input, key)
     input, basic, advanced = _split_key(input, key)

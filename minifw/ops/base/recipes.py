@@ -21,7 +21,7 @@ import numpy as np
 from minifw import random
 from minifw.autograd import locks, views
 from minifw.autograd.grad_mode import thread
-from minifw.autograd.graph import TensorBase, is_tensor, wrap
+from minifw.autograd.graph import NeedsDense, TensorBase, is_tensor, wrap
 from minifw.autograd.modes import Mode
 from minifw.autograd.op import Computed, New, Op
 from minifw.backends import native
@@ -147,8 +147,8 @@ class _Writer:
         sources = [k for k, x in enumerate(self.tensors) if x._counter is value._counter]
         if given := [k for k in sources if self.tensors[k] is value]:
             return f"t{given[0]}"
-        _require(value._node is None and value._array.flags.writeable and not vars(value))
         _require(type(value) is type(wrap(None)) and len(value._counter) == 2)
+        _require(value._node is None and value._array.flags.writeable and not vars(value))
         if not sources:
             _require(sum(x._counter is value._counter for x in others) == 1 and value._view is None)
             return f"wrap({self.name_of(value)})"
@@ -225,7 +225,7 @@ def _learn(function: Any, recipes: dict[bytes, Any], key: bytes, args: Any, kwar
         _require(watcher.is_repeatable and all(map(operator.is_, settings, _settings())))
         (writer := _Writer(tensors, before)).name_of([held, settings])
         recipes[key] = writer.recipe(watcher.steps, result)
-    except _Unrepeatable:
+    except (_Unrepeatable, NeedsDense):
         pass
     return result
 

@@ -102,6 +102,7 @@ class TestRowsTimesRows(OpTest):
 
 class TestRowsTimesOtherRows(TestRowsTimesRows):
     attrs = {"first": [1, 4, 1], "second": [4, 1, 3]}
+    skip_vmap = "which rows are kept depends on the values"
 
 
 class TestRowsTimesDense(TestRowsTimesRows):
@@ -109,6 +110,7 @@ class TestRowsTimesDense(TestRowsTimesRows):
     attrs = {"rows": [3, 0, 3]}
     op = staticmethod(lambda x, y, rows: (fw.SelectedRows(rows, x, 5) * y).coalesce().to_dense())
     reference = staticmethod(lambda x, y, rows: scattered(rows, x) * y)
+    skip_vmap = "whether the product stays sparse depends on the factor's values"
 
 
 class TestSparseEmbedding(OpTest):
