@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import importlib.metadata
+import os
 import sys
 import sysconfig
 from importlib.machinery import PathFinder
 from pathlib import Path
 
 from minifw.compat.aliases import STAND_INS
+from minifw.core.slips import warn
 
 _HOOK = "_minifw_as_torch"
 
@@ -32,6 +34,17 @@ def _refuse_if_unsafe(site: Path) -> None:
         )
 
 
+def _pinning(site: Path, info: str) -> dict[str, str]:
+    """Settings without which pip swaps in PyTorch, for a torchvision that asks for a later one."""
+    pin = info.removesuffix(".dist-info").replace("-", "==")
+    config, constraints = Path(sys.prefix, "pip.conf"), f"{info}/constraints.txt"
+    text = f"[install]\nconstraint = {(site / constraints).as_uri()}\n"  # pip splits at spaces
+    if config.exists() and config.read_text() != text:
+        warn(f"as-torch: {config} is yours; to keep PyTorch out, add {pin} to each `pip install`")
+        return {}
+    return {constraints: f"{pin}\n", os.path.relpath(config, site): text}
+
+
 def install_distribution() -> Path:
     """Write the stand-in, with the record by which pip removes it. It returns the folder."""
     site = Path(sysconfig.get_path("purelib"))
@@ -40,6 +53,7 @@ def install_distribution() -> Path:
     copied = f"{info}/METADATA", f"{info}/top_level.txt", "torch.py", f"{_HOOK}.py"
     files = {name: (STAND_INS / name).read_text() for name in copied}
     files |= {f"{_HOOK}.pth": f"import {_HOOK}\n", f"{info}/INSTALLER": "minifw\n"}
+    files |= _pinning(site, info)
     # The record goes first, so that pip can remove whatever an interruption leaves.
     record = "".join(f"{name},,\n" for name in (*files, f"{info}/RECORD"))
     (site / info).mkdir(exist_ok=True)
