@@ -74,6 +74,9 @@ KERNELS: dict[str, Callable[..., Any]] = {
     "convolve_weight_gradient": lambda grad, x, window, groups: shape_only.empty(
         (grad.shape[1], x.shape[1] // groups, *window.size), x.dtype
     ),
+    "first_in_order": lambda x, axis, descending, count: shape_only.empty(
+        (*x.shape[:axis], count, *x.shape[axis + 1 :]), np.int64
+    ),
     "sum_pool": _pooled,
     "max_pool": lambda x, window: (_pooled(x, window), _pooled(x, window).astype(np.int64)),
     "spread": lambda values, size, window: _like(values, (*values.shape[:2], *size)),

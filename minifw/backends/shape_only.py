@@ -88,8 +88,8 @@ class ShapeOnly(np.lib.mixins.NDArrayOperatorsMixin):
         for name in ("shape", "strides", "dtype", "ndim", "size", "itemsize", "nbytes", "flags")
     )
     transpose, swapaxes, squeeze, view = map(_viewing, ("transpose", "swapaxes", "squeeze", "view"))
-    sum, max, min, any, all, argmax, argmin = map(
-        _reduction, ("sum", "max", "min", "any", "all", "argmax", "argmin")
+    sum, prod, max, min, any, all, argmax, argmin = map(
+        _reduction, ("sum", "prod", "max", "min", "any", "all", "argmax", "argmin")
     )
     T = property(transpose)
     __array__ = __bool__ = __int__ = __index__ = __float__ = __dlpack__ = item = _refuse

@@ -74,6 +74,12 @@ def test_huge_layers_run_without_memory_or_random_numbers(make, shape, expected)
     assert fw.get_rng_state().equal(state)
 
 
+def test_large_tensors_are_ranked_and_multiplied():
+    scores = fw.empty(1024, 50_000, device="meta")
+    results = (*scores.topk(5), scores.argsort(0), scores.multinomial(3), scores.prod(1))
+    assert [x.shape for x in results] == [(1024, 5), (1024, 5), scores.shape, (1024, 3), (1024,)]
+
+
 def test_a_language_models_ends_run_at_full_size():
     with fw.device("meta"):
         table, tokens = nn.Embedding(MILLION, 4096), fw.randint(MILLION, (8, 4096))
