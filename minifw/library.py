@@ -19,7 +19,8 @@ from minifw.autograd import views
 from minifw.autograd.function import Function
 from minifw.autograd.grad_mode import thread
 from minifw.autograd.graph import tensors_in
-from minifw.core.pytree import tree_flatten, tree_map
+from minifw.core.pytree import tree_flatten, tree_map, tree_map_only
+from minifw.ops.base.overrides import hand_over, has_torch_function
 
 __all__ = [
     "CustomOpDef",
@@ -51,6 +52,7 @@ class CustomOpDef:
                 "own ops (aten) cannot be replaced"
             )
         self._name, self.default = name, self
+        self.__name__ = self.__qualname__ = name.replace("::", ".")
         self._signature: Signature | None = None
         self._mutated: set[str] = set()
         self._kernels: dict[str, _Function] = {}
@@ -88,11 +90,17 @@ class CustomOpDef:
         self._backward, self._setup_context = backward, setup_context
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        if has_torch_function((*args, *kwargs.values())):
+            return hand_over(self, *args, **kwargs)
         try:
             bound = (self._signature or Signature()).bind(*args, **kwargs)
         except TypeError as error:
             raise TypeError(f"{self._name}: {error}") from None
         bound.apply_defaults()
+        for name, parameter in bound.signature.parameters.items():
+            # An int in the place of a float would give the kernel's results another dtype.
+            if re.findall(r"\b(?:float|int)\b", str(parameter.annotation)) == ["float"]:
+                bound.arguments[name] = tree_map_only(int, float, bound.arguments[name])
         # An argument that is on the CPU may be a 0-d tensor, which goes with any device.
         places = {tensor.device.type for tensor in tensors_in(bound.arguments)} - {"cpu"}
         place = "meta" if "meta" in places else min(places, default="cpu")
@@ -188,7 +196,7 @@ def _parse(schema: str) -> tuple[Signature, set[str]]:
     for kind, part in zip(kinds, re.split(r"(?:^|,)\s*\*\s*,", whole[1]), strict=False):
         for annotation, name, text in re.findall(argument, part):
             default = ast.literal_eval(text) if text else Parameter.empty
-            parameters.append(Parameter(name, kind, default=default))
+            parameters.append(Parameter(name, kind, default=default, annotation=annotation))
             mutated |= {name} if "!" in annotation else set()
     return Signature(parameters), mutated
 

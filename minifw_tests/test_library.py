@@ -72,16 +72,34 @@ def test_kernels_by_device():
 
 
 def test_meta_tensors_take_the_fake():
-    class Meta(fw.Tensor):
-        device = type("device", (), {"type": "meta"})
-
-    x = fw.ones(2)
-    x.__class__ = Meta
+    x = fw.ones(2, device="meta")
     op = library.custom_op("tests::faked", lambda x: x + 1, mutates_args=())
     with pytest.raises(NotImplementedError, match="register_fake"):
         op(x)
     library.register_fake("tests::faked")(lambda x: fw.empty(5))
     assert op(x).shape == (5,)
+
+
+def test_a_subclass_takes_the_whole_call_over():
+    class Recording(fw.Tensor):
+        @classmethod
+        def __torch_function__(cls, func, types, args=(), kwargs=None):
+            seen.append(func)
+            return super().__torch_function__(func, types, args, kwargs)
+
+    seen = []
+    op = library.custom_op("tests::taken", lambda x: fw.ones(1), mutates_args=())
+    assert type(op(x=fw.ones(1).as_subclass(Recording))) is Recording
+    assert seen == [op]
+
+
+@pytest.mark.parametrize("schema", [None, "(float a, float[] b, Scalar c) -> Tensor"])
+def test_a_float_argument_is_a_float(schema):
+    def kinds(a: float, b: list[float], c: int | float):
+        return fw.tensor([type(value) is float for value in (a, *b, c)])
+
+    op = library.custom_op("tests::kinds", kinds, mutates_args=(), schema=schema)
+    assert op(1, [2], 3).tolist() == [True, True, False]
 
 
 def test_a_write_is_noticed():
