@@ -120,8 +120,8 @@ _EXTENSIONS = {
 class _Namespaces(library._Namespaces):
     def load_library(self, path: Any) -> None:
         """Define the operators of one of torchvision's extensions. Any other raises OSError."""
-        folder, extension = Path(path).parent.name, Path(path).name.partition(".")[0]
-        if folder != "torchvision" or extension not in _EXTENSIONS:
+        extension = Path(path).name.partition(".")[0].removesuffix("_stable")  # since 0.29
+        if Path(path).parent.name != "torchvision" or extension not in _EXTENSIONS:
             return super().load_library(path)
         namespace, names = _EXTENSIONS[extension]
         for name in names.split():

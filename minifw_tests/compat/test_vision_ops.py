@@ -18,6 +18,12 @@ def loaded(monkeypatch):
         ops.load_library(f"site-packages/torchvision/{name}.so")
 
 
+def test_the_extensions_load_under_their_later_names():
+    library._OPERATORS.clear()
+    ops.load_library("site-packages/torchvision/_C_stable.so")
+    assert hasattr(ops.torchvision, "nms")
+
+
 def test_other_extensions_do_not_load():
     with pytest.raises(OSError, match="cannot run on minifw"):
         ops.load_library("site-packages/torchaudio/_C.so")
