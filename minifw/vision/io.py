@@ -75,7 +75,7 @@ def decode_image(
         image = images.open(BytesIO(contents), formats=("JPEG", "PNG", "WEBP", "GIF"))
         # Pillow would drop the lower byte of 16-bit colours, and only the header tells of them.
         if image.format == "PNG" and contents[24] == 16:
-            raise ValueError("it has 16-bit pixels, and minifw has no uint16; use PIL.Image.open")
+            raise ValueError("it has 16-bit pixels; for a grey one use pil_to_tensor")
         return _planes(image, chosen, apply_exif_orientation)
     except images.UnidentifiedImageError:
         cause = "is damaged, or is no JPEG, PNG, WebP or GIF image" if contents else "is empty"

@@ -84,7 +84,6 @@ def test_grey_weighs_the_colours():
         (lambda: F.resize(GREY, 4, 9), ValueError, "not a valid InterpolationMode"),
         (lambda: F.vflip(PIXELS), TypeError, "vflip: .* got ndarray"),
         (lambda: F.pil_to_tensor(GREY), TypeError, "not Tensor"),
-        (lambda: F.pil_to_tensor(Image.new("I;16", (1, 1))), TypeError, "no uint16"),
         (lambda: F.to_pil_image([1]), TypeError, "not list"),
         (lambda: F.to_pil_image(GREY[None]), ValueError, "2 or 3 axes"),
         (lambda: F.to_pil_image(GREY, "RGB"), ValueError, "pass 'L'"),
@@ -97,3 +96,12 @@ def test_grey_weighs_the_colours():
 def test_bad_input(call, error, complaint):
     with pytest.raises(error, match=complaint):
         call()
+
+
+@pytest.mark.parametrize("order", "<>")
+def test_sixteen_bits_are_kept(order):
+    deep = F.pil_to_tensor(Image.fromarray(np.array([[256, 65535]], f"{order}u2")))
+    assert (deep.dtype, deep.tolist()) == (minifw.uint16, [[[256, 65535]]])
+    assert F.convert_image_dtype(deep).max() == 1
+    shallow = F.convert_image_dtype(deep, minifw.uint8)
+    assert F.convert_image_dtype(shallow, minifw.uint16).tolist() == [[[256, 65280]]]

@@ -232,3 +232,22 @@ def test_a_flip_takes_as_much_of_the_stream_as_rand(dtype):
         assert minifw.rand(2)[1] == following
     finally:
         minifw.set_default_dtype(minifw.float32)
+
+
+def test_normalize_is_made_of_ops():
+    class Picture(minifw.Tensor):
+        pass
+
+    normalize, image = T.Normalize([0.5], [2.0]), minifw.rand(1, 2, 2)
+    assert minifw.equal(minifw.func.jvp(normalize, (image,), (image,))[1], image / 2)
+    assert minifw.equal(minifw.vmap(normalize)(image[None])[0], normalize(image))
+    assert type(normalize(image.as_subclass(Picture))) is Picture
+    assert T.Normalize(minifw.zeros(1, requires_grad=True), 1)(image).requires_grad
+
+
+def test_a_shrunk_mask_keeps_a_lone_pixel():
+    assert T.Resize(1)(minifw.arange(9).view(1, 3, 3) == 4).item()
+
+
+def test_bfloat16_makes_an_image():
+    assert T.ToPILImage()(minifw.ones(1, 1, 1, dtype=minifw.bfloat16)).getpixel((0, 0)) == 255

@@ -144,7 +144,7 @@ def resize(
     if img.dtype in (minifw.uint8, minifw.int8, minifw.int16):
         limits = minifw.iinfo(img.dtype)
         result = result.clamp(limits.min, limits.max)  # a cubic overshoots
-    if not img.is_floating_point():
+    if not (img.is_floating_point() or img.dtype is minifw.bool):  # a mask keeps all it touches
         result = result.round()
     return result.to(img.dtype).reshape(*img.shape[:-2], *new)
 

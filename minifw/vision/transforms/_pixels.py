@@ -1,6 +1,5 @@
 """Giving an image's pixels another container, type or range."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ from minifw.ops.base.arguments import check_tensors
 from minifw.vision._pillow import pillow
 from minifw.vision.transforms._sizes import size_of
 
-_WIDER: dict[str, Any] = {"uint16": np.int32, "uint32": np.int64}  # for those that no tensor has
+_WIDER: dict[str, Any] = {"uint16": np.int32, "uint32": np.int64}  # for those without arithmetic
 # Pillow's modes for each type of number and count of channels. The first is the default.
 _MODES = {
     ("uint8", 1): ("L",),
@@ -51,13 +50,9 @@ def pil_to_tensor(pic: Any) -> Tensor:
     """A tensor [channels, height, width] with a PIL image's own type and values."""
     if not isinstance(pic, pillow().Image):
         raise TypeError(f"pil_to_tensor: expected a PIL image, not {type(pic).__name__}")
-    if pic.mode.startswith("I;16"):  # as int32, `convert_image_dtype` would make it nearly black
-        raise TypeError(
-            "pil_to_tensor: the image has 16-bit pixels, and minifw has no uint16; "
-            "to_tensor gives their values as int32"
-        )
     # Pillow stores a set bit as 255, which is no valid bool.
     pixels = np.asarray(pic.convert("L")) > 0 if pic.mode == "1" else np.array(pic)
+    pixels = pixels.astype(pixels.dtype.newbyteorder("="), copy=False)
     return minifw.from_numpy(np.atleast_3d(pixels)).permute(2, 0, 1)
 
 
@@ -71,6 +66,7 @@ def to_pil_image(pic: Any, mode: str | None = None) -> Any:
     if pic.ndim not in (2, 3):
         raise ValueError(f"to_pil_image: needs 2 or 3 axes, but got {list(pic.shape)}")
     if isinstance(pic, Tensor):
+        pic = pic.float() if pic.dtype is minifw.bfloat16 else pic
         pic = (pic.permute(1, 2, 0) if pic.ndim == 3 else pic).numpy(force=True)
     if pic.dtype.kind == "f" and mode != "F":
         pic = (pic * 255).astype(np.uint8)
@@ -101,9 +97,9 @@ def convert_image_dtype(image: Tensor, dtype: minifw.dtype = minifw.float32) -> 
             raise RuntimeError(f"convert_image_dtype: {image.dtype} has too few digits for {dtype}")
         # Each level gets an equal share of [0, 1]. A half type rounds white up past the last.
         return (image * (new + 1 - 1e-3)).clamp(0, new).to(dtype)
-    if old > new:
-        return (image // ((old + 1) // (new + 1))).to(dtype)
-    return image.to(dtype) * ((new + 1) // (old + 1))
+    wide = image.long()  # uint16 has no arithmetic
+    scaled = wide // ((old + 1) // (new + 1)) if old > new else wide * ((new + 1) // (old + 1))
+    return scaled.to(dtype)
 
 
 def normalize(tensor: Tensor, mean: Any, std: Any, inplace: bool = False) -> Tensor:
@@ -116,29 +112,17 @@ def normalize(tensor: Tensor, mean: Any, std: Any, inplace: bool = False) -> Ten
         )
     if tensor.ndim < 3:
         raise ValueError(f"normalize: needs [..., C, H, W], but got {list(tensor.shape)}")
-    # This runs once a sample, where an op's bookkeeping would cost more than its arithmetic.
-    if tensor.dtype is minifw.float32 and not (tensor.is_cuda or tensor.requires_grad or inplace):
-        pixels = tensor.numpy()
-        mean, std = _per_channel(pixels, mean, std, lambda given: np.asarray(given, np.float32))
-        return minifw.from_numpy((pixels - mean) / std)
-    mean, std = _per_channel(
-        tensor, mean, std, lambda given: minifw.as_tensor(given, tensor.dtype, tensor.device)
-    )
-    return tensor.sub_(mean).div_(std) if inplace else (tensor - mean) / std
-
-
-def _per_channel(image: Any, mean: Any, std: Any, convert: Callable[[Any], Any]) -> list[Any]:
-    shift, scale = convert(mean), convert(std)
+    given = (minifw.as_tensor(part, tensor.dtype, tensor.device) for part in (mean, std))
+    shift, scale = (part.reshape(-1, 1, 1) if part.ndim == 1 else part for part in given)
     if not scale.all():
-        raise ValueError(f"normalize: std {std} would divide by zero in {image.dtype}")
-    shaped = [part.reshape(-1, 1, 1) if part.ndim == 1 else part for part in (shift, scale)]
-    for part in shaped:
-        if part.ndim == 3 and len(part) not in (1, image.shape[-3]):
+        raise ValueError(f"normalize: std {std} would divide by zero in {tensor.dtype}")
+    for part in (shift, scale):
+        if part.ndim == 3 and len(part) not in (1, tensor.shape[-3]):
             raise RuntimeError(
                 f"normalize: mean and std are for {len(part)} channels, "
-                f"but {list(image.shape)} has {image.shape[-3]}"
+                f"but {list(tensor.shape)} has {tensor.shape[-3]}"
             )
-    return shaped
+    return tensor.sub_(shift).div_(scale) if inplace else (tensor - shift) / scale
 
 
 def rgb_to_grayscale(img: Any, num_output_channels: int = 1) -> Any:
