@@ -30,10 +30,11 @@ def tolist(tensor: Tensor) -> Any:
 
 
 def _refuse_to_lose_gradient(action: str, tensor: Tensor) -> None:
-    if thread.recording and tensor.requires_grad:
+    has_tangent = thread.modes and any(mode.has_tangent(tensor) for mode in thread.modes)
+    if has_tangent or (thread.recording and tensor.requires_grad):
         raise RuntimeError(
-            f"can't call {action} on a Tensor that requires grad, as the result would be off the "
-            "tape; use minifw's own ops, or detach() the tensor first"
+            f"can't call {action} on a Tensor that requires grad or has a tangent, as the result "
+            "would lose its derivative; use minifw's own ops, or detach() the tensor first"
         )
 
 

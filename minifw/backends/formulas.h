@@ -1,6 +1,6 @@
 // Formulas on single elements, written once for any number type T: a SIMD vector on the CPU, or a
-// plain float on the GPU. Whoever includes this file first declares abs, cos, erf, erfc, exp,
-// expm1, log, log1p, log1p_of_fraction (for 0 to 1), sin, sqrt and tanh for T.
+// plain float on the GPU. Whoever includes this file first declares abs, cos, erf, erfc, exp, exp2,
+// expm1, log, log2, log1p, log1p_of_fraction (for 0 to 1), sin, sqrt and tanh for T.
 #pragma once
 
 namespace formulas {
@@ -54,20 +54,32 @@ constexpr float kMinusRootHalf = -0.70710678f;
   F(clamp_x,        (T grad, T x, T low, T high), (x >= low) & (x <= high) ? grad : T{}) \
   F(clamp_min,      (T x, T bound),             larger(x, bound)) \
   F(clamp_min_x,    (T grad, T x, T bound),     x >= bound ? grad : T{}) \
+  F(clamp_max,      (T x, T bound),             smaller(x, bound)) \
+  F(clamp_max_x,    (T grad, T x, T bound),     x <= bound ? grad : T{}) \
+  F(nan_to_num,     (T x, T nan, T posinf, T neginf), x != x ? nan : x - x == 0.f ? x : x > 0.f ? posinf : neginf) \
   F(where,          (T x, T y, T condition),    condition != 0.f ? x : y) \
   F(dropout,        (T x, T keep, T scale),     x * keep * scale) \
   F(dropout_x,      (T grad, T keep, T scale),  grad * keep * scale) \
   F(neg,            (T x),                      -x) \
+  F(neg_x,          (T grad),                   -grad) \
+  F(sign,           (T x),                      x > 0.f ? constant<T>(1) : x < 0.f ? constant<T>(-1) : T{}) \
+  F(reciprocal,     (T x),                      1.f / x) \
   F(abs,            (T x),                      abs(x)) \
-  F(abs_x,          (T grad, T x),              grad * (x > 0.f ? constant<T>(1) : x < 0.f ? constant<T>(-1) : T{})) \
+  F(abs_x,          (T grad, T x),              grad * sign_(x)) \
   F(sqrt,           (T x),                      sqrt(x)) \
   F(sqrt_x,         (T grad, T y),              grad / (2.f * y)) \
   F(rsqrt,          (T x),                      1.f / sqrt(x)) \
+  F(rsqrt_x,        (T grad, T y),              -0.5f * grad * y * y * y) \
+  F(exp2,           (T x),                      exp2(x)) \
+  F(expm1,          (T x),                      expm1(x)) \
+  F(expm1_x,        (T grad, T y),              grad * (y + 1.f)) \
+  F(log2,           (T x),                      log2(x)) \
   F(exp,            (T x),                      exp(x)) \
   F(exp_x,          (T grad, T y),              grad * y) \
   F(log,            (T x),                      log(x)) \
   F(log_x,          (T grad, T x),              grad / x) \
   F(log1p,          (T x),                      log1p(x)) \
+  F(log1p_x,        (T grad, T x),              grad / (x + 1.f)) \
   F(logaddexp,      (T x, T y),                 larger(x, y) + log1p_of_fraction(exp(x == y ? T{} : -abs(x - y)))) \
   F(logaddexp_x,    (T grad, T x, T y),         grad * logistic(x - y)) \
   F(logaddexp_y,    (T grad, T x, T y),         grad * logistic(y - x)) \
@@ -79,6 +91,7 @@ constexpr float kMinusRootHalf = -0.70710678f;
   F(erf_x,          (T grad, T x),              grad * gaussian(x) * 1.12837917f) \
   F(tanh,           (T x),                      tanh(x)) \
   F(tanh_x,         (T grad, T y),              grad * tanh_slope(y)) \
+  F(tanh_slope,     (T y),                      tanh_slope(y)) \
   F(sigmoid,        (T x),                      logistic(x)) \
   F(sigmoid_x,      (T grad, T y),              grad * y * (1.f - y)) \
   F(relu,           (T x),                      x < 0.f ? T{} : x) \

@@ -40,6 +40,7 @@ from minifw.backends.reference.optimizers import (
 from minifw.backends.reference.pooling import max_pool, spread, sum_pool, unpool
 from minifw.backends.reference.reduction import (
     accumulate,
+    extreme,
     extreme_positions,
     first_in_order,
     logaddexp,
@@ -69,7 +70,7 @@ __all__ = [
     "Resizing", "accumulate", "adam_rows_step", "adam_steps", "add", "add_into", "assign",
     "assign_at", "batch_norm", "bessel_i", "blend", "channel_moments", "checked_index", "cholesky",
     "concatenate", "converted", "convolve", "convolve_input_gradient", "convolve_integers",
-    "convolve_weight_gradient", "copy", "eig", "eigh", "erf", "erfc", "erfcx", "erfinv",
+    "convolve_weight_gradient", "copy", "eig", "eigh", "erf", "erfc", "erfcx", "erfinv", "extreme",
     "extreme_positions", "first_in_order", "fold", "fused", "group_extremes", "incomplete_gamma",
     "lgamma", "log_ndtr", "logaddexp", "lu", "matmul", "max_pool", "mean", "moments", "ndtr",
     "ndtri", "over_spread", "polygamma", "recurrence", "require", "resample", "reshape", "running",

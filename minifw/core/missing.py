@@ -59,7 +59,7 @@ def misspelt(name: str, owner: Any) -> str | None:
         if known[0] != "_" and not isinstance(vars(owner).get(known), _MissingMethod)
     ]
     alike = [known for known in offered if _shortened(known) & _shortened(name)]
-    alike.sort(key=lambda known: known.lower() != name.lower())
+    alike.sort(key=lambda known: (sorted(known.lower()) != sorted(name.lower()), known[-1] == "_"))
     return alike[0] if alike and name[0] != "_" and len(name) > 2 else None
 
 
@@ -70,7 +70,8 @@ def _shortened(name: str) -> set[str]:
 
 def explain(path: str, owner: Any, name: str) -> str:
     """Why `path.name` is missing from `owner`, which is at `path`."""
-    if name not in _LISTED["lookalikes"] and (meant := misspelt(name, owner)):
+    may_be_slip = name not in _LISTED["lookalikes"] and not path.endswith(f".{name}")
+    if may_be_slip and (meant := misspelt(name, owner)):
         return f"{path} has no {name!r}; did you mean {meant!r}?"
     return left_out(f"{path}.{name}")
 

@@ -13,7 +13,7 @@ import itertools
 from collections import OrderedDict, defaultdict, deque, namedtuple
 from collections.abc import Callable, Iterable, Iterator
 from types import UnionType
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Union, get_origin
 
 from minifw.core.layout import Size
 
@@ -199,6 +199,11 @@ class TreeSpec:
         """How many leaves the whole tree has."""
         return 1 if self.is_leaf() else sum(child.num_leaves for child in self.children_specs)
 
+    @functools.cached_property
+    def num_nodes(self) -> int:
+        """How many leaves and branches the whole tree has."""
+        return 1 + sum(child.num_nodes for child in self.children_specs)
+
     @property
     def num_children(self) -> int:
         """How many children the root has."""
@@ -305,7 +310,7 @@ def tree_map_(func: _Function, tree: PyTree, *rests: PyTree, is_leaf: _IsLeaf = 
 
 def tree_map_only(kind: Any, /, func: _Function, tree: PyTree, is_leaf: _IsLeaf = None) -> PyTree:
     """Map the leaves of some type or types, or those that a predicate accepts. Keep the others."""
-    are_types = isinstance(kind, type | tuple | UnionType)
+    are_types = isinstance(kind, type | tuple) or get_origin(kind) in (Union, UnionType)
     wanted = (lambda leaf: isinstance(leaf, kind)) if are_types else kind
     return tree_map(lambda leaf: func(leaf) if wanted(leaf) else leaf, tree, is_leaf=is_leaf)
 

@@ -53,8 +53,8 @@ class Tangents(Level):
         return view_as_complex(view) if value.is_complex() else view
 
     def has_tangent(self, tensor: Tensor) -> bool:
-        if not self._late:
-            return self.tangent_of(tensor) is not None
+        if self._is_paused or not self._late:
+            return not self._is_paused and self.tangent_of(tensor) is not None
         with self.beneath():
             return self.tangent_of(tensor) is not None
 

@@ -116,7 +116,7 @@ class ParameterwiseOptimizer(Optimizer):
     def _scalar(self, state: dict[str, Any], name: str, start: float) -> Tensor:
         """A number in the state, which is a tensor on the CPU."""
         if not isinstance(state.get(name), Tensor):  # older checkpoints have a number
-            state[name] = full((), state.get(name, start), dtype=dtypes.float32)
+            state[name] = full((), state.get(name, start), dtype=dtypes.float32, device="cpu")
         return state[name]
 
     def _count(self, state: dict[str, Any]) -> Tensor:

@@ -9,11 +9,12 @@ import pytest
 from hypothesis import assume, example, given, settings
 from hypothesis import strategies as st
 
+import minifw as fw
 from minifw.backends import kernels, native
 from minifw.backends.dispatch import quietly
 from minifw.backends.reference import mersenne
 from minifw.core.layout import axis_order
-from minifw.ops.math import arithmetic, special, trigonometry, unary
+from minifw.ops.math import arithmetic, floating_point, special, trigonometry, unary
 from minifw.ops.math import clamping as selection
 from minifw.ops.nn import activation, losses
 from minifw_tests.backends.checking import (
@@ -42,7 +43,9 @@ FORMULAS = {
         (activation.Hardswish, 1), (activation.Hardtanh, 1, -1.0, 2.0), (activation.Elu, 1, 0.75),
         (activation.Softplus, 1, 2.0, 20.0), (activation.NormalCdf, 1), (trigonometry.Sin, 1),
         (trigonometry.Cos, 1), (arithmetic.TripleProduct, 3), (arithmetic.Lerp, 3),
-        (special.Logaddexp, 2), (losses.SquaredDeviation, 2),
+        (special.Logaddexp, 2), (losses.SquaredDeviation, 2), (selection.ClampMax, 2),
+        *((op, 1) for op in (unary.Exp2, unary.Expm1, unary.Log2, unary.Reciprocal, unary.Sign)),
+        (floating_point.NanToNum, 1, 1.0, 2.0, 3.0), (activation.TanhSlope, 1),
     ]
 }  # fmt: skip
 
@@ -76,6 +79,43 @@ def test_functions_have_a_small_relative_error(build, name):
 
 
 @pytest.mark.parametrize("name", FORMULAS)
+def test_float64_is_within_a_few_last_places(build, name):
+    op, count, parameters = FORMULAS[name]
+    sizes = np.concatenate([np.geomspace(1e-6, 750, 20_001), np.geomspace(1e-320, 1e308, 999)])
+    sizes = sizes[sizes < 1e100] if count > 2 else sizes  # a fused product cannot overflow
+    x = np.concatenate([sizes, -sizes, SPECIAL])
+    operands = [x, *(np.roll(x, 7 * k) for k in range(1, count))]
+    got = native.kernels[name](*operands, *parameters)
+    if got is NotImplemented:
+        assert name.startswith(("cos", "erf", "exp2", "gelu", "hardswish", "log2", "normal", "sin"))
+        return
+    with native.flags(enabled=False):
+        want = quietly(op.on, *operands, *parameters)
+    rounding = 1e-15 if count == 1 else 1e-12  # a sum may cancel
+    np.testing.assert_allclose(got, want, rounding, 1e-300 if count == 1 else 1e-15)
+
+
+def test_powers_of_two_and_their_logarithms_are_exact(build):
+    whole = np.arange(-149, 128, dtype=np.float32)
+    powers = np.exp2(whole.astype(float)).astype(np.float32)
+    assert np.array_equal(build.exp2(whole), powers)
+    assert np.array_equal(build.log2(powers), whole)
+
+
+@pytest.mark.parametrize("dtype", [fw.bfloat16, fw.float16])
+@pytest.mark.parametrize("name", FORMULAS)
+def test_half_types_are_computed_in_float32_and_rounded_once(build, name, dtype):
+    _, count, parameters = FORMULAS[name]
+    every = np.arange(1 << 16, dtype=np.uint16).view(dtype._numpy)
+    operands = [np.roll(every, 77 * k) for k in range(count)]
+    got = native.kernels[name](*operands, *parameters)
+    want = native.kernels[name](*(quietly(x.astype, np.float32) for x in operands), *parameters)
+    assert got.dtype == every.dtype
+    rounded = quietly(want.astype, every.dtype)
+    np.testing.assert_array_equal(*(quietly(x.astype, np.float32) for x in (got, rounded)))
+
+
+@pytest.mark.parametrize("name", FORMULAS)
 @pytest.mark.parametrize("shape", [(), (1,), (7, 19), (3, 5, 67, 131)])
 def test_values_and_gradients(build, name, shape):
     op, count, parameters = FORMULAS[name]
@@ -83,7 +123,9 @@ def test_values_and_gradients(build, name, shape):
     for k, x in enumerate(operands if len(shape) > 1 else ()):
         x.flat[:125] = [SPECIAL[n // 5**k % 5] for n in range(125)]
     served = [
-        known for known in build.formula_names if re.fullmatch(f"{name}(_x|_y|_slope)?", known)
+        known
+        for known in build.formula_names
+        if known == name or (re.fullmatch(f"{name}_(x|y|slope)", known) and known not in FORMULAS)
     ]
     for got, want in through_both(
         lambda *xs: op.apply(*xs, *parameters), *operands, served_by=served

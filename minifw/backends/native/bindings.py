@@ -10,17 +10,17 @@ from minifw.backends.native import layers, windows
 
 # These check their own arguments and make their own results, which saves time on small arrays.
 _DIRECT = (
-    "adam_rows_step", "adam_steps", "add_into", "assign", "cross_entropy",
-    "cross_entropy_gradients", "matmul", "mersenne_coins", "mersenne_permutation", "mersenne_words",
-    "sgd_steps", "sparse_product", "take_rows", "total",
-    "checked_index", "converted", "extreme_positions", "first_in_order", "running", "take_at",
-    "true_positions",
+    "adam_rows_step", "adam_steps", "add_into", "assign", "checked_index", "converted",
+    "cross_entropy", "cross_entropy_gradients", "extreme_positions", "first_in_order", "matmul",
+    "mersenne_coins", "mersenne_normal", "mersenne_permutation", "mersenne_uniform",
+    "mersenne_words", "moments", "running", "sgd_steps", "sparse_product", "take_at", "take_rows",
+    "total", "true_positions",
 )  # fmt: skip
 
 
 def kernels_of(extension: Any) -> dict[str, Callable[..., Any]]:
     """All the kernels of one build of the extension, by name."""
-    names = (*_DIRECT, "mersenne_normal", "mersenne_uniform", *extension.formula_names)
+    names = (*_DIRECT, *extension.formula_names)
     table = {name: getattr(extension, name) for name in names}
     for family in (layers, windows):
         table |= {name: functools.partial(vars(family)[name], extension) for name in family.__all__}

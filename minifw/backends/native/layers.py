@@ -18,7 +18,7 @@ from minifw.core.layout import channels_last, suggested_format
 
 __all__ = [
     "attention", "attention_gradients", "batch_norm", "batch_norm_gradients", "channel_moments",
-    "layer_norm", "layer_norm_gradients", "moments", "recurrence_layer",
+    "layer_norm", "layer_norm_gradients", "recurrence_layer",
     "recurrence_layer_gradients", "scatter_add", "softmax", "softmax_gradient", "total_of_powers",
 ]  # fmt: skip
 
@@ -60,17 +60,6 @@ def total_of_powers(extension: Any, x: Array, axes: Shape, power: float) -> Arra
     if power == 1:
         return extension.abs(x, _kept_shape(x, axes))
     return extension.mul(x, x, _kept_shape(x, axes)) if power == 2 else NotImplemented
-
-
-def moments(extension: Any, x: Array, axes: Shape) -> tuple[Array, Array]:
-    if not are_floats(x) or (sums := extension.total(x, axes, True)) is NotImplemented:
-        return NotImplemented
-    count = x.size // sums.size
-    center = sums / count
-    squares = extension.squared_deviation(x, center, sums.shape)
-    # float32 will not do if the squares leave its range, or if the mean's rounding shows in them.
-    suffices = (squares > count * (1e-30 + 1e-6 * center * center)) & (squares < math.inf)
-    return (center, squares) if suffices.all() else NotImplemented
 
 
 # Batch norm has kernels of its own for long, contiguous channels. Formulas serve other layouts.

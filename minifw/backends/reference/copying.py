@@ -49,9 +49,9 @@ def copy(x: Array, format: memory_format, dtype: Any = None) -> Array:
 
 def concatenate(parts: Sequence[Array], axis: int, format: memory_format) -> Array:
     """The parts, joined along an axis, in that memory format."""
-    first, ends = parts[0], list(itertools.accumulate(part.shape[axis] for part in parts))
-    if first.size < _SMALL or not arrays.is_host(first):
+    if (first := parts[0]).size < _SMALL or not arrays.is_host(first):
         return arrays.in_format(np.concatenate(parts, axis), format)
+    ends = list(itertools.accumulate(part.shape[axis] for part in parts))
     shape = (*first.shape[:axis], ends[-1], *first.shape[axis + 1 :])
     result = arrays.empty(first, shape, axis_order(first, format))
     for part, end in zip(parts, ends, strict=True):

@@ -5,9 +5,11 @@ from __future__ import annotations
 import numpy as np
 
 from minifw.backends.arrays import Array, is_half
-from minifw.backends.dispatch import float32_kernel, kernel, widen
+from minifw.backends.dispatch import converted, float32_kernel, in_table, kernel, widen
 from minifw.backends.pieces import by_lanes
 from minifw.backends.reference.reduction import mean, total
+
+_exp = in_table("exp", np.exp)
 
 
 @kernel
@@ -16,11 +18,11 @@ def softmax(x: Array, axis: int, logarithm: bool) -> Array:
     if is_half(x):
 
         def in_float32(lanes: Array) -> Array:
-            return softmax(widen(lanes), axis, logarithm).astype(x.dtype)
+            return converted(softmax(widen(lanes), axis, logarithm), x.dtype)
 
         return by_lanes(in_float32, (axis,), x)
     shifted = x - x.max(axis, keepdims=True) if x.size else x
-    weights = np.exp(shifted)
+    weights = _exp(shifted)
     sums = total(weights, (axis,), True)
     return shifted - np.log(sums) if logarithm else np.divide(weights, sums, out=weights)
 

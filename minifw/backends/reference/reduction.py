@@ -86,6 +86,14 @@ def moments(x: Array, axes: Shape) -> tuple[Array, Array]:
     return center, _total_of(lambda part, mean: (widen(part) - mean) ** 2, axes, x, center)
 
 
+def extreme(x: Array, method: str, axes: Shape, keepdim: bool) -> Array:
+    """`max` or `min` over `axes`. NumPy would compare half types one by one."""
+    if not is_half(x) or not is_host(x):
+        return getattr(x, method)(axes, keepdims=keepdim)
+    found = by_lanes(lambda part: getattr(widen(part), method)(axes, keepdims=True), axes, x)
+    return np.asarray(found if keepdim else found.squeeze(axes), x.dtype)
+
+
 @kernel
 def running(x: Array, method: str, axis: int) -> Array:
     """`cumsum` or `cumprod`. It runs in float64, so that a long scan does not drift."""

@@ -27,9 +27,8 @@ if TYPE_CHECKING:
 
 class Cat(Copying):
     def forward(self, axis: int, bounds: Shape, *parts: Array) -> Array:
-        all_channels_last = all(suggested_format(part) is channels_last for part in parts)
-        format = channels_last if all_channels_last else contiguous_format
-        return kernels.concatenate(parts, axis, format)
+        are_last = parts[0].ndim == 4 and all(suggested_format(x) is channels_last for x in parts)
+        return kernels.concatenate(parts, axis, channels_last if are_last else contiguous_format)
 
     def backward(self, grad: Value, needs: Sequence[bool], axis: int, bounds: Shape) -> Value:
         spans = zip(itertools.pairwise(bounds), needs[2:], strict=True)

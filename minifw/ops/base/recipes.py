@@ -55,11 +55,12 @@ class _Watcher(Mode):
 
     def op(self, op: type[Op], args: tuple[Any, ...]) -> Any:
         result = op.apply(*args)
-        if op is New and is_tensor(result) and result._array.size <= _LARGEST:
+        results = result if type(result) is tuple else (result,)
+        if op is New and all(x._array.size <= _LARGEST for x in results):
             # It is the same every time, so a copy of it will do. Later ops may write into this one.
-            self.steps.append(_Step(Computed, (result._array.copy("K").copy, "K"), (result,)))
+            self.steps += [_Step(Computed, (x._array.copy("K").copy, "K"), (x,)) for x in results]
         elif result is not NotImplemented:
-            self.steps.append(_Step(op, args, result if type(result) is tuple else (result,)))
+            self.steps.append(_Step(op, args, results))
         self.is_repeatable &= not (op.size_from_values or op.minds_addresses)
         return result
 

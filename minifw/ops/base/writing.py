@@ -46,6 +46,8 @@ class Assign(Copying):
         target, value, *index = args
         is_apart = not (is_tensor(value) and arrays.overlap(target._array, value._array))
         if index[-1] is ... and is_apart and target._array.size < 1 << 12:
+            if len(index) == 1 and not is_tensor(value):
+                return np.ndarray.fill, target, value
             return operator.setitem, target, tuple(index), value
         return super().call_for(args)
 

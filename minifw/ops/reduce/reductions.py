@@ -118,7 +118,7 @@ class Amax(Op):
     """Tied elements share the gradient equally."""
 
     def forward(self, x: Array, axes: Shape, keepdim: bool) -> Array:
-        return x.max(axes, keepdims=keepdim)
+        return kernels.extreme(x, "max", axes, keepdim)
 
     def backward(self, grad: Value, x: Value, axes: Shape, output: Value) -> Value:
         wins = (x == kept(output, x.shape, axes)) | (x != x)
@@ -127,7 +127,7 @@ class Amax(Op):
 
 class Amin(Amax):
     def forward(self, x: Array, axes: Shape, keepdim: bool) -> Array:
-        return x.min(axes, keepdims=keepdim)
+        return kernels.extreme(x, "min", axes, keepdim)
 
 
 def nonempty_axes(op: str, input: Tensor, dim: Dims) -> Shape:

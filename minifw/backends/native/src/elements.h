@@ -54,7 +54,9 @@ void convert(Matrix<char> block, Matrix<> floats, Index rows, Index columns) {
     auto* row = reinterpret_cast<Stored<kind>*>(block.data) + i * block.row_stride;
     float* values = &floats.at(i, 0);
     Index j = 0;
-    for (Index end = step == 1 ? columns - kLanes : -1; j <= end; j += kLanes) {
+    const Index end = step == 1 ? columns - kLanes : -1;
+#pragma GCC unroll 4
+    for (; j <= end; j += kLanes) {
       if constexpr (kWrites) narrow<kind>(row + j, load(values + j));
       if constexpr (!kWrites) store(values + j, widen<kind>(row + j));
     }

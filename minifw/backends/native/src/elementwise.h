@@ -30,14 +30,13 @@ MINIFW_FLAT void run_block(const Matrix<T>* in, Matrix<T> out, Index rows, Index
   run_rows<formula>(in, out, rows, columns, std::make_index_sequence<arity(formula)>());
 }
 
-// The formulas that serve float64 too. Their constants are exact, and their functions have versions
-// for it.
-// clang-format off
-#define MINIFW_FORMULAS_IN_DOUBLE(F) \
-  F(add) F(add_scaled) F(addcmul) F(addcdiv) F(sub) F(mul) F(mul_x) F(mul_y) F(div) F(div_y) \
-  F(triple_product) F(lerp) F(squared_deviation) F(squared_deviation_x) F(exp) F(tanh) F(tanh_x) \
-  F(sigmoid) F(sigmoid_x) F(relu) F(relu_x) F(silu) F(silu_x)
-// clang-format on
+// These have constants, or use functions, that are only as accurate as float32.
+constexpr bool serves_double(std::string_view name) {
+  for (auto start : {"cos", "erf", "exp2", "gelu", "hardswish", "log2", "normal_cdf", "sin"}) {
+    if (name.rfind(start, 0) == 0) return false;
+  }
+  return true;
+}
 
 struct Formula {
   PyMethodDef method;
@@ -82,19 +81,20 @@ inline PyObject* call_formula(PyObject* self, PyObject* const* args, Py_ssize_t 
 
 // Gives the module a function for each formula, and a list of their names.
 inline void add_formulas(py::module_& module) {
-#define MINIFW_ENTRY(name, parameters, value)                              \
-  {{#name, (PyCFunction)(void (*)())call_formula, METH_FASTCALL, nullptr}, \
-   {run_block<formulas::elementwise::name##_<Floats>>},                    \
+#define MINIFW_ENTRY(name, parameters, value)                                     \
+  {{#name, (PyCFunction)(void (*)())call_formula, METH_FASTCALL, nullptr},        \
+   {run_block<formulas::elementwise::name##_<Floats>>,                            \
+    [](auto wide) -> BlockFormula::In<double> {                                   \
+      if constexpr (!serves_double(#name))                                        \
+        return nullptr;                                                           \
+      else                                                                        \
+        return run_block<formulas::elementwise::name##_<decltype(wide)>, double>; \
+    }(Doubles{})},                                                                \
    arity(formulas::elementwise::name##_<Floats>)},
   static Formula table[] = {MINIFW_FORMULAS(MINIFW_ENTRY)};
 #undef MINIFW_ENTRY
   py::list names;
   for (Formula& formula : table) {
-#define MINIFW_ENTRY(name)                         \
-  if (!std::strcmp(formula.method.ml_name, #name)) \
-    formula.run.in_double = run_block<formulas::elementwise::name##_<Doubles>, double>;
-    MINIFW_FORMULAS_IN_DOUBLE(MINIFW_ENTRY)
-#undef MINIFW_ENTRY
     PyObject* function = PyCFunction_New(&formula.method, py::capsule(&formula).ptr());
     module.attr(formula.method.ml_name) = py::reinterpret_steal<py::object>(function);
     names.append(formula.method.ml_name);
@@ -140,6 +140,25 @@ inline py::object total(py::handle input, const std::vector<int>& axes, bool kee
     shape[axis] = 1, summed |= 1u << (ndim - 1 - axis);
   }
   return loop.reduce({}, ndim, shape, keepdim ? 0 : summed);
+}
+
+// The means, and the sums of the squared deviations from them.
+inline py::object moments(py::handle input, const std::vector<int>& axes) {
+  Array<> x(input), centers(x ? total(input, axes, true) : declined());
+  if (!centers) return declined();
+  float count = x.size() / centers.size();
+  for (Index k = 0, size = centers.size(); k < size; ++k) centers.data[k] /= count;
+  StridedLoop loop;
+  loop.add_input(input), loop.add_input(centers.object());
+  auto* kept = reinterpret_cast<PyArrayObject*>(centers.object().ptr());
+  Array<> squares(loop.reduce({run_block<formulas::elementwise::squared_deviation_<Floats>>},
+                              x.ndim(), PyArray_DIMS(kept)));
+  // float32 will not do if the squares leave its range, or if the mean's rounding shows in them.
+  for (Index k = 0, size = centers.size(); k < size; ++k) {
+    float least = count * (1e-30f + 1e-6f * centers.data[k] * centers.data[k]);
+    if (!(squares.data[k] > least && squares.data[k] < HUGE_VALF)) return declined();
+  }
+  return py::make_tuple(centers.object(), squares.object());
 }
 
 }  // namespace minifw

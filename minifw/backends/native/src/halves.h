@@ -54,7 +54,7 @@ MINIFW_INLINE Floats load(const BFloat16* source, Index count = kLanes) {
 
 MINIFW_INLINE void store(BFloat16* target, Floats x, Index count = kLanes) {
   Words bits = (Words)x, rounded = bits + 0x7fff + (bits >> 16 & 1);
-  store_halves(target, to_halves((x == x ? rounded : bits | 0x400000) >> 16), count);
+  store_halves(target, to_halves(x == x ? rounded >> 16 : splat(0x7fc0u)), count);
 }
 
 // Every processor with AVX2 converts float16 itself, though the compiler is not told so.

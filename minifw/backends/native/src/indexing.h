@@ -62,24 +62,39 @@ bool take_run(const char* source, const std::vector<Positions>& index, int ndim,
     Index place[NPY_MAXDIMS], base = 0, rest = begin;
     for (int axis = ndim - 1; axis >= 0; rest /= shape[axis--]) place[axis] = rest % shape[axis];
     count = std::min({kRun, end - begin, shape[ndim - 1] - place[ndim - 1]});
-    bool varies = false;
-    for (const Positions& positions : index) {
+    // Calls use(k, offset) for the first `n` of the run's positions along one axis.
+    auto for_each_offset = [&](const Positions& positions, Index n, auto use) MINIFW_INLINED {
       const Index* at = positions.data;
       for (int axis = 0; axis < ndim; ++axis) at += place[axis] * positions.strides[axis];
       Index size = positions.size, stride = positions.stride, step = positions.strides[ndim - 1];
-      for (Index k = 0; k < (step ? count : 1); ++k) {
-        Index position = at[k * step];
+#pragma GCC unroll 4
+      for (Index k = 0; k < n; ++k, at += step) {
+        Index position = *at;
         if (__builtin_expect(std::uint64_t(position) >= std::uint64_t(size), false)) {
           if (position >= 0 || (position += size) < 0) return false;
         }
-        position *= stride;
-        step ? offsets[k] = position + (varies ? offsets[k] : 0) : base += position;
+        use(k, position * stride);
       }
-      varies |= step != 0;
+      return true;
+    };
+    const Positions* last = nullptr;  // of those that vary along the run, which is mostly one
+    bool fits = true, has_offsets = false;
+    for (const Positions& positions : index) {
+      if (!positions.strides[ndim - 1] && (last || &positions != &index.back())) {
+        fits &= for_each_offset(positions, 1, [&](Index, Index offset) { base += offset; });
+      } else if (const Positions* earlier = std::exchange(last, &positions)) {
+        if (!std::exchange(has_offsets, true)) std::fill_n(offsets, count, 0);
+        fits &= for_each_offset(*earlier, count, [&](Index k, Index own) { offsets[k] += own; });
+      }
     }
-    if (!varies) std::fill_n(offsets, count, 0);
-    for (Index k = 0; k < count; ++k)
-      std::memcpy(result + begin + k, source + base + offsets[k], sizeof(T));
+    auto copy = [from = source + base, to = result + begin](Index k, Index offset) {
+      std::memcpy(to + k, from + offset, sizeof(T));
+    };
+    auto copy_further = [&](Index k, Index offset) { copy(k, offset + offsets[k]); };
+    if (!fits || !(has_offsets ? for_each_offset(*last, count, copy_further)
+                               : for_each_offset(*last, count, copy))) {
+      return false;
+    }
   }
   return true;
 }
@@ -107,7 +122,8 @@ inline py::object take_at(py::handle input, const py::tuple& given) {
     }
   }
   Index bytes = PyArray_ITEMSIZE(x);
-  if ((bytes != 2 && bytes != 4 && bytes != 8) || shape[ndim - 1] < 8) return declined();
+  bool has_short_rows = shape[ndim - 1] < 8 && PyArray_MultiplyList(shape, ndim) > 512;
+  if ((bytes != 2 && bytes != 4 && bytes != 8) || has_short_rows) return declined();
   Py_INCREF(PyArray_DESCR(x));
   auto result = py::reinterpret_steal<py::object>(PyArray_Empty(ndim, shape, PyArray_DESCR(x), 0));
   if (!result) throw py::error_already_set();
@@ -131,11 +147,14 @@ inline py::object take_at(py::handle input, const py::tuple& given) {
 inline py::object checked_index(py::handle index, Index low, Index size, py::handle) {
   Array<Index> positions(index);
   if (!positions.contiguous()) return declined();
-  Vector<Index> outside{};
+  // A position is outside just if one of these differences is negative.
+  using Unsigned = Vector<std::uint64_t>;
+  Unsigned outside{};
   for_each_vector<Index>(0, positions.size(), [&, from = positions.data](Index k, Index n) {
-    outside |= (load(from + k, n) < low) | (load(from + k, n) >= size);
+    auto own = (Unsigned)load(from + k, n);
+    outside |= (own - low) | (size - 1 - own);
   });
-  return any_lane((Ints)outside) ? declined() : positions.object();
+  return any_lane((Ints)((Vector<Index>)outside < 0)) ? declined() : positions.object();
 }
 
 // Each position is written whether or not it is true, as a branch on the mask would be a toss-up.

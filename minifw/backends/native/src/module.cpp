@@ -107,6 +107,7 @@ PYBIND11_MODULE(MINIFW_MODULE, module) {
   MINIFW_BIND(layer_norm);
   MINIFW_BIND(layer_norm_gradients);
   MINIFW_BIND(max_pool);
+  MINIFW_BIND(moments);
   MINIFW_BIND(recur);
   MINIFW_BIND(recur_backward);
   MINIFW_BIND(running);

@@ -146,6 +146,12 @@ class StridedLoop {
     return operand(n).data && operand(n).element != kFloat32 && !in_double();
   }
 
+  bool is_same_operand(int n, int m) const {
+    const Operand &a = operands_[n], &b = operands_[m];
+    return a.data == b.data && a.element == b.element &&
+           std::equal(a.strides, a.strides + ndim_, b.strides);
+  }
+
   bool broadcast(py::handle object, Operand& operand) {
     auto* array = reinterpret_cast<PyArrayObject*>(object.ptr());
     if (!PyArray_Check(object.ptr()) || !PyArray_ISALIGNED(array)) return false;
@@ -220,7 +226,7 @@ class StridedLoop {
     is_buffered_[inputs_] = reducing ? has_formula : scatters || is_converted(inputs_);
     needs_buffers_ |= is_buffered_[inputs_];
     // All the buffers should fit in the first cache. Without any, a longer block saves overhead.
-    Index room = widest < kBlock || reducing ? kBlock : needs_buffers_ ? kBlock / 4 : 4 * kBlock;
+    Index room = widest < kBlock || reducing ? kBlock : needs_buffers_ ? kBlock / 2 : 4 * kBlock;
     if (widest == kBlock) widest = room;
     auto is_summed = [&](const Axis& axis) { return !axis.strides[inputs_]; };
     bool in_place = reducing && !has_formula && !needs_buffers_;  // so a block may have any size
@@ -295,6 +301,8 @@ class StridedLoop {
       for (int n = inputs_ - (totals && !formula); n >= 0; --n) {
         if (!is_buffered_[n]) {
           in[n] = block_of<T>(n, offsets[n]);
+        } else if (n + 1 < inputs_ && is_same_operand(n, n + 1)) {
+          in[n] = in[n + 1];
         } else if (in[n] = {buffers + n * pitch, columns, 1}; n < inputs_) {
           bool to_result = copies_in_one_step && !is_buffered_[1];
           in[n] = fetch(n, offsets[n], to_result ? in[1] : in[n], rows, columns);

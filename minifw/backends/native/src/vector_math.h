@@ -1,4 +1,4 @@
-// The functions that formulas.h needs, on vectors of floats, and a few on vectors of doubles. Each
+// The functions that formulas.h needs, on vectors of floats, and most on vectors of doubles. Each
 // keeps NaN, and is right at the infinities.
 #pragma once
 
@@ -26,16 +26,18 @@ MINIFW_INLINE V polynomial(V x, const T (&coefficients)[Count]) {
 MINIFW_INLINE Floats abs(Floats x) { return (Floats)((Ints)x & 0x7fffffff); }
 MINIFW_INLINE Doubles abs(Doubles x) { return (Doubles)((Longs)x << 1 >> 1); }
 
-MINIFW_INLINE Floats sqrt(Floats x) {
 #if defined(__AVX512F__)
-  return _mm512_sqrt_ps(x);
+MINIFW_INLINE Floats sqrt(Floats x) { return _mm512_sqrt_ps(x); }
+MINIFW_INLINE Doubles sqrt(Doubles x) { return _mm512_sqrt_pd(x); }
 #elif defined(__AVX2__)
-  return _mm256_sqrt_ps(x);
+MINIFW_INLINE Floats sqrt(Floats x) { return _mm256_sqrt_ps(x); }
+MINIFW_INLINE Doubles sqrt(Doubles x) { return _mm256_sqrt_pd(x); }
 #else
-  for (int lane = 0; lane < minifw::kLanes; ++lane) x[lane] = __builtin_sqrtf(x[lane]);
+template <class V> MINIFW_INLINE V sqrt(V x) {
+  for (unsigned lane = 0; lane < sizeof x / sizeof x[0]; ++lane) x[lane] = std::sqrt(x[lane]);
   return x;
-#endif
 }
+#endif
 
 // x86's minimum and maximum give their second operand if either is NaN.
 MINIFW_INLINE Floats clamp(Floats x, float low, float high) {
@@ -66,11 +68,18 @@ MINIFW_INLINE Floats exp(Floats x) {
   return fraction * power_of_two(n >> 1) * power_of_two(n - (n >> 1));
 }
 
-// For x <= 88.
+MINIFW_INLINE Floats exp2(Floats x) {
+  Ints n = __builtin_convertvector(x == x ? clamp(x, -152, 129) : Floats{}, Ints), rest;
+  Floats part = clamp(x, -152, 129) - __builtin_convertvector(n, Floats);
+  Floats fraction = 1.f + reduced_expm1(part * 0.693147181f, rest);
+  return n += rest, fraction * power_of_two(n >> 1) * power_of_two(n - (n >> 1));
+}
+
+// It works on half the result, whose power of two is always in range.
 MINIFW_INLINE Floats expm1(Floats x) {
   Ints n;
-  Floats fraction = reduced_expm1(clamp(x, -30, 88), n), scale = power_of_two(n);
-  return fraction * scale + (scale - 1.f);
+  Floats fraction = reduced_expm1(clamp(x, -30, 89), n), half = power_of_two(n - 1);
+  return n == 0 ? fraction : 2.f * (fraction * half + (half - 0.5f));
 }
 
 // log(1 + x) for -0.3 <= x <= 1, as 2 atanh(x / (2 + x)).
@@ -94,15 +103,18 @@ MINIFW_INLINE Floats tanh(Floats x) {
 }
 
 // x is 2^n (1 + f), with 1 + f between the square roots of a half and of two.
-MINIFW_INLINE Floats log(Floats x) {
+template <bool kBinary = false> MINIFW_INLINE Floats log(Floats x) {
   constexpr std::int32_t kRootHalf = 0x3f3504f3;
   Ints subnormal = x < 0x1p-126f, bits = (Ints)abs(subnormal ? x * 0x1p23f : x) - kRootHalf;
   Floats n = __builtin_convertvector((bits >> 23) - (subnormal & 23), Floats);
   Floats f = (Floats)((bits & 0x7fffff) + kRootHalf) - 1.f;
-  Floats result = n * 0.693359375f + (log1p_of_fraction(f) - n * 2.12194440e-4f);
+  Floats result = kBinary ? n + log1p_of_fraction(f) * 1.44269504f
+                          : n * 0.693359375f + (log1p_of_fraction(f) - n * 2.12194440e-4f);
   result = x > 0.f ? result : x == 0.f ? splat(-__builtin_inff()) : splat(__builtin_nanf(""));
   return x == __builtin_inff() ? x : result;
 }
+
+MINIFW_INLINE Floats log2(Floats x) { return log<true>(x); }
 
 MINIFW_INLINE Floats log1p(Floats x) {
   return (x > -0.3f) & (x < 1.f) ? log1p_of_fraction(x) : log(1.f + x);
@@ -178,6 +190,34 @@ MINIFW_INLINE Doubles exp(Doubles x) {
   Doubles half = (shifted - kRounder) * 0.5 + kRounder;
   return fraction * power_of_two(half) * power_of_two(shifted - half + kRounder);
 }
+
+MINIFW_INLINE Doubles expm1(Doubles x) {
+  Doubles shifted, inside = x < -50. ? splat(-50.) : x > 710. ? splat(710.) : x;
+  Doubles fraction = reduced_expm1(inside, shifted), half = power_of_two(shifted - 1.);
+  return shifted == kRounder ? fraction : 2. * (fraction * half + (half - 0.5));
+}
+
+// log(1 + f) is f - s (f - z), where s = f / (2 + f) and 2 atanh(s) = s (2 + z).
+MINIFW_INLINE Doubles log(Doubles x) {
+  constexpr double kSeries[] = {2. / 3,  2. / 5,  2. / 7,  2. / 9,  2. / 11,
+                                2. / 13, 2. / 15, 2. / 17, 2. / 19, 2. / 21};
+  constexpr std::uint64_t kRootHalf = 0x3fe6a09e667f3bcd, kOne = 0x3ff0000000000000;
+  Longs bits = (Longs)(x < 0x1p-1022 ? x * 0x1p52 : x) + (kOne - kRootHalf);
+  Doubles n = (Doubles)(bits >> 52 | (Longs)splat(kRounder)) - (kRounder + 1023);
+  Doubles f = (Doubles)((bits << 12 >> 12) + kRootHalf) - 1., s = f / (2. + f);
+  n = x < 0x1p-1022 ? n - 52. : n;
+  Doubles rest = s * (f - s * s * polynomial(s * s, kSeries)) - n * 1.9082149292705877e-10;
+  Doubles result = n * 0x1.62e42feep-1 + (f - rest);
+  return x > 0. ? x == HUGE_VAL ? x : result : x == 0. ? splat(-HUGE_VAL) : splat(double(NAN));
+}
+
+// The second term makes up for rounding 1 + x.
+MINIFW_INLINE Doubles log1p(Doubles x) {
+  Doubles sum = 1. + x;
+  return x == 0. ? x
+                 : log(sum) + (abs(x) < 0x1p53 && sum > 0. ? (x - (sum - 1.)) / sum : Doubles{});
+}
+MINIFW_INLINE Doubles log1p_of_fraction(Doubles x) { return log1p(x); }
 
 // With t = expm1(2 |x|), this is t / (t + 2), or further out 1 - 2 / (t + 2).
 MINIFW_INLINE Doubles tanh(Doubles x) {
