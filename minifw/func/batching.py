@@ -17,13 +17,14 @@ import numpy as np
 from minifw._tensor import Tensor
 from minifw.autograd import views
 from minifw.autograd.function import Function, FunctionCtx
-from minifw.autograd.graph import Node, is_tensor, wrap
+from minifw.autograd.grad_mode import inference_mode, thread
+from minifw.autograd.graph import Node, is_tensor, tensors_in, wrap
 from minifw.autograd.op import New, Op
 from minifw.backends.stand_in import StandIn
 from minifw.core import pytree
 from minifw.core.temporary import swapped
 from minifw.func import batching_rules
-from minifw.func.levels import Level
+from minifw.func.levels import Level, tracked, untape
 from minifw.ops.base.aliasing import Unbatched, batched_like
 from minifw.ops.base.fusion import Fused
 
@@ -40,6 +41,7 @@ class Batching(Level):
     def __init__(self, size: int, randomness: str) -> None:
         self.size, self.randomness = size, randomness
         self._shares_nothing = False
+        self.first_states: dict[Any, Any] = {}  # of the streams that gave all the same draws
 
     def owns(self, value: Any) -> bool:
         """Whether the value is a tensor that this vmap maps over."""
@@ -70,6 +72,9 @@ class Batching(Level):
                 "vmap: the function draws random numbers; pass randomness='different' for each "
                 "example to get its own, or 'same' for all to get the same"
             )
+        if op.draws and self.randomness == "same":
+            stream = batching_rules.stream_of(op, args)
+            self.first_states.setdefault(stream, stream.get_state())
         if not (any(map(self.owns, args)) or (op.draws and self.randomness == "different")):
             result = op.apply(*args)
             return self._unshared(result) if op is New and self._shares_nothing else result
@@ -100,16 +105,22 @@ class Batching(Level):
             )
 
     def function(self, function: type[Function], args: Any, run: Callable[[], Any]) -> Any:
-        if not any(map(self.owns, args)):
+        if not any(map(self.owns, args)) or self.is_overtaken(args):
             return run()
+        if function.jvp is Function.jvp and any(marks := list(map(_lacks_node, args))):
+            with inference_mode(False):  # the tangent is going to come from `backward`
+                outputs = function.apply(*map(tracked, args, marks))
+            if not (thread.recording and any(x.requires_grad for x in tensors_in(args))):
+                untape(outputs)
+            return outputs
         if function.vmap is Function.vmap or getattr(function, "_level", None) is self:
             outputs = run()
         else:
-            return self._with_rule(function).apply(*args)
+            return self._with_rule(function, args).apply(*args)
         self._connect_wholes(function, args, outputs if type(outputs) is tuple else (outputs,))
         return outputs
 
-    def _with_rule(self, function: type[Function]) -> type[Function]:
+    def _with_rule(self, function: type[Function], call: Any) -> type[Function]:
         """The Function, with its own `vmap` in the place of `forward`."""
         if function.setup_context is Function.setup_context:
             raise RuntimeError(f"{function.__name__}: a Function with a vmap needs a setup_context")
@@ -129,8 +140,12 @@ class Batching(Level):
                     ]
                 )
 
-        members = {"forward": staticmethod(forward), "_level": self}
-        return type(function.__name__, (function,), members)
+        def setup_context(ctx: FunctionCtx, *rest: Any) -> None:
+            call.ctx = ctx  # the levels above look for it in the call that this one replaces
+            function.setup_context(ctx, *rest)
+
+        members = {"forward": staticmethod(forward), "setup_context": staticmethod(setup_context)}
+        return type(function.__name__, (function,), members | {"_level": self})
 
     def _connect_wholes(self, function: type[Function], args: Any, outputs: Any) -> None:
         """Show the call to the wholes' tape, and to the levels beneath, as one of a Function."""
@@ -138,8 +153,8 @@ class Batching(Level):
         node, level = ctx._function_node(), self  # holding the node keeps what `forward` saved
         places = [k for k, y in enumerate(outputs) if self.owns(y) and y.dtype._is_inexact]
         places = [k for k in places if node is None or outputs[k].requires_grad]
-        wholes, count = [self.whole(outputs[k]) for k in places], len(outputs)
-        are_batched = list(map(self.owns, args))
+        wholes = [self.whole(outputs[k]) for k in places]
+        are_batched, shapes = list(map(self.owns, args)), [getattr(x, "shape", ()) for x in args]
 
         class Whole(Function):
             @staticmethod
@@ -150,16 +165,16 @@ class Batching(Level):
             @staticmethod
             def backward(own_ctx: Any, *grads: Any) -> Any:
                 given = dict(zip(places, grads, strict=True))
-                specs = node._outputs.specs if node else []
+                assert node is not None  # an input that requires grad or has a tangent gave it one
                 seeds = [
-                    node._output_grad(None, specs[k])
+                    node._output_grad(None, spec)
                     if given.get(k) is None
                     else level.example(given[k])
-                    for k in range(count)
-                    if node
+                    for k, spec in enumerate(node._outputs.specs)
                 ]
                 with level:
-                    shares = node.shares(seeds) if node else []
+                    pairs = zip(node.shares(seeds), shapes, strict=True)
+                    shares = [None if x is None else x.sum_to_size(shape) for x, shape in pairs]
                 # The pass sums the examples' shares for an input that they have in common.
                 return tuple(None if x is None else level.whole(x) for x in shares)
 
@@ -169,7 +184,7 @@ class Batching(Level):
                 seeds = [level.example(t) if is_tensor(t) and own else t for t, own in pairs]
                 with level:
                     found = function._tangents(ctx, seeds)
-                return tuple(level.whole(found[k]) for k in places)
+                return tuple(None if found[k] is None else level.whole(found[k]) for k in places)
 
         if function.jvp is Function.jvp:
             del Whole.jvp
@@ -178,6 +193,16 @@ class Batching(Level):
             inputs = [self.whole(x) if self.owns(x) else x for x in args]
             for k, whole in zip(places, Whole.apply(*inputs), strict=True):
                 _take_place(outputs[k], whole, args)
+
+
+def _lacks_node(value: Any) -> bool:
+    """Whether it, or one of its wholes, has a tangent, and yet a call would not be recorded."""
+    if not is_tensor(value) or (value.requires_grad and thread.recording):
+        return False
+    while not any(mode.has_tangent(value) for mode in thread.modes):
+        if (value := getattr(value._array, "whole", None)) is None:
+            return False
+    return True
 
 
 def _take_place(output: Tensor, whole: Tensor, args: Any) -> None:
@@ -196,7 +221,8 @@ def spread_over(caller: str, name: str, dims: Any, spec: pytree.TreeSpec) -> lis
     """An axis for each leaf of a tree, from one for all of it, or for each of its branches."""
     flat = pytree._broadcast_to_and_flatten(dims, spec)
     if flat is None or not all(dim is None or isinstance(dim, int) for dim in flat):
+        example = spec.unflatten([0] * spec.num_leaves)
         raise ValueError(
-            f"{caller}: {name} must be ints and None, nested like {spec}, but is {dims!r}"
+            f"{caller}: {name} must be ints and None, nested like {example}, but is {dims!r}"
         )
     return flat

@@ -43,9 +43,14 @@ def _parameters(op: type[Op]) -> Sequence[str]:
     return code.co_varnames[1 : code.co_argcount]
 
 
+def stream_of(op: type[Op], args: Sequence[Any]) -> Any:
+    """The stream that a call draws from, if any."""
+    return args[_parameters(op).index("stream")] if op.draws else None
+
+
 def apply(level: Batching, op: type[Op], args: Sequence[Any]) -> Sequence[Any]:
     """The wholes of an op's results."""
-    if op.size_from_values:
+    if op.size_from_values and (op.name != "masked" or level.owns(args[1])):
         raise RuntimeError(
             f"vmap: {op.name} takes the size of its result from values, which differ among the "
             "examples; so do unique and indexing by a mask. Use where(), or multiply by the mask"
@@ -74,7 +79,7 @@ def _loop(level: Batching, op: type[Op], *args: Any) -> Any:
     if op.may_alias:
         raise NotImplementedError(f"vmap: cannot make the view {op.name} for each example")
     columns = [level.whole(x).unbind() if level.owns(x) else [x] * level.size for x in args]
-    stream = args[_parameters(op).index("stream")] if op.draws else None
+    stream = stream_of(op, args)
     start = stream.get_state() if stream and level.randomness == "same" else None
     rows = []
     for example in zip(*columns, strict=True):
@@ -318,6 +323,11 @@ def _index(level: Batching, op: type[Op], x: Tensor, *index: Any) -> Any:
     positions, (front, own) = _positions(level, x, index)
     picked = op.apply(level.whole(x), *positions)
     return picked if front == own else picked.movedim(front, own).contiguous()
+
+
+@_rule_of("masked")
+def _masked(level: Batching, op: type[Op], x: Tensor, mask: Tensor) -> Any:
+    return _index(level, Index, x, *mask.nonzero(as_tuple=True))
 
 
 @_rule_of("assign add_at")

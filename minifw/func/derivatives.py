@@ -8,12 +8,13 @@ from typing import Any
 
 from minifw._tensor import Tensor
 from minifw.autograd import engine
-from minifw.autograd.grad_mode import enable_grad, no_grad, thread
+from minifw.autograd.grad_mode import inference_mode, no_grad, thread
 from minifw.autograd.graph import ancestry, is_tensor
 from minifw.autograd.views import history
 from minifw.core import pytree
+from minifw.func.levels import tracked
 from minifw.func.mapping import vmap
-from minifw.func.tangents import Tangents, tracked, transposed
+from minifw.func.tangents import Tangents, transposed
 from minifw.ops.array.creation import eye
 from minifw.ops.base.aliasing import Alias
 from minifw.ops.base.results import own
@@ -36,8 +37,8 @@ def _like(caller: str, what: str, tree: Any, models: list[Tensor], spec: pytree.
     got, wanted = ([list(x.shape) for x in group] for group in (leaves, models))
     if own_spec != spec or got != wanted:
         raise RuntimeError(
-            f"{caller}: {what} must be nested as {spec} with the shapes {wanted}, but are nested "
-            f"as {own_spec} with {got}"
+            f"{caller}: {what} must be nested and shaped as {spec.unflatten(wanted)}, but are "
+            f"{own_spec.unflatten(got)}"
         )
     return leaves
 
@@ -73,7 +74,7 @@ class _Recording:
     def __init__(self, caller: str, func: _Function, primals: Any, has_aux: bool = False) -> None:
         self.caller, is_recorded = caller, thread.recording
         leaves, self.in_spec = _leaves(caller, "the inputs to differentiate", primals)
-        with enable_grad():
+        with inference_mode(False):
             # These keep their nodes, whatever the function writes into its arguments.
             self.xs = list(map(tracked, leaves))
             given = [
@@ -85,7 +86,10 @@ class _Recording:
         # The results stay on the tape only if they depend on something else that is on it.
         ours = {x._node for x in self.xs}
         roots = map(history, filter(is_tensor, pytree.tree_leaves((self.ys, self.aux))))
-        is_nested = any(not node.parents and node not in ours for node in ancestry(roots))
+        ends = (node for node in ancestry(roots) if not node.parents and node not in ours)
+        # The leaves that an inner transform made are newer than ours, and gone by now.
+        start = self.xs[-1]._node.rank
+        is_nested = any(n.rank > start or getattr(n, "variable", n) is not None for n in ends)
         self.is_nested = is_recorded and (is_nested or any(m.needs_tape for m in thread.modes))
 
     def values(self) -> tuple[Any, ...]:
@@ -184,7 +188,7 @@ def jvp(
 def linearize(func: _Function, *primals: Any) -> tuple[Any, _Function]:
     """`func(*primals)`, and a function from tangents to its derivative, with no further call."""
     call = _Recording("linearize", lambda given: func(*given), primals)
-    with enable_grad():
+    with inference_mode(False):
         push = transposed(call.ys, call.xs)
 
     def push_forward(*tangents: Any) -> Any:
@@ -200,16 +204,18 @@ def _bases(caller: str, tensors: Sequence[Tensor], others: Sequence[Tensor] = ()
     if any(x.is_complex() for x in (*tensors, *others)):
         raise RuntimeError(f"{caller}: takes and gives real tensors only; use view_as_real")
     sizes = [x.numel() for x in tensors]
-    blocks = eye(sum(sizes), dtype=tensors[0].dtype, device=tensors[0].device).split(sizes, 1)
+    # Without elements, `vmap` still needs one row, which `_cut` leaves out.
+    rows = eye(sum(sizes) or 1, sum(sizes), dtype=tensors[0].dtype, device=tensors[0].device)
     return [
         b.reshape(len(b), *x.shape).to(x.device, x.dtype)
-        for b, x in zip(blocks, tensors, strict=True)
+        for b, x in zip(rows.split(sizes, 1), tensors, strict=True)
     ]
 
 
 def _cut(stacked: Tensor, axis: int, tensors: Sequence[Tensor]) -> list[Tensor]:
     """The blocks of an axis that runs through the elements of those tensors, in their shapes."""
-    parts, shape = stacked.split([x.numel() for x in tensors], axis), stacked.shape
+    sizes, shape = [x.numel() for x in tensors], stacked.shape
+    parts = stacked.narrow(axis, 0, sum(sizes)).split(sizes, axis)
     return [
         part.reshape((*x.shape, *shape[1:]) if axis == 0 else (*shape[:-1], *x.shape))
         for part, x in zip(parts, tensors, strict=True)

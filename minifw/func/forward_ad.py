@@ -30,6 +30,14 @@ def _levels() -> list[Tangents]:
     return [mode for mode in thread.modes if isinstance(mode, Tangents)]
 
 
+def _level_for(caller: str, level: int | None, *tensors: Tensor) -> Tangents:
+    if (level or 0) not in range(len(levels := _levels())):
+        raise RuntimeError(f"{caller}: level {level or 0} is not open; use `with dual_level():`")
+    if (chosen := levels[-1 if level is None else level]).is_overtaken(tensors):
+        raise RuntimeError(f"{caller}: open the dual_level within the vmap, or use func.jvp")
+    return chosen
+
+
 def enter_dual_level() -> int:
     """Begin a level of forward differentiation, and return its number."""
     Tangents().start()
@@ -55,20 +63,17 @@ class dual_level:
 
 def make_dual(tensor: Tensor, tangent: Tensor, *, level: int | None = None) -> Tensor:
     """A view of the tensor that has that tangent."""
-    if not (levels := _levels()):
-        raise RuntimeError("make_dual: works only within `with dual_level():`")
     if inexact_of("make_dual", tensor).shape != inexact_of("make_dual", tangent).shape:
         raise RuntimeError(
             f"make_dual: the tangent is {list(tangent.shape)}, but the tensor {list(tensor.shape)}"
         )
-    return levels[-1 if level is None else level].dual(tensor, tangent)
+    return _level_for("make_dual", level, tensor, tangent).dual(tensor, tangent)
 
 
 def unpack_dual(tensor: Tensor, *, level: int | None = None) -> UnpackedDualTensor:
     """A view of the tensor without its tangent, and that tangent."""
-    if not (levels := _levels()):
+    if not _levels():
         return UnpackedDualTensor(tensor, None)
-    chosen = levels[-1 if level is None else level]
-    with chosen.beneath():
+    with (chosen := _level_for("unpack_dual", level, tensor)).beneath():
         tangent = chosen.tangent_of(tensor)
     return UnpackedDualTensor(chosen.primal(tensor), tangent)

@@ -1,6 +1,6 @@
 """Jacobians, Hessians and their products with vectors, which `autograd.functional` offers.
 
-They need the tape, so they record even if they are called under `no_grad`.
+They need the tape, so they record even if they are called under `no_grad` or `inference_mode`.
 """
 
 from __future__ import annotations
@@ -10,12 +10,13 @@ from typing import Any, TypeAlias
 
 from minifw._tensor import Tensor
 from minifw.autograd.engine import grad
-from minifw.autograd.grad_mode import enable_grad
+from minifw.autograd.grad_mode import inference_mode
 from minifw.autograd.graph import is_tensor
 from minifw.core.pytree import tree_map
 from minifw.core.trees import leaves, replaced
 from minifw.func.derivatives import grad as gradient_of
 from minifw.func.derivatives import jacfwd
+from minifw.func.levels import tracked
 from minifw.func.mapping import vmap
 from minifw.ops.array.creation import eye, ones_like, zeros_like
 from minifw.ops.array.joining import stack
@@ -47,10 +48,7 @@ def _call(
 ) -> tuple[tuple[Tensor, ...], tuple[Tensor, ...], Any]:
     """The tracked inputs, the outputs as a tuple, and the outputs as they were returned."""
     # Each gets a node of its own, so that a tensor that is passed twice counts as two inputs.
-    xs = tuple(
-        x.view_as(x) if create_graph and x.requires_grad else x.detach().requires_grad_()
-        for x in _as_tuple(op, "inputs", inputs)
-    )
+    xs = tuple(tracked(x if create_graph else x.detach()) for x in _as_tuple(op, "inputs", inputs))
     returned = func(*xs)
     return xs, _as_tuple(op, "the result of func", returned), returned
 
@@ -164,7 +162,7 @@ def _check_strategy(op: str, strategy: str, vectorize: bool, strict: bool) -> No
         raise RuntimeError(f"{op}: strict=True cannot be combined with vectorize or forward mode")
 
 
-@enable_grad()
+@inference_mode(False)
 def vjp(
     func: Func,
     inputs: Tensors,
@@ -178,7 +176,7 @@ def vjp(
     return _results(returned, ys, create_graph), _results(inputs, products, create_graph)
 
 
-@enable_grad()
+@inference_mode(False)
 def jvp(
     func: Func,
     inputs: Tensors,
@@ -192,7 +190,7 @@ def jvp(
     return _results(returned, ys, create_graph), _results(returned, products, create_graph)
 
 
-@enable_grad()
+@inference_mode(False)
 def vhp(
     func: Func,
     inputs: Tensors,
@@ -207,7 +205,7 @@ def vhp(
     return _results(returned, ys, create_graph), _results(inputs, products, create_graph)
 
 
-@enable_grad()
+@inference_mode(False)
 def hvp(
     func: Func,
     inputs: Tensors,
@@ -222,7 +220,7 @@ def hvp(
     return _results(returned, ys, create_graph), _results(inputs, products, create_graph)
 
 
-@enable_grad()
+@inference_mode(False)
 def jacobian(
     func: Func,
     inputs: Tensors,
@@ -244,7 +242,7 @@ def jacobian(
     return _like(returned, [_like(inputs, row) for row in rows])
 
 
-@enable_grad()
+@inference_mode(False)
 def hessian(
     func: Func,
     inputs: Tensors,

@@ -11,7 +11,6 @@ from minifw.autograd.graph import is_tensor
 from minifw.core import pytree
 from minifw.func.batching import Batching, spread_over
 from minifw.ops.array.joining import cat
-from minifw.random import default_generator
 
 
 def vmap(
@@ -47,10 +46,7 @@ def vmap(
         }
         size = _common_size(wholes)
         step, chunks = chunk_size or size, []
-        state = default_generator.get_state() if randomness == "same" and step < size else None
         for start in range(0, size, step):
-            if state is not None:
-                default_generator.set_state(state)
             level = Batching(min(step, size - start), randomness)
             given = {
                 k: level.example(whole if step >= size else whole[start : start + step])
@@ -60,6 +56,8 @@ def vmap(
                 result = func(
                     *spec.unflatten([given.get(k, x) for k, x in enumerate(leaves)]), **kwargs
                 )
+            for stream, state in level.first_states.items() if start + step < size else ():
+                stream.set_state(state)
             outputs, structure = pytree.tree_flatten(result)
             lone = structure.is_leaf() and isinstance(out_dims, tuple) and len(out_dims) == 1
             places = spread_over("vmap", "out_dims", out_dims[0] if lone else out_dims, structure)

@@ -29,6 +29,8 @@ def functional_call(
     """
     given = parameter_and_buffer_dicts
     parts: Sequence[Any] = [given] if isinstance(given, Mapping) else given
+    if not all(isinstance(part, Mapping) for part in parts):
+        raise ValueError("functional_call: needs dicts by name, as dict(module.named_parameters())")
     state = {name: tensor for part in parts for name, tensor in part.items()}
     if len(state) < sum(map(len, parts)):
         raise ValueError("functional_call: a name is in more than one of the dicts")
@@ -47,6 +49,8 @@ def functional_call(
                 raise TypeError(f"functional_call: {name} is {type(tensor).__name__}, not a Tensor")
             path, _, attribute = name.rpartition(".")
             owner = module.get_submodule(path)
+            if isinstance(getattr(type(owner), attribute, None), property):
+                raise ValueError(f"functional_call: {name} is computed; give what it is made from")
             tables = (table for table in (owner._parameters, owner._buffers) if attribute in table)
             table = next(tables, vars(owner))
             if attribute in table:
@@ -78,9 +82,10 @@ def _with_ties(state: dict[str, Tensor], own: dict[str, Tensor]) -> dict[str, Te
 
 def stack_module_state(models: Sequence[Any]) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
     """The parameters and the buffers of modules of one class, stacked for `vmap` as new leaves."""
-    if len({(type(model), model.training) for model in models}) != 1:
+    if len({(type(model), model.training, *sorted(model.state_dict())) for model in models}) != 1:
         raise RuntimeError(
-            "stack_module_state: needs at least one module, and all of one class and one mode"
+            "stack_module_state: needs at least one module, and all of one class, in one mode and "
+            "with the same names for their state"
         )
 
     def stacked(states: list[dict[str, Tensor]]) -> dict[str, Tensor]:

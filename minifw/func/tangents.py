@@ -13,15 +13,15 @@ from typing import Any
 from minifw._tensor import Tensor
 from minifw.autograd import engine
 from minifw.autograd.function import Function
-from minifw.autograd.grad_mode import enable_grad, thread
-from minifw.autograd.graph import is_tensor, tensors_in, unwrap, wrap
+from minifw.autograd.grad_mode import inference_mode, thread
+from minifw.autograd.graph import is_tensor, tensors_in, unwrap
 from minifw.autograd.op import Op
 from minifw.backends import allocations, arrays
 from minifw.core import layout
 from minifw.core.temporary import swapped
 from minifw.func.batching import Batching
-from minifw.func.levels import Level
-from minifw.ops.base.aliasing import Alias, BatchedLike, Detach, without_node
+from minifw.func.levels import Level, tracked, untape
+from minifw.ops.base.aliasing import Alias, BatchedLike, Detach
 from minifw.ops.base.elementwise import Elementwise
 from minifw.ops.base.fusion import Fused
 from minifw.ops.base.writing import AddAt, Assign, write
@@ -61,7 +61,6 @@ class Tangents(Level):
     def _note(self, tensor: Tensor, tangent: Tensor | None) -> None:
         table, key = self._by_array, id(tensor._array)
         table[key] = weakref.ref(tensor._array, lambda _: table.pop(key, None)), tangent
-        self.needs_tape |= tangent is not None and tangent.requires_grad
 
     def stop(self) -> None:
         super().stop()
@@ -69,6 +68,8 @@ class Tangents(Level):
 
     def dual(self, primal: Tensor, tangent: Tensor) -> Tensor:
         """A view of the tensor that has that tangent."""
+        # Any other way in which a tangent can require grad shows in its primal's history too.
+        self.needs_tape |= tangent.requires_grad
         with self.beneath():
             result = Alias.apply(primal)
             self._note(result, _laid_like(result, tangent))
@@ -126,6 +127,9 @@ class Tangents(Level):
             write(op.name, how, old, 0 if new is None else new, *(args[2:] or [...]))
 
     def function(self, function: type[Function], args: Any, run: Callable[[], Any]) -> Any:
+        if self.is_overtaken(args):  # that vmap goes on to show this level a call on the wholes
+            with swapped(self, "_is_paused", True):
+                return run()
         with self.beneath():
             tangents = [None] if self._is_paused else list(map(self.tangent_of, args))
         if all(tangent is None for tangent in tangents):
@@ -197,6 +201,8 @@ def _pushed(op: type[Op], args: Sequence[Any], tangents: Sequence[Any], result: 
         return _by_backward(op.apply, args, tangents)
     if op.pushed:
         return result, op.pushed(tangents[0], *args[1:], *tensors_in(result))
+    if op.name == "as_strided":
+        return result, [_strided_like(tangents[0], *args)]
     if op.linear:
         pairs = zip(args, tangents if op.may_alias else _or_zeros(args, tangents), strict=True)
         found = op.apply(*[x if t is None else t for x, t in pairs])
@@ -215,14 +221,23 @@ def _pushed(op: type[Op], args: Sequence[Any], tangents: Sequence[Any], result: 
     return result, [sum(parts[1:], parts[0])]
 
 
+def _strided_like(tangent: Tensor, primal: Tensor, source: Any, target: Any) -> Tensor:
+    """A tangent lies at another offset than its primal, and without the gaps that that may have."""
+    axes = zip(primal.shape, primal.stride(), tangent.stride(), strict=True)
+    if any(n > 1 and a != b for n, a, b in axes):
+        raise NotImplementedError("as_strided: forward mode needs an input without gaps; clone it")
+    offset = tangent.storage_offset() + target.offset - source.offset
+    return tangent.as_strided(target.shape, target.strides, offset)
+
+
 def _by_backward(
     apply: Callable[..., Any], args: Sequence[Any], tangents: Sequence[Any], name: str = ""
 ) -> tuple[Any, list[Any]]:
     """The gradient is linear in the output's, so its own gradient for that gives the tangent."""
     given = [x for x in (*args, *tangents) if is_tensor(x)]
     is_recorded = thread.recording and any(x.requires_grad for x in given)
-    with enable_grad():
-        inputs = [x if t is None else tracked(x) for x, t in zip(args, tangents, strict=True)]
+    with inference_mode(False):
+        inputs = [tracked(x, t is not None) for x, t in zip(args, tangents, strict=True)]
         result = apply(*inputs)
         outputs = list(result) if isinstance(result, tuple) else [result]
         xs, ts = zip(
@@ -230,23 +245,8 @@ def _by_backward(
         )
         found = transposed(outputs, xs, name)(ts, is_recorded)
     if not is_recorded:
-        for output in filter(is_tensor, outputs):
-            untape(output)
+        untape(outputs)
     return result, found
-
-
-def tracked(tensor: Tensor) -> Tensor:
-    """A tensor with a node of its own. It has the same array, and so the same tangents."""
-    if not tensor.requires_grad:
-        return without_node(tensor).requires_grad_()
-    return wrap(tensor._array, Alias.apply(tensor)._node, tensor._counter)
-
-
-def untape(tensor: Tensor) -> None:
-    """Take a new tensor off the tape, and its wholes off theirs. Its tangents stay."""
-    tensor._node = tensor._view = None
-    if hasattr(tensor._array, "whole"):
-        untape(tensor._array.whole)
 
 
 def transposed(ys: Sequence[Any], xs: Sequence[Tensor], name: str = "") -> Callable[..., list[Any]]:

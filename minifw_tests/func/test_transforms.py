@@ -7,6 +7,9 @@ import pytest
 
 import minifw as fw
 from minifw.core.pytree import tree_flatten
+from minifw.func.forward_ad import make_dual
+from minifw.nn import Linear
+from minifw.nn.utils.parametrizations import weight_norm
 
 PROGRAMS = {}
 
@@ -33,6 +36,47 @@ def trees_and_axes(T):
         )
         for dims, chunk in [(0, None), (0, 2), ({"sum": 1, "parts": (None, 0)}, None)]
     ]
+
+
+@program
+def a_mask_that_the_examples_share(T):
+    F, x = T.func, numbers(T, 4, 3)
+    picked = F.vmap(F.grad(lambda a: a[x > 0.6].sin().sum()))(numbers(T, 2, 4, 3, 2))
+    return picked, F.jacfwd(lambda a: a[a > 0.6] ** 2)(x)
+
+
+@program
+def jacobians_without_elements(T):
+    F, x = T.func, numbers(T, 3)
+    return F.jacrev(lambda a: a[a > 9])(x), F.jacfwd(T.sum)(x[:0]), F.jacfwd(T.sin)(x[:0])
+
+
+@program
+def inference_mode(T):
+    F = T.func
+    with T.inference_mode():
+        x, w = numbers(T, 3), numbers(T, 3, 3)
+        gradients = F.vmap(F.grad(lambda a: a.sin().sum()))(w)
+        return gradients, F.jacrev(T.exp)(x), F.jacfwd(lambda a: (a @ w).softmax(0))(x)
+
+
+@program
+def only_what_is_on_the_tape_keeps_results_on_it(T):
+    F, x = T.func, numbers(T, 3)
+    gradient = F.grad(lambda a: a.sin().sum())
+    results = [
+        *F.jvp(gradient, (x,), (x,)),
+        F.grad(lambda t: F.jvp(gradient, (x,), (t,))[1].sum())(x),
+        F.jvp(gradient, (x,), (x.clone().requires_grad_(),))[1],
+        gradient(x.clone().requires_grad_() * 2),  # its leaf is gone
+    ]
+    return T.tensor([y.requires_grad for y in results])
+
+
+@program
+def as_strided_of_a_slice(T):
+    x = numbers(T, 4, 3)
+    return T.func.jvp(lambda a: a.as_strided((2,), (2,)), (x[1],), (numbers(T, 3, seed=1),))
 
 
 @program
@@ -376,8 +420,14 @@ def test_a_tensor_that_escapes_cannot_be_used():
         (lambda x: fw.func.jvp(fw.ones_like, (x,), (x,), strict=True), "independent"),
         (lambda x: fw.func.jvp(lambda y: fw.full((1,), y.sum()), (x,), (x,)), "a gradient"),
         (lambda x: fw.func.vjp(fw.sin, x)[1]((x,)), "cotangents must be nested"),
-        (lambda x: fw.autograd.forward_ad.make_dual(x, x), "dual_level"),
+        (lambda x: make_dual(x, x), "dual_level"),
         (lambda x: fw.func.functional_call(fw.nn.PReLU(), {}, x, strict=True), "weight"),
+        (lambda x: fw.func.functional_call(fw.nn.PReLU(), [x], x), "needs dicts"),
+        (lambda x: fw.func.functional_call(weight_norm(Linear(3, 2)), {"weight": x}), "computed"),
+        (lambda x: fw.func.stack_module_state([Linear(1, 1, False), Linear(1, 1)]), "same names"),
+        (lambda x: fw.func.jvp(lambda y: y.as_strided([2], [3]), (x[:, :2],), (x[:, :2],)), "gaps"),
+        (lambda x: fw.func.jvp(fw.vmap(lambda y: make_dual(y, y)), (x,), (x,)), "within the vmap"),
+        (lambda x: fw.func.jvp(lambda y: make_dual(y, y, level=1), (x,), (x,)), "not open"),
     ],
 )
 def test_bad_arguments_are_named(call, complaint):
@@ -386,12 +436,13 @@ def test_bad_arguments_are_named(call, complaint):
 
 
 def test_dropout_and_other_draws_follow_the_choice_of_randomness():
-    shared = fw.ones(200)
+    shared, generator = fw.ones(200), fw.Generator()
     draws = [
         lambda x: fw.nn.functional.dropout(x),
         lambda x: fw.nn.functional.dropout(shared),
         lambda x: fw.poisson(5 * x),
         lambda x: fw.randperm(200),
+        lambda x: fw.rand(200, generator=generator),
         lambda x: fw.multinomial(x, 200, True),
     ]
     for draw, chunk in itertools.product(draws, [None, 1]):
@@ -412,3 +463,59 @@ def test_a_function_without_a_jvp_is_differentiated_through_its_backward():
     assert fw.func.jacfwd(Halved.apply)(x).equal(fw.eye(2) / 2)
     with pytest.raises(NotImplementedError, match="Opaque: forward mode needs its jvp"):
         fw.func.jvp(Opaque.apply, (x,), (x,))
+
+
+class Product(fw.autograd.Function):
+    """It leaves broadcasting to the engine, and has a result without a derivative."""
+
+    forward = staticmethod(lambda a, b: (a * b, a + b))
+
+    @staticmethod
+    def setup_context(ctx, inputs, outputs):
+        ctx.mark_non_differentiable(outputs[1])
+        ctx.save_for_backward(*inputs)
+        ctx.save_for_forward(*inputs)
+
+    @staticmethod
+    def backward(ctx, grad, _):
+        pairs = zip(ctx.needs_input_grad, ctx.saved_tensors[::-1], strict=True)
+        return tuple(grad * other if needed else None for needed, other in pairs)
+
+
+class WithJvp(Product):
+    @staticmethod
+    def jvp(ctx, da, db):
+        return da * ctx.saved_tensors[1] + db * ctx.saved_tensors[0], None
+
+
+class WithVmap(WithJvp):
+    @staticmethod
+    def vmap(info, in_dims, *inputs):
+        rank = max(x.ndim - (dim is not None) for x, dim in zip(inputs, in_dims, strict=True))
+        inputs = [x[None] if dim is None else x for x, dim in zip(inputs, in_dims, strict=True)]
+        return WithVmap.apply(*(x[:, *[None] * (rank + 1 - x.ndim)] for x in inputs)), 0
+
+
+@pytest.mark.parametrize("function", [Product, WithJvp, WithVmap])
+def test_a_function_nests_as_the_ops_that_it_stands_for(function):
+    F, x, y = fw.func, numbers(fw, 2), numbers(fw, 2, 2, seed=1)
+    transforms = [
+        F.jacrev,
+        F.jacfwd,
+        lambda f: lambda a, b: F.vmap(f, (0, None))(fw.stack([a, a * a]), b),
+        lambda f: lambda a, b: F.vmap(f, (None, 0))(a, fw.stack([b, b * b])),
+    ]
+    for first, second, third in itertools.product(transforms, repeat=3):
+        ours, plain = (
+            first(second(third(lambda a, b, f=f: fw.mul(*f(a.sin(), b)))))(x, y).detach()
+            for f in (function.apply, lambda a, b: (a * b, (a + b).detach()))
+        )
+        assert_same(ours, plain)
+
+
+def test_autograd_functional_works_in_inference_mode_and_within_forward_mode():
+    x, jacobian = numbers(fw, 3), fw.autograd.functional.jacobian
+    with fw.inference_mode():
+        assert_same(jacobian(fw.sin, x * 1), x.cos().diag())
+    _, tangent = fw.func.jvp(lambda a: jacobian(fw.sin, a, create_graph=True), (x,), (x,))
+    assert_same(tangent.detach(), (-x * x.sin()).diag())
