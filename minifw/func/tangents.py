@@ -14,7 +14,7 @@ from minifw._tensor import Tensor
 from minifw.autograd import engine
 from minifw.autograd.function import Function
 from minifw.autograd.grad_mode import inference_mode, thread
-from minifw.autograd.graph import is_tensor, tensors_in, unwrap
+from minifw.autograd.graph import ancestry, is_tensor, tensors_in, unwrap
 from minifw.autograd.op import Op
 from minifw.backends import allocations, arrays
 from minifw.core import layout
@@ -259,7 +259,8 @@ def transposed(ys: Sequence[Any], xs: Sequence[Tensor], name: str = "") -> Calla
         else ()
     )
     used = [k for k, grad in enumerate(pulled) if grad is not None and grad.requires_grad]
-    if name and len(used) < sum(grad is not None for grad in pulled):
+    ends = {probe._node for probe in probes}
+    if name and any(g is not None and ends.isdisjoint(ancestry([g._node])) for g in pulled):
         raise NotImplementedError(
             f"{name}: forward mode needs its jvp, or a backward that is made of tensor ops"
         )

@@ -459,10 +459,16 @@ def test_a_function_without_a_jvp_is_differentiated_through_its_backward():
     class Opaque(Halved):
         backward = staticmethod(lambda ctx, grad: fw.tensor(grad.detach().numpy()))
 
+    class PartlyOpaque(fw.autograd.Function):
+        forward = staticmethod(lambda x: x.sin())
+        setup_context = staticmethod(lambda ctx, inputs, _: ctx.save_for_backward(*inputs))
+        backward = staticmethod(lambda ctx, grad: grad.detach() * ctx.saved_tensors[0].cos())
+
     x = fw.ones(2)
     assert fw.func.jacfwd(Halved.apply)(x).equal(fw.eye(2) / 2)
-    with pytest.raises(NotImplementedError, match="Opaque: forward mode needs its jvp"):
-        fw.func.jvp(Opaque.apply, (x,), (x,))
+    for function in Opaque, PartlyOpaque:
+        with pytest.raises(NotImplementedError, match="Opaque: forward mode needs its jvp"):
+            fw.func.jvp(function.apply, (x,), (x,))
 
 
 class Product(fw.autograd.Function):
