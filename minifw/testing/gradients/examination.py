@@ -46,7 +46,7 @@ class _Examination:
             values = flatten(run.outputs)
             self.plain_upstream = exact_numbers(self.rng, values.size) * np.isfinite(values)
             forward = precision.coarsest(sandbox.float_types | {y.dtype for y in run.outputs})
-            self.plain_gradient = run.guarded_gradient(self.plain_upstream)
+            [self.plain_gradient] = run.guarded_gradients([self.plain_upstream])
             # Casts that only the backward pass makes may cost float32's accuracy, and no more.
             self.low_precision = forward or (precision.coarsest(sandbox.float_types) and float32)
             rounding = 0.02 if self.low_precision else 1e-10
@@ -74,7 +74,7 @@ class _Examination:
     def _take_gradients(self) -> None:
         prober = self.prober
         with self.subject.running(self.subject.point) as run:
-            prober.gradients[...] = [run.guarded_gradient(row) for row in prober.upstreams]
+            prober.gradients[...] = run.guarded_gradients(prober.upstreams)
             upstream, whole = prober.upstreams[RANDOM], prober.gradients[RANDOM]
             self._check_repeatable(run, upstream, whole, 1e-10)
             if self.settings.check_undefined_grad and np.isfinite(prober.gradients).all():

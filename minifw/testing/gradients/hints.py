@@ -79,7 +79,9 @@ def guess(prober: Prober, item: InputReport, span: slice, right_for_ones: bool) 
         direction = np.zeros_like(prober.scale)
         direction[span] = prober.upstreams[RANDOM]
         if _near(item.analytic.reshape(-1), prober.slopes(direction).value):
-            return "backward applies the Jacobian where it needs the Jacobian's transpose"
+            is_complex = prober.subject.owner(span.start).tensor.is_complex()
+            kind = "conjugate transpose: is a conj() missing?" if is_complex else "transpose"
+            return f"backward applies the Jacobian where it needs the Jacobian's {kind}"
     if known.all() and not _near(analytic, numeric) and _near(np.sort(analytic), np.sort(numeric)):
         return "the gradient has the right values, but its elements are mixed up"
     return BLIND_SPOT if right_for_ones else None

@@ -69,7 +69,8 @@ def check_batched(subject: Subject, settings: Settings, forward: bool) -> Gradch
         with subject.sandbox(widen=True) as sandbox:
             subject.place(sandbox, subject.point)
             one = functools.partial(push, subject, sandbox) if forward else subject.run().pull
-            return (vmap(one, randomness="same") if is_mapped else one)(seeds)
+            found = (vmap(one, randomness="same") if is_mapped else one)(seeds)
+            return [x.clone() for x in found]  # the sandbox undoes the writes that filled them
 
     with subject.running(subject.point) as run:
         models = subject.tensors if forward else run.outputs

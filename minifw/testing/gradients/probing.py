@@ -110,7 +110,7 @@ class Prober:
         self.live = np.isfinite(values)  # a masked log-probability is -inf, and has no slope
         if values.size and not self.live.any():
             raise Fault.undecided("all of the function's outputs are infinite")
-        self.center = np.where(self.live, values, 0)
+        self.center, self._all_live = np.where(self.live, values, 0), self.live.all()
         again = subject.values(point)[self.live] - values[self.live]
         if (abs(again) > 1e-12 * abs(self.center).max(initial=0) + settings.nondet_tol).any():
             raise Fault.undecided(
@@ -139,9 +139,9 @@ class Prober:
         count, found = self.center.size, self.overall_slopes
         random = self.signed(count)
         # Weighing each output by one over its slope lets no large one hide a small one.
-        weight = np.minimum(found.size + 1e7 * found.error, 1e300)
-        typical = np.median(found.size[found.size > 0]) if found.size.any() else 1
-        weight = np.clip(np.where(found.size > 0, weight, typical), 1e-6 * min(typical, 1), None)
+        weight, moves = np.minimum(found.size + 1e7 * found.error, 1e300), found.size > 0
+        typical = np.sort(found.size[moves])[moves.sum() // 2] if moves.any() else 1
+        weight = np.maximum(np.where(moves, weight, typical), 1e-6 * min(typical, 1))
         balanced = self.signed(count) * weight.min(initial=np.inf) / weight
         rows = [np.ones(count), random, balanced, -1e4 * random, 1e-4 * random]
         if self.settings.tolerances and count <= _FEW_OUTPUTS:
@@ -157,14 +157,15 @@ class Prober:
             if self.settings.eps is not None or abs(distance) < _AT_THE_POINT:
                 raise
             return np.full_like(self.center, np.nan)
-        return np.where(self.live, values, 0)
+        return values if self._all_live else np.where(self.live, values, 0)
 
     def slopes(self, direction: Array, phase: float = 1.0) -> Slopes:
         """The slope of every output along a direction."""
         line = functools.partial(self._along, direction)
         if self.settings.eps is not None:
             return slopes.central_difference(line, self.center, self.settings.eps)
-        return slopes.measure(line, self.center, np.clip(1 / abs(direction).max(), 1, 1e300), phase)
+        reach = min(max(1 / abs(direction).max(), 1), 1e300)
+        return slopes.measure(line, self.center, reach, phase)
 
     def error_of(self, found: Slopes, direction: Array) -> Array:
         """How far a right rule may be from each of the slopes."""
@@ -208,10 +209,10 @@ class Prober:
         """
         steps = self.scale[positions, None]
         far = np.copysign(np.maximum(1 / steps, 1) / 4, self.subject.point[positions, None])
-        changes = np.zeros((3, len(positions), self.center.size))
-        up, down, beyond = changes
+        up, down, beyond = np.zeros((3, len(positions), self.center.size))
         for k, axis in enumerate(map(self._axis, positions)):
-            changes[:2, k] = [self._along(axis, h) - self.center for h in (_GLANCE, -_GLANCE)]
+            up[k] = self._along(axis, _GLANCE) - self.center
+            down[k] = self._along(axis, -_GLANCE) - self.center
             if not up[k].all():
                 beyond[k] = self._along(axis, far[k, 0]) - self.center
         slope, still = (up - down) / (2 * _GLANCE), (up == 0) & (down == 0)

@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, NamedTuple, Self
 
+import numpy as np
+
 from minifw._tensor import Tensor
 from minifw.autograd.function import Function, FunctionCtx
 from minifw.autograd.function_node import FunctionNode
 from minifw.autograd.grad_mode import thread
-from minifw.autograd.graph import is_tensor, tensors_in, wrap
+from minifw.autograd.graph import AccumulateGrad, is_tensor, tensors_in, wrap
 from minifw.autograd.modes import Mode, every_op_is_seen
 from minifw.autograd.op import New, Op
 from minifw.backends import arrays, kernels
@@ -32,6 +34,8 @@ class Call(NamedTuple):
 
 def same_values(first: Array, second: Array) -> bool:
     """Whether two arrays are equal, counting NaN as equal to itself."""
+    if type(first) is type(second) is np.ndarray and first.tobytes() == second.tobytes():
+        return first.shape == second.shape
     with arrays.making_on(arrays.device_of(first)):
         return first.shape == second.shape and bool(((first == second) | (first != first)).all())
 
@@ -65,7 +69,7 @@ class Sandbox(Mode):
         self._functions, self._depth = set() if functions is None else functions, 0
         self.watches_rules = True  # it takes time, and is of no use where only values are wanted
         self.carries_tangents = False
-        self.float_types: set[dtypes.dtype] = set()
+        self.float_types: set[dtypes.dtype] = set()  # those met that are not wide
         self._draws, self._drawn = draws, 0
         self.casts_floats, self._disturb = widen, disturb
         self._undo: list[tuple[Any, ...]] = []  # each a function and its arguments
@@ -97,10 +101,10 @@ class Sandbox(Mode):
     def lend(self, tensor: Tensor, array: Array, requires_grad: bool) -> None:
         """Make the tensor a new leaf on `array`. Whatever refers to it sees the change."""
         self._remember(tensor)
-        tensor._array, tensor._counter = array, [0, None]
-        tensor._grad = tensor._leaf_node = tensor._node = tensor._view = None
+        tensor._array, tensor._counter, tensor._grad, tensor._view = array, [0, None], None, None
+        tensor._leaf_node = tensor._node = AccumulateGrad(tensor) if requires_grad else None
         if requires_grad:
-            self._on_tape[id(array)] = tensor.requires_grad_()._array
+            self._on_tape[id(array)] = array
 
     def _adopt(self, tensor: Tensor) -> None:
         array = tensor._array
@@ -123,6 +127,8 @@ class Sandbox(Mode):
         # A variate with a gradient moves with its parameters, and so cannot be held still.
         if op.draws and not _is_differentiated(op, args):
             return self._replay(op, args)
+        if self.calls is None and self._disturb is None:
+            return op.apply(*args)
         return self._noted(op, args, lambda: op.apply(*args))
 
     def function(
@@ -133,9 +139,10 @@ class Sandbox(Mode):
         written = next(c for c in function.__mro__ if not c.__module__.startswith("minifw.func."))
         self._functions.add(written)
         self._depth += 1
-        outputs = tensors_in(result := self._noted(written, args, run))
+        result = self._noted(written, args, run)
         self._depth -= 1
-        for node in (output.grad_fn for output in outputs if self.watches_rules):
+        outputs = tensors_in(result) if self.watches_rules else []
+        for node in (output.grad_fn for output in outputs):
             if isinstance(node, FunctionNode) and node.function is function:
                 node.function = _watched(function, args, outputs, not self.casts_floats)
         return self._widened_early(result)
@@ -150,11 +157,10 @@ class Sandbox(Mode):
         return result
 
     def _prepare(self, args: tuple[Any, ...]) -> None:
-        for tensor in filter(is_tensor, args):
-            dtype = tensor.dtype
-            if dtype._is_inexact:
+        for tensor in args:
+            if is_tensor(tensor) and (dtype := tensor.dtype) not in _WIDE and dtype._is_inexact:
                 self.float_types.add(dtype)
-                if self.casts_floats and dtype not in _WIDE and type(tensor._array) is not StandIn:
+                if self.casts_floats and type(tensor._array) is not StandIn:
                     self._adopt(tensor)
 
     def _noted(
@@ -169,12 +175,13 @@ class Sandbox(Mode):
             id(x._array) in self._on_tape and not (x.requires_grad and thread.recording)
             for x in tensors
         )
-        self.cuts_tape |= is_cut and not self._depth
         wanted = self.calls is not None and (
             has_own_rules(function) or (tracked and thread.recording)
         )
         call = Call(function, tuple(map(_snapshot, args))) if wanted else None
         outputs = tensors_in(result := run())
+        # A mask or an index that is made of a detached value has no derivative to lose.
+        self.cuts_tape |= is_cut and not self._depth and any(y.dtype._is_inexact for y in outputs)
         has_rule = has_own_rules(function) or any(output.requires_grad for output in outputs)
         self._on_tape |= {id(y._array): y._array for y in outputs if y.requires_grad}
         if call and self.calls is not None and has_rule and function is not Function:

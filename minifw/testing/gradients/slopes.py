@@ -77,12 +77,10 @@ class Slopes(NamedTuple):
 def _window(
     line: Line, center: Array, width: float, outputs: Array, one_sided: bool = False
 ) -> Slopes:
-    start, sides = center[outputs], []
-    for step in (width, -width):
-        changes = np.stack([line(step * point)[outputs] for point in _POINTS]) - start
-        slope = _SLOPE @ changes / step
-        sides.append((slope, _SAFETY * np.hypot(*(_LEFT_OVER @ changes)) / width))
-    (right, right_error), (left, left_error) = sides
+    start, steps = center[outputs], np.array([[width], [-width]])
+    changes = np.array([[line(h) for h in side] for side in steps * _POINTS])[..., outputs] - start
+    right, left = _SLOPE @ changes / steps
+    right_error, left_error = _SAFETY * np.hypot(*(_LEFT_OVER @ changes).swapaxes(0, 1)) / width
     if one_sided:  # at the very edge of a domain, the side that exists stands for both
         right, left = (
             np.where(np.isfinite(right), right, left),
@@ -127,10 +125,11 @@ def _narrow(line: Line, center: Array, best: Slopes, width: float) -> None:
 
 def _widen(line: Line, center: Array, best: Slopes, reach: float, phase: float) -> None:
     """Try wider windows for the outputs whose slope drowns in rounding."""
+    if (is_sharp := best.sharp(1e-7)).all():
+        return
     count = math.ceil(math.log(_WIDEST * reach / _FIRST_WIDTH, _WIDTH_RATIO))
     widths = np.geomspace(_FIRST_WIDTH, _WIDEST * reach, count + 1)[1:] * phase
-    noisy = best.sharp(0.3) | (best.error <= 100 * best.rounding)
-    outputs = np.flatnonzero(noisy & ~best.sharp(1e-7))
+    outputs = np.flatnonzero((best.sharp(0.3) | (best.error <= 100 * best.rounding)) & ~is_sharp)
     if (flat := best.flat[outputs]).any():  # most flat outputs do not depend on the line at all
         ends = (reach / 4, -reach / 4, widths[-1], -widths[-1])
         unmoved = flat & np.all([line(end)[outputs] == center[outputs] for end in ends], 0)

@@ -94,10 +94,8 @@ def _like(values: Array, model: Array, dtype: Any) -> Array:
 
 def shaped_like(flat: Array, models: list[Tensor]) -> list[Tensor]:
     """The inverse of `flatten`."""
-    return [
-        wrap(_like(flat[span], x._array, x._array.dtype))
-        for x, span in zip(models, _spans(models), strict=True)
-    ]
+    parts = [flat] if len(models) == 1 else [flat[span] for span in _spans(models)]
+    return [wrap(_like(p, x._array, x._array.dtype)) for p, x in zip(parts, models, strict=True)]
 
 
 def _spans(tensors: Iterable[Tensor]) -> Iterator[slice]:
@@ -169,7 +167,7 @@ class Subject:
             sandbox.watches_rules = False
             self.place(sandbox, point)
             outputs = self.run().outputs
-            shapes = [list(output._array.shape) for output in outputs]
+            shapes = [[*output._array.shape] for output in outputs]
             if self._shapes not in (None, shapes):
                 raise Fault.undecided(
                     f"the shapes of the outputs change at this point, from {self._shapes} to "
@@ -205,11 +203,11 @@ class Run(NamedTuple):
         """`pull`, on flat vectors."""
         return flatten(self.pull(shaped_like(upstream, self.outputs), only))
 
-    def guarded_gradient(self, upstream: Array) -> Array:
-        """`gradient`, which must leave the function's inputs as they are."""
+    def guarded_gradients(self, upstreams: Iterable[Array]) -> list[Array]:
+        """`gradient` for each, which must leave the function's inputs as they are."""
         watched = [*self.inputs, *self.constants]
         before = [quietly(arrays.copy, tensor._array) for tensor in watched]
-        result = self.gradient(upstream)
+        result = list(map(self.gradient, upstreams))
         if not all(same_values(old, new._array) for old, new in zip(before, watched, strict=True)):
             raise Fault("the backward pass changes one of the function's inputs in place")
         return result

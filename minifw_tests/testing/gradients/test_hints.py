@@ -112,3 +112,13 @@ def test_a_second_derivative_is_called_so():
     with pytest.raises(GradcheckError, match="gradgradcheck failed: in the second deriv") as caught:
         gradgradcheck(detached, draw(4))
     assert "saved_tensors" in caught.value.report.hint
+
+
+def test_a_missing_conjugate_is_named():
+    z = fw.complex(draw(3), draw(3, seed=1)).detach().requires_grad_()
+    assert "conj()" in hint_for(custom(fw.exp, lambda g, x: g * x.exp()), z)
+
+
+def test_a_mask_of_detached_values_is_not_blamed():
+    hint = hint_for(lambda x: (x.relu() - (-x).relu()) * (x.detach() > -1), given(0.0, 0.0))
+    assert "kinks meet" in hint
