@@ -14,7 +14,8 @@ import numpy as np
 from minifw.autograd import views
 from minifw.autograd.graph import is_tensor
 from minifw.autograd.op import Op
-from minifw.core.layout import RANKS
+from minifw.backends import arrays
+from minifw.core.layout import RANKS, contiguous_format
 from minifw.ops.array.indexing import ALL, Index, steps
 from minifw.ops.array.joining import stack
 from minifw.ops.base.aliasing import Alias, BatchedLike, Unbatched, without_node
@@ -110,6 +111,12 @@ def _aligned(level: Batching, op: type[Op], *args: Any) -> Any:
     return op.apply(*[_of_rank(level, x, rank) for x in args])
 
 
+@_rule_of("computed")
+def _computed(level: Batching, op: type[Op], function: Any, *args: Any) -> Any:
+    # The tape tells where a complex view lies by the address of its pairs, which a loop would copy.
+    return (_aligned if function is arrays.as_pairs else _loop)(level, op, function, *args)
+
+
 @_rule_of("random_draw")
 def _draw(level: Batching, op: type[Op], blank: Tensor, *args: Any) -> Any:
     if not level.owns(blank):  # before anything is drawn, as the op will be given another try
@@ -192,7 +199,9 @@ def _as_strided(level: Batching, op: type[Op], x: Tensor, source: Any, target: A
 def _clone(level: Batching, op: type[Op], x: Tensor, format: Any) -> Any:
     if format in RANKS:
         return op.apply(level.whole(x).flatten(0, 1), format).unflatten(0, (level.size, len(x)))
-    return op.apply(level.whole(x), format)
+    # Examples that lie among each other would each keep gaps, which a tangent cannot follow.
+    is_interleaved = 0 < level.whole(x).stride(0) < max(x.stride(), default=0)
+    return op.apply(level.whole(x), contiguous_format if is_interleaved else format)
 
 
 @_rule_of("batched_like")

@@ -80,6 +80,15 @@ def as_strided_of_a_slice(T):
 
 
 @program
+def a_tangent_is_written_into_a_clone_of_examples_that_lie_last(T):
+    def f(a, b):
+        return a.index_copy(0, T.tensor([2, 0]), b)
+
+    x, b = numbers(T, 3, 4), numbers(T, 2)
+    return T.vmap(lambda a: T.func.jvp(lambda b: f(a, b), (b,), (b,)), 1)(x)
+
+
+@program
 def nested_maps(T):
     x, y = numbers(T, 3, 4), numbers(T, 5, 4, seed=1)
     distances = T.vmap(lambda a: T.vmap(lambda b: (a - b).norm() * a[0])(y))(x)
@@ -525,3 +534,12 @@ def test_autograd_functional_works_in_inference_mode_and_within_forward_mode():
         assert_same(jacobian(fw.sin, x * 1), x.cos().diag())
     _, tangent = fw.func.jvp(lambda a: jacobian(fw.sin, a, create_graph=True), (x,), (x,))
     assert_same(tangent.detach(), (-x * x.sin()).diag())
+
+
+def test_a_write_through_a_complex_view_is_differentiated_for_each_example():
+    def f(a):
+        fw.view_as_complex((squares := a * a)[:2]).mul_(1j)
+        return squares
+
+    x, jacobian = numbers(fw, 2, 4), fw.func.jacrev(f)
+    assert_same(fw.vmap(jacobian)(x), fw.stack([jacobian(a) for a in x]))
