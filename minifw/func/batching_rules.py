@@ -14,7 +14,8 @@ import numpy as np
 from minifw.autograd import views
 from minifw.autograd.graph import is_tensor
 from minifw.autograd.op import Op
-from minifw.core.layout import RANKS
+from minifw.backends import arrays
+from minifw.core.layout import RANKS, contiguous_format
 from minifw.ops.array.indexing import ALL, Index, steps
 from minifw.ops.array.joining import stack
 from minifw.ops.base.aliasing import Alias, BatchedLike, Unbatched, without_node
@@ -43,9 +44,14 @@ def _parameters(op: type[Op]) -> Sequence[str]:
     return code.co_varnames[1 : code.co_argcount]
 
 
+def stream_of(op: type[Op], args: Sequence[Any]) -> Any:
+    """The stream that a call draws from, if any."""
+    return args[_parameters(op).index("stream")] if op.draws else None
+
+
 def apply(level: Batching, op: type[Op], args: Sequence[Any]) -> Sequence[Any]:
     """The wholes of an op's results."""
-    if op.size_from_values:
+    if op.size_from_values and (op.name != "masked" or level.owns(args[1])):
         raise RuntimeError(
             f"vmap: {op.name} takes the size of its result from values, which differ among the "
             "examples; so do unique and indexing by a mask. Use where(), or multiply by the mask"
@@ -74,7 +80,7 @@ def _loop(level: Batching, op: type[Op], *args: Any) -> Any:
     if op.may_alias:
         raise NotImplementedError(f"vmap: cannot make the view {op.name} for each example")
     columns = [level.whole(x).unbind() if level.owns(x) else [x] * level.size for x in args]
-    stream = args[_parameters(op).index("stream")] if op.draws else None
+    stream = stream_of(op, args)
     start = stream.get_state() if stream and level.randomness == "same" else None
     rows = []
     for example in zip(*columns, strict=True):
@@ -103,6 +109,12 @@ def _aligned(level: Batching, op: type[Op], *args: Any) -> Any:
     """For an op that broadcasts the leading axes, and pays no heed to their number."""
     rank = max([x._array.ndim for x in args if is_tensor(x)])
     return op.apply(*[_of_rank(level, x, rank) for x in args])
+
+
+@_rule_of("computed")
+def _computed(level: Batching, op: type[Op], function: Any, *args: Any) -> Any:
+    # The tape tells where a complex view lies by the address of its pairs, which a loop would copy.
+    return (_aligned if function is arrays.as_pairs else _loop)(level, op, function, *args)
 
 
 @_rule_of("random_draw")
@@ -187,7 +199,9 @@ def _as_strided(level: Batching, op: type[Op], x: Tensor, source: Any, target: A
 def _clone(level: Batching, op: type[Op], x: Tensor, format: Any) -> Any:
     if format in RANKS:
         return op.apply(level.whole(x).flatten(0, 1), format).unflatten(0, (level.size, len(x)))
-    return op.apply(level.whole(x), format)
+    # Examples that lie among each other would each keep gaps, which a tangent cannot follow.
+    is_interleaved = 0 < level.whole(x).stride(0) < max(x.stride(), default=0)
+    return op.apply(level.whole(x), contiguous_format if is_interleaved else format)
 
 
 @_rule_of("batched_like")
@@ -318,6 +332,11 @@ def _index(level: Batching, op: type[Op], x: Tensor, *index: Any) -> Any:
     positions, (front, own) = _positions(level, x, index)
     picked = op.apply(level.whole(x), *positions)
     return picked if front == own else picked.movedim(front, own).contiguous()
+
+
+@_rule_of("masked")
+def _masked(level: Batching, op: type[Op], x: Tensor, mask: Tensor) -> Any:
+    return _index(level, Index, x, *mask.nonzero(as_tuple=True))
 
 
 @_rule_of("assign add_at")
