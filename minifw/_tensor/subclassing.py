@@ -11,7 +11,7 @@ from minifw._tensor.copying import CopyableTensor
 from minifw.autograd.graph import TensorBase
 from minifw.core.trees import replaced
 from minifw.ops.base import overrides
-from minifw.ops.base.aliasing import Alias
+from minifw.ops.base.aliasing import Alias, detached_array
 
 _Kind = TypeVar("_Kind", bound=CopyableTensor)
 
@@ -49,7 +49,7 @@ class SubclassableTensor(CopyableTensor):
     @staticmethod
     def _make_subclass(cls: type[_Kind], data: Any, require_grad: bool = False) -> _Kind:
         """A leaf of that class, on the memory of `data`."""
-        leaf = cls._around(data._array, require_grad)
+        leaf = cls._around(detached_array(data), require_grad)
         leaf._counter = data._counter
         return leaf
 

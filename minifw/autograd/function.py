@@ -14,6 +14,7 @@ from minifw.autograd.grad_mode import no_grad, thread
 from minifw.autograd.graph import Node, Shares, TensorBase, Value, Walk, is_tensor, wrap
 from minifw.autograd.modes import surrounded
 from minifw.backends.arrays import Array
+from minifw.backends.stand_in import StandIn
 
 if TYPE_CHECKING:
     from minifw._tensor import Tensor
@@ -184,13 +185,17 @@ def once_differentiable(fn: Callable[..., Any]) -> Callable[..., Any]:
         # Its results depend on the Function's inputs as well as on the incoming gradients.
         sources = [*node.parents, *(views.history(grad) for grad in grads if grad is not None)]
         return tuple(
-            wrap(share._array, _Barrier(fn.__qualname__, sources, share._array), share._counter)
-            if is_tensor(share)
-            else share
+            _barred(share, fn.__qualname__, sources) if is_tensor(share) else share
             for share in (result if isinstance(result, (tuple, list)) else (result,))
         )
 
     return backward
+
+
+def _barred(share: Tensor, rule: str, sources: list[Node | None]) -> Tensor:
+    if type(array := share._array) is StandIn:  # the batch has a tape of its own
+        array = StandIn(array.level, _barred(array.whole, rule, sources))
+    return wrap(array, _Barrier(rule, sources, array), share._counter)
 
 
 class _Barrier(Node):

@@ -26,7 +26,7 @@ from typing import TYPE_CHECKING, Any
 from minifw.autograd.function import Function
 from minifw.autograd.graph import Value
 from minifw.autograd.modes import by_kernel
-from minifw.backends.dispatch import fused
+from minifw.backends.dispatch import in_table
 from minifw.backends.formulas import FORMULAS
 
 if TYPE_CHECKING:
@@ -128,7 +128,7 @@ def _inputs(op: Op, needs: list[bool]) -> list[int]:
 
 def _formula(op: Op, position: int | None) -> Rule | None:
     name = "" if position is None else f"{op.name}_{_parameters(op.forward)[position]}"
-    return functools.partial(fused, name) if name in FORMULAS else None
+    return in_table(name, lambda *values: NotImplemented) if name in FORMULAS else None
 
 
 def _fused_first(op: Op, rule: Rule) -> Rule:

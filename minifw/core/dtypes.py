@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import functools
 import importlib
 import math
 from enum import IntEnum
@@ -188,13 +189,16 @@ class finfo(_Limits):
         dtype = resolve(type).to_real()
         if not dtype.is_floating_point:
             raise TypeError(f"finfo: needs a floating-point dtype, but got {dtype}; use iinfo")
-        knows = np if dtype in (*FULL_FLOATS, float16) else importlib.import_module("ml_dtypes")
-        limits = knows.finfo(dtype._numpy)
-        self.bits = 8 * dtype.itemsize
-        self.eps, self.max, self.min = float(limits.eps), float(limits.max), float(limits.min)
-        self.tiny = self.smallest_normal = float(limits.smallest_normal)
-        self.resolution = 10.0 ** math.ceil(math.log10(self.eps))
-        self.dtype = dtype._name
+        self.bits, self.dtype = 8 * dtype.itemsize, dtype._name
+        self.eps, self.max, self.min, self.tiny = _float_limits(dtype)
+        self.smallest_normal, self.resolution = self.tiny, 10.0 ** math.ceil(math.log10(self.eps))
+
+
+@functools.cache
+def _float_limits(kind: dtype) -> list[float]:
+    knows = np if kind in (*FULL_FLOATS, float16) else importlib.import_module("ml_dtypes")
+    limits = knows.finfo(kind._numpy)
+    return [float(x) for x in (limits.eps, limits.max, limits.min, limits.smallest_normal)]
 
 
 class iinfo(_Limits):

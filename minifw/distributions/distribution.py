@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Self, TypeVar, cast
 
 import minifw
 from minifw import Size, Tensor
+from minifw.autograd.grad_mode import thread
 from minifw.backends import arrays
 from minifw.distributions.constraints import Constraint, is_dependent
 from minifw.distributions.utils import _sum_rightmost, lazy_property
@@ -205,6 +206,8 @@ class Distribution:
         """Check that a tensor meets a constraint. A GPU reports a failure at its next read."""
         with minifw.no_grad():
             holds = minifw.as_tensor(constraint.check(value))
+        if holds.is_cpu and not thread.modes and holds._array.all():  # spare making the words
+            return
         complaint = f"Expected {what} of distribution {type(self).__name__} to satisfy the "
         complaint += f"constraint {_outline(constraint)}, but found invalid values"
         with arrays.making_on(holds.device):

@@ -293,3 +293,20 @@ def test_bad_arguments_get_the_same_errors_from_every_kernel_set(kernel_set):
         F.cross_entropy(logits, labels, ignore_index=None)
     with pytest.raises(OverflowError):
         logits * 10**400
+
+
+@pytest.mark.parametrize("shape", [(1, 3), (70, 19)])
+@pytest.mark.parametrize("norm", [F.layer_norm, F.rms_norm])
+def test_norms_in_float64(build, norm, shape):
+    def results():
+        x, weight = (
+            fw.from_numpy(normal(0, *sizes, dtype=float)).requires_grad_()
+            for sizes in (shape, shape[1:])
+        )
+        y = norm(x, shape[1:], weight)
+        return y, fw.autograd.grad(y.sin().sum(), (x, weight))
+
+    got = results()
+    assert got[0].grad_fn.name() == "LayerNormBackward0"
+    with native.flags(enabled=False):
+        fw.testing.assert_close(got, results(), rtol=1e-12, atol=1e-13)

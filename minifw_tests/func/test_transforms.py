@@ -543,3 +543,25 @@ def test_a_write_through_a_complex_view_is_differentiated_for_each_example():
 
     x, jacobian = numbers(fw, 2, 4), fw.func.jacrev(f)
     assert_same(fw.vmap(jacobian)(x), fw.stack([jacobian(a) for a in x]))
+
+
+def test_a_second_derivative_through_a_rule_that_has_none_raises():
+    class Cube(fw.autograd.Function):
+        generate_vmap_rule = True
+        forward = staticmethod(lambda x: x**3)
+        setup_context = staticmethod(lambda ctx, inputs, output: ctx.save_for_backward(*inputs))
+
+        @staticmethod
+        @fw.autograd.function.once_differentiable
+        def backward(ctx, grad):
+            return 3 * grad * ctx.saved_tensors[0] ** 2
+
+    with pytest.raises(RuntimeError, match="once_differentiable"):
+        fw.func.hessian(lambda x: Cube.apply(x).sum())(fw.ones(2))
+
+
+def test_a_tangent_does_not_vanish_into_numpy_or_pass_into_a_parameter():
+    x = fw.ones(2)
+    with pytest.raises(RuntimeError, match="has a tangent"):
+        fw.func.jvp(lambda x: fw.from_numpy(x.numpy()), (x,), (x,))
+    assert not fw.func.jvp(lambda x: fw.nn.Parameter(x) * 2, (x,), (x,))[1].any()

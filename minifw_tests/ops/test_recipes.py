@@ -13,6 +13,7 @@ from minifw.ops.base import elementwise, recipes
 from minifw.testing.op_test import Variant
 from minifw_tests.ops.test_replay import call_of, other_values
 from minifw_tests.ops.test_table import every_case, usual_dtype
+from minifw_tests.tracing import copies
 
 pytestmark = pytest.mark.skipif(not native.is_available(), reason="the short cut is native")
 
@@ -57,6 +58,46 @@ def assert_same_on_other_values(call, inputs, slowly):
 def test_a_row_is_the_same_by_its_recipe(case, slowly):
     for dtype in {usual_dtype(case), *{fw.bfloat16, fw.int64} & set(case.dtypes)}:
         assert_same_on_other_values(*call_of(case, Variant("native", dtype)), slowly)
+
+
+def gradients(call, inputs):
+    given, state = copies(inputs), fw.get_rng_state()
+    results = [y.to_dense() for y in tensors_in(call(*given))]
+    fw.set_rng_state(state)
+    names = [y.grad_fn and y.grad_fn.name() for y in results]
+    if recorded := [y for y in results if y.requires_grad]:
+        fw.autograd.backward(recorded, [fw.ones_like(y) for y in recorded])
+    return names, [x.grad.to_dense()._array.tobytes() for x in given if x.grad is not None]
+
+
+@every_case
+def test_a_row_is_recorded_the_same_by_its_recipe(case, slowly):
+    call, inputs = call_of(case, Variant("native", usual_dtype(case)))
+    for _ in OFTEN:
+        call(*copies(inputs))
+    assert gradients(call, inputs) == slowly(gradients, call, inputs)
+
+
+def test_a_recorded_recipe_minds_writes_and_tells_tensors_apart(monkeypatch):
+    x = fw.ones(2, requires_grad=True)
+    twin = x.detach().requires_grad_()
+    for _ in OFTEN:
+        x * x, x.exp()
+    (x * twin).sum().backward()
+    assert x.grad.tolist() == twin.grad.tolist() == [1, 1]
+    with monkeypatch.context() as patch:
+        patch.setattr(recipes.Op, "apply", None)
+        square, power = x * x, x.exp()
+    with fw.no_grad():
+        x.add_(1), power.add_(1)
+    for result in square, power:
+        with pytest.raises(RuntimeError, match="modified"):
+            result.sum().backward()
+
+
+def test_a_sparse_result_has_no_recipe():
+    for _ in OFTEN:
+        assert fw.sparse_coo_tensor([[0, 1]], [1.0, 2.0], (3,)).is_sparse
 
 
 @pytest.mark.parametrize(

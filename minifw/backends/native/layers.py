@@ -27,7 +27,7 @@ def _dense(extension: Any, array: Array | None) -> Array:
     """The array itself if it is contiguous or None, else a contiguous copy."""
     if array is None or (array.flags.c_contiguous and array.flags.aligned):
         return array
-    result = np.empty(array.shape, FLOAT32)
+    result = np.empty(array.shape, array.dtype)
     return array.copy() if extension.assign(result, array) is NotImplemented else result
 
 
@@ -113,12 +113,16 @@ def layer_norm(
     eps: float,
     centers: bool,
 ) -> tuple[Array, Array]:
-    if not are_floats(x, weight, bias) or (not centers and suggested_format(x) is channels_last):
+    are_alike = all(part is None or part.dtype == x.dtype for part in (weight, bias))
+    if not (are_alike and x.size and x.dtype.char in "fd") or (
+        not centers and suggested_format(x) is channels_last
+    ):
         return NotImplemented
-    rows, result = _dense(extension, x).reshape(-1, math.prod(last)), np.empty(x.shape, FLOAT32)
-    moments, parameters = np.empty((len(rows), 2), FLOAT32), (weight, bias)
-    vectors = (_vector(extension, parameter) for parameter in parameters)
-    extension.layer_norm(rows, *vectors, result.reshape(rows.shape), moments, eps, centers)
+    rows, result = _dense(extension, x).reshape(-1, math.prod(last)), np.empty(x.shape, x.dtype)
+    moments = np.empty((len(rows), 2), x.dtype)
+    vectors = _vector(extension, weight), _vector(extension, bias)
+    kernel = extension.layer_norm if x.dtype == FLOAT32 else extension.layer_norm_float64
+    kernel(rows, *vectors, result.reshape(rows.shape), moments, eps, centers)
     return result, moments
 
 
@@ -126,14 +130,15 @@ def layer_norm_gradients(
     extension: Any, grad: Array, needs: Sequence[bool], moments: Array, *operands: Any
 ) -> tuple[Array, ...]:
     x, weight, _, last, _, centers = operands
-    for_x = np.empty(x.shape, FLOAT32)
+    for_x = np.empty(x.shape, x.dtype)
     grad, x, rows = (_dense(extension, a).reshape(len(moments), -1) for a in (grad, x, for_x))
-    partial = np.empty((-(-len(x) // 32), 2 * x.shape[1]), FLOAT32)
-    extension.layer_norm_gradients(
-        grad, x, _vector(extension, weight), moments, rows, partial, centers
-    )
-    sums = partial if len(partial) == 1 else extension.total(partial, (0,), False)
-    return for_x, *sums.reshape(2, *last)
+    partial = np.empty((-(-len(x) // 32), 2 * x.shape[1]), x.dtype)
+    is_float = x.dtype == FLOAT32
+    kernel = extension.layer_norm_gradients if is_float else extension.layer_norm_gradients_float64
+    kernel(grad, x, _vector(extension, weight), moments, rows, partial, centers)
+    if len(partial) > 1:
+        partial = extension.total(partial, (0,), False) if is_float else partial.sum(0)
+    return for_x, *partial.reshape(2, *last)
 
 
 def _in_4d(*operands: Array | None) -> list[Array | None]:

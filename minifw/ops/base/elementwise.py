@@ -207,10 +207,8 @@ def operator_methods(op: type[Elementwise]) -> tuple[_Operator, _Operator]:
     def method(self: Tensor, other: Any) -> Tensor:
         if WATCHED and is_taken_over(self, other):
             return hand_over(tensor_method(op.name, method), self, other)
-        if self._node is None or not thread.recording:
-            result = recall(method, recipes, (self, other), None)
-            if result is not NotImplemented:
-                return result
+        if (result := recall(method, recipes, (self, other), None)) is not NotImplemented:
+            return result
         if takes_floats and _needs_no_promotion(self._array, other):
             return apply(self, other)
         if is_operand(other):

@@ -3,7 +3,7 @@
 On small tensors, reading the arguments takes most of a call's time, and gives the same answer for
 as long as only the tensors' values change. So such a call is watched once, and its ops are written
 down as a *recipe*, which `native/src/recall.h` finds again. The Python stays the definition: a call
-that is recorded, reads a value, warns, or does anything but run ops never gets a recipe.
+that reads a value, warns, records several ops, or does anything but run ops never gets a recipe.
 """
 
 from __future__ import annotations
@@ -21,9 +21,10 @@ import numpy as np
 from minifw import random
 from minifw.autograd import locks, views
 from minifw.autograd.grad_mode import thread
-from minifw.autograd.graph import NeedsDense, TensorBase, is_tensor, wrap
+from minifw.autograd.graph import NeedsDense, TensorBase, is_tensor, next_rank, wrap
 from minifw.autograd.modes import Mode
 from minifw.autograd.op import Computed, New, Op
+from minifw.autograd.op_node import OpNode
 from minifw.backends import native
 from minifw.backends.dispatch import kernel_context
 from minifw.core import devices, dtypes, layout, slips
@@ -33,7 +34,7 @@ _LARGEST = 1 << 15  # elements of a new array; a recipe frees none before its en
 
 # Besides its arguments, a call may depend on these.
 _SETTINGS = (
-    (thread, "recording", "inference", "modes", "casting"),
+    (thread, "recording", "inference", "modes", "casting", "on_save"),
     (devices._defaults, "stack"),
     (dtypes, "_default"),
     (native, "kernels"),
@@ -149,16 +150,46 @@ class _Writer:
         if given := [k for k in sources if self.tensors[k] is value]:
             return f"t{given[0]}"
         _require(type(value) is type(wrap(None)) and len(value._counter) == 2)
-        _require(value._node is None and value._array.flags.writeable and not vars(value))
+        _require(value._array.flags.writeable and not vars(value))
         if not sources:
             _require(sum(x._counter is value._counter for x in others) == 1 and value._view is None)
-            return f"wrap({self.name_of(value)})"
+            _require(value._node is None or len(others) == 1)
+            return self._recorded(value) if value._node else f"wrap({self.name_of(value)})"
+        _require(value._node is None)
         _require(len(sources) == 1 and value._view is not None)
         return f"link(wrap({self.name_of(value)}, None, t{sources[0]}._counter), t{sources[0]})"
+
+    def _recorded(self, value: Any) -> str:
+        """The result of the call's only op, with its node."""
+        node, name_of = value._node, self.name_of
+        _require(type(node) is OpNode and len(self.steps) == 1 and not self._has_had_effect)
+        _, args, results = self.steps[0]
+        names = {id(x): f"t{k}" for k, x in enumerate(self.tensors)} | {id(value): "y"}
+        _require(all(id(x) in names for x in args if is_tensor(x)))
+        parents = [f"{names[id(x)]}._node" if is_tensor(x) else "None" for x in args]
+        kept = [(*args, *results)[position] for position in node.plan.kept]
+        _require(all(is_tensor(x) or x is None or any(x is arg for arg in args) for x in kept))
+        saved = [*map(name_of, kept), *map(name_of, node.saved[len(kept) :])]
+        owners = [(k, names[id(x)]) for k, x in enumerate(kept) if id(x) in names]
+        versions = [f"({k}, {x}._counter, {x}._counter[0])" for k, x in owners]
+        memos = [k for k, x in enumerate(kept) if is_tensor(x) and id(x) not in names]
+        versions += [f"({k}, [0, None], 0)" for k in memos]
+        self.lines += [
+            f"y = wrap({name_of(value)}, n := {name_of(object.__new__)}({name_of(OpNode)}))",
+            f"n.plan, n.rank, n.hooks = {name_of(node.plan)}, {name_of(next_rank)}(), None",
+            f"n.shape, n.dtype = {name_of(node.shape)}, {name_of(node.dtype)}",
+            f"n.parents, n.saved = [{', '.join(parents)}], [{', '.join(saved)}]",
+            f"n.versions = [{', '.join(versions)}]",
+        ]
+        return "y"
 
     def recipe(self, steps: list[_Step], result: Any) -> Callable[..., Any]:
         outputs = [] if result is None else list(result) if isinstance(result, tuple) else [result]
         _require(all(map(is_tensor, outputs)))
+        self.steps = steps
+        # Whether a write is allowed, and what it does to the tape, depends on the kinds of node.
+        is_recorded = thread.recording and any(x._node for x in self.tensors)
+        _require(not (is_recorded and any(step.op.writes for step in steps)))
         self.add_steps(steps, outputs)
         self.add_writes()
         values = ", ".join(self.output(x, outputs) for x in outputs)
@@ -211,7 +242,7 @@ def _settings() -> list[Any]:
 def _learn(function: Any, recipes: dict[bytes, Any], key: bytes, args: Any, kwargs: Any) -> Any:
     """Make the call, and leave its recipe under the key, or None if it can have none."""
     recipes[key] = None
-    if thread.modes or thread.casting or not native.is_enabled():
+    if thread.modes or thread.casting or thread.on_save or not native.is_enabled():
         return NotImplemented
     args, kwargs = _with_own_lists(args), {k: _with_own_lists(v) for k, v in (kwargs or {}).items()}
     given = list(_walked([args, *kwargs.values()]))

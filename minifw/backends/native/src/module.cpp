@@ -78,6 +78,10 @@ PYBIND11_MODULE(MINIFW_MODULE, module) {
   module.def("adam_steps", step_all<formulas::Adam>);
   module.def("add_into", minifw::write<true>);
   module.def("assign", minifw::write<false>);
+  module.def("layer_norm", layer_norm<float>);
+  module.def("layer_norm_float64", layer_norm<double>);
+  module.def("layer_norm_gradients", layer_norm_gradients<float>);
+  module.def("layer_norm_gradients_float64", layer_norm_gradients<double>);
   module.def("log_softmax", softmax<true>);
   module.def("log_softmax_gradient", softmax_gradient<true>);
   module.def("matmul", matmul, arg("a"), arg("b"), arg("bias") = py::none());
@@ -104,8 +108,6 @@ PYBIND11_MODULE(MINIFW_MODULE, module) {
   MINIFW_BIND(cross_entropy_gradients);
   MINIFW_BIND(extreme_positions);
   MINIFW_BIND(first_in_order);
-  MINIFW_BIND(layer_norm);
-  MINIFW_BIND(layer_norm_gradients);
   MINIFW_BIND(max_pool);
   MINIFW_BIND(moments);
   MINIFW_BIND(recur);

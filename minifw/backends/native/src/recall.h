@@ -135,24 +135,28 @@ class Recall {
     return false;
   }
 
-  // False for one that is not on the CPU, is tied to another, or would have the call recorded.
+  // False for one that is not on the CPU, is tied to another, or is a view with a stale node.
   bool add_tensor(PyObject* tensor) {
     PyObject *node = field(tensor, known_->node), *view = field(tensor, known_->view);
     PyObject *counter = field(tensor, known_->counter), *held = field(tensor, known_->array);
     if (!held || !node || !view || !counter || count_ == kMostTensors) return false;
-    if (view != Py_None && field(PyTuple_GET_ITEM(view, 0), known_->node) != Py_None) node = view;
-    if ((is_recording_ && node != Py_None) || !PyArray_CheckExact(held)) return false;
-    if (PyList_GET_SIZE(counter) != 2) return false;
+    bool is_stale = view != Py_None &&
+                    field(PyTuple_GET_ITEM(view, 0), known_->node) != PyTuple_GET_ITEM(view, 1);
+    if (is_stale || !PyArray_CheckExact(held) || PyList_GET_SIZE(counter) != 2) return false;
+    if (view != Py_None && node == Py_None && PyTuple_GET_ITEM(view, 1) != Py_None && is_recording_)
+      return false;  // it was made under no_grad, which an error may have to point out
     auto* array = reinterpret_cast<PyArrayObject*>(held);
     Index facts = PyArray_TYPE(array) * 128 + PyArray_NDIM(array);
-    facts = facts * 2 + (field(tensor, known_->node) != Py_None);
+    facts = facts * 2 + (node != Py_None);
     facts = facts * 2 + bool(PyArray_ISWRITEABLE(array));
     facts = facts * 2 + (PyLong_AsLongLong(PyList_GET_ITEM(counter, 0)) < 0);
-    Index kin = 0;  // for each earlier one, three bits: it has that array, memory, or counter
+    Index kin =
+        0;  // for each earlier one, four bits: it is that, or has its array, memory, counter
     std::tie(lows_[count_], highs_[count_]) = bounds(array);
     for (int k = 0; k < count_; ++k) {
       bool overlaps = lows_[k] < highs_[count_] && lows_[count_] < highs_[k];
-      kin = kin * 8 + (held == field(tensors_[k], known_->array)) * 4 + overlaps * 2 +
+      kin = kin * 16 + (tensor == tensors_[k]) * 8 +
+            (held == field(tensors_[k], known_->array)) * 4 + overlaps * 2 +
             (counter == field(tensors_[k], known_->counter));
     }
     tensors_[count_++] = tensor;

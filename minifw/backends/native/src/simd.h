@@ -111,6 +111,9 @@ MINIFW_INLINE void for_each_vector(Index begin, Index end, const Body& body) {
 MINIFW_INLINE Floats first_lanes(Floats vector, Index count, float rest = 0) {
   return count == kLanes ? vector : lanes_below(count) ? vector : splat(rest);
 }
+MINIFW_INLINE Doubles first_lanes(Doubles vector, Index count) {
+  return (Doubles)first_lanes((Floats)vector, 2 * count);
+}
 
 // For a vector without NaN.
 template <int Bytes = kVectorBytes> MINIFW_INLINE float max_lanes(Vector<float, Bytes> vector) {
@@ -135,17 +138,17 @@ template <class T, int Bytes = kVectorBytes> MINIFW_INLINE T sum_lanes(Vector<T,
 
 // The sum of term(start, count) over the vectors of [0, length). Short runs are added in float and
 // the runs in double, so that a long sum does not drift.
-template <class Term> MINIFW_INLINE double sum_of(Index length, const Term& term) {
+template <class T = float, class Term> MINIFW_INLINE double sum_of(Index length, const Term& term) {
   constexpr Index kRun = 64 * kLanes;
   double total = 0;
   for (Index run = 0; run < length; run += kRun) {
-    Floats even{}, odd{};  // two chains, since one would wait for each addition
-    for_each_vector(run, std::min(length, run + kRun),
-                    [&](Index start, Index count) MINIFW_INLINED {
-                      even += term(start, count);
-                      std::swap(even, odd);
-                    });
-    total += sum_lanes<float>(even + odd);
+    Vector<T> even{}, odd{};  // two chains, since one would wait for each addition
+    for_each_vector<T>(run, std::min(length, run + kRun),
+                       [&](Index start, Index count) MINIFW_INLINED {
+                         even += term(start, count);
+                         std::swap(even, odd);
+                       });
+    total += sum_lanes<T>(even + odd);
   }
   return total;
 }

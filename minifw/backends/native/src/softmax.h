@@ -15,7 +15,8 @@ namespace minifw {
 constexpr float kInfinity = __builtin_inff();
 
 // Calls body(row, where it starts) for each row of an array, with the GIL released.
-template <class Body> void for_each_row(const Array<>& x, double passes, const Body& body) {
+template <class T, class Body>
+void for_each_row(const Array<T>& x, double passes, const Body& body) {
   Index width = x.shape(-1);
   py::gil_scoped_release released;
   parallel_for(x.size() / width, passes * (width + 32), [&](Index begin, Index end) MINIFW_FLAT {
@@ -23,7 +24,7 @@ template <class Body> void for_each_row(const Array<>& x, double passes, const B
   });
 }
 
-inline bool has_rows(const Array<>& x) { return x && x.ndim() && x.size(); }
+template <class T> bool has_rows(const Array<T>& x) { return x && x.ndim() && x.size(); }
 
 // It passes over NaN, which then reaches the sum of the exponentials by itself.
 MINIFW_INLINE float peak_of(const float* row, Index width) {
