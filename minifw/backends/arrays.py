@@ -247,7 +247,7 @@ def from_pairs(pairs: Array) -> Array:
 
 def broadcast(array: Array, shape: Shape) -> Array:
     """A view stretched to `shape`. Unlike NumPy's own, it is as writable as `array`."""
-    if array.shape == shape:
+    if type(array) is np.ndarray and array.shape == shape:
         return array[...]
     if type(array) is np.ndarray and array.size == 1 and array.ndim <= len(shape):
         return np.ndarray(shape, array.dtype, array, 0, (0,) * len(shape))  # much the quicker way

@@ -319,7 +319,8 @@ py::object matmul_of(const Array<T>& a, const Array<T>& b, py::handle bias_objec
   // Cut the longer side until the tasks share out evenly among the threads.
   constexpr Index kWidth = kTileColumns<Widened<T>>;
   Index batch = c.size() / (rows * columns), panels = ceil_div(columns, kWidth);
-  Index threads = threads_for(batch * depth * (double(rows) * columns / 16 + rows + columns));
+  double results = double(rows) * columns * sizeof(Widened<T>) / sizeof(float);
+  Index threads = threads_for(batch * (depth * (results / 16 + rows + columns) + results));
   Index row_parts = 1, column_parts = 1;
   for (Index tasks = batch; tasks % threads && tasks < 4 * threads;
        tasks = batch * row_parts * column_parts) {

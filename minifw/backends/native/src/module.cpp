@@ -37,7 +37,8 @@ py::list instruction_sets() {
 
 void zero_in_parallel(void* block, std::size_t size) {
   parallel_for(size, 1.0 / 8, [=](Index begin, Index end) {
-    std::memset(static_cast<char*>(block) + begin, 0, end - begin);
+    for (constexpr Index kRun = 1 << 16; begin < end; begin += kRun)  // longer runs are slower
+      std::memset(static_cast<char*>(block) + begin, 0, std::min(kRun, end - begin));
   });
 }
 
