@@ -1,6 +1,7 @@
 """Times `func`'s transforms beside PyTorch's, and checks that the numbers agree.
 
-Run from the repository's root: python -m benchmarks.transforms [NAME ...]
+    python transforms.py [NAME ...]
+
 Each framework runs each case in a process of its own, in turns, for the sake of the peak memory.
 """
 
@@ -79,7 +80,7 @@ def measure(framework: str, name: str, seconds: float = 3) -> dict[str, Any]:
 
 
 def in_process(framework: str, name: str) -> dict[str, Any]:
-    command = [sys.executable, "-m", __spec__.name, name, "--alone", framework]
+    command = [sys.executable, __file__, name, "--alone", framework]
     return json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
 
 

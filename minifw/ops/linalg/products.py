@@ -56,7 +56,11 @@ class Mm(Op):
 
 def as_rows(x: Value) -> Value:
     """All leading axes merged into one, so that a single large product does the work."""
-    return x if x.ndim == 2 else View.on(x, (math.prod(x.shape[:-1]), x.shape[-1]))
+    if x.ndim == 2:
+        return x
+    shape = math.prod(x.shape[:-1]), x.shape[-1]
+    is_plain = type(x) is np.ndarray and x.flags.c_contiguous
+    return x.reshape(shape) if is_plain else View.on(x, shape)
 
 
 class SharedMm(Mm):
