@@ -128,7 +128,12 @@ def _inputs(op: Op, needs: list[bool]) -> list[int]:
 
 def _formula(op: Op, position: int | None) -> Rule | None:
     name = "" if position is None else f"{op.name}_{_parameters(op.forward)[position]}"
-    return in_table(name, lambda *values: NotImplemented) if name in FORMULAS else None
+
+    def formula(*values: Any) -> Any:
+        return NotImplemented  # the rule is its reference
+
+    vars(formula)["formula"] = name
+    return in_table(name, formula) if name in FORMULAS else None
 
 
 def _fused_first(op: Op, rule: Rule) -> Rule:

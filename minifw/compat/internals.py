@@ -13,7 +13,7 @@ from types import SimpleNamespace
 from typing import Any
 
 import minifw
-from minifw import compiler
+from minifw import compiler, jit
 from minifw.autograd.grad_mode import no_grad
 from minifw.backends import native
 from minifw.compat.settings import accelerator, hint
@@ -55,7 +55,7 @@ def _never(*args: Any, **kwargs: Any) -> bool:
 
 
 def _decorating(*args: Any, **kwargs: Any) -> Callable[[Any], Any]:
-    return compiler.disable
+    return jit.ignore
 
 
 # Libraries describe, as they load, how a tensor would be spread. Only a DTensor could act on it.
@@ -97,8 +97,10 @@ INTERNALS: dict[str, dict[str, Any]] = {
     },
     "_C._nn": {"_parse_to": _parse_to},
     "_dynamo": {
-        **dict.fromkeys(("allow_in_graph", "assume_constant_result", "disable"), compiler.disable),
-        **dict.fromkeys(("graph_break", "mark_dynamic", "mark_static_address", "reset"), hint),
+        **dict.fromkeys(("allow_in_graph", "assume_constant_result"), jit.ignore),
+        "disable": compiler.disable,
+        "reset": "minifw.compiler:reset",
+        **dict.fromkeys(("graph_break", "mark_dynamic", "mark_static_address"), hint),
         "config": SimpleNamespace(cache_size_limit=8, capture_scalar_outputs=False, verbose=False),
         "is_compiling": compiler.is_compiling,
     },
@@ -123,7 +125,7 @@ INTERNALS: dict[str, dict[str, Any]] = {
     "distributed.tensor": _PLACEMENTS,
     "distributed.tensor.placement_types": _PLACEMENTS,
     "fx": {"wrap": lambda fn_or_name: fn_or_name},
-    "jit": dict.fromkeys(("_overload_method", "_script_if_tracing"), compiler.disable),
+    "jit": dict.fromkeys(("_overload_method", "_script_if_tracing"), jit.ignore),
     "jit.annotations": {
         name: getattr(typing, name) for name in ("Dict", "List", "Optional", "Tuple")
     },

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import builtins
+import importlib
 import textwrap
 from collections import OrderedDict
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Self, TypeVar
 
-from minifw import compiler
 from minifw._tensor import Tensor
-from minifw.autograd.grad_mode import no_grad
+from minifw.autograd.grad_mode import no_grad, thread
 from minifw.autograd.hooks import RemovableHandle
 from minifw.backends.arrays import resolve_device
 from minifw.core import devices, dtypes, layout
@@ -81,6 +81,8 @@ class Module:
         try:
             if self._hooked:
                 return hooks.call_with_hooks(self, args, kwargs)
+            if thread.pieces:
+                return thread.pieces(self, args, kwargs)
             return self.forward(*args, **kwargs)
         except Exception as error:
             name_the_module(error, self)
@@ -235,8 +237,9 @@ class Module:
         return next((r for r in _REGISTRIES if name in vars(self).get(r, ())), None)
 
     def compile(self, *args: Any, **options: Any) -> None:
-        """`minifw.compile`, in place. The module runs as it is."""
-        compiler.compile(self)
+        """`minifw.compile`, in place: `forward` is replayed, and any hooks run around it."""
+        compile = importlib.import_module("minifw.compiler").compile
+        vars(self)["forward"] = compile(self.forward, *args, **options)
 
     def __getattr__(self, name: str) -> Any:
         attributes = self.__dict__

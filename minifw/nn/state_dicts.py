@@ -19,6 +19,7 @@ _Method = TypeVar("_Method", bound=Callable[..., None])
 
 EXTRA_STATE = "_extra_state"  # the key of what a subclass's `get_extra_state` returns
 ASSIGN = "assign_to_params_buffers"  # in a module's metadata, under PyTorch's name
+_COMPILED = "_orig_mod"
 _REHEARSAL = "minifw.rehearsal"  # there too: check the entries, but take none
 
 _rehearsable: set[Callable[..., None]] = set()
@@ -59,9 +60,20 @@ def rehearsable(method: _Method) -> _Method:
     return method
 
 
+def _without_compiled(key: Any) -> Any:
+    if not isinstance(key, str) or _COMPILED not in key:
+        return key
+    return ".".join(part for part in key.split(".") if part != _COMPILED)
+
+
 def load(model: Module, state: Mapping[str, Any], strict: bool, assign: bool) -> IncompatibleKeys:
     """`model.load_state_dict`."""
     versions = getattr(state, "_metadata", {})
+    if not any(_COMPILED in name for name, _ in model.named_modules()):
+        # PyTorch's `compile` puts a module under that name, which so gets into its checkpoints.
+        state, versions = (
+            {_without_compiled(key): x for key, x in each.items()} for each in (state, versions)
+        )
 
     def attempt(options: dict[str, bool]) -> IncompatibleKeys:
         keys, faults = IncompatibleKeys([], []), list[str]()

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, ClassVar, TypeAlias
 
+import numpy as np
+
 from minifw._tensor import Tensor
 from minifw.autograd import views
 from minifw.autograd.errors import describe
@@ -101,12 +103,14 @@ class ParameterwiseOptimizer(Optimizer):
 
     def _check_like(self, param: Tensor, name: str, companion: Tensor) -> None:
         own: Any = param._array
-        if isinstance(companion, SelectedRows):
+        if type(companion) is SelectedRows:
             fits = describe(companion) == describe(param)
         else:
             array = companion._array
-            fits = array.shape == own.shape and array.dtype == own.dtype
-            fits = fits and type(array) is type(own) and array.device == own.device
+            fits = (
+                array.shape == own.shape and array.dtype == own.dtype and type(array) is type(own)
+            )
+            fits = fits and (type(own) is np.ndarray or array.device == own.device)
         if not fits:
             raise RuntimeError(
                 f"{type(self).__name__}.step: a parameter is {describe(param)}, but its {name} is "

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Sequence
 from typing import Any
 
 import cupy
@@ -10,6 +11,7 @@ import numpy as np
 
 from minifw.backends import arrays
 from minifw.backends.arrays import FLOAT32, Array
+from minifw.backends.chain import Line, Result
 from minifw.backends.cuda import launching
 from minifw.backends.formulas import FORMULAS
 
@@ -67,3 +69,32 @@ def _by_formula(name: str, *args: Any) -> Array:
 
 
 KERNELS = {name: functools.partial(_by_formula, name) for name in FORMULAS}
+
+
+def chain(lines: Sequence[Line], inputs: int, results: Sequence[Result], dtype: Any) -> Any:
+    """`chain.on_host` for the GPU, as one launch. It has no sums."""
+    constants = [x for line in lines for x in line.operands if type(x) is float]
+    numbers = (f"float(c{k})" for k in range(len(constants)))
+    code = [f"const float v{k} = float(x{k});" for k in range(inputs)]
+    for formula, operands, variable in lines:
+        names = ", ".join(next(numbers) if type(x) is float else f"v{x}" for x in operands)
+        code.append(f"const float v{variable} = formulas::elementwise::{formula}_({names});")
+    code += [f"y{k} = v{inputs + k};" for k in range(len(results))]
+    outputs = ", ".join(f"float32 y{k}" for k in range(len(results)))
+
+    @functools.cache
+    def kernel(*types: str) -> Any:
+        given = [f"{name} x{k}" for k, name in enumerate(types)]
+        given += [f"float64 c{k}" for k in range(len(constants))]
+        return cupy.ElementwiseKernel(
+            *(", ".join(given), outputs, "".join(code), "minifw_chain"),
+            preamble=launching.FORMULAS,
+            options=launching.OPTIONS,
+        )
+
+    def run(*given: Array) -> list[Array]:
+        made = [cupy.ndarray(result.shape, dtype, strides=result.strides) for result in results]
+        kernel(*(x.dtype.name for x in given))(*given, *constants, *made)
+        return made
+
+    return run

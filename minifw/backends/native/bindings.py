@@ -20,7 +20,7 @@ _DIRECT = (
 
 def kernels_of(extension: Any) -> dict[str, Callable[..., Any]]:
     """All the kernels of one build of the extension, by name."""
-    names = (*_DIRECT, *extension.formula_names)
+    names = (*_DIRECT, "matmul_activated", "run_chain", *extension.formula_names)
     table = {name: getattr(extension, name) for name in names}
     for family in (layers, windows):
         table |= {name: functools.partial(vars(family)[name], extension) for name in family.__all__}

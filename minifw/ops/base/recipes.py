@@ -89,7 +89,7 @@ class _Writer:
         self.tensors, self.before, self.lines = tensors, before, list[str]()
         self.names = {id(x._array): f"t{k}._array" for k, x in enumerate(tensors)}
         self.constants: dict[str, Any] = {"wrap": wrap, "link": views.attach, "array": np.asarray}
-        self.constants["__builtins__"] = builtins
+        self.constants |= {"__builtins__": builtins, "__name__": __name__}
         self._has_had_effect = False
         self.fixed: set[int] = set()  # the arrays that are the same in every call
 

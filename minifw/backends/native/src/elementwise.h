@@ -79,8 +79,6 @@ inline PyObject* call_formula(PyObject* self, PyObject* const* args, Py_ssize_t 
   return nullptr;
 }
 
-// Gives the module a function for each formula, and a list of their names.
-inline void add_formulas(py::module_& module) {
 #define MINIFW_ENTRY(name, parameters, value)                                     \
   {{#name, (PyCFunction)(void (*)())call_formula, METH_FASTCALL, nullptr},        \
    {run_block<formulas::elementwise::name##_<Floats>>,                            \
@@ -91,10 +89,13 @@ inline void add_formulas(py::module_& module) {
         return run_block<formulas::elementwise::name##_<decltype(wide)>, double>; \
     }(Doubles{})},                                                                \
    arity(formulas::elementwise::name##_<Floats>)},
-  static Formula table[] = {MINIFW_FORMULAS(MINIFW_ENTRY)};
+inline Formula formula_table[] = {MINIFW_FORMULAS(MINIFW_ENTRY)};
 #undef MINIFW_ENTRY
+
+// Gives the module a function for each formula, and a list of their names.
+inline void add_formulas(py::module_& module) {
   py::list names;
-  for (Formula& formula : table) {
+  for (Formula& formula : formula_table) {
     PyObject* function = PyCFunction_New(&formula.method, py::capsule(&formula).ptr());
     module.attr(formula.method.ml_name) = py::reinterpret_steal<py::object>(function);
     names.append(formula.method.ml_name);

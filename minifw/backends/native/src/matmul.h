@@ -293,7 +293,8 @@ template <class T> T* matrix_in_batch(const Array<T>& array, const Array<T>& res
 }
 
 template <class T>
-py::object matmul_of(const Array<T>& a, const Array<T>& b, py::handle bias_object) {
+py::object matmul_of(const Array<T>& a, const Array<T>& b, py::handle bias_object,
+                     void (*finish)(const Matrix<T>*, Matrix<T>, Index, Index) = nullptr) {
   require(a.ndim() >= 2 && b.ndim() >= 2 && a.shape(-1) == b.shape(-2),
           "matmul: shapes do not match");
   Index rows = a.shape(-2), columns = b.shape(-1), depth = a.shape(-1);
@@ -350,6 +351,7 @@ py::object matmul_of(const Array<T>& a, const Array<T>& b, py::handle bias_objec
       } else {
         own.compute();
       }
+      if (finish) finish(&own.c, own.c, own.rows, own.columns);
     });
   }
   return c.object();

@@ -5,6 +5,7 @@
 #include "attention.h"
 #include "batch_norm.h"
 #include "bins.h"
+#include "chain.h"
 #include "convolution.h"
 #include "elementwise.h"
 #include "indexing.h"
@@ -40,6 +41,14 @@ void zero_in_parallel(void* block, std::size_t size) {
     for (constexpr Index kRun = 1 << 16; begin < end; begin += kRun)  // longer runs are slower
       std::memset(static_cast<char*>(block) + begin, 0, std::min(kRun, end - begin));
   });
+}
+
+// The product, with a formula of one operand applied to each task's part while that is at hand.
+py::object matmul_activated(py::handle a, py::handle b, py::handle bias, std::size_t formula) {
+  Array<> x(a), y(b);
+  require(x && y && formula < std::size(formula_table) && formula_table[formula].inputs == 1,
+          "matmul: invalid activation");
+  return matmul_of(x, y, bias, formula_table[formula].run.in_float);
 }
 
 // Has NumPy take its memory from the block cache, in the current context only.
@@ -86,6 +95,7 @@ PYBIND11_MODULE(MINIFW_MODULE, module) {
   module.def("log_softmax", softmax<true>);
   module.def("log_softmax_gradient", softmax_gradient<true>);
   module.def("matmul", matmul, arg("a"), arg("b"), arg("bias") = py::none());
+  module.def("matmul_activated", matmul_activated);
   module.def("sgd_steps", step_all<formulas::Sgd>);
   module.def("softmax", softmax<false>);
   module.def("softmax_gradient", softmax_gradient<false>);
@@ -113,6 +123,7 @@ PYBIND11_MODULE(MINIFW_MODULE, module) {
   MINIFW_BIND(moments);
   MINIFW_BIND(recur);
   MINIFW_BIND(recur_backward);
+  MINIFW_BIND(run_chain);
   MINIFW_BIND(running);
   MINIFW_BIND(sparse_product);
   MINIFW_BIND(spread_over_bins);

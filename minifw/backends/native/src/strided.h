@@ -24,6 +24,43 @@ struct BlockFormula {
   In<double> in_double = nullptr;
 };
 
+constexpr Index kBlock = 4096;  // elements
+
+// totals += values, for a block. Short runs are added in float and the runs in double, so that a
+// long sum does not drift.
+inline void add_up(Matrix<> values, Matrix<double> totals, Index rows, Index columns) {
+  if (!values.column_stride) {
+    for (Index i = 0; i < rows; ++i) {
+      for (Index j = 0; j < columns; ++j) totals.at(i, j) += values.at(i, 0);
+    }
+  } else if (!totals.column_stride) {
+    for (Index i = 0; i < rows; ++i) {
+      const float* row = &values.at(i, 0);
+      // A long row's halves go side by side, which keeps more loads in flight.
+      Index half = columns / (4 * kLanes) * 2 * kLanes;
+      double sum =
+          sum_of(half, [=](Index k, Index) { return load(row + k) + load(row + half + k); });
+      row += 2 * half;
+      totals.at(i, 0) +=
+          sum + sum_of(columns - 2 * half, [=](Index k, Index n) { return load(row + k, n); });
+    }
+  } else {
+    Floats sums[kBlock / kLanes];
+    std::fill_n(sums, ceil_div(columns, kLanes), Floats{});
+    for (Index i = 0; i < rows; i += 4) {  // a few rows at a time, which the prefetcher can follow
+      const float* first = &values.at(i, 0);
+      for_each_vector(0, columns,
+                      [&, count = std::min<Index>(4, rows - i)](Index j, Index n) MINIFW_INLINED {
+                        Floats sum = load(first + j, n);
+                        MINIFW_UNROLL for (Index k = 1; k < 4; ++k) sum +=
+                            k < count ? load(first + k * values.row_stride + j, n) : Floats{};
+                        sums[std::size_t(j) / kLanes] += sum;
+                      });
+    }
+    for (Index j = 0; j < columns; ++j) totals.at(0, j) += reinterpret_cast<float*>(sums)[j];
+  }
+}
+
 class StridedLoop {
  public:
   static constexpr int kMostInputs = 4, kMostAxes = 12;
@@ -123,8 +160,6 @@ class StridedLoop {
   }
 
  private:
-  static constexpr Index kBlock = 4096;  // elements
-
   // Axes are counted from the last. A number has no `data`.
   struct Operand {
     char* data = nullptr;
@@ -372,41 +407,6 @@ class StridedLoop {
       for_each_vector<T>(0, columns, [=, row = &to.at(i, 0)](Index k, Index n) {
         store(row + k, from.column_stride ? load(source + k, n) : splat(first), n);
       });
-    }
-  }
-
-  // Short runs are added in float and the runs in double, so that a long sum does not drift.
-  static void add_up(Matrix<> values, Matrix<double> totals, Index rows, Index columns) {
-    if (!values.column_stride) {
-      for (Index i = 0; i < rows; ++i) {
-        for (Index j = 0; j < columns; ++j) totals.at(i, j) += values.at(i, 0);
-      }
-    } else if (!totals.column_stride) {
-      for (Index i = 0; i < rows; ++i) {
-        const float* row = &values.at(i, 0);
-        // A long row's halves go side by side, which keeps more loads in flight.
-        Index half = columns / (4 * kLanes) * 2 * kLanes;
-        double sum =
-            sum_of(half, [=](Index k, Index) { return load(row + k) + load(row + half + k); });
-        row += 2 * half;
-        totals.at(i, 0) +=
-            sum + sum_of(columns - 2 * half, [=](Index k, Index n) { return load(row + k, n); });
-      }
-    } else {
-      Floats sums[kBlock / kLanes];
-      std::fill_n(sums, ceil_div(columns, kLanes), Floats{});
-      for (Index i = 0; i < rows;
-           i += 4) {  // a few rows at a time, which the prefetcher can follow
-        const float* first = &values.at(i, 0);
-        for_each_vector(0, columns,
-                        [&, count = std::min<Index>(4, rows - i)](Index j, Index n) MINIFW_INLINED {
-                          Floats sum = load(first + j, n);
-                          MINIFW_UNROLL for (Index k = 1; k < 4; ++k) sum +=
-                              k < count ? load(first + k * values.row_stride + j, n) : Floats{};
-                          sums[std::size_t(j) / kLanes] += sum;
-                        });
-      }
-      for (Index j = 0; j < columns; ++j) totals.at(0, j) += reinterpret_cast<float*>(sums)[j];
     }
   }
 

@@ -1,0 +1,267 @@
+"""A compiled function. For each call it decides whether to replay, to trace, or to run Python."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import sys
+import threading
+import types
+import weakref
+from collections.abc import Callable
+from contextlib import ContextDecorator
+from typing import Any
+
+from minifw.autograd.grad_mode import thread
+from minifw.compiler import Unreplayable
+from minifw.compiler.calls import Call
+from minifw.compiler.program import Program
+from minifw.compiler.recording import Recording
+from minifw.compiler.tracing import Unsettled
+from minifw.compiler.watching import Footprint
+from minifw.nn import Module
+from minifw.ops.base import overrides
+
+_MOST_KEYS, _MOST_FOR_A_KEY, _MOST_PARTS, _LONGEST_WAIT = 32, 4, 4096, 1 << 14
+_FEWEST_STEPS = 3  # that make it worth guarding a part
+
+_everything: weakref.WeakSet[Compiled] = weakref.WeakSet()
+
+
+@dataclasses.dataclass
+class Lesson:
+    """What tracing has shown of some code. Modules of one make share theirs."""
+
+    footprint: Footprint = dataclasses.field(default_factory=Footprint)
+    obstacle: Unreplayable | None = None
+    failures: int = 0  # in a row
+    wait: int = 0  # calls until the next attempt
+
+
+class Unit:
+    """The programs of one function, or of one module's `forward`."""
+
+    def __init__(self, lesson: Lesson, fullgraph: bool = False, fewest_steps: int = 0) -> None:
+        self.lesson, self._fullgraph, self._fewest_steps = lesson, fullgraph, fewest_steps
+        self.programs: dict[Any, list[Program]] = {}
+        self.replays = self.traces = self.python_calls = 0
+        self._seen: set[Any] = set()
+        self._tracing = threading.Lock()
+
+    def call(self, function: Any, args: Any, kwargs: Any, in_python: Callable[..., Any]) -> Any:
+        """`in_python(function, args, kwargs)` is for a call that is neither replayed nor traced."""
+        lesson = self.lesson
+        if self.programs or lesson.wait <= 0:
+            call = Call(args, kwargs)
+            for program in (known := self.programs.get(call.key, ())):
+                if program.function == function and (fresh := program.fitting(call)) is not None:
+                    if (result := program.run(fresh)) is not NotImplemented:
+                        self.replays, program.replays = self.replays + 1, program.replays + 1
+                        return result
+                    program.misses += 1
+                    if program.misses > 2 + program.replays // 8:
+                        self.programs[call.key] = [other for other in known if other is not program]
+                        self._failed(Unreplayable("a value that it reads keeps changing"))
+            if self._fullgraph or (lesson.wait <= 0 and self._is_due(call)):
+                # Another profiler may have the place that tracing needs.
+                if sys.getprofile() is None and self._tracing.acquire(blocking=False):
+                    try:
+                        return self._traced(function, call, args, kwargs)
+                    finally:
+                        self._tracing.release()
+        lesson.wait, self.python_calls = lesson.wait - 1, self.python_calls + 1
+        return in_python(function, args, kwargs)
+
+    def _is_due(self, call: Call) -> bool:
+        """Only what comes again is traced, and only as often as that pays."""
+        is_known = call.key in self._seen or not self.lesson.footprint.scopes
+        if len(self._seen) > 8 * _MOST_KEYS:
+            self._seen.clear()
+        self._seen.add(call.key)
+        return is_known and self.traces < 12 + self.replays // 16 + self.python_calls // 256
+
+    def _traced(self, function: Any, call: Call, args: Any, kwargs: Any) -> Any:
+        self.traces, self.python_calls = self.traces + 1, self.python_calls + 1
+        lesson, recording = self.lesson, Recording([function], call, self.lesson.footprint)
+        recording.allows_reads = not self._fullgraph
+        result = recording.run(function, args, kwargs)
+        lesson.footprint = recording.watch.footprint
+        if obstacle := recording.obstacle:
+            self._failed(obstacle)
+            if self._fullgraph and lesson.wait > 0:
+                code = getattr(getattr(function, "forward", function), "__code__", None)
+                place = obstacle.place or (
+                    f"{code.co_filename}:{code.co_firstlineno}" if code else ""
+                )
+                raise Unreplayable(
+                    f"compile: with fullgraph=True, the call cannot be replayed: {obstacle.reason}",
+                    place,
+                )
+        elif sum(x.fuses for x in recording.program.steps if x.is_kernel) < self._fewest_steps:
+            lesson.obstacle, lesson.wait = Unreplayable("it is too small to gain"), sys.maxsize
+        else:
+            lesson.obstacle, lesson.failures, recording.program.function = None, 0, function
+            earlier = self.programs.pop(call.key, [])[: _MOST_FOR_A_KEY - 1]
+            self.programs[call.key] = [recording.program, *earlier]
+            if len(self.programs) > _MOST_KEYS:
+                del self.programs[next(iter(self.programs))]
+        return result
+
+    def _failed(self, obstacle: Unreplayable) -> None:
+        lesson = self.lesson
+        lesson.obstacle, lesson.failures = obstacle, lesson.failures + 1
+        may_settle = isinstance(obstacle, Unsettled) and lesson.failures < 3
+        lesson.wait = 0 if may_settle else min(4 ** (lesson.failures + 1), _LONGEST_WAIT)
+
+
+class Compiled:
+    """What `compile` makes of a function. Where that runs in Python, its modules are tried."""
+
+    def __init__(self, function: Callable[..., Any], fullgraph: bool = False) -> None:
+        functools.update_wrapper(self, function, updated=())
+        self.__wrapped__, self._fullgraph = function, fullgraph
+        self.reset()
+        _everything.add(self)
+
+    def reset(self) -> None:
+        """Forget all that has been traced."""
+        self.whole = Unit(Lesson(), self._fullgraph)
+        self.parts: dict[int, Any] = {}  # by a module's id: its unit, if it is worth one
+        self.modules: list[Module] = []
+        self._lessons: dict[tuple[type, ...], Lesson] = {}
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        if _is_watched():
+            return self.__wrapped__(*args, **kwargs)
+        return self.whole.call(self.__wrapped__, args, kwargs, self._in_pieces)
+
+    def _in_pieces(self, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+        outer, thread.pieces = thread.pieces, self._forward
+        try:
+            return function(*args, **kwargs)
+        finally:
+            thread.pieces = outer
+
+    def _forward(self, module: Module, args: Any, kwargs: Any) -> Any:
+        """`module.forward(*args, **kwargs)`, for each module that is called meanwhile."""
+        if (unit := self.parts.get(id(module), self)) is self and len(self.parts) < _MOST_PARTS:
+            make = tuple(map(type, module.modules()))
+            is_layer = len(make) == 1 and make[0].__module__.startswith("minifw.")
+            is_tried = not is_layer and module is not self.__wrapped__
+            lesson = self._lessons.setdefault(make, Lesson())
+            unit = self.parts[id(module)] = Unit(lesson, False, _FEWEST_STEPS) if is_tried else None
+            self.modules.append(module)
+        if type(unit) is not Unit or _is_watched():
+            return module.forward(*args, **kwargs)
+        return unit.call(module.forward, args, kwargs, _plainly)
+
+    def __get__(self, instance: Any, kind: type | None = None) -> Any:
+        is_method = instance is not None and isinstance(self.__wrapped__, types.FunctionType)
+        return types.MethodType(self, instance) if is_method else self
+
+    def __reduce__(self) -> Any:
+        name = getattr(self, "__qualname__", "")
+        is_global = getattr(sys.modules.get(self.__module__), name, None) is self
+        return name if is_global else (Compiled, (self.__wrapped__, self._fullgraph))
+
+
+def _plainly(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+    return function(*args, **kwargs)
+
+
+def _is_watched() -> bool:
+    """Whether something has to see each op, or each call of a public function."""
+    is_overridden = overrides.WATCHED and overrides.has_torch_function(())
+    return bool(thread.modes or thread.on_save or is_overridden or set_stance.is_eager)
+
+
+class CompiledModule(Module):
+    """Stands for a module in everything but being called."""
+
+    __slots__ = ("__wrapped__", "_call")
+    __wrapped__: Module
+    _call: Callable[..., Any]
+
+    def __init__(self, module: Module, call: Callable[..., Any]) -> None:
+        object.__setattr__(self, "__wrapped__", module)
+        object.__setattr__(self, "_call", call)
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        return self._call(*args, **kwargs)
+
+    def __getattribute__(self, name: str) -> Any:
+        if name in ("__call__", "__reduce_ex__", "__wrapped__", "_call"):
+            return object.__getattribute__(self, name)
+        module = object.__getattribute__(self, "__wrapped__")
+        found = module if name == "_orig_mod" else getattr(module, name)
+        if getattr(vars(Module).get(name), "__annotations__", {}).get("return") != "Self":
+            return found
+        return lambda *args, **kwargs: self if (x := found(*args, **kwargs)) is module else x
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.__wrapped__, name)  # it raises the module's own error
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        return CompiledModule, (self.__wrapped__, self._call)
+
+
+def _pass_on(name: str) -> None:
+    def method(self: CompiledModule, *args: Any) -> Any:
+        if name != "__bool__" and not hasattr(self.__wrapped__, name):
+            raise TypeError(f"{type(self.__wrapped__).__name__} has no {name}")
+        return (
+            bool(self.__wrapped__) if name == "__bool__" else getattr(self.__wrapped__, name)(*args)
+        )
+
+    setattr(CompiledModule, name, method)
+
+
+for _name in [
+    "bool",
+    "delattr",
+    "delitem",
+    "dir",
+    "getitem",
+    "iter",
+    "len",
+    "repr",
+    "setattr",
+    "setitem",
+]:
+    _pass_on(f"__{_name}__")
+
+
+def in_place_of(original: Any, call: Callable[..., Any]) -> Any:
+    """What a program can use wherever it used the original."""
+    return CompiledModule(original, call) if isinstance(original, Module) else call
+
+
+def reset() -> None:
+    """Forget all that has been traced, and free the tensors that it holds."""
+    for compiled in _everything:
+        compiled.reset()
+
+
+class set_stance(ContextDecorator):
+    """With `"force_eager"` all compiled functions run their Python, until `"default"` is set.
+
+    As a block or a decorator, it holds only within that.
+    """
+
+    is_eager = False
+
+    def __init__(self, stance: str = "default") -> None:
+        if stance not in ("default", "force_eager"):
+            raise ValueError(f"set_stance: takes 'default' or 'force_eager', but got {stance!r}")
+        self._own, self._outer = stance == "force_eager", set_stance.is_eager
+        set_stance.is_eager = self._own
+
+    def __call__(self, function: Any) -> Any:
+        set_stance.is_eager = self._outer
+        return super().__call__(function)
+
+    def __enter__(self) -> None:
+        set_stance.is_eager = self._own
+
+    def __exit__(self, *exception: object) -> None:
+        set_stance.is_eager = self._outer

@@ -1,0 +1,257 @@
+"""Finds all the Python state that a call can reach, and gives each piece of it a guard.
+
+It starts from the function and its arguments, and goes through containers, and through the
+attributes and globals that the code names. An object that it cannot see into is an obstacle.
+"""
+
+from __future__ import annotations
+
+import builtins
+import collections
+import functools
+import itertools
+import operator
+import re
+import sys
+import threading
+import types
+import weakref
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from minifw import random
+from minifw._tensor import Tensor
+from minifw.autograd.grad_mode import thread
+from minifw.compiler import Unreplayable
+from minifw.compiler.guards import NUMBERS, Guards, Items, contents
+from minifw.compiler.watching import Footprint, is_pure, is_trusted, is_users, mentions
+from minifw.core import devices, dtypes, layout
+from minifw.optim import Optimizer
+
+ATOMS = (dtypes.dtype, devices.device, layout.memory_format, layout.layout, np.generic, range)
+
+# Nothing that a call could read of these ever changes.
+_INERT = (
+    *(*ATOMS, np.dtype, np.ufunc, type(np.sum), re.Pattern, types.CodeType, types.UnionType),
+    *(types.GetSetDescriptorType, types.MethodDescriptorType, types.WrapperDescriptorType),
+    *(types.ClassMethodDescriptorType, types.MemberDescriptorType, types.NotImplementedType),
+    *(type(collections.namedtuple("Pair", "first").first), type(threading.RLock()), type(thread)),
+)
+# The other classes of C's making that it can see into, each with the attributes that lead further.
+_PARTS: dict[type, str] = {
+    **dict.fromkeys((object, type, tuple, list, dict, set, frozenset, int, float, str), ""),
+    **dict.fromkeys((collections.deque, collections.OrderedDict, types.SimpleNamespace), ""),
+    **dict.fromkeys((types.ModuleType, types.MappingProxyType, weakref.ref), ""),
+    **dict.fromkeys((staticmethod, classmethod), "__func__"),
+    collections.defaultdict: "default_factory",
+    functools.partial: "func args keywords",
+    property: "fget fset",
+    slice: "start stop step",
+    types.BuiltinFunctionType: "__self__",
+    types.FunctionType: "",
+    types.MethodType: "__func__ __self__",
+    types.MethodWrapperType: "__self__",
+}
+_SAFE_MODULES = ("_thread", "builtins", "collections", "functools", "itertools", "numpy", "types")
+_HIGHER_ORDER = frozenset(("accumulate", "filter", "map", "reduce", "starmap"))
+_LARGEST = 200_000  # objects
+
+
+@functools.lru_cache(maxsize=1024)
+def _is_in_c(kind: type) -> bool:
+    is_immutable = kind.__flags__ & (1 << 8 | 1 << 9) != 1 << 9
+    return is_immutable or isinstance(vars(kind).get("__new__"), types.BuiltinFunctionType)
+
+
+class Snapshot:
+    """The guards for all that some roots lead to, and the objects of minifw's among that."""
+
+    def __init__(self, roots: Iterable[Any], footprint: Footprint) -> None:
+        self.guards = Guards()
+        self.tensors: list[tuple[Tensor, str]] = []  # with the name by which each was reached
+        self.generators: list[random.Generator] = []
+        self.optimizers: list[Optimizer] = []
+        self.obstacle: Unreplayable | None = None
+        self.objects: dict[Any, Any] = {}  # by id
+        self.more_names: set[str] = set()  # that objects on the way will look up
+        self._footprint, self._maps = footprint, False
+        self._pending = [(root, "") for root in roots]
+        self._names = {"_buffers", "_modules", "_parameters", "forward", *footprint.looked_up}
+        for code, scope in footprint.scopes.values():
+            self._visit_code(code, scope)
+        while self._pending and not self.obstacle:
+            self._visit(*self._pending.pop())
+
+    @classmethod
+    def of(cls, roots: list[Any], footprint: Footprint) -> Snapshot:
+        """One that has followed the `more_names` too."""
+        while not (snapshot := cls(roots, footprint)).more_names <= snapshot._names:
+            footprint.looked_up |= snapshot.more_names
+        return snapshot
+
+    def _refuse(self, reason: str, name: str) -> None:
+        self.obstacle = self.obstacle or Unreplayable(reason, self._footprint.place_of(name))
+
+    def _follow(self, form: str, holder: Any, value: Any, name: str) -> None:
+        self.guards.add(form, holder, value, name)
+        self._pending.append((value, name))
+
+    def _follow_key(self, mapping: Mapping[str, Any], key: str) -> None:
+        if key in mapping:
+            self._follow(f"$[{key!r}]", mapping, mapping[key], key)
+        else:
+            self.guards.add(f"({key!r} in $)", mapping, False, key)
+
+    def _follow_items(self, name: str, *views: Collection[Any]) -> None:
+        for view in views if len(views[0]) else ():
+            self.guards.add("$", view, Items(view), name)
+            self._pending += zip(view, itertools.repeat(name))
+        if not len(views[0]):
+            self.guards.add("len($)", views[0], 0, name)
+
+    def _visit_code(self, code: types.CodeType, scope: dict[str, Any]) -> None:
+        module, names = scope.get("__name__", ""), mentions(code)
+        # An optimizer's own update is run again at each replay, and reads these for itself.
+        is_base = module in ("minifw.optim.optimizer", "minifw.optim.parameterwise")
+        self._names |= names.attributes.keys() - ({"param_groups", "state"} if is_base else set())
+        self._names.add(code.co_name)
+        self._maps |= is_users(module) and not _HIGHER_ORDER.isdisjoint(code.co_names)
+        for name in names.globals:
+            if (id(scope), name) not in self.objects:
+                self.objects[id(scope), name] = value = scope.get(name, vars(builtins).get(name))
+                self._pending.append((value, name))
+                # Nobody replaces a function or an import within minifw, or within Python's library.
+                if is_users(module) or not (callable(value) or type(value) is types.ModuleType):
+                    self._follow_key(scope, name)
+        for name in names.imports:
+            self._follow_key(sys.modules, name)
+            self._follow_key(sys.modules, name.partition(".")[0])
+            if name not in sys.modules:
+                self._refuse(f"it imports {name}", name)
+
+    def _visit(self, x: Any, name: str) -> None:
+        kind = type(x)
+        if kind in NUMBERS or id(x) in self.objects or issubclass(kind, _INERT):
+            return
+        self.objects[id(x)] = x
+        if len(self.objects) + len(self._pending) > _LARGEST:
+            return self._refuse(f"it can reach too many objects, through {name}", name)
+        if issubclass(kind, type):
+            return self._visit_class(x, name)
+        if kind is types.FunctionType:
+            return self._visit_function(x, name)
+        if kind in (operator.attrgetter, operator.itemgetter):
+            keys = [key for key in x.__reduce__()[1] if kind is operator.attrgetter]
+            return self.more_names.update(part for key in keys for part in key.split("."))
+        if kind.__module__.startswith("minifw.compiler"):  # it passes a traced call straight on
+            return self._pending.append((getattr(x, "__wrapped__", None), name))
+        base = next(filter(_is_in_c, kind.__mro__))
+        if base not in _PARTS and not issubclass(base, tuple):
+            what = "a NumPy array" if kind is np.ndarray else f"a {kind.__name__}"
+            return self._refuse(f"it uses {name or 'an argument'}, which is {what}", name)
+        if issubclass(kind, types.ModuleType):
+            is_open = self._footprint.reads_any_attribute and is_users(x.__name__)
+            return self._visit_attributes(vars(x), is_open)
+        if kind is types.BuiltinFunctionType and not is_pure(x):
+            # A profile function does not see the calls that C makes.
+            return self._refuse(f"it may call {x.__qualname__}", name) if self._maps else None
+        self._visit_parts(x, base, name)
+        if base is not kind or kind is types.SimpleNamespace:
+            self._visit_instance(x, name)
+
+    def _visit_parts(self, x: Any, base: Any, name: str) -> None:
+        if base is functools.partial and type(x.func) is types.BuiltinFunctionType:
+            self._refuse(f"it may call {x.func.__qualname__}", name) if not is_pure(
+                x.func
+            ) else None
+        if base is not types.BuiltinFunctionType or not isinstance(x.__self__, types.ModuleType):
+            self._pending += [(getattr(x, part), name) for part in _PARTS.get(base, "").split()]
+        if issubclass(base, (tuple, frozenset)):
+            self._pending += zip(base.__iter__(x), itertools.repeat(name))
+        elif issubclass(base, Mapping):
+            self._follow_items(name, base.keys(x), base.values(x))
+        elif issubclass(base, (list, set, collections.deque)):
+            self._follow_items(name, x)
+        elif base is weakref.ref:
+            self._follow("$()", x, x(), name)
+
+    def _visit_instance(self, x: Any, name: str) -> None:
+        kind = type(x)
+        if issubclass(kind, Tensor):
+            if x.is_sparse:
+                return self._refuse(f"it uses {name}, which is sparse", name)
+            self.tensors.append((x, name))
+            for field in "_array", "_node":
+                self.guards.add(f"$.{field}", x, getattr(x, field), name)
+            self._pending.append((x._view and x._view.base, name))
+        elif issubclass(kind, random.Generator):
+            self.generators.append(x)
+            return self._visit_attributes(vars(x), False)  # a draw looks its stream up afresh
+        elif issubclass(kind, Optimizer) and "param_groups" in vars(x):
+            self.optimizers.append(x)
+            self.guards.add("$.param_groups", x, Items(x.param_groups), name)
+            for group in x.param_groups:
+                self._follow_key(group, "params")
+        self._follow("type($)", x, kind, name)
+        is_open = self._footprint.reads_any_attribute or any(
+            is_users(getattr(getattr(kind, hook, None), "__module__", None) or "builtins")
+            for hook in ("__getattr__", "__getattribute__")
+        )
+        if kind.__dictoffset__:
+            own = object.__getattribute__(x, "__dict__")
+            self.guards.add("len($)", own, len(own), f"an attribute of {name or kind.__name__}")
+            self._visit_attributes(own, is_open)
+        for owner in kind.__mro__:
+            slots = () if _is_in_c(owner) or is_trusted(owner.__module__) else vars(owner).items()
+            for key, slot in slots if "__slots__" in vars(owner) else ():
+                if type(slot) is types.MemberDescriptorType and (is_open or key in self._names):
+                    read = functools.partial(slot.__get__, x)
+                    self._follow("contents($)", read, contents(read), key)
+
+    def _visit_attributes(self, own: Mapping[str, Any], is_open: bool) -> None:
+        for key in own if is_open else own.keys() & self._names:
+            if not (is_open and key.startswith("__") and key not in self._names):
+                self._follow_key(own, key)
+
+    def _visit_class(self, kind: type, name: str) -> None:
+        if _is_in_c(kind):
+            is_safe = kind.__module__ in _SAFE_MODULES and kind.__name__ not in (
+                "ndarray",
+                "_local",
+            )
+            if not (is_safe or kind is np.ndarray or issubclass(kind, BaseException)):
+                self._refuse(f"it uses the class {kind.__name__}", name)
+            return
+        own = vars(kind)
+        self._pending += [(other, name) for other in (*kind.__bases__, type(kind))]
+        self.guards.add("len($)", own, len(own), f"an attribute of {kind.__name__}")
+        self._visit_attributes(
+            own, self._footprint.reads_any_attribute and is_users(kind.__module__)
+        )
+        for key, member in own.items():
+            if key.startswith("__") and key not in self._names and self._has_run(member):
+                self._follow_key(own, key)
+
+    def _has_run(self, function: Any) -> bool:
+        key = id(function.__code__) if type(function) is types.FunctionType else 0
+        return key in self._footprint.scopes or key in self._footprint.trusted
+
+    def _visit_function(self, function: Any, name: str) -> None:
+        if is_trusted(
+            function.__globals__.get("__name__")
+        ):  # perhaps a decorator's, as `no_grad`'s
+            return self._pending.append((vars(function).get("__wrapped__"), name))
+        self._visit_attributes(vars(function), False)
+        if self._has_run(function):
+            for part in "__code__", "__defaults__", "__kwdefaults__":
+                if getattr(function, part) is not None:
+                    self._follow(f"$.{part}", function, getattr(function, part), name)
+            cells = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
+            for key, cell in cells:
+                read = functools.partial(getattr, cell, "cell_contents")
+                if (value := contents(read)) is read:
+                    self.guards.add("contents($)", read, read, key)
+                else:
+                    self._follow("$.cell_contents", cell, value, key)
