@@ -31,8 +31,8 @@ class Result(NamedTuple):
 
     shape: Shape
     strides: Shape
-    summed_to: Shape | None  # for a sum: its shape, with an axis of 1 for each that is summed over
-    reuses: int | None  # an input that nothing needs any more, and that is overwritten
+    summed_to: Shape | None = None  # for a sum: its shape, with 1 for each summed axis
+    reuses: int | None = None  # an input that nothing needs any more, and that is overwritten
 
 
 def on_host(

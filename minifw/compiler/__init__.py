@@ -1,8 +1,6 @@
 """`compile`: build a function's ops into a program once, and replay that. See docs/compile.md.
 
-`compiled.py` decides for each call. `recording.py` makes a `program.py` from an ordinary call, with
-`tracing.py` for its ops, and `watching.py` and `state.py` for the Python that it depends on.
-`passes.py` and `chains.py` improve the steps, and `tape.py` gives the results their history.
+Start at `compiled.py`, which decides for each call, and go on to `recording.py`.
 """
 
 from __future__ import annotations
@@ -35,6 +33,11 @@ class Unreplayable(RuntimeError):
         self.reason, self.place = reason, place
 
 
+def _part(name: str) -> Any:
+    """The rest of the package loads on first use."""
+    return importlib.import_module(f"{__name__}.{name}")
+
+
 def compile(
     model: Any = None,
     *,
@@ -62,8 +65,7 @@ def compile(
         raise TypeError(f"compile: needs a function or a Module, but got {type(model).__name__}")
     if disable or isinstance(model, type):
         return model
-    compiled = importlib.import_module("minifw.compiler.compiled")
-    return compiled.in_place_of(model, compiled.Compiled(model, fullgraph))
+    return _part("standing_in").in_place_of(model, _part("compiled").Compiled(model, fullgraph))
 
 
 def disable(fn: Any = None, recursive: bool = True, *, reason: str | None = None) -> Any:
@@ -74,7 +76,7 @@ def disable(fn: Any = None, recursive: bool = True, *, reason: str | None = None
     if fn is None:
         return functools.partial(disable, recursive=recursive, reason=reason)
     if isinstance(fn, type):
-        fn.__call__ = disable(fn.__call__, recursive, reason=reason)
+        fn.__call__ = disable(fn.__call__, recursive, reason=reason)  # type: ignore[method-assign]
         return fn
 
     @functools.wraps(fn, updated=())
@@ -84,9 +86,7 @@ def disable(fn: Any = None, recursive: bool = True, *, reason: str | None = None
         with swapped(thread, "pieces", None if recursive else thread.pieces):
             return fn(*args, **kwargs)
 
-    if not hasattr(fn, "_modules"):
-        return in_python
-    return importlib.import_module("minifw.compiler.compiled").in_place_of(fn, in_python)
+    return _part("standing_in").in_place_of(fn, in_python) if hasattr(fn, "_modules") else in_python
 
 
 def allow_in_graph(fn: Callable[..., Any]) -> Callable[..., Any]:

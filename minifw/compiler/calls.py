@@ -25,10 +25,10 @@ def settings() -> list[Any]:
     return [*modes, dtypes._default, id(native.kernels), gpu]
 
 
-def outline(tensor: Any) -> tuple[Any, ...]:
-    """All that Python can tell of a tensor without reading it."""
+def outline(tensor: Any) -> tuple[Any, ...] | None:
+    """All that Python can tell of a tensor without reading it; None if it is not a plain one."""
     if tensor.is_sparse or tensor.__dict__ or len(tensor._counter) > 2:
-        return (None,)
+        return None
     array, node = tensor._array, tensor._node if tensor._view is None else _node_of_view(tensor)
     place = array.flags.writeable if type(array) is np.ndarray else tensor.device
     kind = node and (type(node) is AccumulateGrad)
@@ -60,7 +60,7 @@ class Call:
         )
 
     def _outline(self, x: Any) -> Any:
-        kind = type(x)
+        kind: Any = type(x)
         if issubclass(kind, Tensor):
             self.tensors.append(x)
             return outline(x)

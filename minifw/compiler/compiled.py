@@ -50,30 +50,37 @@ class Unit:
 
     def call(self, function: Any, args: Any, kwargs: Any, in_python: Callable[..., Any]) -> Any:
         """`in_python(function, args, kwargs)` is for a call that is neither replayed nor traced."""
-        lesson = self.lesson
-        if self.programs or lesson.wait <= 0:
+        if self.programs or self.lesson.wait <= 0 or self._fullgraph:
             call = Call(args, kwargs)
-            for program in (known := self.programs.get(call.key, ())):
-                if program.function == function and (fresh := program.fitting(call)) is not None:
-                    if (result := program.run(fresh)) is not NotImplemented:
-                        self.replays, program.replays = self.replays + 1, program.replays + 1
-                        return result
-                    program.misses += 1
-                    if program.misses > 2 + program.replays // 8:
-                        self.programs[call.key] = [other for other in known if other is not program]
-                        self._failed(Unreplayable("a value that it reads keeps changing"))
-            if self._fullgraph or (lesson.wait <= 0 and self._is_due(call)):
-                # Another profiler may have the place that tracing needs.
-                if sys.getprofile() is None and self._tracing.acquire(blocking=False):
-                    try:
-                        return self._traced(function, call, args, kwargs)
-                    finally:
-                        self._tracing.release()
-        lesson.wait, self.python_calls = lesson.wait - 1, self.python_calls + 1
+            if (result := self._replayed(function, call)) is not NotImplemented:
+                return result
+            # Another profiler may have the place that tracing needs.
+            if self._is_due(call) and not sys.getprofile() and self._tracing.acquire(False):
+                try:
+                    return self._traced(function, call, args, kwargs)
+                finally:
+                    self._tracing.release()
+        self.lesson.wait -= 1
+        self.python_calls += 1
         return in_python(function, args, kwargs)
+
+    def _replayed(self, function: Any, call: Call) -> Any:
+        for program in (known := self.programs.get(call.key, ())):
+            if (
+                program.traced[0] == function
+                and (result := program.run(call)) is not NotImplemented
+            ):
+                self.replays += 1
+                return result
+            if program.misses > 2 + program.replays // 8:
+                self.programs[call.key] = [other for other in known if other is not program]
+                self._failed(Unreplayable("a value that it reads keeps changing"))
+        return NotImplemented
 
     def _is_due(self, call: Call) -> bool:
         """Only what comes again is traced, and only as often as that pays."""
+        if self._fullgraph or self.lesson.wait > 0:
+            return self._fullgraph
         is_known = call.key in self._seen or not self.lesson.footprint.scopes
         if len(self._seen) > 8 * _MOST_KEYS:
             self._seen.clear()
@@ -82,27 +89,23 @@ class Unit:
 
     def _traced(self, function: Any, call: Call, args: Any, kwargs: Any) -> Any:
         self.traces, self.python_calls = self.traces + 1, self.python_calls + 1
-        lesson, recording = self.lesson, Recording([function], call, self.lesson.footprint)
+        lesson, recording = self.lesson, Recording(function, call, self.lesson.footprint)
         recording.allows_reads = not self._fullgraph
-        result = recording.run(function, args, kwargs)
+        result, outcome = recording.run(args, kwargs)
         lesson.footprint = recording.watch.footprint
-        if obstacle := recording.obstacle:
-            self._failed(obstacle)
+        if isinstance(outcome, Unreplayable):
+            self._failed(outcome)
             if self._fullgraph and lesson.wait > 0:
-                code = getattr(getattr(function, "forward", function), "__code__", None)
-                place = obstacle.place or (
-                    f"{code.co_filename}:{code.co_firstlineno}" if code else ""
+                reason = (
+                    f"compile: with fullgraph=True, the call must be replayed, but {outcome.reason}"
                 )
-                raise Unreplayable(
-                    f"compile: with fullgraph=True, the call cannot be replayed: {obstacle.reason}",
-                    place,
-                )
-        elif sum(x.fuses for x in recording.program.steps if x.is_kernel) < self._fewest_steps:
+                raise Unreplayable(reason, outcome.place or _first_line(function))
+        elif sum(step.fuses for step in outcome.steps if step.is_kernel) < self._fewest_steps:
             lesson.obstacle, lesson.wait = Unreplayable("it is too small to gain"), sys.maxsize
         else:
-            lesson.obstacle, lesson.failures, recording.program.function = None, 0, function
+            lesson.obstacle, lesson.failures = None, 0
             earlier = self.programs.pop(call.key, [])[: _MOST_FOR_A_KEY - 1]
-            self.programs[call.key] = [recording.program, *earlier]
+            self.programs[call.key] = [outcome, *earlier]
             if len(self.programs) > _MOST_KEYS:
                 del self.programs[next(iter(self.programs))]
         return result
@@ -165,6 +168,11 @@ class Compiled:
         return name if is_global else (Compiled, (self.__wrapped__, self._fullgraph))
 
 
+def _first_line(function: Any) -> str:
+    code = getattr(getattr(function, "forward", function), "__code__", None)
+    return f"{code.co_filename}:{code.co_firstlineno}" if code else ""
+
+
 def _plainly(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
     return function(*args, **kwargs)
 
@@ -173,67 +181,6 @@ def _is_watched() -> bool:
     """Whether something has to see each op, or each call of a public function."""
     is_overridden = overrides.WATCHED and overrides.has_torch_function(())
     return bool(thread.modes or thread.on_save or is_overridden or set_stance.is_eager)
-
-
-class CompiledModule(Module):
-    """Stands for a module in everything but being called."""
-
-    __slots__ = ("__wrapped__", "_call")
-    __wrapped__: Module
-    _call: Callable[..., Any]
-
-    def __init__(self, module: Module, call: Callable[..., Any]) -> None:
-        object.__setattr__(self, "__wrapped__", module)
-        object.__setattr__(self, "_call", call)
-
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        return self._call(*args, **kwargs)
-
-    def __getattribute__(self, name: str) -> Any:
-        if name in ("__call__", "__reduce_ex__", "__wrapped__", "_call"):
-            return object.__getattribute__(self, name)
-        module = object.__getattribute__(self, "__wrapped__")
-        found = module if name == "_orig_mod" else getattr(module, name)
-        if getattr(vars(Module).get(name), "__annotations__", {}).get("return") != "Self":
-            return found
-        return lambda *args, **kwargs: self if (x := found(*args, **kwargs)) is module else x
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self.__wrapped__, name)  # it raises the module's own error
-
-    def __reduce_ex__(self, protocol: Any) -> Any:
-        return CompiledModule, (self.__wrapped__, self._call)
-
-
-def _pass_on(name: str) -> None:
-    def method(self: CompiledModule, *args: Any) -> Any:
-        if name != "__bool__" and not hasattr(self.__wrapped__, name):
-            raise TypeError(f"{type(self.__wrapped__).__name__} has no {name}")
-        return (
-            bool(self.__wrapped__) if name == "__bool__" else getattr(self.__wrapped__, name)(*args)
-        )
-
-    setattr(CompiledModule, name, method)
-
-
-for _name in [
-    "bool",
-    "delattr",
-    "delitem",
-    "dir",
-    "getitem",
-    "iter",
-    "len",
-    "repr",
-    "setattr",
-    "setitem",
-]:
-    _pass_on(f"__{_name}__")
-
-
-def in_place_of(original: Any, call: Callable[..., Any]) -> Any:
-    """What a program can use wherever it used the original."""
-    return CompiledModule(original, call) if isinstance(original, Module) else call
 
 
 def reset() -> None:

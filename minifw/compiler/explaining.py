@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import html
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
-from minifw.compiler.compiled import Compiled, CompiledModule, Unit
+from minifw.compiler.compiled import Compiled, Unit
+from minifw.compiler.standing_in import CompiledModule
 from minifw.compiler.steps import Step, Value
 from minifw.core import dtypes
 from minifw.inspection.picture import Box
@@ -27,24 +28,21 @@ class Explanation:
     def __init__(self, name: str, unit: Unit, parts: list[Explanation]) -> None:
         self.name, self.replays, self.python_calls = name, unit.replays, unit.python_calls
         self.parts, self.reason = parts, str(unit.lesson.obstacle or "") or None
-        programs = [program for each in unit.programs.values() for program in each]
-        self.programs, newest = len(programs), next(reversed(unit.programs.values()), [])[:1]
-        self._steps = _kernels(newest[0].steps) if newest else []
-        passes = newest[0].tape.programs.values() if newest and newest[0].tape else ()
+        self.programs = sum(map(len, unit.programs.values()))
+        newest = next((each[0] for each in reversed(unit.programs.values()) if each), None)
+        self._steps = [step for step in newest.steps if step.is_kernel] if newest else []
+        passes = list(filter(None, newest.tape.programs.values())) if newest and newest.tape else []
         self.kernels = [step.title for step in self._steps]
-        self.backward = [step.title for step in _kernels(next(filter(None, passes), (0, ()))[1])]
+        self.backward = [step.title for each in passes[:1] for step in each.steps if step.is_kernel]
 
     def _lines(self) -> Iterator[str]:
-        calls = self.replays + self.python_calls
-        yield f"{self.name}: {self.replays} of {calls} calls replayed"
+        yield f"{self.name}: {self.replays} of {self.replays + self.python_calls} calls replayed"
         if self.reason:
             yield f"  runs in Python: {self.reason}"
         for label, titles in ("kernels", self.kernels), ("backward", self.backward):
             if titles:
-                listed = "; ".join(
-                    textwrap.shorten(title, 70, placeholder=" ...") for title in titles
-                )
-                yield f"  {len(titles)} {label}: {textwrap.shorten(listed, 600, placeholder=' ...')}"
+                listed = "; ".join(_shortened(title, 70) for title in titles)
+                yield f"  {label} ({len(titles)}): {_shortened(listed, 600)}"
         for part in self.parts:
             yield from (f"  {line}" for line in part._lines())
 
@@ -57,33 +55,22 @@ class Explanation:
             return next(filter(None, (part.graph() for part in self.parts)), None)
         steps = self._steps[:_MOST_SHOWN][::-1]
         makers = {value: k for k, step in enumerate(steps) for value in step.outputs}
-        boxes = [
-            Box(
-                [
-                    textwrap.shorten(step.title, 44, placeholder=" ..."),
-                    *map(_described, step.outputs[:1]),
-                ],
-                "more" if step.fuses > 1 or "+" in step.title else "op",
-                sorted(
-                    {
-                        makers[x.memory if x not in makers else x]
-                        for x in step.inputs
-                        if x in makers or x.memory in makers
-                    }
-                ),
-            )
-            for step in steps
-        ]
-        return Graph(boxes)
+
+        def box(step: Step) -> Box:
+            sources = {makers.get(x, makers.get(x.memory, -1)) for x in step.inputs} - {-1}
+            lines = [_shortened(step.title, 44), *map(_described, step.outputs[:1])]
+            is_fused = step.fuses > 1 or "+" in step.title
+            return Box(lines, "more" if is_fused else "op", sorted(sources))
+
+        return Graph(list(map(box, steps)))
 
     def _repr_html_(self) -> str:
         graph = self.graph()
         return f"<pre>{html.escape(repr(self))}</pre>{graph.to_svg() if graph else ''}"
 
 
-def _kernels(steps: Sequence[Step]) -> list[Step]:
-    """Without the views, and the steps that only keep the books."""
-    return [step for step in steps if step.is_kernel or step.title.endswith(".step")]
+def _shortened(text: str, width: int) -> str:
+    return textwrap.shorten(text, width, placeholder=" ...")
 
 
 def _described(value: Value) -> str:
@@ -91,12 +78,11 @@ def _described(value: Value) -> str:
 
 
 def explain(compiled: Any) -> Explanation:
-    """What has become of the calls of something that `compile` gave, or of a `Module.compile`d one."""
-    call = (
-        compiled._call
-        if type(compiled) is CompiledModule
-        else vars(compiled).get("forward", compiled)
-    )
+    """What has become of the calls of a compiled function or module."""
+    if type(compiled) is CompiledModule:
+        call = compiled._call
+    else:  # `Module.compile` replaces `forward`
+        call = getattr(compiled, "forward", compiled)
     call = getattr(call, "__func__", call)
     if not isinstance(call, Compiled):
         raise TypeError("explain: needs what compile gave, after that has been called a few times")

@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 import collections
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from minifw.backends import kernels, native
-from minifw.backends.arrays import Array
+from minifw.backends.arrays import FLOAT32, Array
 from minifw.backends.formulas import FORMULAS
 from minifw.compiler import chains
-from minifw.compiler.steps import Step, Value
-from minifw.compiler.tracing import on_device
+from minifw.compiler.steps import Step, Value, on_device
 from minifw.core import devices
 from minifw.core.layout import suggested_format
 from minifw.ops.linalg.products import Addmm, as_rows
@@ -32,7 +30,7 @@ def merged(steps: list[Step]) -> list[Step]:
         if (
             before
             and follows
-            and made[0].dtype == np.float32
+            and made[0].dtype == FLOAT32
             and (both := _joined(before, step, uses))
         ):
             result[-1:] = both
@@ -45,66 +43,84 @@ def _is_fixed_norm(step: Step, uses: dict[Value, int]) -> bool:
     """Whether it is a batch norm in evaluation, for which no backward pass has been recorded."""
     if not step.op or step.op.name != "batch_norm" or step.args[5] or len(step.outputs) < 3:
         return False
-    is_float = all(value.dtype == np.float32 and value.size for value in step.inputs)
+    is_float = all(value.dtype == FLOAT32 and value.size for value in step.inputs)
     return is_float and not any(uses[value] for value in step.outputs[1:])
 
 
 def _joined(first: Step, second: Step, uses: dict[Value, int]) -> list[Step]:
-    kind, (own,), results = first.op and first.op.name, first.outputs, second.outputs[:1]
-    title, other = f"{first.title} + {second.title}", second.args[-1]
-    if not results or results[0].form != own.form or not own.size:
+    """Steps that do the work of both, or none."""
+    own, kind = first.outputs[0], first.op and first.op.name
+    if not (own.size and second.outputs and second.outputs[0].form == own.form):
         return []
-    if kind == "convolution" and second.formula in ("relu", "leaky_relu"):
-        slope = 0.0 if second.formula == "relu" else other
-        if type(slope) is not Value and (slope != 0 or second.formula == "relu"):
-            return [Step(title, on_device(own.device, _convolve), [*first.args, slope], results)]
-    # The weights are scaled for each run, as a write through `.data` could not be noticed.
-    if kind == "convolution" and _is_fixed_norm(second, uses) and 8 * first.args[1].size < own.size:
-        x, weight, bias, *rest = first.args
-        folded = [weight.twin(), Value(weight.shape[:1], (4,), own.dtype, own.device, True)]
-        operands = [weight, bias, *second.args[1:5], second.args[6]]
-        fold = Step("fold", on_device(own.device, _folded), operands, folded, unpacks=True)
-        return [fold, Step(title, first.kernel, [x, *folded, *rest], results, op=first.op)]
-    if own.device is not devices.CPU or not native.is_enabled():
-        return []
-    is_bias = (
-        second.formula == "add"
-        and type(other) is Value
-        and other.form[:3] == (own.shape[-1:], (4,), own.dtype)
-    )
-    if kind == "mm" and is_bias and len(first.args[1].shape) == 2 and not first.args[2]:
-        a, b, _, is_flipped = first.args
-        weight = b if is_flipped else Value(b.shape[::-1], b.strides[::-1], b.dtype, base=b)
-        flip = [] if is_flipped else [Step("t", np.ndarray.transpose, [b], [weight])]
-        return [*flip, Step(title, Addmm._forward, [a, weight, other], results, op=Addmm)]
-    if kind == "addmm" and second.formula in _ACTIVATIONS and first.args[0].size:
-        if first.args[2] is None or first.args[2].strides == (4,):
-            formula = list(FORMULAS).index(second.formula)
-            return [Step(title, _activated, [*first.args, formula], results)]
+    joint = Step(f"{first.title} + {second.title}", first.kernel, [], second.outputs[:1])
+    if kind == "convolution":
+        is_norm = _is_fixed_norm(second, uses)
+        return (_with_norm if is_norm else _with_slope)(first, second, joint)
+    if own.device is devices.CPU and native.is_enabled() and kind in ("mm", "addmm"):
+        return (_with_bias if kind == "mm" else _with_activation)(first, second, joint)
     return []
 
 
-def _spelled_out(step: Step, uses: dict[Value, int]) -> Iterator[Step]:
+def _with_slope(convolution: Step, activation: Step, joint: Step) -> list[Step]:
+    slope = {"relu": 0.0, "leaky_relu": activation.args[-1] or None}.get(activation.formula or "")
+    if type(slope) not in (int, float):
+        return []
+    joint.kernel = on_device(joint.outputs[0].device, _convolve)
+    joint.args = [*convolution.args, slope]
+    return [joint]
+
+
+def _with_norm(convolution: Step, norm: Step, joint: Step) -> list[Step]:
+    """The weights are scaled for each run, as a write through `.data` could not be noticed."""
+    x, weight, bias, *settings = convolution.args
+    if 8 * weight.size > joint.outputs[0].size:
+        return []
+    folded = [weight.twin(), Value(weight.shape[:1], (4,), FLOAT32, weight.device)]
+    operands = [weight, bias, *norm.args[1:5], norm.args[6]]
+    joint.op, joint.args = convolution.op, [x, *folded, *settings]
+    return [Step("fold", on_device(weight.device, _folded), operands, folded, unpacks=True), joint]
+
+
+def _with_bias(product: Step, addition: Step, joint: Step) -> list[Step]:
+    (a, b, flips_a, flips_b), bias = product.args, addition.args[-1]
+    form = joint.outputs[0].shape[-1:], (4,), FLOAT32, devices.CPU
+    if addition.formula != "add" or getattr(bias, "form", None) != form or flips_a or b.shape[2:]:
+        return []
+    weight = b if flips_b else Value(b.shape[::-1], b.strides[::-1], b.dtype, base=b)
+    joint.op, joint.kernel, joint.args = Addmm, Addmm._forward, [a, weight, bias]
+    return [joint] if flips_b else [Step("t", np.ndarray.transpose, [b], [weight]), joint]
+
+
+def _with_activation(product: Step, activation: Step, joint: Step) -> list[Step]:
+    x, _, bias = product.args
+    if activation.formula not in _ACTIVATIONS or not x.size or (bias and bias.strides != (4,)):
+        return []
+    joint.kernel = _activated
+    joint.args = [*product.args, list(FORMULAS).index(activation.formula)]
+    return [joint]
+
+
+def _spelled_out(step: Step, uses: dict[Value, int]) -> list[Step]:
     """A batch norm that stays by itself becomes a formula, which can join a chain."""
-    if _is_fixed_norm(step, uses):
-        x, shape = step.args[0], (step.args[0].shape[1], *[1] * (len(step.args[0].shape) - 2))
-        parts = [Value(shape, (4,) * len(shape), x.dtype, x.device) for _ in range(3)]
-        if formula := chains.formula_step("normalized", [x, *parts], step.outputs[0]):
-            if x.strides == step.outputs[0].strides:
-                operands = [*step.args[1:5], step.args[6], shape]
-                yield Step("scales", on_device(x.device, _scales), operands, parts, unpacks=True)
-                step = formula
-    yield step
+    if not _is_fixed_norm(step, uses) or (x := step.args[0]).form != step.outputs[0].form:
+        return [step]
+    shape = (x.shape[1], *[1] * (len(x.shape) - 2))
+    parts = [Value(shape, (4,) * len(shape), x.dtype, x.device) for _ in range(3)]
+    formula = chains.formula_step("normalized", [x, *parts], step.outputs[0])
+    operands = [*step.args[1:5], step.args[6], shape]
+    return [Step("scales", _scales, operands, parts, unpacks=True), formula] if formula else [step]
 
 
-def _scales(weight: Any, bias: Any, center: Array, variance: Array, eps: float, shape: Any) -> Any:
+def _scales(
+    weight: Any, bias: Any, center: Array, variance: Array, eps: float, shape: Any = -1
+) -> Any:
     scale = kernels.over_spread(1.0 if weight is None else weight, variance, eps)
     shift = np.zeros_like(scale) if bias is None else bias
     return center.reshape(shape), scale.reshape(shape), shift.reshape(shape)
 
 
 def _folded(weight: Array, bias: Array | None, *norm: Any) -> tuple[Array, Array]:
-    center, scale, shift = _scales(*norm, -1)
+    center, scale, shift = _scales(*norm)
     scaled = weight * scale.reshape(-1, *[1] * (weight.ndim - 1))
     return scaled, shift + scale * (-center if bias is None else bias - center)
 

@@ -17,6 +17,7 @@ from minifw.core import devices
 from minifw.ops.base.casting import Clone
 from minifw.ops.base.overwriting import ApplyInPlace
 from minifw.ops.base.writing import Assign
+from minifw.ops.reduce.reductions import Sum
 
 _LARGEST_CONSTANT = 1 << 14  # elements
 
@@ -103,7 +104,7 @@ def _without_constants(steps: list[Step]) -> Iterator[Step]:
             is_fixed = (
                 (step.inputs or step.kernel == New._forward)
                 and all(x.held is not None and not x.memory.is_given for x in step.inputs)
-                and all(x.dtype is not None and x.memory not in changing for x in step.outputs)
+                and all(x.is_array and x.memory not in changing for x in step.outputs)
                 and all(x.base or x.size <= _LARGEST_CONSTANT for x in step.outputs)
             )
         if not is_fixed or step.has_effect or step is steps[-1]:
@@ -126,7 +127,7 @@ def _as_formulas(steps: list[Step]) -> Iterator[Step]:
             yield chains.formula_step(formula, [x] * int(step.args[1]), step.outputs[0]) or step
         elif name == "mean" and x.device is devices.CPU and native.is_enabled() and x.size:
             mean, total = step.outputs[0], step.outputs[0].twin()
-            yield chains.sum_step(step.args, total)
+            yield Step("sum", Sum._forward, step.args, [total], op=Sum)
             yield chains.formula_step("div", [total, x.size // mean.size], mean)  # type: ignore[misc]
         else:
             yield step

@@ -1,12 +1,15 @@
-"""A traced call, ready to be run again, with the guards that say when it may."""
+"""A traced call, ready to be run again, with the tests that say when it may.
+
+Its *held* tensors are those that the guards have found, such as parameters. Its *fresh* ones may be
+others in each run: they are the arguments, and the gradients from before the call that it reads.
+"""
 
 from __future__ import annotations
 
-import operator
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
-from minifw.backends import arrays, kernels
+from minifw.backends import arrays
 from minifw.backends.arrays import Array
 from minifw.backends.dispatch import fresh_kernel_context
 from minifw.compiler import Unreplayable
@@ -14,146 +17,108 @@ from minifw.compiler.calls import Call, outline
 from minifw.compiler.state import Snapshot
 from minifw.compiler.steps import Step, Value, as_function
 from minifw.compiler.tape import Tape
-from minifw.compiler.tracing import on_device
+from minifw.compiler.undoing import undoable
 
-_MOST_TO_UNDO = 1 << 18  # elements
-_grad_of = operator.attrgetter("_grad")
+
+class Fresh(NamedTuple):
+    """A fresh tensor, as it was before the traced call."""
+
+    tensor: Value
+    array: Value
+    outline: tuple[Any, ...]
+    parts: list[int]  # their ids
+    owner: int | None  # for a gradient: a position among the arguments and then the held tensors
+
+
+def parts_of(tensor: Any) -> list[int]:
+    """The ids of all that two tensors can have in common."""
+    return [id(tensor), id(tensor._array), id(tensor._counter), id(tensor._node or tensor)]
 
 
 class Program:
-    """Its *fresh* tensors, which may be others in each run, are the arguments and old gradients."""
+    """`grad_types` has the class of each owner's `.grad`, or nothing if no code looks at those."""
 
     def __init__(
-        self, snapshot: Snapshot, call: Call, fresh: list[Any], grads: list[Any], owners: list[int]
+        self,
+        steps: list[Step],
+        fresh: list[Fresh],
+        snapshot: Snapshot,
+        grad_types: list[type],
+        goes_backward: bool,
     ) -> None:
-        self.guards, self.objects = snapshot.guards, call.objects  # the key has the latter's ids
-        self.steps: Sequence[Step] = ()
         self.tape: Tape | None = None
-        self.function: Any = None  # that it was traced from
+        self.traced: tuple[Any, ...] = ()  # the function, and the objects whose ids the key has
         self.replays = self.misses = 0
-        self._held = [tensor for tensor, _ in snapshot.tensors]
-        self._grad_types, self._owners = list(map(type, grads)), owners
-        self._places = {id(part): ~k for x in self._held for k, part in enumerate(_parts(x), id(x))}
-        self._count = len(call.tensors)
-        self._facts = [(outline(x), [id(part) for part in _parts(x)]) for x in fresh]
+        self.guards, self._held = snapshot.guards, [tensor for tensor, _ in snapshot.tensors]
+        self._grad_types, self._goes_backward = grad_types, goes_backward
 
-    def build(self, steps: list[Step], given: list[Value], goes_backward: bool) -> None:
-        """Make the function. Old gradients that no step reads are left out of the guards too."""
         read = {value for step in steps for value in step.inputs}
-        kept = [k for k, value in enumerate(given) if k < self._count or value in read]
-        self._owners = [self._owners[k - self._count] for k in kept[self._count :]]
-        self._outlines = [self._facts[k][0] for k in kept[self._count :]]
-        self._kinship = self._kin([key for k in kept for key in self._facts[k][1]])
-        self._goes_backward, given = goes_backward, [given[k] for k in kept]
+        fresh = [x for x in fresh if x.owner is None or x.tensor in read]
+        self._old_grads = [x for x in fresh if x.owner is not None]
+        self._held_parts = {part for tensor in self._held for part in parts_of(tensor)}
+        self._kinship = self._kinship_of(part for x in fresh for part in x.parts)
+
         written = {value.memory for step in steps for value in step.writes}
-        arrays_of = {step.args[0]: step.outputs[0] for step in steps if step.title == "array"}
-        self._writes_to = [k for k, x in enumerate(given) if arrays_of.get(x) in written]
-        self._written = [value.held for value in written if value.held is not None]
-        self._read = [
-            x.held
-            for x in {x.memory for x in read}
-            if x.is_given and x.dtype is not None and x.held is not None
-        ]
-        if self._overlap([], self._read):
+        self._written_fresh = [k for k, x in enumerate(fresh) if x.array in written]
+        self._written, self._read = _held_arrays(written), _held_arrays(x.memory for x in read)
+        if _overlap(self._written, self._read):
             raise Unreplayable("it writes to a tensor that shares memory with another")
-        self.steps, undo, sure_from = _undoable(self._dropping_grads_early(steps))
-        self._function = as_function(self.steps, given, undo, sure_from)
 
-    def _dropping_grads_early(self, steps: list[Step]) -> list[Step]:
-        """An old gradient goes once nothing can fail, and not only when the new one is there."""
-        last = max((k for k, step in enumerate(steps) if step.may_fail), default=-1) + 1
-        owners = dict.fromkeys(step.args[0] for step in steps if step.title == "set_grad")
-        first = next((k for k, step in enumerate(steps) if step.is_final), len(steps))
-        update = next((k for k, s in enumerate(steps) if s.title.endswith(".step")), len(steps))
-        replaced = {step.args[0] for step in steps[:update] if step.title == "set_grad"}
-        large = [
-            x for x in owners if x in replaced and x.held is not None and x.held.numel() > 1 << 14
-        ]
-        drops = [Step("set_grad", setattr, [x, "_grad", None], is_final=True) for x in large]
-        return [*steps[:last], *drops, *steps[last:]] if last <= first else steps
+        self.steps, undo, sure_from = undoable(steps)
+        self._function = as_function(self.steps, [x.tensor for x in fresh], undo, sure_from)
 
-    def _kin(self, keys: list[int]) -> list[int]:
-        """For each id: which of the held tensors' parts it is, or else where it first comes."""
-        seen: dict[int, int] = {}
-        return [self._places.get(key) or seen.setdefault(key, k) for k, key in enumerate(keys)]
+    def _kinship_of(self, parts: Iterable[int]) -> list[int]:
+        """For each id: itself if it is of a held tensor, and else where it first comes."""
+        first: dict[int, int] = {}
+        return [x if x in self._held_parts else first.setdefault(x, k) for k, x in enumerate(parts)]
 
-    def _overlap(self, fresh: list[Array], others: list[Array]) -> bool:
-        """Whether memory that is written to can be reached through another of those arrays."""
-        written = [*self._written, *(fresh[k] for k in self._writes_to if fresh)]
-        shared = [x for x in others if x.base is not None]
-        return any(
-            x is not y and type(x) is type(y) and arrays.overlap(x, y)
-            for x in written
-            for y in (shared if x.base is None else others)
+    def run(self, call: Call) -> Any:
+        """The result; or `NotImplemented`, with nothing changed, if the call needs other steps."""
+        if not self.guards.hold() or (fresh := self._fresh_tensors(call)) is None:
+            return NotImplemented
+        result = fresh_kernel_context().run(self._function, fresh)
+        self.misses += result is NotImplemented
+        self.replays += result is not NotImplemented
+        return result
+
+    def _fresh_tensors(self, call: Call) -> list[Any] | None:
+        """None unless they are like the traced ones, and stand to the held ones as those did."""
+        fresh, owners = call.tensors.copy(), call.tensors + self._held
+        if self._grad_types and [type(x._grad) for x in owners] != self._grad_types:
+            return None
+        for old in self._old_grads:
+            fresh.append(grad := owners[old.owner or 0]._grad)
+            if outline(grad) != old.outline:
+                return None
+        if fresh and self._kinship_of([k for x in fresh for k in parts_of(x)]) != self._kinship:
+            return None
+        if self._goes_backward and has_hooks(owners):
+            return None
+        return None if (self._written or self._written_fresh) and self._is_shared(fresh) else fresh
+
+    def _is_shared(self, fresh: list[Any]) -> bool:
+        """Whether a write could be seen through another tensor, which the traced ones could not."""
+        own = [x._array for x in fresh]
+        return (
+            any(len(x._counter) > 2 for x in self._held)
+            or _overlap(self._written, own)
+            or _overlap([own[k] for k in self._written_fresh], own + self._read)
         )
 
-    def fitting(self, call: Call) -> list[Any] | None:
-        """The fresh tensors, if the program serves the call."""
-        if not self.guards.hold():
-            return None
-        fresh = call.tensors.copy()
-        if self._grad_types:
-            grads = list(map(_grad_of, (*fresh, *self._held)))
-            if list(map(type, grads)) != self._grad_types:
-                return None
-            fresh += (old := [grads[k] for k in self._owners])
-            if list(map(outline, old)) != self._outlines:
-                return None
-        if fresh and self._kin([id(part) for x in fresh for part in _parts(x)]) != self._kinship:
-            return None
-        if self._goes_backward:
-            for x in (*call.tensors, *self._held):
-                if (node := x._node) and (node.hooks or getattr(node, "watchers", None)):
-                    return None
-        if self._written or self._writes_to:
-            own = [x._array for x in fresh]
-            is_tied = any(len(x._counter) > 2 for x in self._held)
-            if is_tied or self._overlap(own, own + self._read if self._writes_to else own):
-                return None
-        return fresh
 
-    def run(self, fresh: list[Any]) -> Any:
-        """The result; or `NotImplemented`, with nothing changed, if the values take another way."""
-        return fresh_kernel_context().run(self._function, fresh)
+def has_hooks(tensors: list[Any]) -> bool:
+    """Whether a backward pass would run more than its ops for any of them."""
+    return any(x._node.hooks or getattr(x._node, "watchers", None) for x in tensors if x._node)
 
 
-def _parts(tensor: Any) -> tuple[Any, ...]:
-    """What two tensors can have in common."""
-    return tensor, tensor._array, tensor._counter, tensor._node or tensor
+def _held_arrays(values: Iterable[Value]) -> list[Array]:
+    return [x.held for x in set(values) if x.is_given and x.is_array and x.held is not None]
 
 
-def _undoable(steps: list[Step]) -> tuple[list[Step], Step | None, int]:
-    """The steps with backups, the step that restores those, and where undoing is no longer needed.
-
-    If a replay fails, the Python runs instead, so that errors and branches are its own.
-    """
-    last = max((k for k, step in enumerate(steps) if step.may_fail), default=-1)
-    backed: dict[Any, tuple[Value, Value]] = {}
-    result: list[Step] = []
-    for k, step in enumerate(steps):
-        changed = [value for value in step.writes if value.memory.is_given]
-        if step.is_final or ((changed or step.draws) and k > last):
-            if k < last:
-                raise Unreplayable(
-                    f"{steps[last].title} may fail after {step.title} has taken effect"
-                )
-            break
-        for value in changed + [x for x in step.inputs if x.name == "stream"]:
-            if backed.setdefault(value, (value, backup := Value()))[1] is backup:
-                take = operator.methodcaller("copy" if value in changed else "get_state")
-                result.append(Step("backup", on_device(value.device, take), [value], [backup]))
-        result.append(step)
-    if sum(value.size for value in backed) > _MOST_TO_UNDO:
-        raise Unreplayable(f"{steps[last].title} may fail after large tensors have been written to")
-    k = min(k, len(steps) - 1)
-    sure_from = len(result) - (len(result) > 0 and result[-1] is steps[-1])
-    undo = Step("undo", _restore, [x for pair in backed.values() for x in pair])
-    return [*result[:sure_from], *steps[k:]], undo if backed else None, sure_from
-
-
-def _restore(*pairs: Any) -> None:
-    for target, backup in reversed(list(zip(pairs[::2], pairs[1::2], strict=True))):
-        if isinstance(backup, bytes):
-            target.set_state(backup)
-        elif backup is not None:
-            on_device(arrays.device_of(target), kernels.assign)(target, backup)
+def _overlap(written: list[Array], others: list[Array]) -> bool:
+    views = [x for x in others if x.base is not None]  # two owners of memory never overlap
+    return any(
+        x is not y and type(x) is type(y) and arrays.overlap(x, y)
+        for x in written
+        for y in (views if x.base is None else others)
+    )

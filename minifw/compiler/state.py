@@ -26,7 +26,7 @@ from minifw._tensor import Tensor
 from minifw.autograd.grad_mode import thread
 from minifw.compiler import Unreplayable
 from minifw.compiler.guards import NUMBERS, Guards, Items, contents
-from minifw.compiler.watching import Footprint, is_pure, is_trusted, is_users, mentions
+from minifw.compiler.watching import Footprint, Mentions, is_pure, is_trusted, is_users, mentions
 from minifw.core import devices, dtypes, layout
 from minifw.optim import Optimizer
 
@@ -37,7 +37,7 @@ _INERT = (
     *(*ATOMS, np.dtype, np.ufunc, type(np.sum), re.Pattern, types.CodeType, types.UnionType),
     *(types.GetSetDescriptorType, types.MethodDescriptorType, types.WrapperDescriptorType),
     *(types.ClassMethodDescriptorType, types.MemberDescriptorType, types.NotImplementedType),
-    *(type(collections.namedtuple("Pair", "first").first), type(threading.RLock()), type(thread)),
+    *(type(vars(Mentions)["globals"]), type(threading.RLock()), type(thread)),
 )
 # The other classes of C's making that it can see into, each with the attributes that lead further.
 _PARTS: dict[type, str] = {
@@ -56,13 +56,18 @@ _PARTS: dict[type, str] = {
 }
 _SAFE_MODULES = ("_thread", "builtins", "collections", "functools", "itertools", "numpy", "types")
 _HIGHER_ORDER = frozenset(("accumulate", "filter", "map", "reduce", "starmap"))
+_IMMUTABLE, _ON_HEAP = 1 << 8, 1 << 9  # among the flags of a class
 _LARGEST = 200_000  # objects
 
 
 @functools.lru_cache(maxsize=1024)
 def _is_in_c(kind: type) -> bool:
-    is_immutable = kind.__flags__ & (1 << 8 | 1 << 9) != 1 << 9
+    is_immutable = kind.__flags__ & (_IMMUTABLE | _ON_HEAP) != _ON_HEAP
     return is_immutable or isinstance(vars(kind).get("__new__"), types.BuiltinFunctionType)
+
+
+def _is_impure(x: Any) -> bool:
+    return type(x) is types.BuiltinFunctionType and not is_pure(x)
 
 
 class Snapshot:
@@ -154,7 +159,7 @@ class Snapshot:
         if issubclass(kind, types.ModuleType):
             is_open = self._footprint.reads_any_attribute and is_users(x.__name__)
             return self._visit_attributes(vars(x), is_open)
-        if kind is types.BuiltinFunctionType and not is_pure(x):
+        if _is_impure(x):
             # A profile function does not see the calls that C makes.
             return self._refuse(f"it may call {x.__qualname__}", name) if self._maps else None
         self._visit_parts(x, base, name)
@@ -162,10 +167,8 @@ class Snapshot:
             self._visit_instance(x, name)
 
     def _visit_parts(self, x: Any, base: Any, name: str) -> None:
-        if base is functools.partial and type(x.func) is types.BuiltinFunctionType:
-            self._refuse(f"it may call {x.func.__qualname__}", name) if not is_pure(
-                x.func
-            ) else None
+        if base is functools.partial and _is_impure(x.func):
+            self._refuse(f"it may call {x.func.__qualname__}", name)
         if base is not types.BuiltinFunctionType or not isinstance(x.__self__, types.ModuleType):
             self._pending += [(getattr(x, part), name) for part in _PARTS.get(base, "").split()]
         if issubclass(base, (tuple, frozenset)):
@@ -217,19 +220,15 @@ class Snapshot:
 
     def _visit_class(self, kind: type, name: str) -> None:
         if _is_in_c(kind):
-            is_safe = kind.__module__ in _SAFE_MODULES and kind.__name__ not in (
-                "ndarray",
-                "_local",
-            )
-            if not (is_safe or kind is np.ndarray or issubclass(kind, BaseException)):
+            is_safe = kind.__module__ in _SAFE_MODULES and kind is not threading.local
+            if not (is_safe or issubclass(kind, BaseException)):
                 self._refuse(f"it uses the class {kind.__name__}", name)
             return
         own = vars(kind)
         self._pending += [(other, name) for other in (*kind.__bases__, type(kind))]
         self.guards.add("len($)", own, len(own), f"an attribute of {kind.__name__}")
-        self._visit_attributes(
-            own, self._footprint.reads_any_attribute and is_users(kind.__module__)
-        )
+        is_open = self._footprint.reads_any_attribute and is_users(kind.__module__)
+        self._visit_attributes(own, is_open)
         for key, member in own.items():
             if key.startswith("__") and key not in self._names and self._has_run(member):
                 self._follow_key(own, key)
@@ -239,9 +238,7 @@ class Snapshot:
         return key in self._footprint.scopes or key in self._footprint.trusted
 
     def _visit_function(self, function: Any, name: str) -> None:
-        if is_trusted(
-            function.__globals__.get("__name__")
-        ):  # perhaps a decorator's, as `no_grad`'s
+        if is_trusted(function.__globals__.get("__name__")):  # it may decorate, as for `no_grad`
             return self._pending.append((vars(function).get("__wrapped__"), name))
         self._visit_attributes(vars(function), False)
         if self._has_run(function):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import itertools
 import math
 from collections.abc import Callable, Sequence
@@ -29,7 +30,6 @@ class Value:
     base: Value | None = None  # the first value that was on its memory, if another
     is_given: bool = False  # no step makes it
     held: Any = None  # the array or object, if it is the same one in every run
-    name: str = ""
 
     @classmethod
     def of(cls, array: Array, **facts: Any) -> Value:
@@ -38,6 +38,11 @@ class Value:
         is_dense &= getattr(array.flags, "writeable", True)
         place = arrays.device_of(array)
         return cls(array.shape, array.strides, array.dtype, place, is_dense, **facts)
+
+    @property
+    def is_array(self) -> bool:
+        """Whether it stands for an array."""
+        return self.dtype is not None
 
     @property
     def size(self) -> int:
@@ -60,7 +65,7 @@ class Value:
 
     def twin(self) -> Value:
         """A value of the same form, on memory of its own."""
-        return Value(*self.form, self.is_dense)
+        return Value(self.shape, self.strides, self.dtype, self.device, self.is_dense)
 
 
 @dataclasses.dataclass(eq=False)
@@ -81,6 +86,7 @@ class Step:
     keeps: bool = False  # its arrays live on in its result
     fuses: int = 1  # how many of the traced steps it stands for
     is_final: bool = False  # it changes more than arrays, and that cannot be undone
+    is_update: bool = False  # of an optimizer
 
     @property
     def inputs(self) -> list[Value]:
@@ -95,13 +101,23 @@ class Step:
     @property
     def is_kernel(self) -> bool:
         """Whether it computes arrays, and does not just look at them in another way."""
-        is_new = any(x.dtype is not None and x.memory is x and not x.is_given for x in self.outputs)
-        return is_new or bool(self.writes)
+        is_new = any(x.is_array and x.memory is x and not x.is_given for x in self.outputs)
+        return is_new or self.is_update or bool(self.writes)
 
     @property
     def has_effect(self) -> bool:
         """Whether it has to keep its place among the others that have."""
         return bool(self.writes or self.draws or self.checks or self.may_fail or self.is_final)
+
+
+def on_device(place: devices.device, kernel: Callable[..., Any]) -> Callable[..., Any]:
+    """The kernel, with that GPU as the current one."""
+    return kernel if place is devices.CPU else functools.partial(_run_on, place, kernel)
+
+
+def _run_on(place: devices.device, kernel: Callable[..., Any], *args: Any) -> Any:
+    with arrays.making_on(place):
+        return kernel(*args)
 
 
 def last_uses(steps: Sequence[Step]) -> dict[Value, int]:
@@ -145,9 +161,7 @@ def as_function(
         for n, value in enumerate(step.results):
             if value is not None and ends[value] > k:
                 item = f"r[{n}]" if step.unpacks else "r"
-                is_scalar = (
-                    value.dtype is not None and not value.shape and value.device.index is None
-                )
+                is_scalar = value.is_array and not value.shape and value.device is devices.CPU
                 lines.append(f"{name_of(value)} = {f'as_array({item})' if is_scalar else item}")
         dead = {name_of(x) for x in step.inputs if ends[x] == k and x.held is None}
         return [*lines, f"del {', '.join(['r', *sorted(dead)])}"]

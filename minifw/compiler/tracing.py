@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import math
 import sys
 import weakref
@@ -21,7 +20,7 @@ from minifw.backends.arrays import Array
 from minifw.backends.dispatch import kernel_for
 from minifw.backends.formulas import FORMULAS
 from minifw.compiler import Unreplayable
-from minifw.compiler.steps import Miss, Step, Value
+from minifw.compiler.steps import Miss, Step, Value, on_device
 from minifw.compiler.watching import users_line
 from minifw.core import devices
 
@@ -59,19 +58,19 @@ class Tracer(Mode):
     def enter(self, thing: Any, value: Value) -> Value:
         """Have the value stand for an array, or for a memo."""
         table, key = self._values, id(thing)
-        is_array = value.dtype is not None
-        table[key] = (
-            weakref.ref(thing, lambda _: table.pop(key, None)) if is_array else thing,
-            value,
-        )
+        keeper = weakref.ref(thing, lambda _: table.pop(key, None)) if value.is_array else thing
+        table[key] = keeper, value
         return value
 
     def find(self, thing: Any) -> Value | None:
         """The value that stands for an array or a memo, if any."""
         return self._values.get(id(thing), (None, None))[1]
 
-    def given(self, array: Array, **facts: Any) -> Value:
-        """The value of an array that is there before the first step."""
+    def given(self, tensor: Tensor, **facts: Any) -> Value:
+        """The value for the array of a tensor that is older than the call."""
+        if tensor.is_meta:
+            raise Unreplayable("a tensor is on the meta device")
+        array = tensor._array
         return self.find(array) or self.enter(array, Value.of(array, is_given=True, **facts))
 
     def value_of(self, arg: Any) -> Any:
@@ -122,7 +121,7 @@ class Tracer(Mode):
         # A GPU reports a failure later, at the host's next read.
         step.may_fail = place is devices.CPU and (step.checks or op.may_decline or is_solver)
         step.results = [self._new_value(x, tensors) for x in results]
-        step.keeps = any(value.dtype is None for value in step.outputs)
+        step.keeps = not all(value.is_array for value in step.outputs)
         step.formula = _formula_of(op, args, kernel, place)
         if op is Computed:
             owner = getattr(args[0], "__self__", None)
@@ -157,7 +156,7 @@ class Tracer(Mode):
         elif not (generator := next((g for g in self._generators if g._started is stream), None)):
             raise Unsettled("it draws from a generator that it has made itself")
         if (place, generator) not in self._streams:
-            value = self._streams[place, generator] = Value(name="stream")
+            value = self._streams[place, generator] = Value(device=place)
             self.add("stream", random.stream_for, "compile", place, generator, results=[value])
         return self._streams[place, generator]
 
@@ -194,13 +193,3 @@ def _formula_of(op: type[Op], args: Any, kernel: Any, place: devices.device) -> 
     if place is not devices.CPU:
         return name if kernel_for(name, next(filter(is_tensor, args))._array) else None
     return name if op is Computed or kernel is native.kernels.get(name) else None
-
-
-def on_device(place: devices.device, kernel: Callable[..., Any]) -> Callable[..., Any]:
-    """The kernel, with that GPU as the current one."""
-    return kernel if place is devices.CPU else functools.partial(_run_on, place, kernel)
-
-
-def _run_on(place: devices.device, kernel: Callable[..., Any], *args: Any) -> Any:
-    with arrays.making_on(place):
-        return kernel(*args)

@@ -274,7 +274,7 @@ def _is_layer(module: str) -> bool:
 
 
 def _has_plain_name(frame: FrameType) -> bool:
-    """Whether the `getattr` that the frame is calling has its name from a constant or a variable."""
+    """Whether the `getattr` that the frame is calling is given a constant or a variable."""
     *before, call = (each for each in _instructions(frame.f_code) if each.offset <= frame.f_lasti)
     if call.opname != "CALL" or call.arg not in (2, 3):
         return False

@@ -1,4 +1,4 @@
-"""`compile`'s forms and options, what it does with a function that it cannot replay, and `explain`."""
+"""`compile`'s forms and options, what it does with an impure function, and `explain`."""
 
 import copy
 import inspect

@@ -12,7 +12,6 @@ import minifw as fw
 from minifw import nn
 from minifw.backends import native
 from minifw_tests.backends.checking import scrambled, seeds
-from minifw_tests.backends.conftest import build  # noqa: F401 - a fixture
 from minifw_tests.compiler.checking import CALLS, agree, on_inputs
 
 F = nn.functional

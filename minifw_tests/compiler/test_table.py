@@ -13,7 +13,6 @@ from minifw_tests.ops.test_replay import call_of, other_values, with_gradients
 from minifw_tests.ops.test_table import every_case, usual_dtype
 from minifw_tests.tracing import copies
 
-
 EXCUSED = re.compile("a view that shares|is not plain")  # the latter is a conjugate view
 
 
