@@ -26,6 +26,7 @@ nav: # the hook adds the API reference
       - testing.md
   - Speed:
       - performance.md
+      - compile.md
       - gpu.md
       - mixed-precision.md
       - distributed.md

@@ -14,7 +14,7 @@ from minifw.core import dtypes
 from minifw.inspection.picture import Box
 from minifw.inspection.tape import Graph
 
-_MOST_SHOWN = 60  # steps
+_MOST_SHOWN = 24  # steps
 
 
 class Explanation:
