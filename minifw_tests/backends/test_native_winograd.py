@@ -42,6 +42,11 @@ def exact(*arguments):
         return passes(*widened(arguments))
 
 
+def assert_taken(build, are_direct):
+    """With the widest vectors, the direct kernel is the faster for some of the gradients here."""
+    assert not (are_direct[0] if build.__name__.endswith("avx512") else any(are_direct))
+
+
 def are_same(results, others):
     return [np.array_equal(a, b, equal_nan=True) for a, b in zip(results, others, strict=True)]
 
@@ -61,13 +66,15 @@ def are_same(results, others):
         (window_of(2), 1, 143, 158, (24, 31), 1),
     ],
 )
-def test_all_passes_agree_with_the_definition(window, batch, ins, outs, size, groups, format):
+def test_all_passes_agree_with_the_definition(
+    build, window, batch, ins, outs, size, groups, format
+):
     x, weight, grad = operands(window, batch, ins, outs, size, groups)
     if format is fw.channels_last:
         x, grad = (np.moveaxis(np.moveaxis(a, 1, 3).copy(), 3, 1) for a in (x, grad))
     arguments = x, weight, grad, window, groups, format
     results = passes(*arguments)
-    assert not any(are_same(results, direct(*arguments)))
+    assert_taken(build, are_same(results, direct(*arguments)))
     assert all(are_same(results, passes(*arguments)))
     for got, want in zip(results, exact(*arguments), strict=True):
         assert_near(got, want)
@@ -130,11 +137,11 @@ def test_a_fill_value_reaches_only_the_taps_that_meet_it(stride, fill, outs):
 
 @each_stride
 @pytest.mark.parametrize(("batch", "size"), [(1, (16, 20)), (3, (23, 24))])
-def test_a_zero_tap_takes_the_direct_kernel_but_a_zero_filter_does_not(stride, batch, size):
+def test_a_zero_tap_takes_the_direct_kernel_but_a_zero_filter_does_not(build, stride, batch, size):
     window = window_of(stride)
     _, weight, _ = arrays = operands(window, batch, 125, 127, size)
     weight[7], weight[:, 9] = 0, 0
-    assert not any(are_same(passes(*arrays, window), direct(*arrays, window))[:2])
+    assert_taken(build, are_same(passes(*arrays, window), direct(*arrays, window))[:2])
     weight[-1, -1, 2, 0] = 0
     assert all(are_same(passes(*arrays, window), direct(*arrays, window))[:2])
 
