@@ -16,6 +16,8 @@ from minifw.compiler.guards import NUMBERS
 from minifw.compiler.state import ATOMS
 from minifw.core import devices, dtypes
 
+_MOST_CONTAINERS = 200  # so also the greatest depth
+
 
 def settings() -> list[Any]:
     """Besides their arguments, the ops that are chosen depend on these."""
@@ -52,7 +54,7 @@ class Call:
     def __init__(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         self.tensors: list[Any] = []
         self.objects: list[Any] = []  # each counts by its identity
-        self.containers: list[Any] = []
+        self.containers: dict[int, Any] = {}  # the lists and dicts, by id
         self.key = (
             *settings(),
             *map(self._outline, args),
@@ -65,15 +67,15 @@ class Call:
             self.tensors.append(x)
             return outline(x)
         if kind in NUMBERS or issubclass(kind, ATOMS):
-            return kind, repr(x)  # which tells 0.0 from -0.0, and finds NaN equal to itself
-        if (
-            kind is dict
-            or kind is list
-            or (issubclass(kind, tuple) and not getattr(x, "__dict__", 0))
-        ):
-            self.containers.append(x)
-            if len(self.containers) < 1000:  # it may hold itself
-                return kind, *map(self._outline, x.items() if kind is dict else x)
+            # `repr` tells 0.0 from -0.0, and finds NaN equal to itself.
+            return kind, x if kind is int else repr(x)
+        if issubclass(kind, tuple) and not getattr(x, "__dict__", 0):
+            return kind, *map(self._outline, x)
+        if id(x) in self.containers:  # it is given twice, or holds itself
+            return "again", list(self.containers).index(id(x))
+        if (kind is dict or kind is list) and len(self.containers) < _MOST_CONTAINERS:
+            self.containers[id(x)] = x
+            return kind, *map(self._outline, x.items() if kind is dict else x)
         if kind is slice:
             return kind, *map(self._outline, (x.start, x.stop, x.step))
         self.objects.append(x)

@@ -100,8 +100,10 @@ class Unit:
                     f"compile: with fullgraph=True, the call must be replayed, but {outcome.reason}"
                 )
                 raise Unreplayable(reason, outcome.place or _first_line(function))
-        elif sum(step.fuses for step in outcome.steps if step.is_kernel) < self._fewest_steps:
+        elif _kernel_count(outcome) < self._fewest_steps:
             lesson.obstacle, lesson.wait = Unreplayable("it is too small to gain"), sys.maxsize
+        elif not self._fullgraph and len(outcome.guards) > _most_guards(outcome):
+            self._failed(Unreplayable(f"it is too small to pay for {len(outcome.guards)} guards"))
         else:
             lesson.obstacle, lesson.failures = None, 0
             earlier = self.programs.pop(call.key, [])[: _MOST_FOR_A_KEY - 1]
@@ -130,7 +132,7 @@ class Compiled:
         """Forget all that has been traced."""
         self.whole = Unit(Lesson(), self._fullgraph)
         self.parts: dict[int, Any] = {}  # by a module's id: its unit, if it is worth one
-        self.modules: list[Module] = []
+        self.modules: dict[int, weakref.ref[Module]] = {}  # each drops its part when it dies
         self._lessons: dict[tuple[type, ...], Lesson] = {}
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
@@ -153,7 +155,8 @@ class Compiled:
             is_tried = not is_layer and module is not self.__wrapped__
             lesson = self._lessons.setdefault(make, Lesson())
             unit = self.parts[id(module)] = Unit(lesson, False, _FEWEST_STEPS) if is_tried else None
-            self.modules.append(module)
+            forget = functools.partial(_forget, id(module), self.parts, self.modules)
+            self.modules[id(module)] = weakref.ref(module, forget)
         if type(unit) is not Unit or _is_watched():
             return module.forward(*args, **kwargs)
         return unit.call(module.forward, args, kwargs, _plainly)
@@ -166,6 +169,19 @@ class Compiled:
         name = getattr(self, "__qualname__", "")
         is_global = getattr(sys.modules.get(self.__module__), name, None) is self
         return name if is_global else (Compiled, (self.__wrapped__, self._fullgraph))
+
+
+def _kernel_count(program: Program) -> int:
+    return sum(step.fuses for step in program.steps if step.is_kernel)
+
+
+def _most_guards(program: Program) -> int:
+    """More would surely cost more than a replay saves."""
+    return 2000 + 200 * _kernel_count(program)
+
+
+def _forget(key: int, parts: dict[int, Any], modules: dict[int, Any], _: object) -> None:
+    del parts[key], modules[key]
 
 
 def _first_line(function: Any) -> str:

@@ -87,9 +87,9 @@ def explain(compiled: Any) -> Explanation:
     if not isinstance(call, Compiled):
         raise TypeError("explain: needs what compile gave, after that has been called a few times")
     parts = [
-        Explanation(type(module).__name__, unit, [])
-        for module, unit in zip(call.modules, call.parts.values(), strict=True)
-        if unit is not None
+        Explanation(type(module()).__name__, unit, [])
+        for key, module in call.modules.copy().items()
+        if (unit := call.parts.get(key)) is not None
     ]
     name = getattr(call, "__name__", type(call.__wrapped__).__name__)
     return Explanation(name, call.whole, parts)

@@ -42,7 +42,7 @@ class Guards:
     """Places in Python's objects, with what each has held. They are tested in generated code."""
 
     def __init__(self) -> None:
-        self._scope: dict[str, Any] = {"contents": contents}
+        self._scope: dict[str, Any] = {"contents": contents, "__name__": __name__}
         self._guards: list[tuple[str, Any, str]] = []  # an expression, its value, and a name
         self._test: Any = None
 
@@ -50,6 +50,10 @@ class Guards:
         """`form` is an expression, in which `$` stands for the holder."""
         self._scope[key := f"o{id(holder)}"] = holder
         self._guards.append((form.replace("$", key, 1), value, name))
+
+    def __len__(self) -> int:
+        """How many values are compared."""
+        return sum(len(value) if type(value) is Items else 1 for _, value, _ in self._guards)
 
     def _compiled(self) -> Callable[[], bool]:
         tests = ["True"]

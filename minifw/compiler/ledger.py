@@ -36,6 +36,7 @@ class _Entry:
         self.tensor, self.value, self.fields = weakref.ref(tensor), value, _fields(tensor)
         self.counter, self.version = tensor._counter, tensor._counter[0]
         self.grad = _weakly(tensor._grad)
+        self.base = _weakly(tensor._view.base if tensor._view else tensor)
 
 
 class Ledger:
@@ -90,15 +91,15 @@ class Ledger:
             return value
         if type(tensor) is not Tensor or outline(tensor) is None or tensor._grad is not None:
             raise Unreplayable(f"it gives a {type(tensor).__name__} that is not plain")
-        kin = [x.value for x in self._entries.values() if x.counter is tensor._counter]
+        kin = [x for x in self._entries.values() if x.counter is tensor._counter]
         family = [tensor, *(x for x in self._made if x._counter is tensor._counter)]
         if any(x.requires_grad for x in family) and (kin or not may_have_history):
             raise Unreplayable("it gives a gradient that has a history, or a view that shares one")
         add, array, view = self._tracer.add, self._tracer.value_of(tensor), tensor._view
-        if view and (base := self._find(view.base)):
-            value = add("view", _view, array, base, view.cut_off, keeps=True)
+        if view and (source := next((x for x in kin if x.base() is view.base), None)):
+            value = add("view", _view, array, source.value, view.cut_off, keeps=True)
         elif kin:
-            value = add("alias", _alias, array, kin[0], keeps=True)
+            value = add("alias", _alias, array, kin[0].value, keeps=True)
         else:
             value = add("tensor", _new, array, *tensor._counter, keeps=True)
         self._made.append(tensor)

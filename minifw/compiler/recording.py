@@ -13,7 +13,7 @@ from minifw.autograd.graph import is_tensor, next_rank
 from minifw.autograd.op import Op
 from minifw.compiler import Unreplayable, passes
 from minifw.compiler.calls import Call, outline
-from minifw.compiler.guards import NUMBERS
+from minifw.compiler.guards import NUMBERS, Guards, Items
 from minifw.compiler.ledger import Ledger
 from minifw.compiler.program import Fresh, Program, has_hooks, parts_of
 from minifw.compiler.state import ATOMS, Snapshot
@@ -34,6 +34,9 @@ class Recording(Tracer):
         super().__init__(self._snapshot.generators)
         self.watch, self._ledger = Watch(), Ledger(self)
         self._function, self._call, self._footprint = function, call, footprint
+        self._met, self._settings = call.containers.copy(), Guards()
+        for group in (group for x in self._snapshot.optimizers for group in x.param_groups):
+            self._settings.add("$", group.values(), Items(group.values()), "")
         self._owners = [*call.tensors, *(tensor for tensor, _ in self._snapshot.tensors)]
         grads = [x._grad for x in self._owners] if footprint.uses_grads() else []
         self._grad_types, self._warnings = list(map(type, grads)), slips.count
@@ -69,6 +72,8 @@ class Recording(Tracer):
             return result, self._program(result)
         except Unreplayable as obstacle:
             return result, obstacle.with_traceback(None)
+        except Exception as error:  # the call has been made, and its result must not be lost
+            return result, Unreplayable(f"the compiler has failed with {error!r}")
         finally:
             del self._ledger  # that cycle would keep the call's tensors alive
 
@@ -94,6 +99,10 @@ class Recording(Tracer):
             found = [x for x in self._snapshot.optimizers if x.param_groups is written]
             if not (found and isinstance(found[0], ParameterwiseOptimizer)):
                 raise Unsettled("it steps an optimizer from an unknown place")
+            # A replay's update would not see a change that is undone after it.
+            if not self._settings.hold():
+                raise Unsettled("it changes the settings of an optimizer")
+            self._ledger.check()
             self._ledger.catch_up()
             self.add(name, _update, found[0], name, is_final=True, is_update=True)
         others = tuple(mode for mode in thread.modes if mode is not self)
@@ -108,7 +117,10 @@ class Recording(Tracer):
             raise self.watch.obstacle
         if not self._footprint.covers(self.watch.footprint):
             raise self.obstacle or Unsettled("it runs other code each time")
+        self._snapshot.mind_caches()
         if obstacle := self._snapshot.obstacle or self.obstacle:
+            if not self.watch.footprint.covers(self._footprint):  # as after a first call's setup
+                raise Unsettled(obstacle.reason, obstacle.place)
             raise obstacle
         if self._warnings != slips.count:
             raise Unsettled("it gives a warning")
@@ -125,6 +137,8 @@ class Recording(Tracer):
     def _program(self, result: Any) -> Program:
         self._ledger.catch_up()
         leaves, spec = pytree.tree_flatten(result, self._has_identity)
+        for base in (x for x in leaves if is_tensor(x) and x._view is None):
+            self._part_of_result(base)  # before its views, so that those are made as views of it
         parts = list(map(self._part_of_result, leaves))
         tape = self._ledger.add_history()
         build = (lambda x: x) if spec.is_leaf() else lambda *x: spec.unflatten(x)
@@ -137,9 +151,11 @@ class Recording(Tracer):
         return program
 
     def _has_identity(self, part: Any) -> bool:
-        """Whether a container is older than the call, so that a new one would not do for it."""
-        is_argument = type(part) is not tuple and any(part is x for x in self._call.containers)
-        return is_argument or id(part) in self._snapshot.objects
+        """Whether a container has been met before, so that a new one would not do for it."""
+        is_met = id(part) in self._met or id(part) in self._snapshot.objects
+        if not isinstance(part, tuple):
+            self._met[id(part)] = part
+        return is_met
 
     def _part_of_result(self, part: Any) -> Any:
         if is_tensor(part):

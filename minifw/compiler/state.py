@@ -10,6 +10,7 @@ import builtins
 import collections
 import functools
 import itertools
+import logging
 import operator
 import re
 import sys
@@ -28,6 +29,8 @@ from minifw.compiler import Unreplayable
 from minifw.compiler.guards import NUMBERS, Guards, Items, contents
 from minifw.compiler.watching import Footprint, Mentions, is_pure, is_trusted, is_users, mentions
 from minifw.core import devices, dtypes, layout
+from minifw.core.pytorch_paths import Alias, Lazy
+from minifw.nn import Module
 from minifw.optim import Optimizer
 
 ATOMS = (dtypes.dtype, devices.device, layout.memory_format, layout.layout, np.generic, range)
@@ -38,6 +41,7 @@ _INERT = (
     *(types.GetSetDescriptorType, types.MethodDescriptorType, types.WrapperDescriptorType),
     *(types.ClassMethodDescriptorType, types.MemberDescriptorType, types.NotImplementedType),
     *(type(vars(Mentions)["globals"]), type(threading.RLock()), type(thread)),
+    type(vars(Mapping)["_abc_impl"]),
 )
 # The other classes of C's making that it can see into, each with the attributes that lead further.
 _PARTS: dict[type, str] = {
@@ -55,9 +59,11 @@ _PARTS: dict[type, str] = {
     types.MethodWrapperType: "__self__",
 }
 _SAFE_MODULES = ("_thread", "builtins", "collections", "functools", "itertools", "numpy", "types")
-_HIGHER_ORDER = frozenset(("accumulate", "filter", "map", "reduce", "starmap"))
+_HIGHER_ORDER = frozenset(
+    ("accumulate", "defaultdict", "filter", "iter", "map", "reduce", "starmap")
+)
 _IMMUTABLE, _ON_HEAP = 1 << 8, 1 << 9  # among the flags of a class
-_LARGEST = 200_000  # objects
+_LARGEST, _LONGEST = 200_000, 10_000  # objects in all, and in one container
 
 
 @functools.lru_cache(maxsize=1024)
@@ -81,13 +87,18 @@ class Snapshot:
         self.obstacle: Unreplayable | None = None
         self.objects: dict[Any, Any] = {}  # by id
         self.more_names: set[str] = set()  # that objects on the way will look up
+        self._caches: list[tuple[Any, Any, str]] = []
         self._footprint, self._maps = footprint, False
         self._pending = [(root, "") for root in roots]
         self._names = {"_buffers", "_modules", "_parameters", "forward", *footprint.looked_up}
         for code, scope in footprint.scopes.values():
             self._visit_code(code, scope)
         while self._pending and not self.obstacle:
-            self._visit(*self._pending.pop())
+            x, name = self._pending.pop()
+            try:
+                self._visit(x, name)
+            except Exception as error:  # as the parameters of a lazy module do
+                self._refuse(f"looking at {name or 'an argument'} raises {error!r}", name)
 
     @classmethod
     def of(cls, roots: list[Any], footprint: Footprint) -> Snapshot:
@@ -95,6 +106,12 @@ class Snapshot:
         while not (snapshot := cls(roots, footprint)).more_names <= snapshot._names:
             footprint.looked_up |= snapshot.more_names
         return snapshot
+
+    def mind_caches(self) -> None:
+        """Refuse a call that has asked an `lru_cache`, whose contents cannot be seen."""
+        for cache, counts, name in self._caches:
+            if cache.cache_info() != counts:
+                self._refuse(f"it calls {name}, which is cached", name)
 
     def _refuse(self, reason: str, name: str) -> None:
         self.obstacle = self.obstacle or Unreplayable(reason, self._footprint.place_of(name))
@@ -110,6 +127,8 @@ class Snapshot:
             self.guards.add(f"({key!r} in $)", mapping, False, key)
 
     def _follow_items(self, name: str, *views: Collection[Any]) -> None:
+        if len(views[0]) > _LONGEST:
+            return self._refuse(f"it can reach too many objects, through {name}", name)
         for view in views if len(views[0]) else ():
             self.guards.add("$", view, Items(view), name)
             self._pending += zip(view, itertools.repeat(name))
@@ -122,7 +141,8 @@ class Snapshot:
         is_base = module in ("minifw.optim.optimizer", "minifw.optim.parameterwise")
         self._names |= names.attributes.keys() - ({"param_groups", "state"} if is_base else set())
         self._names.add(code.co_name)
-        self._maps |= is_users(module) and not _HIGHER_ORDER.isdisjoint(code.co_names)
+        passes_function = ("key",) in code.co_consts or not _HIGHER_ORDER.isdisjoint(code.co_names)
+        self._maps |= is_users(module) and passes_function
         for name in names.globals:
             if (id(scope), name) not in self.objects:
                 self.objects[id(scope), name] = value = scope.get(name, vars(builtins).get(name))
@@ -152,13 +172,22 @@ class Snapshot:
             return self.more_names.update(part for key in keys for part in key.split("."))
         if kind.__module__.startswith("minifw.compiler"):  # it passes a traced call straight on
             return self._pending.append((getattr(x, "__wrapped__", None), name))
+        if kind is type(mentions):  # an `lru_cache`. Those of minifw hold what never changes.
+            if not x.__module__.startswith("minifw."):
+                self._caches.append((x, x.cache_info(), name))
+            return self._pending.append((x.__wrapped__, name))
         base = next(filter(_is_in_c, kind.__mro__))
         if base not in _PARTS and not issubclass(base, tuple):
             what = "a NumPy array" if kind is np.ndarray else f"a {kind.__name__}"
             return self._refuse(f"it uses {name or 'an argument'}, which is {what}", name)
         if issubclass(kind, types.ModuleType):
+            own = Lazy._fetched.__get__(x)  # `vars` would have a lazy module load all its names
+            if issubclass(kind, Alias):
+                self._pending.append((x._home(), name))
+            elif is_users(x.__name__):
+                self._count_attributes(own, name)
             is_open = self._footprint.reads_any_attribute and is_users(x.__name__)
-            return self._visit_attributes(vars(x), is_open)
+            return self._visit_attributes(own, is_open)
         if _is_impure(x):
             # A profile function does not see the calls that C makes.
             return self._refuse(f"it may call {x.__qualname__}", name) if self._maps else None
@@ -185,9 +214,9 @@ class Snapshot:
         if issubclass(kind, Tensor):
             if x.is_sparse:
                 return self._refuse(f"it uses {name}, which is sparse", name)
-            self.tensors.append((x, name))
             for field in "_array", "_node":
                 self.guards.add(f"$.{field}", x, getattr(x, field), name)
+            self.tensors.append((x, name))
             self._pending.append((x._view and x._view.base, name))
         elif issubclass(kind, random.Generator):
             self.generators.append(x)
@@ -198,13 +227,19 @@ class Snapshot:
             for group in x.param_groups:
                 self._follow_key(group, "params")
         self._follow("type($)", x, kind, name)
-        is_open = self._footprint.reads_any_attribute or any(
+        # A logger leads to all others and to their files, but is only used by its methods.
+        is_open = self._footprint.reads_any_attribute and not issubclass(kind, logging.Logger)
+        is_open |= any(
             is_users(getattr(getattr(kind, hook, None), "__module__", None) or "builtins")
             for hook in ("__getattr__", "__getattribute__")
         )
         if kind.__dictoffset__:
             own = object.__getattribute__(x, "__dict__")
-            self.guards.add("len($)", own, len(own), f"an attribute of {name or kind.__name__}")
+            if issubclass(kind, (Module, Optimizer, Tensor)):  # many, and so a cheaper test
+                self._count_attributes(own, name or kind.__name__)
+            else:
+                self.guards.add("object.__getattribute__($, '__dict__')", x, own, name)
+                self.guards.add("$", own, Items(own), f"an attribute of {name or kind.__name__}")
             self._visit_attributes(own, is_open)
         for owner in kind.__mro__:
             slots = () if _is_in_c(owner) or is_trusted(owner.__module__) else vars(owner).items()
@@ -212,6 +247,10 @@ class Snapshot:
                 if type(slot) is types.MemberDescriptorType and (is_open or key in self._names):
                     read = functools.partial(slot.__get__, x)
                     self._follow("contents($)", read, contents(read), key)
+
+    def _count_attributes(self, own: Mapping[str, Any], name: str) -> None:
+        """The call may have looked for one that is not there yet."""
+        self.guards.add("len($)", own, len(own), f"an attribute of {name}")
 
     def _visit_attributes(self, own: Mapping[str, Any], is_open: bool) -> None:
         for key in own if is_open else own.keys() & self._names:
@@ -226,7 +265,9 @@ class Snapshot:
             return
         own = vars(kind)
         self._pending += [(other, name) for other in (*kind.__bases__, type(kind))]
-        self.guards.add("len($)", own, len(own), f"an attribute of {kind.__name__}")
+        self._count_attributes(own, kind.__name__)
+        if "__match_args__" in self._names:
+            self.more_names.update(own.get("__match_args__", ()))
         is_open = self._footprint.reads_any_attribute and is_users(kind.__module__)
         self._visit_attributes(own, is_open)
         for key, member in own.items():
@@ -240,6 +281,8 @@ class Snapshot:
     def _visit_function(self, function: Any, name: str) -> None:
         if is_trusted(function.__globals__.get("__name__")):  # it may decorate, as for `no_grad`
             return self._pending.append((vars(function).get("__wrapped__"), name))
+        if is_users(function.__module__ or ""):
+            self._count_attributes(vars(function), name)
         self._visit_attributes(vars(function), False)
         if self._has_run(function):
             for part in "__code__", "__defaults__", "__kwdefaults__":

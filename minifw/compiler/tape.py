@@ -171,6 +171,7 @@ class Tape:
             tracer.enter(x, Value.of(x, is_given=True) if _is_array(x) else Value(is_given=True))
             for x in (*saved, grad)
         ]
+        tracer.allows_reads = False  # once the saved arrays are freed, there is no way back
         saved.clear()
 
         def deliver(node: Node, share: Any, private: bool) -> None:

@@ -49,11 +49,13 @@ class Tracer(Mode):
 
     @contextmanager
     def minding(self) -> Iterator[None]:
-        """A block whose `Unreplayable` is noted, and does not disturb the call."""
+        """A block of the compiler's own, whose error is noted, and does not disturb the call."""
         try:
             yield
         except Unreplayable as error:
             self.refuse(error.reason, type(error))
+        except Exception as error:
+            self.refuse(f"the compiler has failed with {error!r}")
 
     def enter(self, thing: Any, value: Value) -> Value:
         """Have the value stand for an array, or for a memo."""

@@ -19,10 +19,14 @@ from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
 from minifw.compiler import Unreplayable
+from minifw.core.pytorch_paths import Alias
 
 _TRUSTED = tuple(
     f"minifw.{name}" for name in ("_tensor", "autograd", "backends", "compiler", "core", "ops")
 )
+# Settings that a program can read and change. They are watched, unless an op uses them.
+_SETTINGS = ("minifw.backends.cudnn", "minifw.backends.precision", "minifw.random")
+_CHECKS = frozenset(("checked_index", "require"))  # kernels that raise for some values
 # These are trusted when an op uses them.
 _SERVANTS = frozenset(("cupy", "cupy_backends", "cupyx", "minifw", "ml_dtypes", "numpy"))
 
@@ -76,6 +80,7 @@ _PURE_BUILTINS = frozenset(
         "vars",
     ]
 )
+_PURE_OF_A_CLASS = ("__instancecheck__", "__new__", "__subclasscheck__", "fromkeys")
 # A method of one of these changes nothing that `state.py` would not notice.
 _PLAIN_OWNERS = (
     *(list, dict, set, frozenset, tuple, str, bytes, int, float, complex, slice, range),
@@ -86,7 +91,7 @@ _PLAIN_OWNERS = (
 
 def is_trusted(module: str | None) -> bool:
     """Whether a module of that name belongs to the ops, or to what is beneath them."""
-    return (module or "").startswith(_TRUSTED)
+    return (module or "").startswith(_TRUSTED) and module not in _SETTINGS
 
 
 def is_users(module: str) -> bool:
@@ -105,7 +110,7 @@ def is_pure(function: Any) -> bool:
             or function is sys.exc_info
             or owner.__name__ in ("_abc", "_functools", "_operator", "cmath", "math")
         )
-    return isinstance(owner, _PLAIN_OWNERS) or function.__name__ in ("__new__", "fromkeys")
+    return isinstance(owner, _PLAIN_OWNERS) or function.__name__ in _PURE_OF_A_CLASS
 
 
 def users_line(frame: FrameType | None = None) -> str:
@@ -135,6 +140,8 @@ def _strings(constant: Any) -> Iterator[str]:
             yield from _strings(item)
     elif isinstance(constant, str) and len(constant) < 100:
         yield from constant.split(".")
+    if isinstance(constant, str) and "{" in constant:  # it may be a format, such as "{0.rate}"
+        yield from re.findall(r"\.(\w+)", constant)
 
 
 @functools.lru_cache(maxsize=4096)
@@ -145,6 +152,8 @@ def mentions(code: CodeType) -> Mentions:
         line = (each.positions and each.positions.lineno) or code.co_firstlineno
         if each.opname == "IMPORT_NAME":
             found.imports.append(each.argval)
+        elif each.opname == "MATCH_CLASS":
+            found.attributes["__match_args__"] = line
         elif each.opname.endswith(("_GLOBAL", "_NAME")):
             found.globals[each.argval] = line
         elif each.opcode in (*dis.hasname, *dis.hasfree, *dis.hasconst):
@@ -220,8 +229,10 @@ class Watch:
         caller = self._trust[-1] if self._trust else False
         if caller is None or (caller and module.startswith("importlib")):
             return None  # loading a part of minifw
+        if code is Alias.__getattr__.__code__:
+            return None  # as for `torch.float32`; the name is guarded in the alias's home
         if self.is_paused:
-            self.has_met_check |= code.co_name == "require" or (
+            self.has_met_check |= not _CHECKS.isdisjoint(code.co_names) or (
                 code.co_name == "forward" and _raises(code)
             )
             if is_users(module):
@@ -270,7 +281,7 @@ def _is_name(value: Any) -> bool:
 
 def _is_layer(module: str) -> bool:
     """Whether it is a part of minifw that stands on the ops, and may have state of its own."""
-    return module.startswith("minifw.") and module != "minifw.random"
+    return module.startswith("minifw.") and module not in _SETTINGS
 
 
 def _has_plain_name(frame: FrameType) -> bool:
