@@ -23,6 +23,7 @@ from minifw.nn import Module
 from minifw.ops.base import overrides
 
 _MOST_KEYS, _MOST_FOR_A_KEY, _MOST_PARTS, _LONGEST_WAIT = 32, 4, 4096, 1 << 14
+_LONGEST_IDLE = 64  # calls with its key that no program has served
 _FEWEST_STEPS = 3  # that make it worth guarding a part
 
 _everything: weakref.WeakSet[Compiled] = weakref.WeakSet()
@@ -70,12 +71,22 @@ class Unit:
                 program.traced[0] == function
                 and (result := program.run(call)) is not NotImplemented
             ):
-                self.replays += 1
+                self.replays, program.idle = self.replays + 1, 0
                 return result
             if program.misses > 2 + program.replays // 8:
                 self.programs[call.key] = [other for other in known if other is not program]
                 self._failed(Unreplayable("a value that it reads keeps changing"))
+        if known:
+            self._drop_stale(call.key)
         return NotImplemented
+
+    def _drop_stale(self, key: Any) -> None:
+        """State that has moved on may never come back, and its guards take time and memory."""
+        known = self.programs.pop(key, [])
+        for program in known:
+            program.idle += 1
+        if kept := [program for program in known if program.idle <= _LONGEST_IDLE]:
+            self.programs[key] = kept
 
     def _is_due(self, call: Call) -> bool:
         """Only what comes again is traced, and only as often as that pays."""
@@ -85,7 +96,8 @@ class Unit:
         if len(self._seen) > 8 * _MOST_KEYS:
             self._seen.clear()
         self._seen.add(call.key)
-        return is_known and self.traces < 12 + self.replays // 16 + self.python_calls // 256
+        # A trace costs as much as some fifty calls, and a replay saves about half of one.
+        return is_known and self.traces < 12 + self.replays // 128 + self.python_calls // 1024
 
     def _traced(self, function: Any, call: Call, args: Any, kwargs: Any) -> Any:
         self.traces, self.python_calls = self.traces + 1, self.python_calls + 1

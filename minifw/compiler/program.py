@@ -48,7 +48,7 @@ class Program:
     ) -> None:
         self.tape: Tape | None = None
         self.traced: tuple[Any, ...] = ()  # the function, and the objects whose ids the key has
-        self.replays = self.misses = 0
+        self.replays = self.misses = self.idle = 0
         self.guards, self._held = snapshot.guards, [tensor for tensor, _ in snapshot.tensors]
         self._grad_types, self._goes_backward = grad_types, goes_backward
 

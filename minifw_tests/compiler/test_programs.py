@@ -3,6 +3,7 @@
 import collections
 import dataclasses
 import functools
+import gc
 import logging
 import random
 import subprocess
@@ -240,3 +241,15 @@ assert compiled(torch.ones(())) == 3
 def test_a_program_that_imports_torch_is_replayed(tmp_path):
     (script := tmp_path / "program.py").write_text(STANDING_IN)
     subprocess.run([sys.executable, "-m", "minifw", "run", script], check=True)
+
+
+def test_state_that_keeps_changing_is_seldom_traced_and_is_let_go():
+    box = types.SimpleNamespace()
+    compiled, states = fw.compile(lambda x: x + box.state), []
+    for _ in range(1000):
+        box.state = fw.ones(3)
+        states.append(weakref.ref(box.state))
+        compiled(fw.ones(3))
+    gc.collect()
+    assert compiled.whole.traces <= 12
+    assert not any(state() is not None for state in states[:-1])
