@@ -156,7 +156,9 @@ class Tape:
         if not self._is_ordinary or any(counter[0] != version for counter, version in marks):
             return None
         if grad.strides not in self.programs and len(self.programs) < _MOST_PROGRAMS:
-            return self._traced(grad, marks, saved)
+            # A trace tells arrays apart by identity, which `y.backward(y.detach())` defeats.
+            are_distinct = len({id(x) for x in (*saved, grad)}) > len(saved)
+            return self._traced(grad, marks, saved) if are_distinct else None
         if (program := self.programs.get(grad.strides)) is None:
             return None
         saved.append(grad)
@@ -165,8 +167,6 @@ class Tape:
     def _traced(self, grad: Any, marks: _Marks, saved: list[Any]) -> list[Any]:
         ends, found, tracer = [Node((), end) for end in self._ends], {}, Tracer()
         root = self._built(ends, marks, saved, next_rank)[self._roots[0]]
-        if len({id(x) for x in (*saved, grad)}) <= len(saved):
-            tracer.refuse("one array stands for two")
         given = [
             tracer.enter(x, Value.of(x, is_given=True) if _is_array(x) else Value(is_given=True))
             for x in (*saved, grad)

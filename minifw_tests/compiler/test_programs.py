@@ -253,3 +253,13 @@ def test_state_that_keeps_changing_is_seldom_traced_and_is_let_go():
     gc.collect()
     assert compiled.whole.traces <= 12
     assert not any(state() is not None for state in states[:-1])
+
+
+def test_a_result_is_its_own_gradient():
+    def scenario(compile):
+        compiled = compile(lambda x: x.exp())
+        for _ in CALLS:
+            (y := compiled(x := fw.randn(3, requires_grad=True))).backward(y.detach())
+            yield x.grad
+
+    assert agree(scenario).replays
