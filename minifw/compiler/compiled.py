@@ -23,6 +23,7 @@ from minifw.nn import Module
 from minifw.ops.base import overrides
 
 _MOST_KEYS, _MOST_FOR_A_KEY, _MOST_PARTS, _LONGEST_WAIT = 32, 4, 4096, 1 << 14
+_LONGEST_IDLE = 64  # calls with its key that no program has served
 _FEWEST_STEPS = 3  # that make it worth guarding a part
 
 _everything: weakref.WeakSet[Compiled] = weakref.WeakSet()
@@ -70,12 +71,22 @@ class Unit:
                 program.traced[0] == function
                 and (result := program.run(call)) is not NotImplemented
             ):
-                self.replays += 1
+                self.replays, program.idle = self.replays + 1, 0
                 return result
             if program.misses > 2 + program.replays // 8:
                 self.programs[call.key] = [other for other in known if other is not program]
                 self._failed(Unreplayable("a value that it reads keeps changing"))
+        if known:
+            self._drop_stale(call.key)
         return NotImplemented
+
+    def _drop_stale(self, key: Any) -> None:
+        """State that has moved on may never come back, and its guards take time and memory."""
+        known = self.programs.pop(key, [])
+        for program in known:
+            program.idle += 1
+        if kept := [program for program in known if program.idle <= _LONGEST_IDLE]:
+            self.programs[key] = kept
 
     def _is_due(self, call: Call) -> bool:
         """Only what comes again is traced, and only as often as that pays."""
@@ -85,7 +96,8 @@ class Unit:
         if len(self._seen) > 8 * _MOST_KEYS:
             self._seen.clear()
         self._seen.add(call.key)
-        return is_known and self.traces < 12 + self.replays // 16 + self.python_calls // 256
+        # A trace costs as much as some fifty calls, and a replay saves about half of one.
+        return is_known and self.traces < 12 + self.replays // 128 + self.python_calls // 1024
 
     def _traced(self, function: Any, call: Call, args: Any, kwargs: Any) -> Any:
         self.traces, self.python_calls = self.traces + 1, self.python_calls + 1
@@ -100,8 +112,10 @@ class Unit:
                     f"compile: with fullgraph=True, the call must be replayed, but {outcome.reason}"
                 )
                 raise Unreplayable(reason, outcome.place or _first_line(function))
-        elif sum(step.fuses for step in outcome.steps if step.is_kernel) < self._fewest_steps:
+        elif _kernel_count(outcome) < self._fewest_steps:
             lesson.obstacle, lesson.wait = Unreplayable("it is too small to gain"), sys.maxsize
+        elif not self._fullgraph and len(outcome.guards) > _most_guards(outcome):
+            self._failed(Unreplayable(f"it is too small to pay for {len(outcome.guards)} guards"))
         else:
             lesson.obstacle, lesson.failures = None, 0
             earlier = self.programs.pop(call.key, [])[: _MOST_FOR_A_KEY - 1]
@@ -130,7 +144,7 @@ class Compiled:
         """Forget all that has been traced."""
         self.whole = Unit(Lesson(), self._fullgraph)
         self.parts: dict[int, Any] = {}  # by a module's id: its unit, if it is worth one
-        self.modules: list[Module] = []
+        self.modules: dict[int, weakref.ref[Module]] = {}  # each drops its part when it dies
         self._lessons: dict[tuple[type, ...], Lesson] = {}
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
@@ -153,7 +167,8 @@ class Compiled:
             is_tried = not is_layer and module is not self.__wrapped__
             lesson = self._lessons.setdefault(make, Lesson())
             unit = self.parts[id(module)] = Unit(lesson, False, _FEWEST_STEPS) if is_tried else None
-            self.modules.append(module)
+            forget = functools.partial(_forget, id(module), self.parts, self.modules)
+            self.modules[id(module)] = weakref.ref(module, forget)
         if type(unit) is not Unit or _is_watched():
             return module.forward(*args, **kwargs)
         return unit.call(module.forward, args, kwargs, _plainly)
@@ -166,6 +181,19 @@ class Compiled:
         name = getattr(self, "__qualname__", "")
         is_global = getattr(sys.modules.get(self.__module__), name, None) is self
         return name if is_global else (Compiled, (self.__wrapped__, self._fullgraph))
+
+
+def _kernel_count(program: Program) -> int:
+    return sum(step.fuses for step in program.steps if step.is_kernel)
+
+
+def _most_guards(program: Program) -> int:
+    """More would surely cost more than a replay saves."""
+    return 2000 + 200 * _kernel_count(program)
+
+
+def _forget(key: int, parts: dict[int, Any], modules: dict[int, Any], _: object) -> None:
+    del parts[key], modules[key]
 
 
 def _first_line(function: Any) -> str:
