@@ -229,6 +229,7 @@ class Snapshot:
         self._follow("type($)", x, kind, name)
         # A logger leads to all others and to their files, but is only used by its methods.
         is_open = self._footprint.reads_any_attribute and not issubclass(kind, logging.Logger)
+        is_open |= kind is types.SimpleNamespace  # its `repr` and `==` name no attribute
         is_open |= any(
             is_users(getattr(getattr(kind, hook, None), "__module__", None) or "builtins")
             for hook in ("__getattr__", "__getattribute__")

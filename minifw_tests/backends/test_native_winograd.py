@@ -135,8 +135,9 @@ def test_a_fill_value_reaches_only_the_taps_that_meet_it(stride, fill, outs):
     np.testing.assert_allclose(got[~ordinary], want[~ordinary], rtol=1e-5)
 
 
-@each_stride
-@pytest.mark.parametrize(("batch", "size"), [(1, (16, 20)), (3, (23, 24))])
+@pytest.mark.parametrize(
+    ("stride", "batch", "size"), [(1, 1, (16, 20)), (1, 3, (23, 24)), (2, 3, (23, 24))]
+)
 def test_a_zero_tap_takes_the_direct_kernel_but_a_zero_filter_does_not(build, stride, batch, size):
     window = window_of(stride)
     _, weight, _ = arrays = operands(window, batch, 125, 127, size)

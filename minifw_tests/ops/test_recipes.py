@@ -42,7 +42,7 @@ def facts(call, inputs):
     everything = [x.to_dense() for x in (*given, *results)]
     kin = [[x is y or (x._counter is y._counter) * 2 for y in everything] for x in everything]
     layouts = [(x.shape, x.stride(), x.dtype, x._view is None) for x in everything]
-    layouts += [x._version for x in given]
+    layouts += [x._version for x in everything]
     return [x._array.tobytes() for x in everything], kin, layouts, drawn
 
 

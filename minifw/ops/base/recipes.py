@@ -154,7 +154,10 @@ class _Writer:
         if not sources:
             _require(sum(x._counter is value._counter for x in others) == 1 and value._view is None)
             _require(value._node is None or len(others) == 1)
-            return self._recorded(value) if value._node else f"wrap({self.name_of(value)})"
+            if value._node:
+                return self._recorded(value)
+            is_written = value._counter[0] != thread.first_version
+            return f"wrap({self.name_of(value)}{f', None, {value._counter}' * is_written})"
         _require(value._node is None)
         _require(len(sources) == 1 and value._view is not None)
         return f"link(wrap({self.name_of(value)}, None, t{sources[0]}._counter), t{sources[0]})"
