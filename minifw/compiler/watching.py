@@ -28,58 +28,29 @@ _TRUSTED = tuple(
 _SETTINGS = ("minifw.backends.cudnn", "minifw.backends.precision", "minifw.random")
 _CHECKS = frozenset(("checked_index", "require"))  # kernels that raise for some values
 # These are trusted when an op uses them.
-_SERVANTS = frozenset(("cupy", "cupy_backends", "cupyx", "minifw", "ml_dtypes", "numpy"))
+_SERVANTS = (
+    "cuda.",
+    "cudnn.",
+    "cupy.",
+    "cupy_backends.",
+    "cupyx.",
+    "minifw.",
+    "ml_dtypes.",
+    "numpy.",
+)
 
 # What the trusted code can tell of, or do to, more than a guard sees.
-_UNSEEN = frozenset(
-    [
-        "_base",
-        "_version",
-        "grad_fn",
-        "is_set_to",
-        "is_shared",
-        "register_hook",
-        "retain_grad",
-        "retains_grad",
-        "register_post_accumulate_grad_hook",
-        "share_memory_",
-        "storage",
-        "storage_offset",
-        "untyped_storage",
-        "set_num_threads",
-        "get_num_threads",
-    ]
-)
+_UNSEEN = frozenset((
+    "_base", "_version", "grad_fn", "is_set_to", "is_shared", "register_hook", "retain_grad",
+    "retains_grad", "register_post_accumulate_grad_hook", "share_memory_", "storage",
+    "storage_offset", "untyped_storage", "set_num_threads", "get_num_threads",
+))  # fmt: skip
 
-_PURE_BUILTINS = frozenset(
-    [
-        "abs",
-        "all",
-        "any",
-        "bin",
-        "callable",
-        "chr",
-        "divmod",
-        "format",
-        "getattr",
-        "hasattr",
-        "isinstance",
-        "issubclass",
-        "iter",
-        "len",
-        "max",
-        "min",
-        "next",
-        "ord",
-        "pow",
-        "repr",
-        "round",
-        "setattr",
-        "sorted",
-        "sum",
-        "vars",
-    ]
-)
+_PURE_BUILTINS = frozenset((
+    "abs", "all", "any", "bin", "callable", "chr", "divmod", "format", "getattr", "hasattr",
+    "isinstance", "issubclass", "iter", "len", "max", "min", "next", "ord", "pow", "repr", "round",
+    "setattr", "sorted", "sum", "vars",
+))  # fmt: skip
 _PURE_OF_A_CLASS = ("__instancecheck__", "__new__", "__subclasscheck__", "fromkeys")
 # A method of one of these changes nothing that `state.py` would not notice.
 _PLAIN_OWNERS = (
@@ -97,7 +68,7 @@ def is_trusted(module: str | None) -> bool:
 def is_users(module: str) -> bool:
     """Whether it belongs neither to minifw, nor to Python, nor to an array library."""
     package = "collections" if module.startswith("namedtuple_") else module.partition(".")[0]
-    return package not in _SERVANTS and package not in sys.stdlib_module_names
+    return package not in sys.stdlib_module_names and not f"{module}.".startswith(_SERVANTS)
 
 
 def is_pure(function: Any) -> bool:
@@ -227,14 +198,12 @@ class Watch:
     def _on_call(self, frame: FrameType) -> bool | None:
         module, code = frame.f_globals.get("__name__") or "", frame.f_code
         caller = self._trust[-1] if self._trust else False
-        if caller is None or (caller and module.startswith("importlib")):
-            return None  # loading a part of minifw
+        if caller is None or (caller and module.startswith(("cupy", "importlib"))):
+            return None  # it is loading a part of minifw, or compiling a kernel
         if code is Alias.__getattr__.__code__:
             return None  # as for `torch.float32`; the name is guarded in the alias's home
         if self.is_paused:
-            self.has_met_check |= not _CHECKS.isdisjoint(code.co_names) or (
-                code.co_name == "forward" and _raises(code)
-            )
+            self.has_met_check |= module.startswith("minifw.") and _checks_values(code)
             if is_users(module):
                 self._refuse("an op or an optimizer runs the program's own code", frame)
             return True
@@ -271,8 +240,9 @@ class Watch:
 
 
 @functools.lru_cache(maxsize=1024)
-def _raises(code: CodeType) -> bool:
-    return any(each.opname == "RAISE_VARARGS" for each in _instructions(code))
+def _checks_values(code: CodeType) -> bool:
+    raises = any(each.opname == "RAISE_VARARGS" for each in _instructions(code))
+    return (raises and code.co_name == "forward") or not _CHECKS.isdisjoint(code.co_names)
 
 
 def _is_name(value: Any) -> bool:

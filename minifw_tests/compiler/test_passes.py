@@ -121,7 +121,9 @@ def test_batch_norm_is_folded_and_follows_any_write(device, size, kernel):
             yield result
 
     report = agree(scenario, 1e-5)
-    assert any(kernel in title for title in report.kernels) or (size == 3 and report.replays)
+    assert any(kernel in title for title in report.kernels) or (size == 3 and report.replays), str(
+        report
+    )
 
 
 def test_constants_are_computed_once_and_unused_results_not_at_all():

@@ -88,7 +88,7 @@ def test_the_backward_pass_is_a_program_too(device):
             (y := compiled(fw.randn(4, 3).to(device))).square().sum().backward()
             yield y, [p.grad for p in net.parameters()]
 
-    assert any("gelu_x" in title for title in agree(scenario).backward)
+    assert "gelu_x" in str((report := agree(scenario)).backward), str(report)
 
 
 def test_one_result_may_lead_to_another():

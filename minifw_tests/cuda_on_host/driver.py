@@ -15,6 +15,7 @@ TOTAL_MEMORY = 8 << 30
 # By `cudaDeviceAttr`: the most threads in a block, a warp's size, the major compute capability.
 ATTRIBUTES = {1: 1024, 10: 32, 75: 9}
 PROPERTIES = {"name": b"Simulated GPU", "warpSize": 32, "major": 9, "minor": 0}
+PROPERTIES |= {"totalGlobalMem": 1 << 32, "multiProcessorCount": 2}
 
 
 @dataclasses.dataclass

@@ -13,8 +13,8 @@ import numpy as np
 
 from minifw._tensor import Tensor
 from minifw.core import dtypes
-from minifw.ops.random import randperm
 from minifw.random import Generator, default_generator
+from minifw.utils.data.sampler import shuffled
 
 Sample = TypeVar("Sample", covariant=True)
 
@@ -206,6 +206,6 @@ def random_split(
             f"random_split: lengths {sizes} are neither counts that add up to the dataset's "
             f"length, {total}, nor fractions that add up to 1"
         )
-    order = randperm(total, generator=generator).tolist()
+    order = shuffled(total, generator).tolist()
     bounds = itertools.pairwise([0, *itertools.accumulate(map(int, sizes))])
     return [Subset(dataset, order[start:stop]) for start, stop in bounds]

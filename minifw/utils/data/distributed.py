@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Sized
 
 from minifw import distributed
-from minifw.ops.random import randperm
 from minifw.random import Generator
-from minifw.utils.data.sampler import Sampler, batch_count, integers_in
+from minifw.utils.data.sampler import Sampler, batch_count, integers_in, shuffled
 
 __all__ = ["DistributedSampler"]
 
@@ -44,7 +43,7 @@ class DistributedSampler(Sampler[int]):
 
     def __iter__(self) -> Iterator[int]:
         count, generator = len(self.dataset), Generator().manual_seed(self.seed + self.epoch)
-        order = integers_in(randperm(count, generator=generator)) if self.shuffle else range(count)
+        order = integers_in(shuffled(count, generator)) if self.shuffle else range(count)
         return (order[k % count] for k in range(self.rank, self.total_size, self.num_replicas))
 
     def __len__(self) -> int:

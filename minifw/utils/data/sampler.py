@@ -19,9 +19,21 @@ _WEIGHTED_AT_ONCE = 1 << 20
 _ENDLESS = 1 << 30  # PyTorch would need 16 GB for so many weighted draws
 
 
+def _place(generator: Generator | None) -> Any:
+    """Draws are made where the generator is, whatever the default device."""
+    return getattr(generator, "device", "cpu")
+
+
+def shuffled(count: int, generator: Generator | None) -> Tensor:
+    """`randperm`, with its result on the CPU."""
+    return randperm(count, generator=generator, device=_place(generator)).cpu()
+
+
 def draw_seed(generator: Generator | None) -> int:
     """A seed for another generator."""
-    return empty((), dtype=dtypes.int64).random_(generator=generator).item()
+    return (
+        empty((), dtype=dtypes.int64, device=_place(generator)).random_(generator=generator).item()
+    )
 
 
 def _require_count(owner: object, name: str, value: Any) -> None:
@@ -107,9 +119,11 @@ class RandomSampler(Sampler[int]):
         for start in range(0, wanted + bool(self.generator), run):
             count = min(run, wanted - start)
             if self.replacement:
-                yield randint(size, (count,), generator=generator).tolist()
+                yield randint(
+                    size, (count,), generator=generator, device=_place(generator)
+                ).tolist()
             else:
-                yield integers_in(randperm(size, generator=generator))[:count]
+                yield integers_in(shuffled(size, generator))[:count]
 
     def __len__(self) -> int:
         return self.num_samples
@@ -122,7 +136,7 @@ class SubsetRandomSampler(Sampler[int]):
         self.indices, self.generator = indices, generator
 
     def __iter__(self) -> Iterator[int]:
-        for position in integers_in(randperm(len(self.indices), generator=self.generator)):
+        for position in integers_in(shuffled(len(self.indices), self.generator)):
             yield self.indices[position]
 
     def __len__(self) -> int:
@@ -139,7 +153,12 @@ def _reserve(generator: Generator, draws: int) -> Generator:
         return Generator().manual_seed(draw_seed(generator))
     reserved = Generator().set_state(generator.get_state())
     for start in range(0, draws, _WEIGHTED_AT_ONCE):
-        rand(min(_WEIGHTED_AT_ONCE, draws - start), dtype=dtypes.float64, generator=generator)
+        rand(
+            min(_WEIGHTED_AT_ONCE, draws - start),
+            dtype=dtypes.float64,
+            generator=generator,
+            device=_place(generator),
+        )
     return reserved
 
 
