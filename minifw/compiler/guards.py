@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import contextlib
+import itertools
 import operator
 import types
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
 NUMBERS = frozenset((bool, int, float, complex, str, bytes, types.NoneType, types.EllipsisType))
@@ -20,16 +20,6 @@ def _is_same(now: Any, then: Any) -> bool:
     return type(now) in NUMBERS and repr(now) == repr(then)
 
 
-class Items(list[Any]):
-    """What a container has held."""
-
-
-def _are_same(now: Collection[Any], then: Items) -> bool:
-    if len(now) != len(then):
-        return False
-    return all(map(operator.is_, now, then)) or all(map(_is_same, now, then))
-
-
 def contents(read: Callable[[], Any]) -> Any:
     """What a slot or a cell holds, or if it is empty, the reader itself."""
     try:
@@ -39,52 +29,67 @@ def contents(read: Callable[[], Any]) -> Any:
 
 
 class Guards:
-    """Places in Python's objects, with what each has held. They are tested in generated code."""
+    """Those with one reader stand together, so that C's loops do all the work of the test."""
 
     def __init__(self) -> None:
-        self._scope: dict[str, Any] = {"contents": contents, "__name__": __name__}
-        self._guards: list[tuple[str, Any, str]] = []  # an expression, its value, and a name
-        self._test: Any = None
+        self._arguments: dict[Any, list[list[Any]]] = {}  # for each reader, in columns
+        self._known: dict[Any, list[tuple[Any, str]]] = {None: []}  # values and their names
+        self._containers: list[Collection[Any]] = []  # the values of their items are under None
+        self._sized: list[Collection[Any]] = []
+        self._sizes: list[int] = []
+        self._size_names: list[str] = []
+        self._values: list[Any] = []
 
-    def add(self, form: str, holder: Any, value: Any, name: str) -> None:
-        """`form` is an expression, in which `$` stands for the holder."""
-        self._scope[key := f"o{id(holder)}"] = holder
-        self._guards.append((form.replace("$", key, 1), value, name))
+    def add(self, name: str, reader: Callable[..., Any], *args: Any) -> Any:
+        """Guard what `reader(*args)` gives, and return that."""
+        value = reader(*args)
+        columns = self._arguments.setdefault(reader, [[] for _ in args])
+        for column, arg in zip(columns, args, strict=True):
+            column.append(arg)
+        self._known.setdefault(reader, []).append((value, name))
+        return value
+
+    def add_size(self, name: str, container: Collection[Any]) -> None:
+        """Guard how many items it has."""
+        self._sized.append(container)
+        self._sizes.append(len(container))
+        self._size_names.append(name)
+
+    def add_items(self, name: str, *views: Collection[Any]) -> None:
+        """Guard the items of a container, or those of a dict's views, and their order."""
+        self.add_size(name, views[0])
+        for view in filter(len, views):
+            self._containers.append(view)
+            self._known[None] += zip(view, itertools.repeat(name))
 
     def __len__(self) -> int:
-        """How many values are compared."""
-        return sum(len(value) if type(value) is Items else 1 for _, value, _ in self._guards)
+        return len(self._sizes) + sum(map(len, self._known.values()))
 
-    def _compiled(self) -> Callable[[], bool]:
-        tests = ["True"]
-        for k, (expression, value, _) in enumerate(self._guards):
-            self._scope[f"v{k}"] = value
-            if type(value) is Items:
-                tests.append(f"same_items({expression}, v{k})")
-            elif expression.startswith("len("):
-                tests.append(f"{expression} == {value}")
-            elif type(value) in NUMBERS - {bool, types.NoneType} or type(value) is tuple:
-                tests.append(f"((x := {expression}) is v{k} or same(x, v{k}))")
-            else:
-                tests.append(f"{expression} is v{k}")
-        self._scope |= {"same": _is_same, "same_items": _are_same}
-        test: Callable[[], bool] = eval(f"lambda: {' and '.join(tests)}", self._scope)
-        return test
+    def _read(self) -> Iterator[Any]:
+        columns = [map(reader, *columns) for reader, columns in self._arguments.items()]
+        return itertools.chain(*self._containers, *columns)
 
     def hold(self) -> bool:
-        """Whether all is as it was."""
-        self._test = self._test or self._compiled()
+        """Whether all is as it was. No guard may be added after this."""
+        self._values = self._values or [x for each in self._known.values() for x, _ in each]
         try:
-            return bool(self._test())
+            return list(map(len, self._sized)) == self._sizes and (
+                all(map(operator.is_, self._read(), self._values))
+                or all(map(_is_same, self._read(), self._values))
+            )
         except (AttributeError, LookupError, ValueError):  # it has been deleted
             return False
 
     def first_change(self) -> str:
         """The name of something that is not as it was."""
-        for expression, then, name in self._guards:
-            with contextlib.suppress(AttributeError, LookupError, ValueError):
-                now = eval(expression, self._scope)
-                if _are_same(now, then) if type(then) is Items else _is_same(now, then):
-                    continue
-            return name
+        for container, size, name in zip(self._sized, self._sizes, self._size_names, strict=True):
+            if len(container) != size:
+                return name
+        values = self._read()
+        for then, name in itertools.chain(*self._known.values()):
+            try:
+                if not _is_same(next(values), then):
+                    return name
+            except (AttributeError, LookupError, ValueError):
+                return name
         return ""

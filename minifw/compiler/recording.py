@@ -13,7 +13,7 @@ from minifw.autograd.graph import is_tensor, next_rank
 from minifw.autograd.op import Op
 from minifw.compiler import Unreplayable, passes
 from minifw.compiler.calls import Call, outline
-from minifw.compiler.guards import NUMBERS, Guards, Items
+from minifw.compiler.guards import NUMBERS, Guards
 from minifw.compiler.ledger import Ledger
 from minifw.compiler.program import Fresh, Program, has_hooks, parts_of
 from minifw.compiler.state import ATOMS, Snapshot
@@ -36,7 +36,7 @@ class Recording(Tracer):
         self._function, self._call, self._footprint = function, call, footprint
         self._met, self._settings = call.containers.copy(), Guards()
         for group in (group for x in self._snapshot.optimizers for group in x.param_groups):
-            self._settings.add("$", group.values(), Items(group.values()), "")
+            self._settings.add_items("", group.values())
         self._owners = [*call.tensors, *(tensor for tensor, _ in self._snapshot.tensors)]
         grads = [x._grad for x in self._owners] if footprint.uses_grads() else []
         self._grad_types, self._warnings = list(map(type, grads)), slips.count

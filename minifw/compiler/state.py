@@ -17,7 +17,7 @@ import sys
 import threading
 import types
 import weakref
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -26,7 +26,7 @@ from minifw import random
 from minifw._tensor import Tensor
 from minifw.autograd.grad_mode import thread
 from minifw.compiler import Unreplayable
-from minifw.compiler.guards import NUMBERS, Guards, Items, contents
+from minifw.compiler.guards import NUMBERS, Guards, contents
 from minifw.compiler.watching import Footprint, Mentions, is_pure, is_trusted, is_users, mentions
 from minifw.core import devices, dtypes, layout
 from minifw.core.pytorch_paths import Alias, Lazy
@@ -116,24 +116,20 @@ class Snapshot:
     def _refuse(self, reason: str, name: str) -> None:
         self.obstacle = self.obstacle or Unreplayable(reason, self._footprint.place_of(name))
 
-    def _follow(self, form: str, holder: Any, value: Any, name: str) -> None:
-        self.guards.add(form, holder, value, name)
-        self._pending.append((value, name))
+    def _follow(self, name: str, reader: Callable[..., Any], *args: Any) -> None:
+        self._pending.append((self.guards.add(name, reader, *args), name))
 
     def _follow_key(self, mapping: Mapping[str, Any], key: str) -> None:
         if key in mapping:
-            self._follow(f"$[{key!r}]", mapping, mapping[key], key)
+            self._follow(key, operator.getitem, mapping, key)
         else:
-            self.guards.add(f"({key!r} in $)", mapping, False, key)
+            self.guards.add(key, operator.contains, mapping, key)
 
     def _follow_items(self, name: str, *views: Collection[Any]) -> None:
         if len(views[0]) > _LONGEST:
             return self._refuse(f"it can reach too many objects, through {name}", name)
-        for view in views if len(views[0]) else ():
-            self.guards.add("$", view, Items(view), name)
-            self._pending += zip(view, itertools.repeat(name))
-        if not len(views[0]):
-            self.guards.add("len($)", views[0], 0, name)
+        self.guards.add_items(name, *views)
+        self._pending += zip(itertools.chain(*views), itertools.repeat(name))
 
     def _visit_code(self, code: types.CodeType, scope: dict[str, Any]) -> None:
         module, names = scope.get("__name__", ""), mentions(code)
@@ -207,7 +203,7 @@ class Snapshot:
         elif issubclass(base, (list, set, collections.deque)):
             self._follow_items(name, x)
         elif base is weakref.ref:
-            self._follow("$()", x, x(), name)
+            self._follow(name, operator.call, x)
 
     def _visit_instance(self, x: Any, name: str) -> None:
         kind = type(x)
@@ -215,7 +211,7 @@ class Snapshot:
             if x.is_sparse:
                 return self._refuse(f"it uses {name}, which is sparse", name)
             for field in "_array", "_node":
-                self.guards.add(f"$.{field}", x, getattr(x, field), name)
+                self.guards.add(name, getattr, x, field)
             self.tensors.append((x, name))
             self._pending.append((x._view and x._view.base, name))
         elif issubclass(kind, random.Generator):
@@ -223,10 +219,10 @@ class Snapshot:
             return self._visit_attributes(vars(x), False)  # a draw looks its stream up afresh
         elif issubclass(kind, Optimizer) and "param_groups" in vars(x):
             self.optimizers.append(x)
-            self.guards.add("$.param_groups", x, Items(x.param_groups), name)
+            self.guards.add_items(name, self.guards.add(name, getattr, x, "param_groups"))
             for group in x.param_groups:
                 self._follow_key(group, "params")
-        self._follow("type($)", x, kind, name)
+        self._follow(name, type, x)
         # A logger leads to all others and to their files, but is only used by its methods.
         is_open = self._footprint.reads_any_attribute and not issubclass(kind, logging.Logger)
         is_open |= kind is types.SimpleNamespace  # its `repr` and `==` name no attribute
@@ -239,19 +235,18 @@ class Snapshot:
             if issubclass(kind, (Module, Optimizer, Tensor)):  # many, and so a cheaper test
                 self._count_attributes(own, name or kind.__name__)
             else:
-                self.guards.add("object.__getattribute__($, '__dict__')", x, own, name)
-                self.guards.add("$", own, Items(own), f"an attribute of {name or kind.__name__}")
+                self.guards.add(name, object.__getattribute__, x, "__dict__")
+                self.guards.add_items(f"an attribute of {name or kind.__name__}", own)
             self._visit_attributes(own, is_open)
         for owner in kind.__mro__:
             slots = () if _is_in_c(owner) or is_trusted(owner.__module__) else vars(owner).items()
             for key, slot in slots if "__slots__" in vars(owner) else ():
                 if type(slot) is types.MemberDescriptorType and (is_open or key in self._names):
-                    read = functools.partial(slot.__get__, x)
-                    self._follow("contents($)", read, contents(read), key)
+                    self._follow(key, contents, functools.partial(slot.__get__, x))
 
     def _count_attributes(self, own: Mapping[str, Any], name: str) -> None:
         """The call may have looked for one that is not there yet."""
-        self.guards.add("len($)", own, len(own), f"an attribute of {name}")
+        self.guards.add_size(f"an attribute of {name}", own)
 
     def _visit_attributes(self, own: Mapping[str, Any], is_open: bool) -> None:
         for key in own if is_open else own.keys() & self._names:
@@ -288,11 +283,11 @@ class Snapshot:
         if self._has_run(function):
             for part in "__code__", "__defaults__", "__kwdefaults__":
                 if getattr(function, part) is not None:
-                    self._follow(f"$.{part}", function, getattr(function, part), name)
+                    self._follow(name, getattr, function, part)
             cells = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
             for key, cell in cells:
                 read = functools.partial(getattr, cell, "cell_contents")
-                if (value := contents(read)) is read:
-                    self.guards.add("contents($)", read, read, key)
+                if contents(read) is read:
+                    self.guards.add(key, contents, read)
                 else:
-                    self._follow("$.cell_contents", cell, value, key)
+                    self._follow(key, getattr, cell, "cell_contents")

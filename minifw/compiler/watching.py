@@ -100,7 +100,7 @@ class Mentions(NamedTuple):
     imports: list[str]
 
 
-@functools.lru_cache(maxsize=4096)
+@functools.lru_cache(maxsize=16)
 def _instructions(code: CodeType) -> list[dis.Instruction]:
     return [each for each in dis.get_instructions(code) if each.opname != "PRECALL"]
 
@@ -239,10 +239,9 @@ class Watch:
         self.obstacle = self.obstacle or Unreplayable(reason, users_line(frame))
 
 
-@functools.lru_cache(maxsize=1024)
 def _checks_values(code: CodeType) -> bool:
-    raises = any(each.opname == "RAISE_VARARGS" for each in _instructions(code))
-    return (raises and code.co_name == "forward") or not _CHECKS.isdisjoint(code.co_names)
+    raises = code.co_name == "forward" and dis.opmap["RAISE_VARARGS"] in code.co_code[::2]
+    return raises or not _CHECKS.isdisjoint(code.co_names)
 
 
 def _is_name(value: Any) -> bool:

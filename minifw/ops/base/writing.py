@@ -133,9 +133,11 @@ def update_each(name: str, kernel: Callable[[Any], None], reads: int, calls: lis
             if thread.modes:
                 UpdateEach.apply(*args)
             else:  # `apply` would look at each of the many arguments far more closely
-                quietly(UpdateEach._forward, *[getattr(arg, "_array", arg) for arg in args])
-        for target in UpdateEach.targets(args):
-            views.mark_written(name, target)
+                quietly(UpdateEach._forward, *map(getattr, args, itertools.repeat("_array"), args))
+        for call in calls:
+            for target in call[reads:]:
+                if target is not None:
+                    views.mark_written(name, target)
 
 
 def _part_of_expanded(
