@@ -22,6 +22,8 @@ def measure(dtype, args):
     from transformers import AutoModelForCausalLM, AutoTokenizer
 
     model = AutoModelForCausalLM.from_pretrained(args.model, dtype=getattr(torch, dtype))
+    if args.compile and "minifw" in torch.__version__:
+        model.compile()
     prompt = AutoTokenizer.from_pretrained(args.model)(PROMPT, return_tensors="pt")
     length = {"min_new_tokens": args.tokens, "max_new_tokens": args.tokens}
     clock, times = time.process_time if args.cpu_time else time.perf_counter, []
@@ -62,6 +64,7 @@ def main():
     parser.add_argument("--tokens", type=int, default=32, help="how many to generate")
     parser.add_argument("--turns", type=int, default=2)
     parser.add_argument("--repeats", type=int, default=4, help="calls of generate in a turn")
+    parser.add_argument("--compile", action="store_true", help="compile the model, on minifw only")
     parser.add_argument("--cpu-time", action="store_true", help="for one thread on a busy machine")
     parser.add_argument("--at-least", type=float, default=0.0, help="least speed in each dtype")
     parser.add_argument("--child", help=argparse.SUPPRESS)

@@ -21,10 +21,10 @@ def _is_same(now: Any, then: Any) -> bool:
 
 
 def contents(read: Callable[[], Any]) -> Any:
-    """What a slot or a cell holds, or if it is empty, the reader itself."""
+    """What a slot, a cell or a context variable holds, or if it is empty, the reader itself."""
     try:
         return read()
-    except (AttributeError, ValueError):
+    except (AttributeError, LookupError, ValueError):
         return read
 
 

@@ -78,6 +78,8 @@ class Recording(Tracer):
             del self._ledger  # that cycle would keep the call's tensors alive
 
     def op(self, op: type[Op], args: tuple[Any, ...]) -> Any:
+        if self.watch.obstacle:
+            self.refuse(self.watch.obstacle.reason)
         was_paused, self.watch.is_paused = self.watch.is_paused, True
         count, self.watch.has_met_check = len(self.steps), False
         try:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import builtins
 import collections
+import contextvars
 import functools
 import itertools
 import logging
@@ -172,6 +173,8 @@ class Snapshot:
             if not x.__module__.startswith("minifw."):
                 self._caches.append((x, x.cache_info(), name))
             return self._pending.append((x.__wrapped__, name))
+        if kind is contextvars.ContextVar:
+            return self._follow(name, contents, x.get)
         base = next(filter(_is_in_c, kind.__mro__))
         if base not in _PARTS and not issubclass(base, tuple):
             what = "a NumPy array" if kind is np.ndarray else f"a {kind.__name__}"

@@ -7,6 +7,7 @@ code, its layers included, can only come by a value through a name that stands i
 from __future__ import annotations
 
 import collections
+import contextvars
 import dis
 import functools
 import gc
@@ -56,7 +57,7 @@ _PURE_OF_A_CLASS = ("__instancecheck__", "__new__", "__subclasscheck__", "fromke
 _PLAIN_OWNERS = (
     *(list, dict, set, frozenset, tuple, str, bytes, int, float, complex, slice, range),
     *(collections.deque, types.MappingProxyType, types.GeneratorType, re.Pattern, re.Match),
-    type(threading.RLock()),
+    *(type(threading.RLock()), contextvars.ContextVar),
 )
 
 
@@ -237,6 +238,7 @@ class Watch:
 
     def _refuse(self, reason: str, frame: FrameType) -> None:
         self.obstacle = self.obstacle or Unreplayable(reason, users_line(frame))
+        sys.setprofile(None)  # the rest of the call may as well run at its usual speed
 
 
 def _checks_values(code: CodeType) -> bool:

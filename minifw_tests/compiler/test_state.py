@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import contextvars
 import copy
 import dataclasses
 import functools
@@ -210,7 +211,7 @@ def readers():
     first = functools.partial(next, iter([1] * 4 + [2] * 9))
     cached = functools.cache(lambda: config.gain)
     local, array, counter = threading.local(), np.ones(1), itertools.count(1)
-    local.gain = 1
+    local.gain, variable = 1, contextvars.ContextVar("gain")
     return patch, {
         "a global": (lambda: GAIN, lambda: patch.setitem(globals(), "GAIN", 2.0)),
         "a builtin, hidden": (lambda: abs(-1), lambda: patch.setitem(globals(), "abs", float)),
@@ -239,6 +240,7 @@ def readers():
             lambda: with_default.gain,
             lambda: setattr(with_default, "gain", 2),
         ),
+        "a context variable": (lambda: variable.get(1), lambda: variable.set(2)),
         "a deque": (lambda: queue[-1], lambda: queue.append(2)),
         "a set": (lambda: max(rest), lambda: (rest.clear(), rest.add(2))),
         "the order of a dict": (
