@@ -20,6 +20,8 @@ def environment(tmp_path):
         (site / package.name).symlink_to(package)
 
     (site / "README").touch()  # pip does not look into links, and would find the folder empty
+    (info := site / "jinja2-3.dist-info").mkdir()  # the stand-in asks for it, and there is no index
+    (info / "METADATA").write_text("Metadata-Version: 2.1\nName: jinja2\nVersion: 3\n")
 
     def python(*arguments):
         command = [tmp_path / "an env/bin/python", *arguments]

@@ -16,6 +16,8 @@ class Stream(torch.utils.data.IterableDataset):
 def train(rows, resume=None, **options):
     torch.manual_seed(0)
     model = GPT2LMHeadModel(GPT2Config(vocab_size=50, n_embd=16, n_layer=2, n_head=2))
+    for block in model.transformer.h:  # a key's bias has only rounding for a gradient,
+        block.attn.c_attn.bias.requires_grad = "optim" not in options  # which Adafactor magnifies
     options |= {"max_steps": 4, "save_steps": 2, "logging_steps": 1, "learning_rate": 0.01}
     arguments = TrainingArguments("run", per_device_train_batch_size=2, use_cpu=True, **options)
     trainer = Trainer(model, arguments, train_dataset=rows)
