@@ -12,18 +12,20 @@ from typing import Any
 from minifw.autograd.graph import TensorBase
 from minifw.backends import allocations, arrays
 from minifw.backends.arrays import Array
+from minifw.backends.stand_in import StandIn
 
 # The tensors that the last search of the heap has found, by the id of their memory's owner.
 _found: dict[int, list[weakref.ref[TensorBase]]] = {}
 
 
 def _owner(tensor: Any) -> Any:
-    """What keeps a tensor's block alive. A dead, sparse, lazy or empty tensor has none."""
+    """What keeps a tensor's block alive. A dead, sparse, lazy, empty or batched one has none."""
     try:
         array = TensorBase._array.__get__(tensor)
     except (AttributeError, TypeError):
         return None
-    return allocations.owner(array) if getattr(array, "size", 0) else None
+    has_memory = getattr(array, "size", 0) and type(array) is not StandIn
+    return allocations.owner(array) if has_memory else None
 
 
 def _held(value: Any) -> Any:

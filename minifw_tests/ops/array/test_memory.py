@@ -159,6 +159,8 @@ def test_as_strided_scatter_starts_where_the_input_does(torch, offset):
 
 
 def test_views_follow_a_storage_that_grows(device):
+    bystanders = [fw.ones(2, device="meta")]  # the search for the views comes by these
+    fw.vmap(lambda row: bystanders.append(row) or row)(fw.ones(2, 2))
     x = fw.zeros(2, device=device)
     view = x[1:]
     x.resize_(1000).fill_(3)
