@@ -10,9 +10,7 @@ import numpy as np
 
 from minifw.backends import native
 from minifw.backends.arrays import Array, Shape
-from minifw.backends.formulas import FORMULAS
-
-_NUMBERS = {name: k for k, name in enumerate(FORMULAS)}
+from minifw.backends.formulas import POSITIONS
 
 
 class Line(NamedTuple):
@@ -55,7 +53,7 @@ def on_host(
         else:
             target = variable
         if formula:
-            code.append([_NUMBERS[formula], target, *(sources * 4)[:4]])
+            code.append([POSITIONS[formula], target, *(sources * 4)[:4]])
         if is_sum:
             code.append([-1, variable, *[target if formula else sources[0]] * 4])
             free += [target] if formula else []

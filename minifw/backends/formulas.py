@@ -11,3 +11,5 @@ FORMULAS = {
     name: parameters.count(",") + 1
     for name, parameters in re.findall(r" F\((\w+), +\((T [^)]*)", SOURCE)
 }
+# The place of each in the native table, by which a kernel is told to run it.
+POSITIONS = {name: k for k, name in enumerate(FORMULAS)}

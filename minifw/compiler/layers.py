@@ -9,7 +9,7 @@ import numpy as np
 
 from minifw.backends import kernels, native
 from minifw.backends.arrays import FLOAT32, Array
-from minifw.backends.formulas import FORMULAS
+from minifw.backends.formulas import POSITIONS
 from minifw.compiler import chains
 from minifw.compiler.steps import Step, Value, on_device
 from minifw.core import devices
@@ -96,7 +96,7 @@ def _with_activation(product: Step, activation: Step, joint: Step) -> list[Step]
     if activation.formula not in _ACTIVATIONS or not x.size or (bias and bias.strides != (4,)):
         return []
     joint.kernel = _activated
-    joint.args = [*product.args, list(FORMULAS).index(activation.formula)]
+    joint.args = [*product.args, POSITIONS[activation.formula]]
     return [joint]
 
 

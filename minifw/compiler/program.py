@@ -49,7 +49,7 @@ class Program:
         self.tape: Tape | None = None
         self.traced: tuple[Any, ...] = ()  # the function, and the objects whose ids the key has
         self.replays = self.misses = self.idle = 0
-        self.guards, self._held = snapshot.guards, [tensor for tensor, _ in snapshot.tensors]
+        self.guards, self._held = snapshot.guards, snapshot.tensors
         self._grad_types, self._goes_backward = grad_types, goes_backward
 
         read = {value for step in steps for value in step.inputs}

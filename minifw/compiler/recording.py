@@ -37,14 +37,14 @@ class Recording(Tracer):
         self._met, self._settings = call.containers.copy(), Guards()
         for group in (group for x in self._snapshot.optimizers for group in x.param_groups):
             self._settings.add_items("", group.values())
-        self._owners = [*call.tensors, *(tensor for tensor, _ in self._snapshot.tensors)]
+        self._owners = call.tensors + self._snapshot.tensors
         grads = [x._grad for x in self._owners] if footprint.uses_grads() else []
         self._grad_types, self._warnings = list(map(type, grads)), slips.count
         with self.minding():
             self._fresh = self._take_inputs(grads)
 
     def _take_inputs(self, grads: list[Any]) -> list[Fresh]:
-        for tensor, _ in self._snapshot.tensors:
+        for tensor in self._snapshot.tensors:
             self.given(tensor, held=tensor._array)
             self._ledger.enter(tensor, Value(is_given=True, held=tensor))
         arguments = [self._take_fresh(x, None) for x in self._call.tensors]

@@ -82,7 +82,7 @@ class Snapshot:
 
     def __init__(self, roots: Iterable[Any], footprint: Footprint) -> None:
         self.guards = Guards()
-        self.tensors: list[tuple[Tensor, str]] = []  # with the name by which each was reached
+        self.tensors: list[Tensor] = []
         self.generators: list[random.Generator] = []
         self.optimizers: list[Optimizer] = []
         self.obstacle: Unreplayable | None = None
@@ -215,7 +215,7 @@ class Snapshot:
                 return self._refuse(f"it uses {name}, which is sparse", name)
             for field in "_array", "_node":
                 self.guards.add(name, getattr, x, field)
-            self.tensors.append((x, name))
+            self.tensors.append(x)
             self._pending.append((x._view and x._view.base, name))
         elif issubclass(kind, random.Generator):
             self.generators.append(x)
