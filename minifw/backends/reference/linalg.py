@@ -10,6 +10,7 @@ import numpy as np
 from minifw.backends import arrays
 from minifw.backends.arrays import Array
 from minifw.backends.dispatch import kernel
+from minifw.backends.reference import wide_svd
 from minifw.backends.reference.matmul import matmul
 
 
@@ -122,6 +123,8 @@ def svd(a: Array, vectors: bool, full: bool = False) -> Any:
     complaint = "the singular value decomposition needs finite values, and has to converge"
     if not np.isfinite(a).all():  # LAPACK may never return
         raise LinAlgError(complaint)
+    if vectors and wide_svd.serves(a):
+        return _lapack(complaint, wide_svd.svd, a, full)
     return _lapack(complaint, np.linalg.svd, a, full, vectors)
 
 

@@ -159,3 +159,23 @@ def test_matrix_exp_scales_each_matrix_by_itself_and_not_by_its_gradient():
 def test_multi_dot_takes_the_cheapest_order():
     column = fw.tensor([1.0]).expand(10**6, 1)  # the other order would take terabytes
     assert (linalg.multi_dot([column, column.T, column]) == 10**6).all()
+
+
+@pytest.mark.parametrize("shape", [(2, 3), (3, 5), (2, 4, 30), (8, 20)])
+@pytest.mark.parametrize("full", [False, True])
+def test_a_small_wide_svd_has_the_signs_of_pytorch_with_mkl(torch, shape, full):
+    if not torch.backends.mkl.is_available():
+        pytest.skip("another LAPACK has other signs")
+    a = fw.randn(shape, dtype=fw.float64, generator=fw.Generator().manual_seed(0))
+    expected = torch.linalg.svd(torch.from_numpy(a.numpy()), full)
+    assert_close(tuple(linalg.svd(a, full)), tuple(fw.tensor(x.numpy()) for x in expected))
+
+
+@pytest.mark.parametrize("scale", [1e-300, 1, 1e300])
+def test_a_wide_svd_of_any_rank_and_scale_is_orthogonal(scale):
+    chances = fw.linspace(0, 0.5, 40)[:, None, None].expand(40, 4, 9)
+    a = fw.bernoulli(chances, generator=fw.Generator().manual_seed(0)).double()
+    u, values, vh = linalg.svd(a * scale)
+    assert_close(u * (values / scale)[:, None] @ vh[:, :4], a)
+    for vectors in u, vh:
+        assert_close(vectors @ vectors.mT, fw.eye(vectors.shape[1]).double().expand_as(vectors))
