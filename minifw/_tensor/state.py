@@ -11,12 +11,12 @@ from minifw.autograd import accumulation, engine
 from minifw.autograd.errors import check_like
 from minifw.autograd.grad_mode import thread
 from minifw.autograd.graph import AccumulateGrad, Counter, Node, SparseValue, TensorBase, wrap
-from minifw.autograd.hooks import Hooks, RemovableHandle
+from minifw.autograd.hooks import Hooks, RemovableHandle, refuse_within_vmap
 from minifw.autograd.modes import handed_out
 from minifw.autograd.views import history
 from minifw.backends import arrays
 from minifw.backends.cuda import runtime
-from minifw.backends.stand_in import real
+from minifw.backends.stand_in import StandIn, real
 from minifw.core import devices, dtypes
 from minifw.core import layout as layouts
 from minifw.core.layout import Size
@@ -292,7 +292,10 @@ class TensorState(TensorBase):
 
     def register_hook(self, hook: Callable[[Tensor], Tensor | None]) -> RemovableHandle:
         """Call `hook(grad)` whenever this tensor's gradient is known. It may return another."""
-        return RemovableHandle(self._hooks("register a hook").functions, hook)
+        handle = RemovableHandle(self._hooks("register a hook").functions, hook)
+        if type(self._array) is StandIn:
+            self._array.level.relay(self._array.whole, handle, hook)
+        return handle
 
     def register_post_accumulate_grad_hook(self, hook: Callable[[Tensor], None]) -> RemovableHandle:
         """Call `hook(self)` once a backward pass has added to this leaf's `.grad`."""
@@ -303,6 +306,7 @@ class TensorState(TensorBase):
     def retain_grad(self) -> None:
         """Have `backward` fill `.grad`, although this tensor is not a leaf."""
         if not (self.requires_grad and self.is_leaf):
+            refuse_within_vmap("retain_grad")
             self._hooks("retain_grad").retainer = weakref.ref(cast("Tensor", self))
 
     @property

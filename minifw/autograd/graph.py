@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeGuard
 
 from minifw.autograd.grad_mode import thread, under_casting
-from minifw.autograd.hooks import Hooks, RemovableHandle
+from minifw.autograd.hooks import Hooks, RemovableHandle, refuse_within_vmap
 from minifw.backends import arrays, dispatch
 from minifw.backends.arrays import Array, Shape
 from minifw.backends.dispatch import quietly
@@ -222,10 +222,12 @@ class Node:
 
     def register_prehook(self, hook: Callable[..., Any]) -> RemovableHandle:
         """Call `hook(grad_outputs)` before the node's turn. It may return other gradients."""
+        refuse_within_vmap("a hook on a grad_fn")
         return RemovableHandle(Hooks.of(self).before, hook)
 
     def register_hook(self, hook: Callable[..., Any]) -> RemovableHandle:
         """Call `hook(grad_inputs, grad_outputs)` after its turn. It may return other inputs'."""
+        refuse_within_vmap("a hook on a grad_fn")
         return RemovableHandle(Hooks.of(self).after, hook)
 
     def __repr__(self) -> str:

@@ -7,9 +7,17 @@ import weakref
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+from minifw.autograd.grad_mode import thread
+
 if TYPE_CHECKING:
     from minifw._tensor import Tensor
     from minifw.autograd.graph import Node, Walk
+
+
+def refuse_within_vmap(action: str) -> None:
+    """For what would watch only the examples' tape, and so miss a backward pass after the vmap."""
+    if any(mode.batches for mode in thread.modes):
+        raise RuntimeError(f"vmap: {action} cannot be used within it; use Tensor.register_hook")
 
 
 class Hooks:

@@ -31,6 +31,7 @@ class Mode:
     sees_every_op = True
     casts_floats = False  # if so, an op that needs one dtype may be given several floating ones
     transforms = False  # if so, tensors stand for batches or have tangents: see `func/`
+    batches = False  # whether it is a vmap
     needs_tape = False  # whether what it keeps beside the tensors, such as a tangent, requires grad
     lowest = False  # one that measures time must not count that of the others
 

@@ -19,6 +19,7 @@ from minifw.autograd import views
 from minifw.autograd.function import Function, FunctionCtx
 from minifw.autograd.grad_mode import inference_mode, thread
 from minifw.autograd.graph import Node, is_tensor, tensors_in, wrap
+from minifw.autograd.hooks import RemovableHandle
 from minifw.autograd.op import New, Op
 from minifw.backends.stand_in import StandIn
 from minifw.core import pytree
@@ -37,6 +38,8 @@ class Outside(Node):
 
 class Batching(Level):
     """One call of `vmap`."""
+
+    batches = True
 
     def __init__(self, size: int, randomness: str) -> None:
         self.size, self.randomness = size, randomness
@@ -65,6 +68,17 @@ class Batching(Level):
     def model(self) -> Tensor:
         """Any tensor that this vmap maps over, for `batched_like`."""
         return self.example(wrap(np.empty(self.size)))
+
+    def relay(self, whole: Tensor, handle: RemovableHandle, hook: Callable[..., Any]) -> None:
+        """Have the hook of an example run, mapped, in a backward pass of the wholes too."""
+
+        def on_whole(grad: Tensor) -> Tensor | None:
+            with self:
+                result = hook(self.example(grad)) if handle.id in handle._hooks else None
+                return self.whole(result) if is_tensor(result) else result
+
+        if whole.requires_grad:
+            whole.register_hook(on_whole)
 
     def op(self, op: type[Op], args: tuple[Any, ...]) -> Any:
         if op.draws and self.randomness == "error":

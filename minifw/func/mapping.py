@@ -78,7 +78,8 @@ def _examples_first(value: Any, dim: int) -> Tensor:
     if not is_tensor(value) or not -value.ndim <= dim < value.ndim:
         got = f"a tensor {list(value.shape)}" if is_tensor(value) else type(value).__name__
         raise ValueError(f"vmap: in_dims names axis {dim} of {got}; give None for what is shared")
-    return value.movedim(dim, 0) if dim else value
+    # As a view it has a node of its own, so a hook on an example sees no use outside this call.
+    return value.movedim(dim, 0) if dim or value.requires_grad else value
 
 
 def _common_size(wholes: dict[int, Tensor]) -> int:
