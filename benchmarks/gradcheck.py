@@ -65,8 +65,12 @@ def time_small_inputs() -> None:
     for shape in (1, 4), (4, 4), (4, 8), (8, 8):
         ours, theirs = small_cases(minifw, *shape), small_cases(torch, *shape)
         for name in ours:
-            own = 1e3 * seconds(minifw.autograd.gradcheck, *ours[name], repeats=7)
-            other = 1e3 * seconds(torch.autograd.gradcheck, *theirs[name], repeats=7)
+            checks = (
+                (minifw.autograd.gradcheck, *ours[name]),
+                (torch.autograd.gradcheck, *theirs[name]),
+            )
+            turns = [[1e3 * seconds(*check) for check in checks] for _ in range(10)]
+            own, other = map(min, zip(*turns, strict=True))
             print(f"  {name} of {list(shape)}: {own:.1f} / {other:.1f} = {own / other:.1f}")
     x = cases.draw(minifw, 2, 256, dtype="float32")
     taken = seconds(minifw.autograd.gradcheck_report, cases.unbiased_layer_norm(minifw), x)

@@ -138,7 +138,7 @@ class Arguments(tuple[Any, ...]):
 def _call(function: type[Function], args: tuple[Any, ...]) -> Any:
     takes_ctx = function.setup_context is Function.setup_context
     parents = [views.history(arg) if isinstance(arg, TensorBase) else None for arg in args]
-    ctx = FunctionCtx(tuple(parent is not None for parent in parents))
+    ctx = FunctionCtx(tuple([parent is not None for parent in parents]))
     if type(args) is Arguments:
         args.ctx = ctx
     outer = thread.switch(False, thread.inference)
@@ -157,7 +157,7 @@ def _call(function: type[Function], args: tuple[Any, ...]) -> Any:
     if thread.recording and any(parents):
         outputs = FunctionNode(function, ctx, parents, args).connect(args, results)
     else:
-        outputs = tuple(r if among(r, ctx._dirty) else off_tape(r) for r in results)
+        outputs = tuple([r if among(r, ctx._dirty) else off_tape(r) for r in results])
     return outputs if isinstance(result, tuple) else outputs[0]
 
 

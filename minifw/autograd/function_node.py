@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 
 def among(tensor: object, items: Iterable[object]) -> bool:
     """`in`, by identity, since `==` compares a tensor's elements."""
-    return any(tensor is item for item in items)
+    return id(tensor) in map(id, items)
 
 
 def off_tape(result: Any) -> Any:

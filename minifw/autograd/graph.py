@@ -89,11 +89,11 @@ def is_tensor(obj: object) -> TypeGuard[Tensor]:
 
 def tensors_in(result: Any) -> list[Tensor]:
     """The tensors in nested tuples, lists and dicts."""
-    if isinstance(result, dict):
-        result = list(result.values())
-    if isinstance(result, (tuple, list)):
-        return [tensor for item in result for tensor in tensors_in(item)]
-    return [result] if is_tensor(result) else []
+    if is_tensor(result):
+        return [result]
+    items = result.values() if isinstance(result, dict) else result
+    is_nest = isinstance(result, (tuple, list, dict))
+    return [tensor for item in items for tensor in tensors_in(item)] if is_nest else []
 
 
 def unwrap(value: Value) -> Array:

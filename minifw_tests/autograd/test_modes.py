@@ -299,6 +299,7 @@ def test_autocast_the_profiler_anomaly_detection_and_gradcheck_work_together():
     with watching[0] as profile, watching[1], watching[2]:
         assert layer(x).dtype is fw.bfloat16
         assert fw.autograd.gradcheck(lambda x: layer(x).float().tanh(), x)
+        assert layer(x).dtype is fw.bfloat16  # no widened weight has stayed in autocast's cache
         with pytest.raises(fw.autograd.GradcheckError, match=r"gradient of Unsound .* made NaN"):
             fw.autograd.gradcheck(Unsound.apply, x)
     seen = {(average.key, average.phase) for average in profile.key_averages()}

@@ -27,6 +27,7 @@ _FORWARD_ONLY: dict[str, Any] = {
 def _calls(subject: Subject) -> tuple[list[Call], bool]:
     """The first calls of each op, users' Functions first; and whether a value leaves the tape."""
     sandbox, seen, kept = subject.sandbox(widen=False), Counter[Any](), []
+    sandbox.keeps_fused_kernels = False  # each op is checked by itself
     calls = sandbox.calls = list[Call]()
     with subject.running(None, sandbox) as run:
         is_cut = sandbox.cuts_tape or not any(y.requires_grad for y in run.outputs)

@@ -49,8 +49,8 @@ class _Examination:
             [self.plain_gradient] = run.guarded_gradients([self.plain_upstream])
             # Casts that only the backward pass makes may cost float32's accuracy, and no more.
             self.low_precision = forward or (precision.coarsest(sandbox.float_types) and float32)
-            rounding = 0.02 if self.low_precision else 1e-10
-            self._check_repeatable(run, self.plain_upstream, self.plain_gradient, rounding)
+            if self.low_precision:  # else `_take_gradients` asks the same
+                self._check_repeatable(run, self.plain_upstream, self.plain_gradient, 0.02)
 
     def _check_repeatable(self, run: Run, upstream: Array, first: Array, rounding: float) -> None:
         gap = peak(run.gradient(upstream) - first)

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ import numpy as np
 from minifw.backends.arrays import Array
 from minifw.testing.gradients import slopes
 from minifw.testing.gradients.report import Fault
+from minifw.testing.gradients.sampling import DOMAIN_ERRORS, Sampler
 from minifw.testing.gradients.slopes import Slopes
 from minifw.testing.gradients.subject import Subject
 
@@ -60,6 +62,7 @@ class Reading(NamedTuple):
     size: Array  # of the terms that were summed, which may cancel
     allowed: Array | None  # the difference that the caller's tolerances allow
     kinked: Array | bool
+    is_settled: bool = False  # it is known to agree
 
     def excess(self, relative: float = RELATIVE_TOLERANCE) -> Array:
         """How many times too large each difference is."""
@@ -74,7 +77,7 @@ class Reading(NamedTuple):
 
     @property
     def differs(self) -> bool:
-        return bool(self.excess().max() > 1)
+        return not self.is_settled and bool(self.excess().max() > 1)
 
     def require_resolved(
         self, name: str, scale: float, negligible: float, row: int = RANDOM
@@ -102,16 +105,16 @@ class Prober:
         if settings.eps is not None:
             self.scale = np.ones_like(point)
         try:
-            values = subject.values(point)
+            self._sampler = Sampler(subject)
         except (AssertionError, RuntimeError, TypeError, ValueError) as error:
             raise Fault.undecided(f"the function cannot be run in float64: {error!r}") from error
-        if np.isnan(values).any():
+        if np.isnan(values := self._sampler.first).any():
             raise Fault.undecided(f"{np.isnan(values).sum()} of the function's outputs are NaN")
         self.live = np.isfinite(values)  # a masked log-probability is -inf, and has no slope
         if values.size and not self.live.any():
             raise Fault.undecided("all of the function's outputs are infinite")
         self.center, self._all_live = np.where(self.live, values, 0), self.live.all()
-        again = subject.values(point)[self.live] - values[self.live]
+        again = self._sampler.again[self.live] - values[self.live]
         if (abs(again) > 1e-12 * abs(self.center).max(initial=0) + settings.nondet_tol).any():
             raise Fault.undecided(
                 "the function gives other values when it is run again; if it draws random "
@@ -127,7 +130,8 @@ class Prober:
 
     def signed(self, count: int) -> Array:
         """Random numbers of either sign that keep away from zero."""
-        return self.rng.uniform(0.5, 1.5, count) * (2 * self.rng.integers(2, size=count) - 1)
+        draws = self.rng.random(count) * 2 - 1
+        return draws + np.copysign(0.5, draws)
 
     def random_direction(self, span: slice, scale: Array) -> Array:
         """A direction that moves all the elements of a span."""
@@ -148,10 +152,12 @@ class Prober:
             rows += list(np.eye(count))
         return np.array(rows) * self.live
 
-    def _along(self, direction: Array, distance: float) -> Array:
+    def _along(
+        self, values_at: Callable[[Array], Array], direction: Array, distance: float
+    ) -> Array:
         try:
-            values = self.subject.values(self.subject.point + distance * direction)
-        except (ArithmeticError, AssertionError, IndexError, RuntimeError, ValueError):
+            values = values_at(self.subject.point + distance * direction)
+        except DOMAIN_ERRORS:
             return np.full_like(self.center, np.nan)  # the step has left the domain
         except Fault:  # other shapes, which count only if no step is short enough to avoid them
             if self.settings.eps is not None or abs(distance) < _AT_THE_POINT:
@@ -161,11 +167,12 @@ class Prober:
 
     def slopes(self, direction: Array, phase: float = 1.0) -> Slopes:
         """The slope of every output along a direction."""
-        line = functools.partial(self._along, direction)
-        if self.settings.eps is not None:
-            return slopes.central_difference(line, self.center, self.settings.eps)
-        reach = min(max(1 / abs(direction).max(), 1), 1e300)
-        return slopes.measure(line, self.center, reach, phase)
+        with self._sampler.sampling() as values_at:
+            line = functools.partial(self._along, values_at, direction)
+            if self.settings.eps is not None:
+                return slopes.central_difference(line, self.center, self.settings.eps)
+            reach = min(max(1 / abs(direction).max(), 1), 1e300)
+            return slopes.measure(line, self.center, reach, phase)
 
     def error_of(self, found: Slopes, direction: Array) -> Array:
         """How far a right rule may be from each of the slopes."""
@@ -209,12 +216,15 @@ class Prober:
         """
         steps = self.scale[positions, None]
         far = np.copysign(np.maximum(1 / steps, 1) / 4, self.subject.point[positions, None])
-        up, down, beyond = np.zeros((3, len(positions), self.center.size))
-        for k, axis in enumerate(map(self._axis, positions)):
-            up[k] = self._along(axis, _GLANCE) - self.center
-            down[k] = self._along(axis, -_GLANCE) - self.center
-            if not up[k].all():
-                beyond[k] = self._along(axis, far[k, 0]) - self.center
+        up, down, beyond = samples = np.full((3, len(positions), self.center.size), self.center)
+        axes = list(map(self._axis, positions))
+        with self._sampler.sampling() as values_at:
+            for k, axis in enumerate(axes):
+                up[k] = self._along(values_at, axis, _GLANCE)
+                down[k] = self._along(values_at, axis, -_GLANCE)
+            for k in (up == self.center).any(1).nonzero()[0].tolist():
+                beyond[k] = self._along(values_at, axes[k], far[k, 0])
+        samples -= self.center
         slope, still = (up - down) / (2 * _GLANCE), (up == 0) & (down == 0)
         is_straight = np.where(still, beyond == 0, abs(up + down) <= 1e-3 * abs(up - down)).all(1)
         lost = slopes.EPSILON * (abs(self.center) + abs(slope)) / np.where(still, abs(far), _GLANCE)
@@ -224,9 +234,9 @@ class Prober:
         floor = self.gradient_noise * np.minimum(steps, 1) * np.sqrt(weights.sum(0))
         allowed = RELATIVE_TOLERANCE / 10 * size + floor
         agrees = (abs(analytic - numeric) + error <= allowed) & np.isfinite(allowed)
-        rows = np.stack([analytic, numeric, error + floor, size], 1) / steps[..., None]
-        settled = np.flatnonzero(is_straight & agrees.all(1))
-        return {positions[k]: Reading._make([*rows[k], None, False]) for k in settled}
+        fields = np.array([analytic, numeric, error + floor, size]) / steps
+        rows = zip(positions, is_straight & agrees.all(1), *fields, strict=True)
+        return {k: Reading._make([*row, None, False, True]) for k, settled, *row in rows if settled}
 
     def _axis(self, position: int) -> Array:
         direction = np.zeros(self.scale.size)
@@ -269,7 +279,8 @@ class Prober:
 
 def exact_numbers(rng: np.random.Generator, count: int) -> Array:
     """Random numbers of either sign, which every dtype holds exactly."""
-    return rng.integers(32, 128, count) / 64 * (2 * rng.integers(2, size=count) - 1)
+    draws = rng.random(count) * 192 - 96
+    return (np.trunc(draws) + np.copysign(32, draws)) / 64
 
 
 def peak(values: Array) -> float:

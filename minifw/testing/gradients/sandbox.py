@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from types import SimpleNamespace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -11,11 +12,19 @@ from minifw._tensor import Tensor
 from minifw.autograd.function import Function, FunctionCtx
 from minifw.autograd.function_node import FunctionNode
 from minifw.autograd.grad_mode import thread
-from minifw.autograd.graph import AccumulateGrad, is_tensor, tensors_in, wrap
+from minifw.autograd.graph import (
+    AccumulateGrad,
+    Node,
+    Shares,
+    Value,
+    is_tensor,
+    tensors_in,
+    wrap,
+)
 from minifw.autograd.modes import Mode, every_op_is_seen
 from minifw.autograd.op import New, Op
 from minifw.backends import arrays, kernels
-from minifw.backends.arrays import Array
+from minifw.backends.arrays import FLOAT64, Array
 from minifw.backends.dispatch import quietly
 from minifw.backends.stand_in import StandIn
 from minifw.core import dtypes
@@ -54,8 +63,7 @@ class Sandbox(Mode):
     The users' Functions that are called are added to `functions`.
     """
 
-    # Each op is checked by itself, and the backward pass is the very one that users get.
-    keeps_fused_kernels = sees_every_op = False
+    sees_every_op = False  # so the backward pass is the very one that users get
 
     def __init__(
         self,
@@ -69,23 +77,41 @@ class Sandbox(Mode):
         self._functions, self._depth = set() if functions is None else functions, 0
         self.watches_rules = True  # it takes time, and is of no use where only values are wanted
         self.carries_tangents = False
+        self.differentiates = False  # whether a backward pass has run
+        self.keeps_fused_kernels = disturb is None  # noise has to follow every op
         self.float_types: set[dtypes.dtype] = set()  # those met that are not wide
         self._draws, self._drawn = draws, 0
         self.casts_floats, self._disturb = widen, disturb
         self._undo: list[tuple[Any, ...]] = []  # each a function and its arguments
+        self._kept = 0
         self._widened: dict[int, tuple[Array, Array, list[Any]]] = {}
         self._on_tape: dict[int, Array] = {}  # `detach` keeps the array, and is no op
         self._protected: set[int] = set()
 
     def __enter__(self) -> Self:
         self._undo.append((thread.switch, *thread.switch(True, False)))
+        if casting := thread.casting:  # one run's converted weights must not serve another
+            self._undo.append((setattr, thread, "casting", casting))
+            thread.casting = casting._replace(cache=None)
         return self.start()
 
     def __exit__(self, *exception: object) -> None:
         """Undo what the block did to existing tensors."""
         self.stop()
-        for undo, *args in reversed(self._undo):
+        self._kept = 0
+        self.rewind()
+
+    def mark(self) -> None:
+        """Make this the state that `rewind` goes back to."""
+        self._kept = len(self._undo)
+
+    def rewind(self) -> None:
+        """Get ready for another run."""
+        while len(self._undo) > self._kept:
+            undo, *args = self._undo.pop()
             undo(*args)
+        self._drawn = self._depth = 0
+        self._widened, self._on_tape, self._protected = {}, {}, set()
 
     def _remember(self, x: Tensor) -> None:
         fields = x._array, x._counter, x._grad, getattr(x, "_leaf_node", None), x._node, x._view
@@ -135,17 +161,22 @@ class Sandbox(Mode):
         self, function: type[Function], args: tuple[Any, ...], run: Callable[[], Any]
     ) -> Any:
         self._prepare(args)
+        written = function
         # vmap calls a Function through classes of its own, which mean nothing outside it.
-        written = next(c for c in function.__mro__ if not c.__module__.startswith("minifw.func."))
+        while written.__module__.startswith("minifw.func."):
+            written = written.__mro__[1]
         self._functions.add(written)
         self._depth += 1
         result = self._noted(written, args, run)
         self._depth -= 1
-        outputs = tensors_in(result) if self.watches_rules else []
-        for node in (output.grad_fn for output in outputs):
-            if isinstance(node, FunctionNode) and node.function is function:
+        for output in (outputs := tensors_in(result) if self.watches_rules else []):
+            if isinstance(node := output.grad_fn, FunctionNode) and node.function is function:
                 node.function = _watched(function, args, outputs, not self.casts_floats)
         return self._widened_early(result)
+
+    def backward(self, node: Node, grad: Value, run: Callable[[], Shares]) -> Shares:
+        self.differentiates = True
+        return run()
 
     def read(self, tensor: Tensor) -> None:
         self.cuts_tape |= tensor.requires_grad and not self._depth
@@ -158,7 +189,9 @@ class Sandbox(Mode):
 
     def _prepare(self, args: tuple[Any, ...]) -> None:
         for tensor in args:
-            if is_tensor(tensor) and (dtype := tensor.dtype) not in _WIDE and dtype._is_inexact:
+            if not is_tensor(tensor) or tensor._array.dtype is FLOAT64:
+                continue
+            if (dtype := tensor.dtype) not in _WIDE and dtype._is_inexact:
                 self.float_types.add(dtype)
                 if self.casts_floats and type(tensor._array) is not StandIn:
                     self._adopt(tensor)
@@ -265,4 +298,9 @@ def _watched(
                 raise Fault(f"{got} shape {list(share.shape)}, not {list(shape)}", culprit=name)
         return result
 
-    return type(name, (Function,), {"backward": staticmethod(backward)})
+    return SimpleNamespace(
+        __name__=name,
+        backward=backward,
+        boxed_grads_call=False,
+        clear_saved_tensors_on_access=False,
+    )

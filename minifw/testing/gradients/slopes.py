@@ -60,7 +60,8 @@ class Slopes(NamedTuple):
         return (self.size == 0) & (self.error == self.rounding)
 
     def sharp(self, within: float) -> Array:
-        return (self.error <= within * self.size) & (self.size > 0)
+        size = self.size
+        return (self.error <= within * size) & (size > 0)
 
     def agrees_with(self, other: Slopes) -> Array:
         gap = np.maximum(abs(self.right - other.right), abs(self.left - other.left))
@@ -78,7 +79,8 @@ def _window(
     line: Line, center: Array, width: float, outputs: Array, one_sided: bool = False
 ) -> Slopes:
     start, steps = center[outputs], np.array([[width], [-width]])
-    changes = np.array([[line(h) for h in side] for side in steps * _POINTS])[..., outputs] - start
+    distances = (steps * _POINTS).tolist()
+    changes = np.array([[line(h) for h in side] for side in distances])[..., outputs] - start
     right, left = _SLOPE @ changes / steps
     right_error, left_error = _SAFETY * np.hypot(*(_LEFT_OVER @ changes).swapaxes(0, 1)) / width
     if one_sided:  # at the very edge of a domain, the side that exists stands for both
@@ -90,6 +92,8 @@ def _window(
     # The inputs are rounded too, and the line's unit is about their size.
     rounding = _NOISE_GAIN * EPSILON * (abs(start) + np.maximum(abs(right), abs(left))) / width
     valid = np.isfinite(misfit + rounding)
+    if valid.all():
+        return Slopes(right, left, misfit + rounding, rounding)
     fields = ((right, 0), (left, 0), (misfit + rounding, np.inf), (rounding, 0))
     return Slopes(*(np.where(valid, field, otherwise) for field, otherwise in fields))
 
@@ -131,10 +135,11 @@ def _widen(line: Line, center: Array, best: Slopes, reach: float, phase: float) 
     widths = np.geomspace(_FIRST_WIDTH, _WIDEST * reach, count + 1)[1:] * phase
     outputs = np.flatnonzero((best.sharp(0.3) | (best.error <= 100 * best.rounding)) & ~is_sharp)
     if (flat := best.flat[outputs]).any():  # most flat outputs do not depend on the line at all
-        ends = (reach / 4, -reach / 4, widths[-1], -widths[-1])
-        unmoved = flat & np.all([line(end)[outputs] == center[outputs] for end in ends], 0)
-        best.error[outputs[unmoved]] *= _FIRST_WIDTH / widths[-1]
-        outputs = outputs[~unmoved]
+        sides = [[line(sign * end)[outputs] for end in (reach / 4, widths[-1])] for sign in (1, -1)]
+        unmoved = flat & (np.array(sides) == center[outputs]).all(1)
+        best.error[outputs[unmoved.all(0)]] *= _FIRST_WIDTH / widths[-1]
+        # Nor has a smooth function any slope if it stands still on one side, as beyond a kink.
+        outputs = outputs[~unmoved.any(0)]
     for width in widths:
         if not outputs.size:
             return

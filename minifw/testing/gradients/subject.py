@@ -74,17 +74,19 @@ def real_shape(tensor: Tensor) -> Size:
 
 def flatten(tensors: Iterable[Tensor]) -> Array:
     """The tensors' elements, as one float64 vector on the host."""
-    parts = [arrays.to_host(tensor.to_dense()._array).reshape(-1) for tensor in tensors]
-    reals = [arrays.as_pairs(x).reshape(-1) if arrays.is_complex(x) else x for x in parts]
-    return np.concatenate([_NOTHING, *reals], dtype=FLOAT64, casting="unsafe")
+    parts = [arrays.to_host(tensor.to_dense()._array) for tensor in tensors]
+    if len(parts) == 1 and parts[0].dtype is FLOAT64:
+        return parts[0].flatten()
+    reals = [arrays.as_pairs(x.ravel()) if x.dtype.kind == "c" else x for x in parts]
+    return np.concatenate([_NOTHING, *reals], None, dtype=FLOAT64, casting="unsafe")
 
 
 def _like(values: Array, model: Array, dtype: Any) -> Array:
     """Flat values from the host, with the shape, the layout and the device of `model`."""
-    if arrays.is_complex(model):
+    if model.dtype.kind == "c":
         values = np.ascontiguousarray(values).view(COMPLEX128)
     values = values.astype(dtype).reshape(model.shape)
-    if arrays.is_host(model) and model.flags.c_contiguous:
+    if type(model) is np.ndarray and model.flags.c_contiguous:
         return values
     with arrays.making_on(arrays.device_of(model)) as xp:
         result = arrays.empty(model, model.shape, arrays.axis_order(model), dtype)
@@ -124,7 +126,6 @@ class Subject:
         self._constants = [tensor for _, tensor in ordered if not tensor.requires_grad]
         self.functions: set[type[Function]] = set()  # the users' ones that a run has called
         self._draws: list[Array] = []
-        self._shapes: list[list[int]] | None = None
 
     def owner(self, position: int) -> Input:
         """The input that an element of the flat vector belongs to."""
@@ -136,9 +137,7 @@ class Subject:
 
     def place(self, sandbox: Sandbox, point: Array | None) -> None:
         """Give the tensors their values for one run: in float64 at a point, or else their own."""
-        for tensor in self._constants:
-            sandbox.protect(tensor._array)
-            sandbox.lend(tensor, tensor._array, requires_grad=False)
+        self._guard_constants(sandbox)
         for _, tensor, span in self.inputs:
             array = tensor._array
             if point is None:
@@ -147,12 +146,27 @@ class Subject:
                 array = _like(point[span], array, arrays.widest(array))
             sandbox.lend(tensor, array, requires_grad=True)
 
-    def run(self) -> Run:
+    def move(self, sandbox: Sandbox, point: Array) -> None:
+        """After `place`, other values on the same leaves: enough for a run without a tape."""
+        self._guard_constants(sandbox)
+        for _, tensor, span in self.inputs:
+            tensor._array = _like(point[span], tensor._array, tensor._array.dtype)
+
+    def _guard_constants(self, sandbox: Sandbox) -> None:
+        for tensor in self._constants:
+            sandbox.protect(tensor._array)
+            sandbox.lend(tensor, tensor._array, requires_grad=False)
+
+    def outputs(self) -> list[Tensor]:
         """Make the call, within a sandbox, and keep the results that can have a derivative."""
         results = tensors_in(self._call())
         if not results:
             raise Fault.undecided("the function returns no tensor")
-        return Run(self.tensors, self._constants, [y for y in results if y.dtype._is_inexact])
+        return [y for y in results if y.dtype._is_inexact]
+
+    def run(self) -> Run:
+        """`outputs`, with the means for backward passes."""
+        return Run(self.tensors, self._constants, self.outputs())
 
     @contextmanager
     def running(self, point: Array | None = None, sandbox: Sandbox | None = None) -> Iterator[Run]:
@@ -160,21 +174,6 @@ class Subject:
         with sandbox or self.sandbox(widen=point is not None) as active:
             self.place(active, point)
             yield self.run()
-
-    def values(self, point: Array) -> Array:
-        """The outputs at a point, computed in float64."""
-        with self.sandbox(widen=True) as sandbox:
-            sandbox.watches_rules = False
-            self.place(sandbox, point)
-            outputs = self.run().outputs
-            shapes = [[*output._array.shape] for output in outputs]
-            if self._shapes not in (None, shapes):
-                raise Fault.undecided(
-                    f"the shapes of the outputs change at this point, from {self._shapes} to "
-                    f"{shapes}, so the function has no derivative here"
-                )
-            self._shapes = shapes
-            return flatten(outputs)
 
     def gradient(self, point: Array, upstream: Array, sandbox: Sandbox | None = None) -> Array:
         """What the backward pass makes of an upstream gradient at a point, in float64."""

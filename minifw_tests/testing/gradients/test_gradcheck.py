@@ -320,3 +320,17 @@ def test_outputs_that_change_their_shape_at_the_point_are_no_pass(options):
     with pytest.raises(GradcheckError, match="shapes of the outputs change"):
         gradcheck(positives, x, **options)
     assert gradcheck(positives, (x.detach() - 0.5).requires_grad_(), **options)
+
+
+def test_a_function_whose_values_depend_on_the_tape_is_sampled_with_one():
+    def scaled_on_tape(x):
+        y = x.sin()
+        return 2 * y if y.requires_grad else y
+
+    def hooked(x):
+        y = x.sin()
+        y.register_hook(lambda grad: None)
+        return y
+
+    for function in scaled_on_tape, hooked:
+        assert gradcheck(function, cases.draw(minifw, 3))
