@@ -12,15 +12,7 @@ from minifw._tensor import Tensor
 from minifw.autograd.function import Function, FunctionCtx
 from minifw.autograd.function_node import FunctionNode
 from minifw.autograd.grad_mode import thread
-from minifw.autograd.graph import (
-    AccumulateGrad,
-    Node,
-    Shares,
-    Value,
-    is_tensor,
-    tensors_in,
-    wrap,
-)
+from minifw.autograd.graph import AccumulateGrad, Node, Shares, Value, is_tensor, tensors_in, wrap
 from minifw.autograd.modes import Mode, every_op_is_seen
 from minifw.autograd.op import New, Op
 from minifw.backends import arrays, kernels
