@@ -1,11 +1,13 @@
 // Formulas on single elements, written once for any number type T: a SIMD vector on the CPU, or a
-// plain float on the GPU. Whoever includes this file first declares abs, cos, erf, erfc, exp, exp2,
-// expm1, log, log2, log1p, log1p_of_fraction (for 0 to 1), sin, sqrt and tanh for T.
+// plain float on the GPU. Whoever includes this file first declares the functions of <cmath> that it
+// calls, and two quicker ones: log1p_of_fraction, for 0 to 1, and quick_erfc.
 #pragma once
 
 namespace formulas {
 
-template <class T> inline T constant(float value) { return value - T{}; }
+template <class T> struct Lane { using Type = decltype(+T{}[0]); };
+template <> struct Lane<float> { using Type = float; };
+template <class T> inline T constant(double value) { return typename Lane<T>::Type(value) - T{}; }
 template <class T> inline T logistic(T x) { return 1.f / (1.f + exp(-x)); }
 template <class T> inline T larger(T x, T y) { return (x > y) | (x != x) ? x : y; }
 template <class T> inline T smaller(T x, T y) { return (x < y) | (x != x) ? x : y; }
@@ -13,16 +15,47 @@ template <class T> inline T smaller(T x, T y) { return (x < y) | (x != x) ? x : 
 template <class T> inline T tanh_slope(T y) { return (1.f - y) * (1.f + y); }
 template <class T> inline T gaussian(T z) { return exp(-z * z); }
 template <class T> inline T ramp(T x) {
-  return (smaller(larger(x, constant<T>(-3)), constant<T>(3)) + 3.f) * (1.f / 6);
+  return (smaller(larger(x, constant<T>(-3)), constant<T>(3)) + 3.f) * constant<T>(1. / 6);
 }
-template <class T> inline T gelu_logit(T x) { return x * (1.59576912f + 0.07135482f * x * x); }
+constexpr double kGeluLinear = 1.5957691216057308, kGeluCubic = 0.044715 * kGeluLinear;
+template <class T> inline T gelu_logit(T x) {
+  return x * (constant<T>(kGeluLinear) + constant<T>(kGeluCubic) * x * x);
+}
 // The gate's distance from 1 comes from the exponential where a subtraction would cancel.
 template <class T> inline T gelu_tanh_slope(T x) {
   T odds = exp(-gelu_logit(x)), gate = 1.f / (1.f + odds);
   T shut = x > 0.f ? odds * gate : 1.f - gate;
-  return gate * (1.f + shut * x * (1.59576912f + 0.21406445f * x * x));
+  return gate * (1.f + shut * x * (constant<T>(kGeluLinear) + constant<T>(3 * kGeluCubic) * x * x));
 }
-constexpr float kMinusRootHalf = -0.70710678f;
+template <class T> inline T normal_cdf(T x) {
+  return 0.5f * quick_erfc(x * constant<T>(-0.7071067811865476));
+}
+template <class T> inline T normal_density(T x) {
+  return constant<T>(0.3989422804014327) * gaussian(x * constant<T>(-0.7071067811865476));
+}
+template <class T> inline T erf_slope(T x) { return constant<T>(1.1283791670955126) * gaussian(x); }
+// Winitzki's estimate, which has three digits, and then Halley's method.
+template <class T> inline T inverse_erf(T x) {
+  T target = abs(x), depth = -log((1.f - target) * (1.f + target));
+  T middle = 4.3307f - 0.5f * depth, y = sqrt(abs(sqrt(middle * middle + 6.8027f * depth) - middle));
+  y = target < 0.05f ? 0.886f * target : y;  // there the estimate cancels
+  for (int step = sizeof(typename Lane<T>::Type) / 4; step >= 0; --step) {
+    T change = (target < 0.7f ? erf(y) - target : (1.f - target) - quick_erfc(y)) / erf_slope(y);
+    y -= change / (1.f + y * change);
+  }
+  return copysign(target == 1.f ? 1.f / (1.f - target) : y, x);
+}
+// Python's % and //, whose remainder has the sign of the divisor.
+template <class T> inline T floored_remainder(T x, T y) {
+  T rest = fmod(x, y);
+  return rest == 0.f ? copysign(T{}, y) : (rest < 0.f) != (y < 0.f) ? rest + y : rest;
+}
+template <class T> inline T floored_quotient(T x, T y) {
+  T rest = fmod(x, y), times = (x - rest) / y;
+  times = (rest != 0.f) & ((rest < 0.f) != (y < 0.f)) ? times - 1.f : times;
+  T whole = times - floor(times) > 0.5f ? floor(times) + 1.f : floor(times);
+  return y == 0.f ? x / y : times == 0.f ? copysign(T{}, x / y) : whole;
+}
 
 // Calls F(name, parameters, value) for each elementwise formula. `op` is that op's `forward`, and
 // `op_x` its rule for the argument x, with the same parameters. The op is their reference.
@@ -66,6 +99,15 @@ constexpr float kMinusRootHalf = -0.70710678f;
   F(reciprocal,     (T x),                      1.f / x) \
   F(abs,            (T x),                      abs(x)) \
   F(abs_x,          (T grad, T x),              grad * sign_(x)) \
+  F(copysign,       (T x, T y),                 copysign(x, y)) \
+  F(floor,          (T x),                      floor(x)) \
+  F(ceil,           (T x),                      ceil(x)) \
+  F(trunc,          (T x),                      trunc(x)) \
+  F(frac,           (T x),                      x - trunc(x)) \
+  F(fmod,           (T x, T y),                 fmod(x, y)) \
+  F(remainder,      (T x, T y),                 floored_remainder(x, y)) \
+  F(floor_divide,   (T x, T y),                 floored_quotient(x, y)) \
+  F(trunc_divide,   (T x, T y),                 trunc(x / y)) \
   F(sqrt,           (T x),                      sqrt(x)) \
   F(sqrt_x,         (T grad, T y),              grad / (2.f * y)) \
   F(rsqrt,          (T x),                      1.f / sqrt(x)) \
@@ -74,6 +116,7 @@ constexpr float kMinusRootHalf = -0.70710678f;
   F(expm1,          (T x),                      expm1(x)) \
   F(expm1_x,        (T grad, T y),              grad * (y + 1.f)) \
   F(log2,           (T x),                      log2(x)) \
+  F(log10,          (T x),                      log10(x)) \
   F(exp,            (T x),                      exp(x)) \
   F(exp_x,          (T grad, T y),              grad * y) \
   F(log,            (T x),                      log(x)) \
@@ -83,12 +126,28 @@ constexpr float kMinusRootHalf = -0.70710678f;
   F(logaddexp,      (T x, T y),                 larger(x, y) + log1p_of_fraction(exp(x == y ? T{} : -abs(x - y)))) \
   F(logaddexp_x,    (T grad, T x, T y),         grad * logistic(x - y)) \
   F(logaddexp_y,    (T grad, T x, T y),         grad * logistic(y - x)) \
+  F(xlogy,          (T x, T y),                 (x == 0.f) & (y == y) ? T{} : x * log(y)) \
   F(sin,            (T x),                      sin(x)) \
   F(sin_x,          (T grad, T x),              grad * cos(x)) \
   F(cos,            (T x),                      cos(x)) \
   F(cos_x,          (T grad, T x),              -grad * sin(x)) \
+  F(tan,            (T x),                      tan(x)) \
+  F(tan_x,          (T grad, T y),              grad * (1.f + y * y)) \
+  F(asin,           (T x),                      asin(x)) \
+  F(acos,           (T x),                      acos(x)) \
+  F(atan,           (T x),                      atan(x)) \
+  F(atan_x,         (T grad, T x),              grad / (1.f + x * x)) \
+  F(atan2,          (T y, T x),                 atan2(y, x)) \
+  F(hypot,          (T x, T y),                 hypot(x, y)) \
+  F(sinh,           (T x),                      sinh(x)) \
+  F(cosh,           (T x),                      cosh(x)) \
+  F(asinh,          (T x),                      asinh(x)) \
+  F(acosh,          (T x),                      acosh(x)) \
+  F(atanh,          (T x),                      atanh(x)) \
   F(erf,            (T x),                      erf(x)) \
-  F(erf_x,          (T grad, T x),              grad * gaussian(x) * 1.12837917f) \
+  F(erf_x,          (T grad, T x),              grad * erf_slope(x)) \
+  F(erfc,           (T x),                      erfc(x)) \
+  F(erfinv,         (T x),                      inverse_erf(x)) \
   F(tanh,           (T x),                      tanh(x)) \
   F(tanh_x,         (T grad, T y),              grad * tanh_slope(y)) \
   F(tanh_slope,     (T y),                      tanh_slope(y)) \
@@ -102,12 +161,15 @@ constexpr float kMinusRootHalf = -0.70710678f;
   F(hardtanh,       (T x, T low, T high),       x < low ? low : x > high ? high : x) \
   F(hardtanh_x,     (T grad, T x, T low, T high), (x <= low) | (x >= high) ? T{} : grad) \
   F(hardswish,      (T x),                      x * ramp(x)) \
-  F(hardswish_x,    (T grad, T x),              x <= -3.f ? T{} : x >= 3.f ? grad : grad * (x * (1.f / 3) + 0.5f)) \
+  F(hardswish_x,    (T grad, T x),              x <= -3.f ? T{} : x >= 3.f ? grad : grad * (x * constant<T>(1. / 3) + 0.5f)) \
   F(elu,            (T x, T alpha),             x > 0.f ? x : alpha * expm1(x)) \
   F(elu_x,          (T grad, T x, T alpha),     x > 0.f ? grad : grad * alpha * exp(x)) \
-  F(normal_cdf,     (T x),                      0.5f * erfc(x * kMinusRootHalf)) \
-  F(gelu,           (T x),                      0.5f * x * erfc(x * kMinusRootHalf)) \
-  F(gelu_x,         (T grad, T x),              grad * (0.5f * erfc(x * kMinusRootHalf) + x * 0.39894228f * gaussian(x * kMinusRootHalf))) \
+  F(celu,           (T x, T alpha, T rate),     x > 0.f ? x : alpha * expm1(x * rate)) \
+  F(threshold,      (T x, T threshold, T value), x <= threshold ? value : x) \
+  F(threshold_x,    (T grad, T x, T threshold), x <= threshold ? T{} : grad) \
+  F(normal_cdf,     (T x),                      normal_cdf(x)) \
+  F(gelu,           (T x),                      x * normal_cdf(x)) \
+  F(gelu_x,         (T grad, T x),              grad * (normal_cdf(x) + x * normal_density(x))) \
   F(gelu_tanh,      (T x),                      x * logistic(gelu_logit(x))) \
   F(gelu_tanh_x,    (T grad, T x),              grad * gelu_tanh_slope(x)) \
   F(silu,           (T x),                      x * logistic(x)) \

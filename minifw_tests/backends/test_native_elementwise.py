@@ -46,6 +46,13 @@ FORMULAS = {
         (special.Logaddexp, 2), (losses.SquaredDeviation, 2), (selection.ClampMax, 2),
         *((op, 1) for op in (unary.Exp2, unary.Expm1, unary.Log2, unary.Reciprocal, unary.Sign)),
         (floating_point.NanToNum, 1, 1.0, 2.0, 3.0), (activation.TanhSlope, 1),
+        *((getattr(trigonometry, name), 1) for name in ("Tan", "Asin", "Acos", "Atan", "Sinh")),
+        *((getattr(trigonometry, name), 1) for name in ("Cosh", "Asinh", "Acosh", "Atanh")),
+        *((op, 1) for op in (unary.Floor, unary.Ceil, unary.Trunc, unary.Frac, unary.Log10)),
+        *((op, 2) for op in (trigonometry.Atan2, trigonometry.Hypot, floating_point.Copysign)),
+        *((op, 2) for op in (arithmetic.Fmod, arithmetic.Remainder, arithmetic.FloorDivide)),
+        (arithmetic.TruncDivide, 2), (special.Xlogy, 2), (special.Erfc, 1), (special.Erfinv, 1),
+        (activation.Celu, 1, 2.0, 0.5), (activation.Threshold, 1, 0.5, -2.0),
     ]
 }  # fmt: skip
 
@@ -71,7 +78,8 @@ def test_functions_have_a_small_relative_error(build, name):
     magnitudes = np.concatenate([np.geomspace(1e-6, 100, 50_001), np.geomspace(1e-44, 1e38, 999)])
     x = np.concatenate([magnitudes, -magnitudes, SPECIAL]).astype(np.float32)
     got = native.kernels[name](x, *parameters)
-    want = quietly(op.on, x.astype(np.float64), *parameters)
+    with native.flags(enabled=False):
+        want = quietly(op.on, x.astype(np.float64), *parameters)
     # In gelu's tail, the rounding of a power of x is magnified by exp.
     power = {"gelu": 2, "normal_cdf": 2, "gelu_tanh": 2.5}.get(name)
     tolerance = np.maximum(1, np.fmin(abs(x), 20) ** power / 3) * 6e-7 if power else 4e-7
@@ -87,12 +95,62 @@ def test_float64_is_within_a_few_last_places(build, name):
     operands = [x, *(np.roll(x, 7 * k) for k in range(1, count))]
     got = native.kernels[name](*operands, *parameters)
     if got is NotImplemented:
-        assert name.startswith(("cos", "erf", "exp2", "gelu", "hardswish", "log2", "normal", "sin"))
+        assert name in ("floor_divide", "fmod", "log10", "remainder")
         return
     with native.flags(enabled=False):
         want = quietly(op.on, *operands, *parameters)
     rounding = 1e-15 if count == 1 else 1e-12  # a sum may cancel
-    np.testing.assert_allclose(got, want, rounding, 1e-300 if count == 1 else 1e-15)
+    if name in ("erfc", "normal_cdf", "gelu"):  # the reference is less accurate than the kernel
+        tail = np.vectorize(math.erfc)(x if name == "erfc" else x * -math.sqrt(0.5))
+        want = quietly(lambda: {"erfc": tail, "normal_cdf": tail / 2, "gelu": tail / 2 * x}[name])
+    if name == "erfinv":  # and here half as accurate
+        rounding = 1.5e-15
+    if name == "gelu_tanh":  # as above
+        rounding = rounding * np.maximum(1, np.fmin(abs(x), 25) ** 2.5 / 3)
+    assert np.isclose(got, want, rounding, 1e-300 if count == 1 else 1e-15, True).all()
+
+
+@pytest.mark.parametrize(
+    "name", ["atan2", "copysign", "floor_divide", "fmod", "hypot", "remainder"]
+)
+def test_functions_of_two_floats_are_right_to_the_last_place_and_at_every_edge(build, name):
+    sizes = [
+        0,
+        1e-45,
+        1e-20,
+        0.1,
+        0.3,
+        0.5,
+        1,
+        2,
+        3,
+        7,
+        10,
+        1e5,
+        2**24 - 1,
+        1e20,
+        3e38,
+        np.inf,
+        np.nan,
+    ]
+    values = np.concatenate([sizes, np.negative(sizes), 9 * normal(0, 99)]).astype(np.float32)
+    x, y = values[:, None], values
+    got, function = native.kernels[name](x, y), getattr(np, name)
+    is_exact = name not in ("atan2", "hypot")
+    want = quietly(function, x, y if is_exact else y.astype(float))
+    np.testing.assert_allclose(got, quietly(want.astype, np.float32), 0 if is_exact else 1.2e-7)
+    assert (np.signbit(got) == np.signbit(want))[want == want].all()
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_simple_values_are_exact(build, dtype):
+    x = np.array([0.0, -0.0], dtype)
+    for name in "sin", "tan", "asin", "atan", "sinh", "asinh", "atanh", "erf", "floor", "ceil":
+        assert native.kernels[name](x).tobytes() == x.tobytes(), name
+    for name in "cos", "cosh", "erfc", "exp2":
+        assert native.kernels[name](x).tolist() == [1, 1], name
+    powers = fw.tensor(10.0 ** np.arange(11).astype(dtype))
+    assert powers.log10().tolist() == list(range(11))
 
 
 def test_powers_of_two_and_their_logarithms_are_exact(build):
@@ -100,6 +158,9 @@ def test_powers_of_two_and_their_logarithms_are_exact(build):
     powers = np.exp2(whole.astype(float)).astype(np.float32)
     assert np.array_equal(build.exp2(whole), powers)
     assert np.array_equal(build.log2(powers), whole)
+    whole = np.arange(-1074.0, 1024)
+    assert np.array_equal(build.exp2(whole), np.exp2(whole))
+    assert np.array_equal(build.log2(np.exp2(whole)), whole)
 
 
 @pytest.mark.parametrize("dtype", [fw.bfloat16, fw.float16])
@@ -119,7 +180,8 @@ def test_half_types_are_computed_in_float32_and_rounded_once(build, name, dtype)
 @pytest.mark.parametrize("shape", [(), (1,), (7, 19), (3, 5, 67, 131)])
 def test_values_and_gradients(build, name, shape):
     op, count, parameters = FORMULAS[name]
-    operands = [np.asarray(np.round(3 * normal(k, *shape), 1)).T for k in range(count)]  # with ties
+    # They have ties, and a quotient is never a rounding away from a whole number.
+    operands = [np.asarray(np.round(24 * normal(k, *shape)) / 8).T for k in range(count)]
     for k, x in enumerate(operands if len(shape) > 1 else ()):
         x.flat[:125] = [SPECIAL[n // 5**k % 5] for n in range(125)]
     served = [

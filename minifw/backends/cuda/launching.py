@@ -37,9 +37,10 @@ _POINTED_AT = {"float": np.float32, "long long": np.int64, "char": np.uint8}
 
 # The functions of formulas.h are not marked `__device__`, as the CPU's compiler reads them too.
 OPTIONS = ("--device-as-default-execution-space",)
-FORMULAS = "inline float log1p_of_fraction(float x) { return log1p(x); }\n" + (
-    formulas.SOURCE.replace("#pragma once", "")
-)
+FORMULAS = (
+    "inline float log1p_of_fraction(float x) { return log1p(x); }\n"
+    "inline float quick_erfc(float x) { return erfc(x); }\n"
+) + formulas.SOURCE.replace("#pragma once", "")
 
 
 def serves(*operands: Array | None) -> bool:

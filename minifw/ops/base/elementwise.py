@@ -192,9 +192,11 @@ def _room_for_pieces(
 
 def _stays_half(op: type[Elementwise], operands: list[Any], dtype: dtypes.dtype) -> bool:
     """Whether the op rounds only once even if its operands are not widened first."""
-    if op.exact_in_half or not op.all_formulas or not is_tensor(operands[0]):
+    if op.exact_in_half or not is_tensor(operands[0]):
         return op.exact_in_half
-    alike = all(operand.dtype is dtype for operand in operands if is_tensor(operand))
+    tensors = list(filter(is_tensor, operands))
+    needs_rules = not may_fuse() or (thread.recording and any(x.requires_grad for x in tensors))
+    alike = all(x.dtype is dtype for x in tensors) and (op.all_formulas or not needs_rules)
     return alike and widens_halves(op.name, operands[0]._array)
 
 

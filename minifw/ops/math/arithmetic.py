@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -23,7 +24,7 @@ from minifw.ops.base.arguments import (
 from minifw.ops.base.autocast import FULL_ON_GPU, WIDEST_ON_GPU
 from minifw.ops.base.elementwise import Elementwise, binary, choose, promoted
 from minifw.ops.base.promotion import as_operand, common_dtype
-from minifw.ops.math.unary import Log, Zeros
+from minifw.ops.math.unary import Log, Rsqrt, Zeros
 from minifw.ops.registry import elementwise_op, op
 
 if TYPE_CHECKING:
@@ -292,15 +293,23 @@ class TripleProduct(Elementwise):
         return TripleProduct.on(grad, x, y)
 
 
+# NumPy's general power is ten times slower than these.
+_SIMPLE_POWERS: dict[complex, Callable[[Array], Array]] = {
+    2: lambda x: Mul.on(x, x),
+    3: lambda x: TripleProduct.on(x, x, x),
+    -0.5: lambda x: Rsqrt.on(x),
+    -2: lambda x: Div.on(1.0, Mul.on(x, x)),
+}
+
+
 class Pow(Elementwise):
     holomorphic = True
     accepts = NUMBERS
 
     def forward(self, x: Array, y: Array) -> Array:
         if _are_floats(x, y):
-            # NumPy's general power is ten times slower than two products.
-            if not hasattr(y, "dtype") and y in (2, 3):
-                return Mul.on(x, x) if y == 2 else TripleProduct.on(x, x, x)
+            if not hasattr(y, "dtype") and y in _SIMPLE_POWERS:
+                return _SIMPLE_POWERS[y](x)
             return x**y
         if not hasattr(y, "dtype") and y < 0:
             raise RuntimeError("pow: integers to negative integer powers are not allowed")

@@ -12,30 +12,51 @@ template <class V, class... Parameters> constexpr std::size_t arity(V (*)(Parame
   return sizeof...(Parameters);
 }
 
-template <auto formula, class T, std::size_t... K>
+// `kAtOnce` vectors go in one turn of the loop. The rest go one by one, and the last may be
+// partial.
+template <auto formula, int kAtOnce, class T, std::size_t... K>
 MINIFW_INLINE void run_rows(const Matrix<T>* in, Matrix<T> out, Index rows, Index columns,
                             std::index_sequence<K...>) {
-  const Index moves[] = {-in[K].column_stride...};  // all ones, or zero for a constant
+  constexpr Index kWidth = kLanesOf<T>;
+  const Index steps[] = {in[K].column_stride * kWidth...};
+  Vector<T> constants[sizeof...(K)][kAtOnce];
   for (Index i = 0; i < rows; ++i) {
-    const Vector<T> constants[] = {splat(in[K].at(i, 0))...};
-    const T* from[] = {moves[K] ? &in[K].at(i, 0) : (const T*)&constants[K]...};
-    for_each_vector<T>(0, columns, [&, to = &out.at(i, 0)](Index k, Index n) {
-      store(to + k, formula(load(from[K] + (k & moves[K]), n)...), n);
-    });
+    ((steps[K] || std::fill_n(constants[K], kAtOnce, splat(in[K].at(i, 0)))), ...);
+    const T* from[] = {steps[K] ? &in[K].at(i, 0) : (const T*)constants[K]...};
+    T *to = &out.at(i, 0), *end = to + columns;
+    for (; kAtOnce > 1 && end - to >= kAtOnce * kWidth; to += kAtOnce * kWidth) {
+      MINIFW_UNROLL for (Index k = 0; k < kAtOnce * kWidth; k += kWidth)
+          store(to + k, formula(load(from[K] + k)...));
+      ((from[K] += kAtOnce * steps[K]), ...);
+    }
+    for (Index n; (n = std::min(kWidth, end - to)); to += n, ((from[K] += steps[K]), ...))
+      store(to, formula(load(from[K], n)...), n);
   }
 }
 
-template <auto formula, class T = float>
+template <auto formula, class T = float, int kAtOnce = 4>
 MINIFW_FLAT void run_block(const Matrix<T>* in, Matrix<T> out, Index rows, Index columns) {
-  run_rows<formula>(in, out, rows, columns, std::make_index_sequence<arity(formula)>());
+  run_rows<formula, kAtOnce>(in, out, rows, columns, std::make_index_sequence<arity(formula)>());
 }
 
-// These have constants, or use functions, that are only as accurate as float32.
-constexpr bool serves_double(std::string_view name) {
-  for (auto start : {"cos", "erf", "exp2", "gelu", "hardswish", "log2", "normal_cdf", "sin"}) {
-    if (name.rfind(start, 0) == 0) return false;
+constexpr bool mentions(std::string_view text, std::initializer_list<const char*> words) {
+  for (auto word : words) {
+    if (text.find(word) != text.npos) return true;
   }
-  return true;
+  return false;
+}
+
+// Only a formula of a few instructions gains from having its loop unrolled.
+constexpr int at_once(std::string_view value) {
+  return mentions(value, {"/", "cos", "erf", "exp", "gelu", "hypot", "log", "mod", "normal_",
+                          "floored", "sin", "sqrt", "tan"})
+             ? 1
+             : 4;
+}
+
+// These use functions that are only as accurate as float32.
+constexpr bool serves_double(std::string_view value) {
+  return !mentions(value, {"floored", "fmod", "log10"});
 }
 
 struct Formula {
@@ -79,15 +100,15 @@ inline PyObject* call_formula(PyObject* self, PyObject* const* args, Py_ssize_t 
   return nullptr;
 }
 
-#define MINIFW_ENTRY(name, parameters, value)                                     \
-  {{#name, (PyCFunction)(void (*)())call_formula, METH_FASTCALL, nullptr},        \
-   {run_block<formulas::elementwise::name##_<Floats>>,                            \
-    [](auto wide) -> BlockFormula::In<double> {                                   \
-      if constexpr (!serves_double(#name))                                        \
-        return nullptr;                                                           \
-      else                                                                        \
-        return run_block<formulas::elementwise::name##_<decltype(wide)>, double>; \
-    }(Doubles{})},                                                                \
+#define MINIFW_ENTRY(name, parameters, value)                                                      \
+  {{#name, (PyCFunction)(void (*)())call_formula, METH_FASTCALL, nullptr},                         \
+   {run_block<formulas::elementwise::name##_<Floats>, float, at_once(#value)>,                     \
+    [](auto wide) -> BlockFormula::In<double> {                                                    \
+      if constexpr (!serves_double(#value))                                                        \
+        return nullptr;                                                                            \
+      else                                                                                         \
+        return run_block<formulas::elementwise::name##_<decltype(wide)>, double, at_once(#value)>; \
+    }(Doubles{})},                                                                                 \
    arity(formulas::elementwise::name##_<Floats>)},
 inline Formula formula_table[] = {MINIFW_FORMULAS(MINIFW_ENTRY)};
 #undef MINIFW_ENTRY

@@ -62,6 +62,7 @@ template <class T = float> struct Panels {
   }
 
   // c = start + a @ (the first `depth` rows of this), where a null `start` is zero.
+  template <class Step = Multiplier<T>>
   MINIFW_FLAT __attribute__((noinline)) void multiply(Matrix<T> a, Index rows, Index depth,
                                                       Index columns, Matrix<T> start,
                                                       Matrix<T> c) const {
@@ -72,10 +73,10 @@ template <class T = float> struct Panels {
         for (Index j = 0; j < columns; j += kWidth) {
           for (Index i = top, height; i < end; i += height) {
             height = next_tile_rows(end - i);
-            outer_tile_of<T>(height, std::min(step, depth - k), a.from(i, k),
-                             Matrix<T>{from(j).data + k * row_pitch, row_pitch, 1},
-                             start.data ? start.from(i, j) : start, c.from(i, j),
-                             std::min(kWidth, columns - j));
+            outer_tile_of<T, Step>(height, std::min(step, depth - k), a.from(i, k),
+                                   Matrix<T>{from(j).data + k * row_pitch, row_pitch, 1},
+                                   start.data ? start.from(i, j) : start, c.from(i, j),
+                                   std::min(kWidth, columns - j));
           }
         }
       }
@@ -254,15 +255,49 @@ template <class T, class S = T> struct Product {
   }
 };
 
+// The matrix as one of floats, each of which holds two neighbours in a row. Only if those lie apart
+// does it take `space`.
+inline Matrix<> in_pairs(Matrix<BFloat16> matrix, Index rows, Index pairs, float* space) {
+  if (matrix.column_stride == 1) return {(float*)matrix.data, matrix.row_stride / 2, 1};
+  for (Index k = 0; k < pairs; ++k) {
+    for_each_vector(0, rows, [&](Index i, Index n) {
+      auto words = [&](Index column) { return to_words(load_halves(&matrix.at(i, column), n)); };
+      store(space + k * odd_lines(rows) + i, (Floats)(words(2 * k) | words(2 * k + 1) << 16), n);
+    });
+  }
+  return {space, 1, odd_lines(rows)};
+}
+
+// The product by the processor's own multiplication of bfloat16. False if that does not serve.
+template <class S, class Step = MultiplyAddBFloat16>
+bool multiply_pairs(Matrix<S> a, Product<float, S> block) {
+  if constexpr (std::is_same_v<S, BFloat16> && !std::is_void_v<Step>) {
+    auto [rows, columns, depth, unused, b, start, c] = block;
+    auto can_pair = [](Matrix<S> m) {
+      return m.column_stride == 1 ? m.row_stride % 2 == 0 && std::uintptr_t(m.data) % 4 == 0
+                                  : m.row_stride == 1;
+    };
+    if (rows <= kFewRows || depth % 2 || !can_pair(a) || !can_pair(b.transposed()) || !Step::pays())
+      return false;
+    Index pairs = depth / 2;
+    Scratch<float> for_a(pairs * odd_lines(rows)), for_b(pairs * odd_lines(columns));
+    Packed(in_pairs(b.transposed(), columns, pairs, for_b).transposed(), pairs, columns)
+        .template multiply<Step>(in_pairs(a, rows, pairs, for_a), rows, pairs, columns, start, c);
+    return true;
+  }
+  return false;
+}
+
 // For half types, a block of c is summed in scratch space, and a is widened a block at a time.
 template <class S> void compute_widened(Product<S> whole) {
   if (whole.columns < std::min(whole.rows, kFewRows + 1)) whole = whole.transposed();
   auto [rows, columns, depth, a, b, start, c] = whole;
   bool few = rows <= kFewRows, turned = !few && a.row_stride == 1;
   Index height = even_share(rows, 4 * kRowBlock),
-        run = even_share(depth, few                 ? 8192
-                                : rows <= kSomeRows ? 1024
-                                                    : kDepthBlock),
+        run = round_up(even_share(depth, few                 ? 8192
+                                         : rows <= kSomeRows ? 1024
+                                                             : kDepthBlock),
+                       2),
         width = round_up(even_share(columns, few ? 4096 : 2 * kColumnBlock), kTileColumns<float>);
   Index pitch = odd_lines(turned ? height : run);
   Scratch<float> for_a(pitch * (turned ? run : height)), for_c(height * odd_lines(width));
@@ -273,9 +308,11 @@ template <class S> void compute_widened(Product<S> whole) {
       if (start.data) copy_matrix(start.from(i, j), sums, m, n);
       for (Index k = 0; k < depth; k += run) {
         Index length = std::min(run, depth - k);
-        copy_matrix(a.from(i, k), left, m, length);
         Matrix<> so_far = k || start.data ? sums : Matrix<>{};
-        Product<float, S>{m, n, length, left, b.from(k, j), so_far, sums}.compute();
+        Product<float, S> block{m, n, length, left, b.from(k, j), so_far, sums};
+        if (multiply_pairs(a.from(i, k), block)) continue;
+        copy_matrix(a.from(i, k), left, m, length);
+        block.compute();
       }
       copy_matrix(sums, c.from(i, j), m, n);
     }

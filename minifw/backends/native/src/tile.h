@@ -34,13 +34,27 @@ struct MultiplyAddPairs {
   }
 };
 
+// Each lane holds two bfloat16. AMD's AVX-512 multiplies those at twice the rate of floats, with
+// subnormal numbers as zeros. Intel's gains nothing.
+#if defined(__AVX512F__)
+struct MultiplyAddBFloat16 {
+  static bool pays() { return __builtin_cpu_is("amd") && __builtin_cpu_supports("avx512bf16"); }
+  static MINIFW_INLINE Floats term(Floats sum, Floats a, Floats b) {
+    asm("vdpbf16ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+    return sum;
+  }
+};
+#else
+using MultiplyAddBFloat16 = void;
+#endif
+
 template <class T>
 using Multiplier = std::conditional_t<std::is_integral_v<T>, MultiplyAddPairs, MultiplyAdd>;
 
 // c[i][j] = start[i][j] + the sum over k of a[i][k] * b[k][j].
 // Each row of b has kTileColumns readable elements, and `columns` of them are stored. A null
 // `start` is zero. The rows of b, c and `start` are contiguous.
-template <class T, int Rows>
+template <class T, class Step, int Rows>
 void outer_tile(Index depth, Matrix<T> a, Matrix<T> panel, Matrix<T> start, Matrix<T> c,
                 Index columns) {
   constexpr Index lanes = kLanesOf<T>;
@@ -53,8 +67,8 @@ void outer_tile(Index depth, Matrix<T> a, Matrix<T> panel, Matrix<T> start, Matr
     Vector<T> left = load(b), right = load(b + lanes);
     MINIFW_UNROLL for (int i = 0; i < Rows; ++i) {
       Vector<T> factor = splat(a.at(i, k));
-      sums[i][0] = Multiplier<T>::term(sums[i][0], factor, left);
-      sums[i][1] = Multiplier<T>::term(sums[i][1], factor, right);
+      sums[i][0] = Step::term(sums[i][0], factor, left);
+      sums[i][1] = Step::term(sums[i][1], factor, right);
     }
   }
   if (columns == 2 * lanes) {
@@ -76,10 +90,10 @@ void outer_tile(Index depth, Matrix<T> a, Matrix<T> panel, Matrix<T> start, Matr
 }
 
 // `outer_tile` for a number of rows, up to kTileRows, that is known only at run time.
-template <class T, int Rows = kTileRows, class... Arguments>
+template <class T, class Step = Multiplier<T>, int Rows = kTileRows, class... Arguments>
 MINIFW_INLINE void outer_tile_of(Index rows, Arguments... arguments) {
-  if (rows == Rows) return outer_tile<T, Rows>(arguments...);
-  if constexpr (Rows > 1) outer_tile_of<T, Rows - 1>(rows, arguments...);
+  if (rows == Rows) return outer_tile<T, Step, Rows>(arguments...);
+  if constexpr (Rows > 1) outer_tile_of<T, Step, Rows - 1>(rows, arguments...);
 }
 
 // The number of rows in the next tile. The last two share evenly, since a thin tile is slow.
