@@ -119,6 +119,7 @@ template <class T> inline T floored_quotient(T x, T y) {
   F(log10,          (T x),                      log10(x)) \
   F(exp,            (T x),                      exp(x)) \
   F(exp_x,          (T grad, T y),              grad * y) \
+  F(shifted_exp,    (T x, T peak, T factor),    factor * exp(x - peak)) \
   F(log,            (T x),                      log(x)) \
   F(log_x,          (T grad, T x),              grad / x) \
   F(log1p,          (T x),                      log1p(x)) \

@@ -38,9 +38,9 @@ def cuts(shape: Shape, order: Sequence[int], room: int, whole: Shape = ()) -> It
         yield tuple(key[order.index(axis)] for axis in range(len(shape)))
 
 
-def pieces(array: Array, whole: Shape = ()) -> Iterator[Key]:
+def pieces(array: Array, whole: Shape = (), size: int = PIECE) -> Iterator[Key]:
     """Keys that cut the array into runs of its memory, in order, or else into whole lanes."""
-    return cuts(array.shape, axis_order(array), PIECE, whole)
+    return cuts(array.shape, axis_order(array), size, whole)
 
 
 def by_lanes(function: Callable[..., Array], axes: Shape, x: Array, *others: Array) -> Array:

@@ -14,7 +14,7 @@ from minifw.autograd.op import Op
 from minifw.backends import arrays
 from minifw.backends.arrays import FLOAT32, FLOAT64, Array
 from minifw.backends.dispatch import quietly
-from minifw.backends.pieces import by_lanes, is_large, pieces
+from minifw.backends.pieces import PIECE, by_lanes, is_large, pieces
 from minifw.backends.reference.mersenne import BLOCK
 from minifw.core import dtypes
 from minifw.core.layout import axis_order
@@ -70,7 +70,7 @@ def _parts(op: str, tensor: Tensor) -> Iterator[tuple[Any, Tensor]]:
         return
     if tensor.requires_grad:  # one write for the tape, however many parts follow
         tensor = write(op, Assign, tensor, 0, ...).detach()
-    for key in pieces(array):
+    for key in pieces(array, size=4 * PIECE):  # each takes three ops, which must not outweigh it
         yield key, tensor[key]
 
 

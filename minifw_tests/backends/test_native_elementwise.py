@@ -64,7 +64,7 @@ def test_every_formula_is_tested(build):
         "normalized",
         "over_spread",
     }
-    elsewhere = {"where", "dropout", *in_normalization}
+    elsewhere = {"where", "dropout", "shifted_exp", *in_normalization}
     ops = {
         name if name in FORMULAS else re.sub("_(x|y|slope)$", "", name)
         for name in build.formula_names
@@ -353,3 +353,22 @@ def test_the_twister_gives_numpys_words(build, name):
             native.kernels[name](ours, count, *more), expected, strict=True
         )
         np.testing.assert_array_equal(ours, theirs)
+
+
+@pytest.mark.parametrize("dim", [0, 1, (0, 2), (0, 1, 2)])
+def test_logsumexp_sums_its_terms_as_they_come(build, dim):
+    x = 9 * scrambled(0, 40, 30, 50)
+    check_through(
+        lambda x: x.logsumexp(dim), x, served_by=["total_of_exp", "total_of_exp_gradients"]
+    )
+
+
+@pytest.mark.parametrize("largest", [False, True])
+@pytest.mark.parametrize("odd", [0.5, np.nan, np.inf])
+@pytest.mark.parametrize("dim", [0, 1])
+def test_topk_by_selection_is_the_start_of_a_stable_sort(largest, odd, dim):
+    x = fw.tensor(normal(0, 200, 300).astype(float))
+    for count in 1, 2, 150:  # the last makes ties at the bound
+        x[:count, :count] = odd
+        order = x.argsort(dim=dim, descending=largest, stable=True)
+        assert fw.equal(x.topk(5, dim, largest).indices, order.narrow(dim, 0, 5))

@@ -14,12 +14,14 @@ import numpy as np
 from minifw.backends import native
 from minifw.backends.arrays import FLOAT32, Array, Shape, are_floats, is_half
 from minifw.backends.attention import empty_result, fitted, is_grouped, rows_like
+from minifw.backends.pieces import is_large
 from minifw.core.layout import channels_last, suggested_format
 
 __all__ = [
     "attention", "attention_gradients", "batch_norm", "batch_norm_gradients", "channel_moments",
     "layer_norm", "layer_norm_gradients", "recurrence_layer",
-    "recurrence_layer_gradients", "scatter_add", "softmax", "softmax_gradient", "total_of_powers",
+    "recurrence_layer_gradients", "scatter_add", "softmax", "softmax_gradient", "total_of_exp",
+    "total_of_exp_gradients", "total_of_powers",
 ]  # fmt: skip
 
 
@@ -52,6 +54,18 @@ def softmax_gradient(extension: Any, grad: Array, y: Array, axis: int, logarithm
 
 def _kept_shape(x: Array, axes: Shape) -> Shape:
     return tuple(1 if axis in axes else size for axis, size in enumerate(x.shape))
+
+
+def total_of_exp(extension: Any, x: Array, peak: Array, axes: Shape) -> tuple[Array, None]:
+    # Its terms are summed as they come. A small array would gain nothing.
+    serves = are_floats(x, peak) and is_large(x)
+    total = extension.shifted_exp(x, peak, 1.0, peak.shape) if serves else NotImplemented
+    return total if total is NotImplemented else (total, None)
+
+
+def total_of_exp_gradients(extension: Any, grad: Array, *operands: Any) -> tuple[Array, ...]:
+    _, _, x, peak, _ = operands
+    return extension.shifted_exp(x, peak, grad), None, None
 
 
 def total_of_powers(extension: Any, x: Array, axes: Shape, power: float) -> Array:

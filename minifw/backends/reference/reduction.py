@@ -115,6 +115,16 @@ def running(x: Array, method: str, axis: int) -> Array:
 @kernel
 def first_in_order(x: Array, axis: int, descending: bool, count: int) -> Array:
     """The first `count` of the positions that sort each lane. It is stable; NaN is largest."""
+    if is_large(x) and 0 < 8 * count < x.shape[axis]:
+        lanes, last = np.moveaxis(x, axis, -1), -count if descending else count - 1
+        bound = np.partition(lanes, last)[..., last, None]
+        chosen = ~(lanes < bound) if descending else lanes <= bound
+        if (chosen.sum(-1) == count).all():  # no tie or NaN at the bound
+            kept = (np.flatnonzero(chosen) % x.shape[axis]).reshape(*lanes.shape[:-1], count)
+            order = first_in_order(
+                np.take_along_axis(lanes, kept, -1), x.ndim - 1, descending, count
+            )
+            return np.moveaxis(np.take_along_axis(kept, order, -1), -1, axis)
     order = np.argsort(np.flip(x, axis) if descending else x, axis, kind="stable")
     if descending:  # reversing before and after keeps equal elements in their order
         order = np.flip(np.subtract(x.shape[axis] - 1, order, out=order), axis)

@@ -88,6 +88,8 @@ class Masked(Copying):
     size_from_values = True
 
     def forward(self, x: Array, mask: Array) -> Array:
+        if x.flags.c_contiguous and mask.ndim == x.ndim:  # x[mask] would branch on each element
+            return x.compress(mask.ravel())
         return np.ascontiguousarray(x[mask])
 
     def backward(self, grad: Value, mask: Value) -> Value:

@@ -88,7 +88,11 @@ class _Writer:
     def __init__(self, tensors: list[Any], before: list[tuple[Any, ...]]) -> None:
         self.tensors, self.before, self.lines = tensors, before, list[str]()
         self.names = {id(x._array): f"t{k}._array" for k, x in enumerate(tensors)}
-        self.constants: dict[str, Any] = {"wrap": wrap, "link": views.attach, "array": np.asarray}
+        self.constants: dict[str, Any] = {
+            "new": object.__new__,
+            "link": views.attach,
+            "array": np.asarray,
+        }
         self.constants |= {"__builtins__": builtins, "__name__": __name__}
         self._has_had_effect = False
         self.fixed: set[int] = set()  # the arrays that are the same in every call
@@ -156,18 +160,27 @@ class _Writer:
             _require(value._node is None or len(others) == 1)
             if value._node:
                 return self._recorded(value)
-            is_written = value._counter[0] != thread.first_version
-            return f"wrap({self.name_of(value)}{f', None, {value._counter}' * is_written})"
+            return self._wrapped(value, "None", value._counter)
         _require(value._node is None)
         _require(len(sources) == 1 and value._view is not None)
-        return f"link(wrap({self.name_of(value)}, None, t{sources[0]}._counter), t{sources[0]})"
+        return f"link({self._wrapped(value, 'None', f't{sources[0]}._counter')}, t{sources[0]})"
+
+    def _wrapped(self, value: Any, node: str, counter: Any) -> str:
+        """Write out what `wrap` does, which spares a call."""
+        y = f"y{len(self.lines)}"
+        self.lines += [
+            f"{y} = new({self.name_of(type(value))}); {y}._array = {self.name_of(value)}",
+            f"{y}._node = {node}; {y}._counter = {counter}; {y}._view = {y}._grad = None",
+        ]
+        return y
 
     def _recorded(self, value: Any) -> str:
         """The result of the call's only op, with its node."""
         node, name_of = value._node, self.name_of
         _require(type(node) is OpNode and len(self.steps) == 1 and not self._has_had_effect)
         _, args, results = self.steps[0]
-        names = {id(x): f"t{k}" for k, x in enumerate(self.tensors)} | {id(value): "y"}
+        y = self._wrapped(value, f"n = new({name_of(OpNode)})", value._counter)
+        names = {id(x): f"t{k}" for k, x in enumerate(self.tensors)} | {id(value): y}
         _require(all(id(x) in names for x in args if is_tensor(x)))
         parents = [f"{names[id(x)]}._node" if is_tensor(x) else "None" for x in args]
         kept = [(*args, *results)[position] for position in node.plan.kept]
@@ -178,13 +191,12 @@ class _Writer:
         memos = [k for k, x in enumerate(kept) if is_tensor(x) and id(x) not in names]
         versions += [f"({k}, [0, None], 0)" for k in memos]
         self.lines += [
-            f"y = wrap({name_of(value)}, n := {name_of(object.__new__)}({name_of(OpNode)}))",
             f"n.plan, n.rank, n.hooks = {name_of(node.plan)}, {name_of(next_rank)}(), None",
             f"n.shape, n.dtype = {name_of(node.shape)}, {name_of(node.dtype)}",
             f"n.parents, n.saved = [{', '.join(parents)}], [{', '.join(saved)}]",
             f"n.versions = [{', '.join(versions)}]",
         ]
-        return "y"
+        return y
 
     def recipe(self, steps: list[_Step], result: Any) -> Callable[..., Any]:
         outputs = [] if result is None else list(result) if isinstance(result, tuple) else [result]

@@ -18,6 +18,7 @@ from minifw.ops.base.arguments import Dims, array_of, axes_of, floating, inexact
 from minifw.ops.base.autocast import FULL_ON_GPU
 from minifw.ops.base.casting import cast
 from minifw.ops.base.elementwise import choose
+from minifw.ops.base.fusion import Fused
 from minifw.ops.registry import op
 
 if TYPE_CHECKING:
@@ -177,6 +178,16 @@ def any(input: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
     return _truth("any", input, dim, keepdim)
 
 
+class TotalOfExp(Fused):
+    """The sum of exp(x - peak) over the axes, which stay. The peak is a constant."""
+
+    takes_complex = True
+
+    @staticmethod
+    def composed(x: Tensor, peak: Tensor, axes: Shape) -> Tensor:
+        return Sum.apply((x - peak).exp(), axes, True)
+
+
 @op(ANY, aliases="special.logsumexp", method=True, out=True, autocast=FULL_ON_GPU)
 def logsumexp(input: Tensor, dim: Dims, keepdim: bool = False) -> Tensor:
     """log(sum(exp(x))) over `dim`, without overflow."""
@@ -186,5 +197,5 @@ def logsumexp(input: Tensor, dim: Dims, keepdim: bool = False) -> Tensor:
     axes = axes_of("logsumexp", dim, x.ndim)
     peak = (Amax if x.numel() else Sum).apply(x.detach().real, axes, True)
     peak = peak.masked_fill(peak.isinf(), 0)
-    result = Sum.apply((x - peak).exp(), axes, True).log() + peak
+    result = TotalOfExp.run(x, peak, axes).log() + peak
     return cast(result if keepdim else result.squeeze(axes), input.dtype)

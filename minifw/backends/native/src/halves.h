@@ -45,6 +45,9 @@ MINIFW_INLINE void store_halves(void* target, Halves halves, Index count) {
 MINIFW_INLINE Words load_bools(const void* source, Index count) {
   Vector<std::uint8_t, kLanes> bytes{};
   std::memcpy(&bytes, source, count);
+#if defined(__AVX2__) && !defined(__AVX512F__)
+  return (Words)_mm256_cvtepu8_epi32(_mm_cvtsi64_si128((long long)bytes));
+#endif
   return to_words(__builtin_convertvector(bytes, Halves));
 }
 

@@ -28,12 +28,12 @@ template <class T> bool has_rows(const Array<T>& x) { return x && x.ndim() && x.
 
 // It passes over NaN, which then reaches the sum of the exponentials by itself.
 MINIFW_INLINE float peak_of(const float* row, Index width) {
-  Floats peak = splat(-kInfinity);
+  Floats peak = splat(-kInfinity), other = peak;  // two chains, as in `sum_of`
   for_each_vector(0, width, [&](Index k, Index n) {
     Floats values = first_lanes(load(row + k, n), n, -kInfinity);
-    peak = values > peak ? values : peak;
+    peak = std::exchange(other, values > peak ? values : peak);
   });
-  return max_lanes(peak);
+  return max_lanes(other > peak ? other : peak);
 }
 
 // The sum of exp(row - peak). The terms go to `terms`, if that is given.
