@@ -115,7 +115,7 @@ def running(x: Array, method: str, axis: int) -> Array:
 @kernel
 def first_in_order(x: Array, axis: int, descending: bool, count: int) -> Array:
     """The first `count` of the positions that sort each lane. It is stable; NaN is largest."""
-    if is_large(x) and 0 < 8 * count < x.shape[axis]:
+    if is_host(x) and x.size > 1024 and 0 < 8 * count < x.shape[axis]:
         lanes, last = np.moveaxis(x, axis, -1), -count if descending else count - 1
         bound = np.partition(lanes, last)[..., last, None]
         chosen = ~(lanes < bound) if descending else lanes <= bound
