@@ -17,7 +17,7 @@ from minifw.compiler.guards import NUMBERS, Guards
 from minifw.compiler.ledger import Ledger
 from minifw.compiler.program import Fresh, Program, has_hooks, parts_of
 from minifw.compiler.state import ATOMS, Snapshot
-from minifw.compiler.steps import Value
+from minifw.compiler.steps import Step, Value
 from minifw.compiler.tracing import Tracer, Unsettled
 from minifw.compiler.watching import Footprint, Watch
 from minifw.core import devices, layout, pytree, slips
@@ -37,6 +37,7 @@ class Recording(Tracer):
         self._met, self._settings = call.containers.copy(), Guards()
         for group in (group for x in self._snapshot.optimizers for group in x.param_groups):
             self._settings.add_items("", group.values())
+        self._catches = False
         self._owners = call.tensors + self._snapshot.tensors
         grads = [x._grad for x in self._owners] if footprint.uses_grads() else []
         self._grad_types, self._warnings = list(map(type, grads)), slips.count
@@ -82,6 +83,10 @@ class Recording(Tracer):
             self.refuse(self.watch.obstacle.reason)
         was_paused, self.watch.is_paused = self.watch.is_paused, True
         count, self.watch.has_met_check = len(self.steps), False
+        if self.obstacle is None and self.watch.may_catch():
+            self._catches = True  # any op may run out of memory
+            if any(step.is_final for step in self.steps):
+                self.refuse("it has a `try` after an optimizer's step")
         try:
             result = super().op(op, args)
         finally:
@@ -101,6 +106,8 @@ class Recording(Tracer):
             found = [x for x in self._snapshot.optimizers if x.param_groups is written]
             if not (found and isinstance(found[0], ParameterwiseOptimizer)):
                 raise Unsettled("it steps an optimizer from an unknown place")
+            if self.watch.may_catch():
+                raise Unreplayable("it steps an optimizer within a `try`")
             # A replay's update would not see a change that is undone after it.
             if not self._settings.hold():
                 raise Unsettled("it changes the settings of an optimizer")
@@ -146,6 +153,9 @@ class Recording(Tracer):
         build = (lambda x: x) if spec.is_leaf() else lambda *x: spec.unflatten(x)
         self.add("result", build, *parts, keeps=True)
         steps = passes.improved(self.steps)
+        if self._catches:  # a step that may fail takes all those before it under its protection
+            sure = next(k for k, step in enumerate(steps) if step.is_final or step is steps[-1])
+            steps.insert(sure, Step("an op within a `try`", bool, [], may_fail=True))
         program = Program(
             steps, self._fresh, self._snapshot, self._grad_types, self.has_gone_backward
         )

@@ -43,27 +43,21 @@ def _pass_on(name: str) -> None:
     """Python looks a special method up in the class, and so does not come by `__getattribute__`."""
 
     def method(self: CompiledModule, *args: Any) -> Any:
-        if name == "__bool__":
-            return bool(self.__wrapped__)
+        if name in ("__bool__", "__contains__"):  # these have defaults
+            return bool(self.__wrapped__) if name == "__bool__" else args[0] in self.__wrapped__
         if not hasattr(self.__wrapped__, name):
             raise TypeError(f"{type(self.__wrapped__).__name__} has no {name}")
+        if name == "__add__" and type(args[0]) is CompiledModule:
+            args = (args[0].__wrapped__,)
         return getattr(self.__wrapped__, name)(*args)
 
     setattr(CompiledModule, name, method)
 
 
-for _name in [
-    "bool",
-    "delattr",
-    "delitem",
-    "dir",
-    "getitem",
-    "iter",
-    "len",
-    "repr",
-    "setattr",
-    "setitem",
-]:
+for _name in (
+    "add", "bool", "contains", "delattr", "delitem", "dir", "getitem", "iter", "len", "mul", "repr",
+    "rmul", "setattr", "setitem",
+):  # fmt: skip
     _pass_on(f"__{_name}__")
 
 

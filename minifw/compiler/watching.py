@@ -7,10 +7,13 @@ code, its layers included, can only come by a value through a name that stands i
 from __future__ import annotations
 
 import collections
+import contextlib
 import contextvars
 import dis
 import functools
 import gc
+import inspect
+import itertools
 import re
 import sys
 import threading
@@ -174,6 +177,8 @@ class Watch:
         self.obstacle: Unreplayable | None = None
         self.is_paused = False  # for what is going to be run again at each replay
         self.has_met_check = False  # meanwhile, code has run that raises for some values
+        self._has_met_manager = False  # a context manager that may handle an error
+        self._users: set[int] = set()  # the ids of the program's own code objects
         self._trust: list[bool | None] = []
 
     def run(self, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
@@ -187,6 +192,15 @@ class Watch:
             sys.setprofile(None)
             if collects:
                 gc.enable()
+
+    def may_catch(self) -> bool:
+        """Whether the call's own code could handle an error that is raised at this moment."""
+        frame: Any = sys._getframe()
+        while (frame := frame.f_back) and frame.f_code is not Watch.run.__code__:
+            has_handler = frame.f_code.co_exceptiontable and id(frame.f_code) in self._users
+            if has_handler and (self._has_met_manager or _has_try(frame.f_code)):
+                return True
+        return False
 
     def _on_event(self, frame: FrameType, event: str, function: Any) -> None:
         if event == "call":
@@ -213,12 +227,16 @@ class Watch:
             return True
         if id(code) not in self.footprint.scopes:
             self.footprint.scopes[id(code)] = code, frame.f_globals
+            self._has_met_manager |= code is contextlib.suppress.__enter__.__code__
             if is_users(module):
                 self._read_users(code)
         return False
 
     def _read_users(self, code: CodeType) -> None:
         names = mentions(code)
+        self._users.add(id(code))
+        is_generator = bool(code.co_flags & inspect.CO_GENERATOR)
+        self._has_met_manager |= code.co_name == "__enter__" or (is_generator and _has_try(code))
         self.footprint.reads_any_attribute |= (
             "__dict__" in names.attributes or "vars" in names.globals
         )
@@ -239,6 +257,15 @@ class Watch:
     def _refuse(self, reason: str, frame: FrameType) -> None:
         self.obstacle = self.obstacle or Unreplayable(reason, users_line(frame))
         sys.setprofile(None)  # the rest of the call may as well run at its usual speed
+
+
+@functools.lru_cache(maxsize=4096)
+def _has_try(code: CodeType) -> bool:
+    """Whether it has a handler other than that of a `with` block."""
+    pairs = itertools.pairwise(each.opname for each in _instructions(code))
+    return any(
+        first == "PUSH_EXC_INFO" and second != "WITH_EXCEPT_START" for first, second in pairs
+    )
 
 
 def _checks_values(code: CodeType) -> bool:

@@ -1,6 +1,7 @@
 """Programs that a replay could easily get wrong, or could be needlessly kept from."""
 
 import collections
+import contextlib
 import dataclasses
 import functools
 import gc
@@ -16,6 +17,7 @@ import pytest
 import minifw as fw
 from minifw import nn
 from minifw.compiler import explain, passes
+from minifw.ops.reduce.scans import Cumsum
 from minifw_tests.compiler.checking import CALLS, agree, on_inputs
 
 F = nn.functional
@@ -263,3 +265,64 @@ def test_a_result_is_its_own_gradient():
             yield x.grad
 
     assert agree(scenario).replays
+
+
+@pytest.mark.parametrize("manager", [False, True])
+def test_a_try_catches_an_error_from_the_optimizer(manager):
+    def scenario(compile):
+        layer = nn.Linear(3, 2)
+        optimizer = fw.optim.Adam(layer.parameters())
+
+        def trying(x):
+            layer(x).sum().backward()
+            try:
+                optimizer.step()
+            except (RuntimeError, ValueError):
+                return "failed"
+
+        def suppressing(x):
+            layer(x).sum().backward()
+            with contextlib.suppress(RuntimeError, ValueError):
+                return optimizer.step()
+            return "failed"
+
+        step = compile(suppressing if manager else trying)
+        yield [step(fw.ones(4, 3)) for _ in CALLS]
+        optimizer.state[layer.weight]["exp_avg"] = fw.ones(7)
+        assert step(fw.ones(4, 3)) == "failed"
+
+    assert "within a `try`" in agree(scenario).reason
+
+
+def test_a_try_catches_a_lack_of_memory_and_is_replayed_otherwise(monkeypatch):
+    is_full, forward = [], Cumsum._forward
+
+    def scarce(*args):
+        if is_full:
+            raise MemoryError
+        return forward(*args)
+
+    def function(x):
+        try:
+            return x.cumsum(0)
+        except MemoryError:
+            return x * 0
+
+    scarce = types.FunctionType(
+        scarce.__code__, {"__name__": "minifw.ops"}, closure=scarce.__closure__
+    )
+    monkeypatch.setattr(Cumsum, "_forward", staticmethod(scarce))
+    compiled = fw.compile(function)
+    assert [compiled(fw.ones(2)).tolist() for _ in CALLS] == [[1, 2]] * len(CALLS)
+    assert explain(compiled).replays
+    is_full.append(True)
+    assert compiled(fw.ones(2)).tolist() == [0, 0]
+
+
+def test_a_compiled_container_keeps_its_operators():
+    layers = nn.Sequential(nn.Tanh(), nn.ReLU())
+    compiled = fw.compile(layers)
+    assert (
+        list(compiled + layers) == list(compiled + compiled) == list(2 * compiled) == [*layers] * 2
+    )
+    assert layers[0] in compiled

@@ -142,8 +142,8 @@ class _Writer:
             _require(len(x._counter) == 2)
             if x._counter[0] != version and id(x._counter) not in counted:
                 counted.add(id(x._counter))
-                self.lines.append(f"t{k}._counter[0] += {x._counter[0] - version}")
-                self.lines.append(f"t{k}._counter[1] = {x._counter[1]!r}")
+                self.lines.append(f"c = t{k}._counter; c[0] += {x._counter[0] - version}")
+                self.lines.append(f"c[1] = {x._counter[1]!r}")
         if counted:  # where two arguments overlap is not in the key
             pairs = itertools.combinations((x._array for x in self.tensors), 2)
             _require(all(a is b or not np.may_share_memory(a, b) for a, b in pairs))
