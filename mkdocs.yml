@@ -12,6 +12,7 @@ validation:
 nav: # the hook adds the API reference
   - Home: index.md
   - Using it:
+      - installing.md
       - pytorch.md
       - libraries.md
       - data.md

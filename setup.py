@@ -1,8 +1,13 @@
-"""Builds the C++ kernels, once for each instruction set. Everything else is in setup.cfg."""
+"""Builds the C++ kernels, once for each instruction set. Everything else is in setup.cfg.
+
+`MINIFW_BUILDS` names the sets to build, or is "all", as for a wheel that others will install. A
+failed build is then an error. Otherwise it only leaves the work to the reference kernels.
+"""
 
 import copy
 import os
-import platform
+import sys
+import sysconfig
 from glob import glob
 
 import numpy
@@ -11,13 +16,42 @@ from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 
 INSTRUCTION_SETS = {"baseline": []}
-if platform.machine() == "x86_64":
+if sysconfig.get_platform().endswith(("x86_64", "amd64")):
     INSTRUCTION_SETS["avx2"] = ["-mavx2", "-mfma"]
     INSTRUCTION_SETS["avx512"] = ["-mfma", "-mavx512f", "-mavx512dq", "-mavx512vl", "-mavx512bw"]
 
 FLAGS = ["-std=c++17", "-O2", "-g0", "-fvisibility=hidden", "-fno-math-errno", "-ffp-contract=fast"]
 # GCC would copy small structs as vectors, and stall on each for the stores that have just made it.
-FLAGS += ["-fno-tree-slp-vectorize"]
+FLAGS += ["-fno-tree-slp-vectorize", "-pthread", "-Wno-psabi"]
+LINK_FLAGS = ["-pthread"]
+if sys.platform == "win32":  # with MinGW's GCC, which does not align vectors on the stack
+    FLAGS += ["-Wa,-muse-unaligned-vector-move", "-Wa,-mbig-obj"]
+    LINK_FLAGS += ["-static"]
+
+CHOICE = os.environ.get("MINIFW_BUILDS", "")
+
+
+def chosen_sets():
+    """By default, a processor that has AVX2 is spared the build for those that lack it."""
+    if CHOICE:
+        return list(INSTRUCTION_SETS) if CHOICE == "all" else CHOICE.split(",")
+    features = numpy.show_config(mode="dicts").get("SIMD Extensions", {})
+    has_avx2 = {"AVX2", "X86_V3"} & {*features.get("baseline", ()), *features.get("found", ())}
+    return [name for name in INSTRUCTION_SETS if name != "baseline" or not has_avx2]
+
+
+def extension(name, source, flags):
+    return Extension(
+        f"minifw.backends.native._{name}",
+        sources=[f"minifw/backends/native/src/{source}"],
+        depends=glob("minifw/backends/**/*.h", recursive=True),
+        include_dirs=[pybind11.get_include(), numpy.get_include()],
+        define_macros=[("MINIFW_MODULE", f"_{name}")],
+        extra_compile_args=[*FLAGS, *flags],
+        extra_link_args=LINK_FLAGS,
+        language="c++",
+        optional=not CHOICE,
+    )
 
 
 class BuildInParallel(build_ext):
@@ -35,18 +69,9 @@ class BuildInParallel(build_ext):
 
 setup(
     cmdclass={"build_ext": BuildInParallel},
+    options={"build_ext": {"compiler": "mingw32"}} if sys.platform == "win32" else {},
     ext_modules=[
-        Extension(
-            f"minifw.backends.native._{name}",
-            sources=["minifw/backends/native/src/module.cpp"],
-            depends=glob("minifw/backends/**/*.h", recursive=True),
-            include_dirs=[pybind11.get_include(), numpy.get_include()],
-            define_macros=[("MINIFW_MODULE", f"_{name}")],
-            extra_compile_args=[*FLAGS, *flags, "-pthread", "-Wno-psabi"],
-            extra_link_args=["-pthread"],
-            language="c++",
-            optional=True,  # without a compiler, the reference kernels do the work
-        )
-        for name, flags in INSTRUCTION_SETS.items()
+        extension("processor", "processor.cpp", []),
+        *(extension(name, "module.cpp", INSTRUCTION_SETS[name]) for name in chosen_sets()),
     ],
 )

@@ -49,11 +49,11 @@ def spawn(
     with tempfile.TemporaryDirectory() as folder, open(Path(folder, "setup"), "wb") as file:
         pickle.dump((setup | {"authkey": bytes(setup["authkey"])}, daemon), file)
         file.flush()
+        code = f"from {__name__} import _be_rank; _be_rank({folder!r})"
+        command, environment = launch.command(nprocs, ["-c", code])
         os.lockf(file.fileno(), os.F_LOCK, -file.tell())  # held for as long as this process lives
         for rank in range(nprocs):  # a pickle that hands over shared memory loads only once
             Path(folder, str(rank)).write_bytes(ForkingPickler.dumps((fn, args)))
-        code = f"from {__name__} import _be_rank; _be_rank({folder!r})"
-        command, environment = launch.command(nprocs, ["-c", code])
         if int(os.environ.get("WORLD_SIZE") or 0) > max(nprocs, launched_size()):
             # The program means them to be part of a larger job, which `init_process_group` refuses.
             environment["WORLD_SIZE"] = os.environ["WORLD_SIZE"]

@@ -11,6 +11,9 @@ from minifw_tests.cuda_on_host import rules
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=100
 )
+hypothesis.settings.register_profile(
+    "brief", hypothesis.settings.get_profile("seeded"), max_examples=10
+)
 hypothesis.settings.load_profile("seeded")
 
 # Each new kernel takes g++ a while, so --cuda=host runs only these tests of an OpTest, in float32.

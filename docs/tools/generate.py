@@ -1,4 +1,4 @@
-"""Writes the files that follow from the ops' declarations: the index, stubs and reference."""
+"""Writes the files that follow from others: the ops' index, stubs and reference, and a picture."""
 
 import importlib
 import pkgutil
@@ -27,11 +27,13 @@ def index():
 
 def generated():
     """The text of each file."""
-    import op_reference  # these two need a current index, as they load all of minifw
+    import op_reference  # these need a current index, as they load all of minifw
+    import speed_picture
     import stubs
 
     texts = {INDEX: index()}
     texts |= {ROOT / "minifw" / name: text for name, text in stubs.render().items()}
+    texts[ROOT / "docs" / "speed.svg"] = speed_picture.render()
     return texts | {ROOT / "docs" / "ops.md": op_reference.render()}
 
 

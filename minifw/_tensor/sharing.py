@@ -6,7 +6,7 @@ import contextlib
 import errno
 import multiprocessing
 import os
-import resource
+import sys
 import weakref
 from multiprocessing import heap, reduction, resource_sharer
 from multiprocessing.context import get_spawning_popen
@@ -32,6 +32,8 @@ _segments: weakref.WeakValueDictionary[bytes, _Segment] = weakref.WeakValueDicti
 
 def _is_short_of_descriptors() -> bool:
     """Whether the rest is to be left to the program. The soft limit is raised first."""
+    import resource  # which Windows lacks
+
     os.close(lowest_free := os.open(os.devnull, os.O_RDONLY))
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     if lowest_free > soft // 2:
@@ -102,6 +104,8 @@ def share(tensor: TensorBase) -> None:
     with locks.memory:
         if not arrays.is_host(tensor._array) or not tensor._array.size or is_shared(tensor):
             return
+        if sys.platform == "win32":
+            raise OSError(errno.ENOSYS, "tensors cannot be shared on Windows")
         if _is_short_of_descriptors():
             raise OSError(errno.EMFILE, _NO_DESCRIPTORS)
         block = np.asarray(_Segment(os.urandom(16), allocations.block_of(tensor._array).size))

@@ -14,4 +14,5 @@ def _renew() -> None:
 
 _renew()
 # The thread that holds a lock at a fork is not in the new process, to release it.
-os.register_at_fork(after_in_child=_renew)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_renew)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -44,7 +45,7 @@ def _pass_on(name: str) -> None:
 
     def method(self: CompiledModule, *args: Any) -> Any:
         if name in ("__bool__", "__contains__"):  # these have defaults
-            return bool(self.__wrapped__) if name == "__bool__" else args[0] in self.__wrapped__
+            return getattr(operator, name, bool)(self.__wrapped__, *args)
         if not hasattr(self.__wrapped__, name):
             raise TypeError(f"{type(self.__wrapped__).__name__} has no {name}")
         if name == "__add__" and type(args[0]) is CompiledModule:

@@ -58,6 +58,9 @@ def all_gone(peers: Sequence[int], nbytes: int) -> list[int]:
     return list(peers) if all(k in _departed and _departed[k][1] < cutoff for k in peers) else []
 
 
+_give_way = getattr(os, "sched_yield", lambda: time.sleep(0))
+
+
 def wait(
     requests: list[Any], timeout: float, what: str, nbytes: int, absent: Callable[[], list[int]]
 ) -> None:
@@ -66,7 +69,7 @@ def wait(
     while not MPI.Request.Testall(requests):
         waited = time.monotonic() - start
         if waited < _PATIENCE:
-            os.sched_yield()
+            _give_way()
             continue
         if waited > nbytes / _SLOW_LINK:  # until then data may be moving, a little at each poll
             time.sleep(min(waited * 1e-4, 0.005))

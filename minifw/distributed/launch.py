@@ -56,6 +56,8 @@ def command(ranks: int, arguments: list[str]) -> tuple[list[str], dict[str, str]
     """The command line and the environment that run Python with those arguments on this machine."""
     from minifw.distributed import watchman  # which would slow the import of `nn`
 
+    if sys.platform == "win32":
+        raise RuntimeError("ranks cannot be started on Windows; use WSL")
     # The `mpich` wheel's is beside Python, and is the one that goes with what mpi4py will load.
     mpiexec = shutil.which("mpiexec", path=os.path.dirname(sys.executable)) or shutil.which(
         "mpiexec"

@@ -10,6 +10,7 @@ import pytest
 
 import minifw as fw
 from minifw.backends import native
+from minifw.backends.native import accelerate
 
 needs_native = pytest.mark.skipif(not native.is_available(), reason="no native kernels")
 
@@ -114,7 +115,7 @@ def test_without_winograd_a_gradient_stays_within_the_receptive_field():
     assert x.grad.count_nonzero() == 32 * 9
 
 
-@pytest.mark.parametrize("broken", ["baseline", "avx"])
+@pytest.mark.parametrize("broken", ["processor", "avx"])
 def test_a_build_that_cannot_load_is_passed_over_with_its_cause(broken):
     source = f"""
 import sys
@@ -126,9 +127,44 @@ sys.meta_path.insert(0, Broken)
 import minifw
 print(minifw.backends.native.instruction_set(), (minifw.ones(2) @ minifw.ones(2)).item())
 """
-    if broken == "avx" and native.instruction_set() in (None, "baseline"):
-        pytest.skip("there is no better build to break")
+    if broken == "avx" and not {"avx2", "baseline"} <= dict(native._builds()).keys():
+        pytest.skip("there is no better build to break, or none to fall back on")
     done = run_python(source)
     assert done.stdout == f"{'baseline' if broken == 'avx' else None} 2.0\n"
     assert "kernels cannot be loaded" in done.stderr
     assert "GLIBCXX_9 not found" in done.stderr
+
+
+@pytest.mark.parametrize(
+    "heavy", ["nn.Conv2d(8, 16, 3)(fw.ones(8, 8, 16, 16))", "nn.LSTM(4, 4)(fw.ones(3, 2, 4))"]
+)
+def test_without_the_extension_the_first_heavy_op_says_so(heavy):
+    source = f"""
+import sys, warnings
+sys.modules["minifw.backends.native._processor"] = None
+warnings.simplefilter("always")
+import minifw as fw
+from minifw import nn
+fw.ones(4, 4) @ fw.ones(4, 4)
+print("light", file=sys.stderr)
+{heavy}
+{heavy}
+"""
+    before, after = run_python(source, MINIFW_NATIVE="").stderr.split("light")
+    assert not before
+    assert after.count("<string>:9: UserWarning: minifw's C++ kernels are missing") == 1
+    assert after.count("Warning") == 1
+    assert run_python(source, MINIFW_NATIVE="0").stderr == "light\n"
+
+
+@pytest.mark.parametrize("rows", [3, 200])
+def test_with_accelerate_large_products_go_to_numpy(build, monkeypatch, rows):
+    calls, matmul = [], np.matmul
+    monkeypatch.setattr(np, "matmul", lambda *xs, **more: calls.append(1) or matmul(*xs, **more))
+    table, rng = accelerate.products(build), np.random.default_rng(0)
+    a, b, bias = (rng.integers(-5, 5, shape).astype("f") for shape in ((2, rows, 90), (80, 90), 80))
+    assert np.array_equal(table["matmul"](a, b.T, bias), a @ b.T + bias)
+    found = table["matmul_activated"](a[0], b.T, None, build.formula_names.index("relu"))
+    assert np.array_equal(found, np.maximum(a[0] @ b.T, 0))
+    assert np.array_equal(table["matmul"](a[..., ::-1], b.T), a[..., ::-1] @ b.T)  # not for BLAS
+    assert len(calls) == 2 * (rows == 200)

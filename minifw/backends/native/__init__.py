@@ -6,6 +6,7 @@ off, and `MINIFW_NATIVE=baseline` (or `avx2`, `avx512`) picks a build.
 
 from __future__ import annotations
 
+import functools
 import importlib
 import operator
 import os
@@ -17,6 +18,7 @@ from typing import Any
 from minifw.backends.native import windows
 from minifw.backends.native.bindings import kernels_of
 from minifw.backends.native.cores import allowed_cores, default_threads
+from minifw.core import slips
 
 __all__ = ["flags", "instruction_set", "is_available", "is_enabled"]
 
@@ -38,8 +40,8 @@ def _build(name: str) -> Any:
 
 def _builds() -> Iterator[tuple[str, Any]]:
     """Each build that loads and that this processor runs, the best first."""
-    baseline = _build("baseline")
-    for name in baseline.instruction_sets() if baseline else ():
+    processor = _build("processor")
+    for name in processor.instruction_sets.split() if processor else ():
         if extension := _build(name):
             yield name, extension
 
@@ -90,6 +92,18 @@ def flags(enabled: bool = True, winograd: bool = True) -> Iterator[None]:
         yield
     finally:
         kernels, windows.allows_winograd = previous, allowed
+
+
+@functools.cache
+def warn_if_missing() -> None:
+    """For a heavy op that has to do without its kernel: say why, once."""
+    if _extension is None and _setting != "0":
+        slips.warn(
+            "minifw's C++ kernels are missing, so convolutions and recurrent layers take some ten "
+            "times as long. It was installed without a working compiler, or for another processor. "
+            "Install a wheel, or install GCC or Clang and then minifw again (`pip install -v` "
+            "shows why a build fails). MINIFW_NATIVE=0 silences this."
+        )
 
 
 def get_num_threads() -> int:

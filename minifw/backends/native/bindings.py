@@ -6,7 +6,7 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-from minifw.backends.native import layers, windows
+from minifw.backends.native import accelerate, layers, windows
 
 # These check their own arguments and make their own results, which saves time on small arrays.
 _DIRECT = (
@@ -24,4 +24,4 @@ def kernels_of(extension: Any) -> dict[str, Callable[..., Any]]:
     table = {name: getattr(extension, name) for name in names}
     for family in (layers, windows):
         table |= {name: functools.partial(vars(family)[name], extension) for name in family.__all__}
-    return table
+    return table | accelerate.products(extension) if accelerate.is_at_hand() else table

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from minifw.backends import native
 from minifw.backends.arrays import is_half
 from minifw.ops.array.joining import cat
 from minifw.ops.base.autocast import Rules, to_float32, to_half
@@ -98,4 +99,6 @@ def scan(
             for part in (output, *last):  # they do not overlap, and nothing has saved `joined`
                 own(part)._counter = joined._new_counter()
             return output, tuple(last)
+    if data.is_cpu:
+        native.warn_if_missing()
     return _step_by_step(mode, data, sizes, state, weights, reverse)

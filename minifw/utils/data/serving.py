@@ -33,6 +33,7 @@ from minifw.utils.data.fetching import Fetcher
 GRACE_SECONDS = 5  # for a worker that is told to stop to finish its sample
 UNWINDING_SECONDS = 1  # after that, for its `finally` and `with` blocks
 STOP = b""  # any other request is the pickle of (whether it is the first of an epoch, key)
+_INTERRUPTION = getattr(signal, "SIGUSR2", signal.SIGABRT)  # Windows has few signals
 
 
 @dataclass(frozen=True)
@@ -105,7 +106,7 @@ class _Line:
         self._pipe, self._stopping, self._overdue = pipe, False, False
         signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the loader's to handle
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
-        signal.signal(signal.SIGUSR2, self._give_up)
+        signal.signal(_INTERRUPTION, self._give_up)
         for job in (self._read, self._write, self._watch_loader):
             threading.Thread(target=job, daemon=True).start()
 
@@ -140,7 +141,10 @@ class _Line:
         self.requests.put(STOP)  # which wakes an idle worker
         time.sleep(GRACE_SECONDS)
         self._overdue = True
-        signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGUSR2)
+        if hasattr(signal, "pthread_kill"):  # which also ends a wait in a system call
+            signal.pthread_kill(threading.main_thread().ident or 0, _INTERRUPTION)
+        else:
+            signal.raise_signal(_INTERRUPTION)
         time.sleep(UNWINDING_SECONDS)
         os._exit(1)
 

@@ -49,7 +49,7 @@ class _Worker:
         how = f"with status {code}; see its output above"
         if code < 0:
             how = f"killed by signal {-code} ({signal.strsignal(-code)})"
-            how += ", perhaps for lack of memory" * (-code == signal.SIGKILL)
+            how += ", perhaps for lack of memory" * (-code == getattr(signal, "SIGKILL", 0))
         return RuntimeError(
             f"DataLoader worker (pid {self.process.pid}) exited unexpectedly, {how}"
         )

@@ -5,10 +5,6 @@
 // to the latter, and lives only as long as there are idle blocks.
 #pragma once
 
-#include <pthread.h>
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include <chrono>
 #include <cstdlib>
 #include <deque>
@@ -18,6 +14,7 @@
 #include <thread>
 
 #include "simd.h"
+#include "system.h"
 
 namespace minifw {
 
@@ -25,8 +22,8 @@ class BlockCache {
  public:
   static BlockCache& instance() {
     static BlockCache* cache = [] {
-      pthread_atfork([] { cache->mutex_.lock(); }, [] { cache->mutex_.unlock(); },
-                     [] { cache->start_as_child(); });
+      system::at_fork([] { cache->mutex_.lock(); }, [] { cache->mutex_.unlock(); },
+                      [] { cache->start_as_child(); });
       return new BlockCache;  // never destroyed, as arrays and the thread outlive the statics
     }();
     return *cache;
@@ -54,11 +51,7 @@ class BlockCache {
     void* block =
         reinterpret_cast<void*>((start + sizeof(Header) + kAlignment) & ~(kAlignment - 1));
     header(block) = {origin, capacity};
-#ifdef MADV_HUGEPAGE
-    if (capacity >= kHuge) {
-      madvise(reinterpret_cast<void*>(round_up(start, kPage)), capacity - kPage, MADV_HUGEPAGE);
-    }
-#endif
+    if (capacity >= kHuge) system::advise(block, capacity, system::Pages::kLarge);
     return block;
   }
 
@@ -89,7 +82,7 @@ class BlockCache {
   }
 
  private:
-  static constexpr std::size_t kAlignment = 64, kPage = 4096, kHuge = 4 << 20;
+  static constexpr std::size_t kAlignment = 64, kHuge = 4 << 20;
   static constexpr std::size_t kSmallest = 32 << 10, kMostBlocks = 2048;
   static constexpr std::chrono::seconds kLongestIdle{10};
   using Clock = std::chrono::steady_clock;
@@ -152,7 +145,9 @@ class BlockCache {
     while (!idle_.empty()) {
       Clock::time_point due = idle_.back().since + kLongestIdle;
       if (due <= Clock::now()) {
-        drop_pages(idle_.back()), evict();
+        // `free` alone would leave a block in the middle of the heap resident.
+        system::advise(idle_.back().block, idle_.back().capacity, system::Pages::kUnused);
+        evict();
         continue;
       }
       lock.unlock();
@@ -160,13 +155,6 @@ class BlockCache {
       lock.lock();
     }
     watched_ = false;
-  }
-
-  // `free` alone would leave a block in the middle of the heap resident.
-  static void drop_pages(const Idle& idle) {
-    Index page = sysconf(_SC_PAGESIZE), start = reinterpret_cast<std::uintptr_t>(idle.block);
-    Index first = round_up(start, page), end = (start + idle.capacity) / page * page;
-    if (first < end) madvise(reinterpret_cast<void*>(first), end - first, MADV_DONTNEED);
   }
 
   // A child of fork has no watching thread, and would have to copy an idle block to use it.
@@ -180,7 +168,7 @@ class BlockCache {
   bool watched_ = false;
   std::deque<Idle> idle_;  // the most recently used first
   std::size_t idle_bytes_ = 0, live_bytes_ = 0, peak_bytes_ = 0;
-  const std::size_t most_idle_bytes_ = sysconf(_SC_PHYS_PAGES) / 8 * sysconf(_SC_PAGESIZE);
+  const std::size_t most_idle_bytes_ = system::memory_bytes() / 8;
 };
 
 // Scratch space for the length of a scope.

@@ -21,21 +21,6 @@
 
 namespace minifw {
 
-// The instruction sets that this processor runs, the best first.
-py::list instruction_sets() {
-  py::list names;
-#if defined(__x86_64__)
-  bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
-  if (avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
-      __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw")) {
-    names.append("avx512");
-  }
-  if (avx2) names.append("avx2");
-#endif
-  names.append("baseline");
-  return names;
-}
-
 void zero_in_parallel(void* block, std::size_t size) {
   parallel_for(size, 1.0 / 8, [=](Index begin, Index end) {
     for (constexpr Index kRun = 1 << 16; begin < end; begin += kRun)  // longer runs are slower
@@ -77,7 +62,6 @@ PYBIND11_MODULE(MINIFW_MODULE, module) {
   using py::arg;
   if (PyArray_ImportNumPyAPI() < 0) throw py::error_already_set();
 
-  module.def("instruction_sets", instruction_sets);
   module.def("set_thread_count", [](int count) { thread_count = std::max(count, 1); });
   module.def("use_buffer_cache", use_buffer_cache);
   module.def("idle_buffer_bytes", [] { return BlockCache::instance().idle_bytes(); });

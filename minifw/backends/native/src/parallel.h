@@ -5,8 +5,6 @@
 // that it meets the part of an array that it wrote last, and then helps with the others' runs.
 #pragma once
 
-#include <pthread.h>
-
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
@@ -17,6 +15,7 @@
 #include <vector>
 
 #include "simd.h"
+#include "system.h"
 
 namespace minifw {
 
@@ -30,7 +29,7 @@ class ThreadPool {
     // A child of fork has no workers and perhaps a held lock, so it gets a new pool. No pool is
     // ever destroyed, as its workers may outlive the interpreter.
     static ThreadPool* pool = [] {
-      pthread_atfork(nullptr, nullptr, [] { pool = new ThreadPool; });
+      system::at_fork(nullptr, nullptr, [] { pool = new ThreadPool; });
       return new ThreadPool;
     }();
     return *pool;
@@ -87,6 +86,8 @@ class ThreadPool {
     for (unsigned turn = 1; !done(); ++turn) {
 #if defined(__SSE2__)
       _mm_pause();
+#elif defined(__aarch64__)
+      asm volatile("yield");
 #endif
       if (turn % 512) continue;
       if (std::chrono::steady_clock::now() - start > patience) return;

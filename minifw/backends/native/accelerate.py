@@ -1,0 +1,56 @@
+"""On macOS, large products go to NumPy: its Accelerate has matrix units that our tile lacks."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from minifw.backends.arrays import Array
+
+# Smaller products are bound by memory or by the call, and gain nothing.
+_LEAST_SIDE, _LEAST_PRODUCTS = 32, 1 << 20
+
+
+def is_at_hand() -> bool:
+    """Whether NumPy's BLAS is Accelerate."""
+    config: Any = np.show_config(mode="dicts") if sys.platform == "darwin" else {}
+    return config.get("Build Dependencies", {}).get("blas", {}).get("name") == "accelerate"
+
+
+def _suits_blas(x: Array) -> bool:
+    """NumPy multiplies any other matrix by a plain loop."""
+    (rows, columns), (down, across) = x.shape[-2:], (step // x.itemsize for step in x.strides[-2:])
+    return x.dtype.char in "fd" and (
+        (across == 1 and down >= columns) or (down == 1 and across >= rows)
+    )
+
+
+def _product(a: Array, b: Array, bias: Array | None) -> Array | None:
+    if type(a) is not np.ndarray or type(b) is not np.ndarray or min(a.ndim, b.ndim) < 2:
+        return None
+    rows, (depth, columns) = a.shape[-2], b.shape[-2:]
+    is_large = (
+        min(rows, depth, columns) >= _LEAST_SIDE and rows * depth * columns >= _LEAST_PRODUCTS
+    )
+    if not (is_large and a.dtype == b.dtype and _suits_blas(a) and _suits_blas(b)):
+        return None
+    product = np.matmul(a, b, order="C")
+    return product if bias is None else np.add(product, bias, out=product)
+
+
+def products(extension: Any) -> dict[str, Callable[..., Any]]:
+    """The kernels that take the place of the extension's."""
+
+    def matmul(a: Array, b: Array, bias: Array | None = None) -> Array:
+        product = _product(a, b, bias)
+        return extension.matmul(a, b, bias) if product is None else product
+
+    def matmul_activated(a: Array, b: Array, bias: Array | None, formula: int) -> Array:
+        if (product := _product(a, b, bias)) is None:
+            return extension.matmul_activated(a, b, bias, formula)
+        return getattr(extension, extension.formula_names[formula])(product, product)
+
+    return {"matmul": matmul, "matmul_activated": matmul_activated}
