@@ -12,7 +12,7 @@ from minifw.core import pytorch_paths as _pytorch_paths
 from minifw.core.lazy import loader as _loader
 from minifw.ops.families import NAMESPACES as _NAMESPACES
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # The names that are neither ops nor modules, by the module that has them.
 # `docs/tools/generate.py` spells all of them out in `__init__.pyi`, for editors and type checkers.

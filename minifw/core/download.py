@@ -3,6 +3,8 @@
 import hashlib
 import urllib.request
 from pathlib import Path
+from typing import Any
+from urllib.error import HTTPError
 
 from tqdm import tqdm
 
@@ -19,12 +21,20 @@ def is_intact(path: Path, algorithm: str, checksum: str) -> bool:
         return hashlib.file_digest(file, algorithm).hexdigest().startswith(checksum)
 
 
+def _opened(url: str) -> Any:
+    # Some hosts turn away urllib's own name.
+    request = urllib.request.Request(url, headers={"User-Agent": "minifw"})
+    try:
+        return urllib.request.urlopen(request, timeout=_TIMEOUT)
+    except HTTPError as error:
+        error.close()  # it holds the connection
+        raise
+
+
 def fetch(url: str, path: Path, algorithm: str, checksum: str, progress: bool = True) -> None:
     """Write what the URL gives to `path`, if its checksum begins with that one."""
     digest, received = hashlib.new(algorithm), 0
-    # Some hosts turn away urllib's own name.
-    request = urllib.request.Request(url, headers={"User-Agent": "minifw"})
-    with urllib.request.urlopen(request, timeout=_TIMEOUT) as response, replacing(path) as file:
+    with _opened(url) as response, replacing(path) as file:
         size = getattr(response, "length", None)  # only HTTP tells
         with tqdm(
             desc=path.name, total=size, unit="B", unit_scale=True, disable=not progress

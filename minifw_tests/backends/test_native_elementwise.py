@@ -344,7 +344,7 @@ def test_optimizer_steps(build, name, states, settings, repeats):
 
 @pytest.mark.parametrize("name", ["mersenne_words", "mersenne_coins", "mersenne_permutation"])
 def test_the_twister_gives_numpys_words(build, name):
-    ours = np.append(np.random.RandomState(5).get_state()[1], 624).astype(np.uint32)
+    ours = np.append(np.random.RandomState(5).get_state()[1], np.uint32(624))
     theirs, more = ours.copy(), [0.3] * ("coins" in name)
     for count in (0, 1, 7, 616, 624, 5001):
         with native.flags(enabled=False):

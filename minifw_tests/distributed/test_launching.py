@@ -159,7 +159,8 @@ FAILING = """
     dist.init_process_group(timeout=datetime.timedelta(seconds={timeout}))
     try:
         model = fw.nn.parallel.DistributedDataParallel(fw.nn.Linear(1, 1))
-        for step, worker in enumerate(fw.utils.data.DataLoader(Numbers(), num_workers=1)):
+        loader = fw.utils.data.DataLoader(Numbers(), num_workers=1, multiprocessing_context="fork")
+        for step, worker in enumerate(loader):
             note(worker.item())
             if step == 2 and dist.get_rank() == 1:
                 {during}
