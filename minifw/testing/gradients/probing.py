@@ -15,7 +15,7 @@ import numpy as np
 from minifw.backends.arrays import Array
 from minifw.testing.gradients import slopes
 from minifw.testing.gradients.report import Fault
-from minifw.testing.gradients.sampling import DOMAIN_ERRORS, Sampler
+from minifw.testing.gradients.sampling import Sampler
 from minifw.testing.gradients.slopes import Slopes
 from minifw.testing.gradients.subject import Subject
 
@@ -157,7 +157,7 @@ class Prober:
     ) -> Array:
         try:
             values = values_at(self.subject.point + distance * direction)
-        except DOMAIN_ERRORS:
+        except (ArithmeticError, AssertionError, IndexError, RuntimeError, ValueError):
             return np.full_like(self.center, np.nan)  # the step has left the domain
         except Fault:  # other shapes, which count only if no step is short enough to avoid them
             if self.settings.eps is not None or abs(distance) < _AT_THE_POINT:

@@ -11,9 +11,6 @@ from minifw.testing.gradients.report import Fault
 from minifw.testing.gradients.sandbox import Sandbox, same_values
 from minifw.testing.gradients.subject import Subject, flatten
 
-# What a function raises outside its domain.
-DOMAIN_ERRORS = ArithmeticError, AssertionError, IndexError, RuntimeError, ValueError
-
 
 class Sampler:
     """Runs the subject in float64 for its values alone.
@@ -41,7 +38,7 @@ class Sampler:
             if not self._records:
                 try:
                     return self._values(sandbox, point, records=False)
-                except DOMAIN_ERRORS:
+                except Exception:
                     self._records = True  # the error may come of having no tape
             return self._values(sandbox, point, records=True)
 

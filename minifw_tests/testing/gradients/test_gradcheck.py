@@ -329,7 +329,7 @@ def test_a_function_whose_values_depend_on_the_tape_is_sampled_with_one():
 
     def hooked(x):
         y = x.sin()
-        y.register_hook(lambda grad: None)
+        y.grad_fn.register_prehook(lambda grads: None)
         return y
 
     for function in scaled_on_tape, hooked:
