@@ -22,7 +22,7 @@ if sysconfig.get_platform().endswith(("x86_64", "amd64")):
 
 FLAGS = ["-std=c++17", "-O2", "-g0", "-fvisibility=hidden", "-fno-math-errno", "-ffp-contract=fast"]
 # GCC would copy small structs as vectors, and stall on each for the stores that have just made it.
-FLAGS += ["-fno-tree-slp-vectorize", "-pthread", "-Wno-psabi"]
+FLAGS += ["-fno-tree-slp-vectorize", "-pthread", "-Wno-psabi", "-Wno-parentheses"]
 LINK_FLAGS = ["-pthread"]
 if sys.platform == "win32":  # with MinGW's GCC, which does not align vectors on the stack
     FLAGS += ["-Wa,-muse-unaligned-vector-move", "-Wa,-mbig-obj"]

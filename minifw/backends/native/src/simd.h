@@ -24,7 +24,8 @@ constexpr int kVectorBytes = 16;
 #endif
 
 template <class T, int Bytes> struct VectorOf {
-  typedef T Type __attribute__((vector_size(Bytes)));
+  using Lane = std::conditional_t<std::is_enum_v<T>, std::uint16_t, T>;  // Clang refuses enums
+  typedef Lane Type __attribute__((vector_size(Bytes)));
 };
 template <class T, int Bytes = kVectorBytes> using Vector = typename VectorOf<T, Bytes>::Type;
 template <class T> constexpr int kLanesOf = kVectorBytes / sizeof(T);
