@@ -6,6 +6,7 @@ import io
 import pickle
 import sys
 from collections import OrderedDict
+from enum import Enum
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
@@ -91,6 +92,8 @@ def _reduce(value: Any, protocol: int) -> Any:
         match value.__reduce_ex__(protocol):
             case make, arguments, dict(state), *rest:
                 return make, arguments, state | more, *rest
+    if isinstance(value, Enum) and value.__reduce_ex__(protocol)[0] is getattr:
+        return kind, (value.value,)  # Python 3.11.4's own way would not load without trust
     if kind is SelectedRows:
         parts = value.rows[None], value.values, value.shape, None
         return _utility("_rebuild_sparse_tensor"), (_layout("sparse_coo"), parts)

@@ -433,7 +433,10 @@ def test_threads_share_a_compiled_function():
     threads = [threading.Thread(target=work, args=(k / 9,)) for k in range(3)]
     [thread.start() for thread in threads], [thread.join() for thread in threads]
     assert not wrong
-    assert fw.compiler.explain(function).replays > 60
+    replays = fw.compiler.explain(function).replays  # how many depends on who ran when
+    work(1.0)
+    assert not wrong
+    assert fw.compiler.explain(function).replays == replays + 30
 
 
 def test_it_works_within_transforms():
