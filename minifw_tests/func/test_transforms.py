@@ -611,3 +611,10 @@ def test_a_hook_runs_once_in_a_backward_pass_within_vmap():
 def test_what_would_miss_a_later_backward_pass_raises_within_vmap(watch):
     with pytest.raises(RuntimeError, match="cannot be used within it"):
         fw.vmap(lambda row: watch(row.sin()))(numbers(fw, 2, 3).requires_grad_())
+
+
+def test_batch_norm_without_running_statistics_can_be_mapped():
+    model, x = fw.nn.Sequential(fw.nn.BatchNorm1d(3)).double(), numbers(fw, 2, 5, 3)
+    assert fw.func.replace_all_batch_norm_modules_(model) is model
+    assert not list(model.buffers())
+    fw.testing.assert_close(fw.vmap(model)(x), looped(model)(x))
