@@ -92,8 +92,6 @@ def _reduce(value: Any, protocol: int) -> Any:
         match value.__reduce_ex__(protocol):
             case make, arguments, dict(state), *rest:
                 return make, arguments, state | more, *rest
-    if isinstance(value, Enum) and value.__reduce_ex__(protocol)[0] is getattr:
-        return kind, (value.value,)  # Python 3.11.4's own way would not load without trust
     if kind is SelectedRows:
         parts = value.rows[None], value.values, value.shape, None
         return _utility("_rebuild_sparse_tensor"), (_layout("sparse_coo"), parts)
@@ -133,7 +131,11 @@ def _pickler_class(module: Any) -> Any:
         def reducer_override(self, obj: Any) -> Any:
             if (own := _reduce(obj, self.proto)) is not NotImplemented:
                 return own
-            return getattr(self._others, "reducer_override", lambda obj: own)(obj)
+            other = getattr(self._others, "reducer_override", lambda obj: own)(obj)
+            is_left = other is NotImplemented and isinstance(obj, Enum)
+            if is_left and obj.__reduce_ex__(self.proto)[0] is getattr:
+                return type(obj), (obj.value,)  # Python 3.11.4's way would not load without trust
+            return other
 
         def save(self, obj: Any, save_persistent_id: bool = True) -> None:
             kind = type(obj)
