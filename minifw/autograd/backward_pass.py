@@ -86,6 +86,7 @@ class BackwardPass(Walk):
                 else:
                     shares = node.backward(grad, self)
                 self._receive(shares, node, grad)
+                del shares  # each has to go once it is delivered
 
     def _with_hooks(self, node: Node, hooks: Hooks, grad: Value) -> None:
         """What `_walk` does for the other nodes. A leaf's turn is the delivery of its gradient."""

@@ -60,6 +60,7 @@ class Op(Function):
     size_from_values: ClassVar[bool] = False  # else the arguments' shapes decide the results'
     linear: ClassVar[bool] = False  # in all its floating-point tensors together
     may_decline: ClassVar[bool] = False  # it may give `NotImplemented`, depending on values
+    may_fail: ClassVar[bool] = False  # it may raise, depending on values, although it has no effect
     minds_addresses: ClassVar[bool] = False  # its static arguments depend on where a tensor lies
     may_alias: ClassVar[bool] = False  # the result may be a view of the first argument
 

@@ -9,6 +9,7 @@ template <class T> struct Lane { using Type = decltype(+T{}[0]); };
 template <> struct Lane<float> { using Type = float; };
 template <class T> inline T constant(double value) { return typename Lane<T>::Type(value) - T{}; }
 template <class T> inline T logistic(T x) { return 1.f / (1.f + exp(-x)); }
+template <class T> inline T odds(T p) { return p / (1.f - p); }
 template <class T> inline T larger(T x, T y) { return (x > y) | (x != x) ? x : y; }
 template <class T> inline T smaller(T x, T y) { return (x < y) | (x != x) ? x : y; }
 // 1 - y * y as factors, which keep their digits where y is near 1.
@@ -23,8 +24,8 @@ template <class T> inline T gelu_logit(T x) {
 }
 // The gate's distance from 1 comes from the exponential where a subtraction would cancel.
 template <class T> inline T gelu_tanh_slope(T x) {
-  T odds = exp(-gelu_logit(x)), gate = 1.f / (1.f + odds);
-  T shut = x > 0.f ? odds * gate : 1.f - gate;
+  T against = exp(-gelu_logit(x)), gate = 1.f / (1.f + against);
+  T shut = x > 0.f ? against * gate : 1.f - gate;
   return gate * (1.f + shut * x * (constant<T>(kGeluLinear) + constant<T>(3 * kGeluCubic) * x * x));
 }
 template <class T> inline T normal_cdf(T x) {
@@ -57,135 +58,155 @@ template <class T> inline T floored_quotient(T x, T y) {
   return y == 0.f ? x / y : times == 0.f ? copysign(T{}, x / y) : whole;
 }
 
-// Calls F(name, parameters, value) for each elementwise formula. `op` is that op's `forward`, and
-// `op_x` its rule for the argument x, with the same parameters. The op is their reference.
+// A `light` formula is a few instructions. A `host` one is heavy, and calls a function that only the
+// CPU's kernels have.
+enum Cost { light, heavy, host };
+
+// Calls F(name, cost, parameters, value) for each elementwise formula. `op` is that op's `forward`,
+// and `op_x` its rule for the argument x, with the same parameters. The op is their reference.
 // clang-format off
 #define MINIFW_FORMULAS(F) \
-  F(add,            (T x, T y),                 x + y) \
-  F(add_scaled,     (T x, T y, T alpha),        x + y * alpha) \
-  F(addcmul,        (T x, T y, T z, T value),   x + value * y * z) \
-  F(addcdiv,        (T x, T y, T z, T value),   x + value * y / z) \
-  F(sub,            (T x, T y),                 x - y) \
-  F(sub_y,          (T grad),                   -grad) \
-  F(mul,            (T x, T y),                 x * y) \
-  F(mul_x,          (T grad, T y),              grad * y) \
-  F(mul_y,          (T grad, T x),              grad * x) \
-  F(div,            (T x, T y),                 x / y) \
-  F(div_x,          (T grad, T y),              grad / y) \
-  F(div_y,          (T grad, T x, T y),         -grad * (x / y / y)) \
-  F(triple_product, (T x, T y, T z),            x * y * z) \
-  F(lerp,           (T start, T end, T weight), abs(weight) < 0.5f ? start + weight * (end - start) : end - (1.f - weight) * (end - start)) \
-  F(squared_deviation, (T x, T center),         (x - center) * (x - center)) \
-  F(squared_deviation_x, (T grad, T x, T center), grad * (2.f * (x - center))) \
-  F(maximum,        (T x, T y),                 larger(x, y)) \
-  F(maximum_x,      (T grad, T x, T y),         x < y ? T{} : x == y ? grad * 0.5f : grad) \
-  F(maximum_y,      (T grad, T x, T y),         y < x ? T{} : x == y ? grad * 0.5f : grad) \
-  F(minimum,        (T x, T y),                 smaller(x, y)) \
-  F(minimum_x,      (T grad, T x, T y),         x > y ? T{} : x == y ? grad * 0.5f : grad) \
-  F(minimum_y,      (T grad, T x, T y),         y > x ? T{} : x == y ? grad * 0.5f : grad) \
-  F(clamp,          (T x, T low, T high),       smaller(larger(x, low), high)) \
-  F(clamp_x,        (T grad, T x, T low, T high), (x >= low) & (x <= high) ? grad : T{}) \
-  F(clamp_min,      (T x, T bound),             larger(x, bound)) \
-  F(clamp_min_x,    (T grad, T x, T bound),     x >= bound ? grad : T{}) \
-  F(clamp_max,      (T x, T bound),             smaller(x, bound)) \
-  F(clamp_max_x,    (T grad, T x, T bound),     x <= bound ? grad : T{}) \
-  F(nan_to_num,     (T x, T nan, T posinf, T neginf), x != x ? nan : x - x == 0.f ? x : x > 0.f ? posinf : neginf) \
-  F(where,          (T x, T y, T condition),    condition != 0.f ? x : y) \
-  F(dropout,        (T x, T keep, T scale),     x * keep * scale) \
-  F(dropout_x,      (T grad, T keep, T scale),  grad * keep * scale) \
-  F(neg,            (T x),                      -x) \
-  F(neg_x,          (T grad),                   -grad) \
-  F(sign,           (T x),                      x > 0.f ? constant<T>(1) : x < 0.f ? constant<T>(-1) : T{}) \
-  F(reciprocal,     (T x),                      1.f / x) \
-  F(abs,            (T x),                      abs(x)) \
-  F(abs_x,          (T grad, T x),              grad * sign_(x)) \
-  F(copysign,       (T x, T y),                 copysign(x, y)) \
-  F(floor,          (T x),                      floor(x)) \
-  F(ceil,           (T x),                      ceil(x)) \
-  F(trunc,          (T x),                      trunc(x)) \
-  F(frac,           (T x),                      x - trunc(x)) \
-  F(fmod,           (T x, T y),                 fmod(x, y)) \
-  F(remainder,      (T x, T y),                 floored_remainder(x, y)) \
-  F(floor_divide,   (T x, T y),                 floored_quotient(x, y)) \
-  F(trunc_divide,   (T x, T y),                 trunc(x / y)) \
-  F(sqrt,           (T x),                      sqrt(x)) \
-  F(sqrt_x,         (T grad, T y),              grad / (2.f * y)) \
-  F(rsqrt,          (T x),                      1.f / sqrt(x)) \
-  F(rsqrt_x,        (T grad, T y),              -0.5f * grad * y * y * y) \
-  F(exp2,           (T x),                      exp2(x)) \
-  F(expm1,          (T x),                      expm1(x)) \
-  F(expm1_x,        (T grad, T y),              grad * (y + 1.f)) \
-  F(log2,           (T x),                      log2(x)) \
-  F(log10,          (T x),                      log10(x)) \
-  F(exp,            (T x),                      exp(x)) \
-  F(exp_x,          (T grad, T y),              grad * y) \
-  F(shifted_exp,    (T x, T peak, T factor),    factor * exp(x - peak)) \
-  F(log,            (T x),                      log(x)) \
-  F(log_x,          (T grad, T x),              grad / x) \
-  F(log1p,          (T x),                      log1p(x)) \
-  F(log1p_x,        (T grad, T x),              grad / (x + 1.f)) \
-  F(logaddexp,      (T x, T y),                 larger(x, y) + log1p_of_fraction(exp(x == y ? T{} : -abs(x - y)))) \
-  F(logaddexp_x,    (T grad, T x, T y),         grad * logistic(x - y)) \
-  F(logaddexp_y,    (T grad, T x, T y),         grad * logistic(y - x)) \
-  F(xlogy,          (T x, T y),                 (x == 0.f) & (y == y) ? T{} : x * log(y)) \
-  F(sin,            (T x),                      sin(x)) \
-  F(sin_x,          (T grad, T x),              grad * cos(x)) \
-  F(cos,            (T x),                      cos(x)) \
-  F(cos_x,          (T grad, T x),              -grad * sin(x)) \
-  F(tan,            (T x),                      tan(x)) \
-  F(tan_x,          (T grad, T y),              grad * (1.f + y * y)) \
-  F(asin,           (T x),                      asin(x)) \
-  F(acos,           (T x),                      acos(x)) \
-  F(atan,           (T x),                      atan(x)) \
-  F(atan_x,         (T grad, T x),              grad / (1.f + x * x)) \
-  F(atan2,          (T y, T x),                 atan2(y, x)) \
-  F(hypot,          (T x, T y),                 hypot(x, y)) \
-  F(sinh,           (T x),                      sinh(x)) \
-  F(cosh,           (T x),                      cosh(x)) \
-  F(asinh,          (T x),                      asinh(x)) \
-  F(acosh,          (T x),                      acosh(x)) \
-  F(atanh,          (T x),                      atanh(x)) \
-  F(erf,            (T x),                      erf(x)) \
-  F(erf_x,          (T grad, T x),              grad * erf_slope(x)) \
-  F(erfc,           (T x),                      erfc(x)) \
-  F(erfinv,         (T x),                      inverse_erf(x)) \
-  F(tanh,           (T x),                      tanh(x)) \
-  F(tanh_x,         (T grad, T y),              grad * tanh_slope(y)) \
-  F(tanh_slope,     (T y),                      tanh_slope(y)) \
-  F(sigmoid,        (T x),                      logistic(x)) \
-  F(sigmoid_x,      (T grad, T y),              grad * y * (1.f - y)) \
-  F(relu,           (T x),                      x < 0.f ? T{} : x) \
-  F(relu_x,         (T grad, T y),              y <= 0.f ? T{} : grad) \
-  F(leaky_relu,     (T x, T slope),             x > 0.f ? x : x * slope) \
-  F(leaky_relu_x,   (T grad, T x, T slope),     x > 0.f ? grad : grad * slope) \
-  F(leaky_relu_slope, (T grad, T x),            x > 0.f ? T{} : grad * x) \
-  F(hardtanh,       (T x, T low, T high),       x < low ? low : x > high ? high : x) \
-  F(hardtanh_x,     (T grad, T x, T low, T high), (x <= low) | (x >= high) ? T{} : grad) \
-  F(hardswish,      (T x),                      x * ramp(x)) \
-  F(hardswish_x,    (T grad, T x),              x <= -3.f ? T{} : x >= 3.f ? grad : grad * (x * constant<T>(1. / 3) + 0.5f)) \
-  F(elu,            (T x, T alpha),             x > 0.f ? x : alpha * expm1(x)) \
-  F(elu_x,          (T grad, T x, T alpha),     x > 0.f ? grad : grad * alpha * exp(x)) \
-  F(celu,           (T x, T alpha, T rate),     x > 0.f ? x : alpha * expm1(x * rate)) \
-  F(threshold,      (T x, T threshold, T value), x <= threshold ? value : x) \
-  F(threshold_x,    (T grad, T x, T threshold), x <= threshold ? T{} : grad) \
-  F(normal_cdf,     (T x),                      normal_cdf(x)) \
-  F(gelu,           (T x),                      x * normal_cdf(x)) \
-  F(gelu_x,         (T grad, T x),              grad * (normal_cdf(x) + x * normal_density(x))) \
-  F(gelu_tanh,      (T x),                      x * logistic(gelu_logit(x))) \
-  F(gelu_tanh_x,    (T grad, T x),              grad * gelu_tanh_slope(x)) \
-  F(silu,           (T x),                      x * logistic(x)) \
-  F(silu_x,         (T grad, T x),              grad * logistic(x) * (1.f + x * (1.f - logistic(x)))) \
-  F(softplus,       (T x, T beta, T threshold), x * beta > threshold ? x : ((x * beta > 0.f ? x * beta : T{}) + log1p_of_fraction(exp(-abs(x * beta)))) / beta) \
-  F(softplus_x,     (T grad, T x, T beta, T threshold), x * beta > threshold ? grad : grad * logistic(x * beta)) \
+  F(add,            light, (T x, T y),                x + y) \
+  F(add_scaled,     light, (T x, T y, T alpha),       x + y * alpha) \
+  F(addcmul,        light, (T x, T y, T z, T value),  x + value * y * z) \
+  F(addcdiv,        heavy, (T x, T y, T z, T value),  x + value * y / z) \
+  F(sub,            light, (T x, T y),                x - y) \
+  F(sub_y,          light, (T grad),                  -grad) \
+  F(mul,            light, (T x, T y),                x * y) \
+  F(mul_x,          light, (T grad, T y),             grad * y) \
+  F(mul_y,          light, (T grad, T x),             grad * x) \
+  F(div,            heavy, (T x, T y),                x / y) \
+  F(div_x,          heavy, (T grad, T y),             grad / y) \
+  F(div_y,          heavy, (T grad, T x, T y),        -grad * (x / y / y)) \
+  F(triple_product, light, (T x, T y, T z),           x * y * z) \
+  F(lerp,           light, (T start, T end, T weight), abs(weight) < 0.5f ? start + weight * (end - start) : end - (1.f - weight) * (end - start)) \
+  F(squared_deviation, light, (T x, T center),           (x - center) * (x - center)) \
+  F(squared_deviation_x, light, (T grad, T x, T center),   grad * (2.f * (x - center))) \
+  F(maximum,        light, (T x, T y),                larger(x, y)) \
+  F(maximum_x,      light, (T grad, T x, T y),        x < y ? T{} : x == y ? grad * 0.5f : grad) \
+  F(maximum_y,      light, (T grad, T x, T y),        y < x ? T{} : x == y ? grad * 0.5f : grad) \
+  F(minimum,        light, (T x, T y),                smaller(x, y)) \
+  F(minimum_x,      light, (T grad, T x, T y),        x > y ? T{} : x == y ? grad * 0.5f : grad) \
+  F(minimum_y,      light, (T grad, T x, T y),        y > x ? T{} : x == y ? grad * 0.5f : grad) \
+  F(fmax,           light, (T x, T y),                (x >= y) | (y != y) ? x : y) \
+  F(fmin,           light, (T x, T y),                (x <= y) | (y != y) ? x : y) \
+  F(clamp,          light, (T x, T low, T high),      smaller(larger(x, low), high)) \
+  F(clamp_x,        light, (T grad, T x, T low, T high), (x >= low) & (x <= high) ? grad : T{}) \
+  F(clamp_min,      light, (T x, T bound),            larger(x, bound)) \
+  F(clamp_min_x,    light, (T grad, T x, T bound),    x >= bound ? grad : T{}) \
+  F(clamp_max,      light, (T x, T bound),            smaller(x, bound)) \
+  F(clamp_max_x,    light, (T grad, T x, T bound),    x <= bound ? grad : T{}) \
+  F(nan_to_num,     heavy, (T x, T nan, T posinf, T neginf), x != x ? nan : x - x == 0.f ? x : x > 0.f ? posinf : neginf) \
+  F(where,          light, (T x, T y, T condition),   condition != 0.f ? x : y) \
+  F(dropout,        light, (T x, T keep, T scale),    x * keep * scale) \
+  F(dropout_x,      light, (T grad, T keep, T scale), grad * keep * scale) \
+  F(neg,            light, (T x),                     -x) \
+  F(neg_x,          light, (T grad),                  -grad) \
+  F(sign,           heavy, (T x),                     x > 0.f ? constant<T>(1) : x < 0.f ? constant<T>(-1) : T{}) \
+  F(heaviside,      light, (T x, T y),                x == 0.f ? y : x > 0.f ? constant<T>(1) : T{}) \
+  F(reciprocal,     heavy, (T x),                     1.f / x) \
+  F(abs,            light, (T x),                     abs(x)) \
+  F(abs_x,          light, (T grad, T x),             grad * sign_(x)) \
+  F(copysign,       light, (T x, T y),                copysign(x, y)) \
+  F(round,          light, (T x),                     rint(x)) \
+  F(floor,          light, (T x),                     floor(x)) \
+  F(ceil,           light, (T x),                     ceil(x)) \
+  F(trunc,          light, (T x),                     trunc(x)) \
+  F(frac,           light, (T x),                     x - trunc(x)) \
+  F(fmod,           heavy, (T x, T y),                fmod(x, y)) \
+  F(remainder,      heavy, (T x, T y),                floored_remainder(x, y)) \
+  F(floor_divide,   heavy, (T x, T y),                floored_quotient(x, y)) \
+  F(trunc_divide,   heavy, (T x, T y),                trunc(x / y)) \
+  F(sqrt,           heavy, (T x),                     sqrt(x)) \
+  F(sqrt_x,         heavy, (T grad, T y),             grad / (2.f * y)) \
+  F(rsqrt,          heavy, (T x),                     1.f / sqrt(x)) \
+  F(rsqrt_x,        light, (T grad, T y),             -0.5f * grad * y * y * y) \
+  F(power,          host,  (T x, T y),                power(x, y)) \
+  F(exp2,           heavy, (T x),                     exp2(x)) \
+  F(expm1,          heavy, (T x),                     expm1(x)) \
+  F(expm1_x,        light, (T grad, T y),             grad * (y + 1.f)) \
+  F(log2,           heavy, (T x),                     log2(x)) \
+  F(log10,          heavy, (T x),                     log10(x)) \
+  F(exp,            heavy, (T x),                     exp(x)) \
+  F(exp_x,          light, (T grad, T y),             grad * y) \
+  F(shifted_exp,    heavy, (T x, T peak, T factor),   factor * exp(x - peak)) \
+  F(log,            heavy, (T x),                     log(x)) \
+  F(log_x,          heavy, (T grad, T x),             grad / x) \
+  F(log1p,          heavy, (T x),                     log1p(x)) \
+  F(log1p_x,        heavy, (T grad, T x),             grad / (x + 1.f)) \
+  F(logaddexp,      heavy, (T x, T y),                larger(x, y) + log1p_of_fraction(exp(x == y ? T{} : -abs(x - y)))) \
+  F(logaddexp_x,    heavy, (T grad, T x, T y),        grad * logistic(x - y)) \
+  F(logaddexp_y,    heavy, (T grad, T x, T y),        grad * logistic(y - x)) \
+  F(logaddexp2,     heavy, (T x, T y),                larger(x, y) + log1p_of_fraction(exp2(x == y ? T{} : -abs(x - y))) * constant<T>(1.4426950408889634)) \
+  F(logit,          heavy, (T x, T low, T high),      log(odds(x < low ? low : x > high ? high : x))) \
+  F(xlogy,          heavy, (T x, T y),                (x == 0.f) & (y == y) ? T{} : x * log(y)) \
+  F(xlog1py,        heavy, (T x, T y),                (x == 0.f) & (y == y) ? T{} : x * log1p(y)) \
+  F(entr,           heavy, (T x),                     x == 0.f ? T{} : (x < 0.f ? constant<T>(1) : -x) * log(x < 0.f ? T{} : x)) \
+  F(sin,            heavy, (T x),                     sin(x)) \
+  F(sin_x,          heavy, (T grad, T x),             grad * cos(x)) \
+  F(cos,            heavy, (T x),                     cos(x)) \
+  F(cos_x,          heavy, (T grad, T x),             -grad * sin(x)) \
+  F(tan,            heavy, (T x),                     tan(x)) \
+  F(tan_x,          light, (T grad, T y),             grad * (1.f + y * y)) \
+  F(asin,           heavy, (T x),                     asin(x)) \
+  F(acos,           heavy, (T x),                     acos(x)) \
+  F(atan,           heavy, (T x),                     atan(x)) \
+  F(atan_x,         heavy, (T grad, T x),             grad / (1.f + x * x)) \
+  F(atan2,          heavy, (T y, T x),                atan2(y, x)) \
+  F(hypot,          heavy, (T x, T y),                hypot(x, y)) \
+  F(sinh,           heavy, (T x),                     sinh(x)) \
+  F(cosh,           heavy, (T x),                     cosh(x)) \
+  F(asinh,          heavy, (T x),                     asinh(x)) \
+  F(acosh,          heavy, (T x),                     acosh(x)) \
+  F(atanh,          heavy, (T x),                     atanh(x)) \
+  F(sinc,           host,  (T x),                     sinc(x)) \
+  F(erf,            heavy, (T x),                     erf(x)) \
+  F(erf_x,          heavy, (T grad, T x),             grad * erf_slope(x)) \
+  F(erfc,           heavy, (T x),                     erfc(x)) \
+  F(erfinv,         heavy, (T x),                     inverse_erf(x)) \
+  F(erfcx,          host,  (T x),                     erfcx(x)) \
+  F(ndtr,           host,  (T x),                     ndtr(x)) \
+  F(log_ndtr,       host,  (T x),                     log_ndtr(x)) \
+  F(ndtri,          host,  (T x),                     ndtri(x)) \
+  F(lgamma,         host,  (T x),                     lgamma(x)) \
+  F(digamma,        host,  (T x),                     digamma(x)) \
+  F(tanh,           heavy, (T x),                     tanh(x)) \
+  F(tanh_x,         light, (T grad, T y),             grad * tanh_slope(y)) \
+  F(tanh_slope,     light, (T y),                     tanh_slope(y)) \
+  F(sigmoid,        heavy, (T x),                     logistic(x)) \
+  F(sigmoid_x,      light, (T grad, T y),             grad * y * (1.f - y)) \
+  F(relu,           light, (T x),                     x < 0.f ? T{} : x) \
+  F(relu_x,         light, (T grad, T y),             y <= 0.f ? T{} : grad) \
+  F(leaky_relu,     light, (T x, T slope),            x > 0.f ? x : x * slope) \
+  F(leaky_relu_x,   light, (T grad, T x, T slope),    x > 0.f ? grad : grad * slope) \
+  F(leaky_relu_slope, light, (T grad, T x),             x > 0.f ? T{} : grad * x) \
+  F(hardtanh,       light, (T x, T low, T high),      x < low ? low : x > high ? high : x) \
+  F(hardtanh_x,     light, (T grad, T x, T low, T high), (x <= low) | (x >= high) ? T{} : grad) \
+  F(hardswish,      light, (T x),                     x * ramp(x)) \
+  F(hardswish_x,    heavy, (T grad, T x),             x <= -3.f ? T{} : x >= 3.f ? grad : grad * (x * constant<T>(1. / 3) + 0.5f)) \
+  F(elu,            heavy, (T x, T alpha),            x > 0.f ? x : alpha * expm1(x)) \
+  F(elu_x,          heavy, (T grad, T x, T alpha),    x > 0.f ? grad : grad * alpha * exp(x)) \
+  F(celu,           heavy, (T x, T alpha, T rate),    x > 0.f ? x : alpha * expm1(x * rate)) \
+  F(threshold,      light, (T x, T threshold, T value), x <= threshold ? value : x) \
+  F(threshold_x,    light, (T grad, T x, T threshold), x <= threshold ? T{} : grad) \
+  F(normal_cdf,     heavy, (T x),                     normal_cdf(x)) \
+  F(gelu,           heavy, (T x),                     x * normal_cdf(x)) \
+  F(gelu_x,         heavy, (T grad, T x),             grad * (normal_cdf(x) + x * normal_density(x))) \
+  F(gelu_tanh,      heavy, (T x),                     x * logistic(gelu_logit(x))) \
+  F(gelu_tanh_x,    heavy, (T grad, T x),             grad * gelu_tanh_slope(x)) \
+  F(silu,           heavy, (T x),                     x * logistic(x)) \
+  F(silu_x,         heavy, (T grad, T x),             grad * logistic(x) * (1.f + x * (1.f - logistic(x)))) \
+  F(softplus,       heavy, (T x, T beta, T threshold), x * beta > threshold ? x : ((x * beta > 0.f ? x * beta : T{}) + log1p_of_fraction(exp(-abs(x * beta)))) / beta) \
+  F(softplus_x,     heavy, (T grad, T x, T beta, T threshold), x * beta > threshold ? grad : grad * logistic(x * beta)) \
   /* These are parts of normalisation, for any layout. */ \
-  F(deviation_times, (T x, T center, T factor), (x - center) * factor) \
-  F(over_spread,    (T x, T variance, T eps),   x / sqrt(variance + eps)) \
-  F(blend,          (T running, T value, T keep, T take), keep * running + take * value) \
-  F(normalized,     (T x, T center, T scale, T shift), (x - center) * scale + shift)
+  F(deviation_times, light, (T x, T center, T factor), (x - center) * factor) \
+  F(over_spread,    heavy, (T x, T variance, T eps),  x / sqrt(variance + eps)) \
+  F(blend,          light, (T running, T value, T keep, T take), keep * running + take * value) \
+  F(normalized,     light, (T x, T center, T scale, T shift), (x - center) * scale + shift)
 // clang-format on
 
 namespace elementwise {
-#define MINIFW_DEFINE(name, parameters, value) \
+#define MINIFW_DEFINE(name, cost, parameters, value) \
   template <class T> inline T name##_ parameters { return value; }
 MINIFW_FORMULAS(MINIFW_DEFINE)
 #undef MINIFW_DEFINE

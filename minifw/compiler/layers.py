@@ -71,7 +71,7 @@ def _with_slope(convolution: Step, activation: Step, joint: Step) -> list[Step]:
 
 
 def _with_norm(convolution: Step, norm: Step, joint: Step) -> list[Step]:
-    """The weights are scaled for each run, as a write through `.data` could not be noticed."""
+    """Only for small filters, as the folded ones may have to be made for each run."""
     x, weight, bias, *settings = convolution.args
     if 8 * weight.size > joint.outputs[0].size:
         return []

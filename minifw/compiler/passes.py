@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import collections
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import numpy as np
 
@@ -11,8 +11,8 @@ from minifw.autograd.accumulation import AddInto, _laid_out
 from minifw.autograd.op import New
 from minifw.backends import native
 from minifw.backends.dispatch import quietly
-from minifw.compiler import chains, layers
-from minifw.compiler.steps import Step, Value, last_uses
+from minifw.compiler import chains, keeping, layers
+from minifw.compiler.steps import Step, Value, last_uses, needed
 from minifw.core import devices
 from minifw.ops.base.casting import Clone
 from minifw.ops.base.overwriting import ApplyInPlace
@@ -22,21 +22,15 @@ from minifw.ops.reduce.reductions import Sum
 _LARGEST_CONSTANT = 1 << 14  # elements
 
 
-def improved(steps: list[Step]) -> list[Step]:
-    """The steps after all the passes. The last step stands for all that is needed afterwards."""
-    steps = _needed(list(_without_copies(_needed(steps))))
-    steps = _needed(list(_without_constants(steps)))
-    return chains.fused(_needed(layers.merged(list(_as_formulas(steps)))))
+def improved(steps: list[Step], weights: Collection[Value] = ()) -> list[Step]:
+    """The steps after all the passes. The last step stands for all that is needed afterwards.
 
-
-def _needed(steps: list[Step]) -> list[Step]:
-    wanted: set[Value] = set()
-    kept: list[Step] = []
-    for step in reversed(steps):
-        if not kept or step.has_effect or not wanted.isdisjoint(step.outputs):
-            kept.append(step)
-            wanted.update(step.inputs)
-    return kept[::-1]
+    `weights` are the held values that will probably stay as they are.
+    """
+    steps = needed(list(_without_copies(needed(steps))))
+    steps = needed(list(_without_constants(steps)))
+    steps = needed(layers.merged(list(_as_formulas(steps))))
+    return chains.fused(keeping.hoisted(steps, weights) if weights else steps)
 
 
 def _without_copies(steps: list[Step]) -> Iterator[Step]:

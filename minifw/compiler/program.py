@@ -15,9 +15,9 @@ from minifw.backends.dispatch import fresh_kernel_context
 from minifw.compiler import Unreplayable
 from minifw.compiler.calls import Call, outline
 from minifw.compiler.state import Snapshot
-from minifw.compiler.steps import Step, Value, as_function
+from minifw.compiler.steps import Value, as_function
 from minifw.compiler.tape import Tape
-from minifw.compiler.undoing import undoable
+from minifw.compiler.undoing import Plan
 
 
 class Fresh(NamedTuple):
@@ -40,7 +40,7 @@ class Program:
 
     def __init__(
         self,
-        steps: list[Step],
+        plan: Plan,
         fresh: list[Fresh],
         snapshot: Snapshot,
         grad_types: list[type],
@@ -52,6 +52,7 @@ class Program:
         self.guards, self._held = snapshot.guards, snapshot.tensors
         self._grad_types, self._goes_backward = grad_types, goes_backward
 
+        steps = self.steps = plan.steps
         read = {value for step in steps for value in step.inputs}
         fresh = [x for x in fresh if x.owner is None or x.tensor in read]
         self._old_grads = [x for x in fresh if x.owner is not None]
@@ -64,8 +65,7 @@ class Program:
         if _overlap(self._written, self._read):
             raise Unreplayable("it writes to a tensor that shares memory with another")
 
-        self.steps, undo, sure_from = undoable(steps)
-        self._function = as_function(self.steps, [x.tensor for x in fresh], undo, sure_from)
+        self._function = as_function(steps, [x.tensor for x in fresh], plan.undo, plan.sure_from)
 
     def _kinship_of(self, parts: Iterable[int]) -> list[int]:
         """For each id: itself if it is of a held tensor, and else where it first comes."""

@@ -17,11 +17,13 @@ from minifw.compiler.guards import NUMBERS, Guards
 from minifw.compiler.ledger import Ledger
 from minifw.compiler.program import Fresh, Program, has_hooks, parts_of
 from minifw.compiler.state import ATOMS, Snapshot
-from minifw.compiler.steps import Step, Value
+from minifw.compiler.steps import Value
 from minifw.compiler.tracing import Tracer, Unsettled
+from minifw.compiler.undoing import undoable
 from minifw.compiler.watching import Footprint, Watch
 from minifw.core import devices, layout, pytree, slips
 from minifw.core.temporary import swapped
+from minifw.nn import Module
 from minifw.optim.parameterwise import ParameterwiseOptimizer
 
 
@@ -152,15 +154,23 @@ class Recording(Tracer):
         tape = self._ledger.add_history()
         build = (lambda x: x) if spec.is_leaf() else lambda *x: spec.unflatten(x)
         self.add("result", build, *parts, keeps=True)
-        steps = passes.improved(self.steps)
-        if self._catches:  # a step that may fail takes all those before it under its protection
-            sure = next(k for k, step in enumerate(steps) if step.is_final or step is steps[-1])
-            steps.insert(sure, Step("an op within a `try`", bool, [], may_fail=True))
+        trains = tape or self.has_gone_backward or any(step.is_update for step in self.steps)
+        steps = passes.improved(self.steps, () if trains else self._weights())
         program = Program(
-            steps, self._fresh, self._snapshot, self._grad_types, self.has_gone_backward
+            undoable(steps, self._catches),
+            self._fresh,
+            self._snapshot,
+            self._grad_types,
+            self.has_gone_backward,
         )
         program.tape, program.traced = tape, (self._function, *self._call.objects)
         return program
+
+    def _weights(self) -> set[Value]:
+        modules = (x for x in self._snapshot.objects.values() if issubclass(type(x), Module))
+        tables = (vars(x).get(name, {}) for x in modules for name in ("_parameters", "_buffers"))
+        values = (self.find(x._array) for table in tables for x in table.values() if is_tensor(x))
+        return {x for x in values if x and x.held is not None}
 
     def _has_identity(self, part: Any) -> bool:
         """Whether a container has been met before, so that a new one would not do for it."""

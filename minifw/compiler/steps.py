@@ -29,6 +29,7 @@ class Value:
     is_dense: bool = False  # it is writable, and has neither gaps nor repeats
     base: Value | None = None  # the first value that was on its memory, if another
     is_given: bool = False  # no step makes it
+    is_kept: bool = False  # it lives on from run to run
     held: Any = None  # the array or object, if it is the same one in every run
 
     @classmethod
@@ -60,8 +61,9 @@ class Value:
         return self.shape, self.strides, self.dtype, self.device
 
     def fills_own_memory(self) -> bool:
-        """Whether it is all of an array that a step has made."""
-        return self.is_dense and not self.memory.is_given and self.size == self.memory.size
+        """Whether it is all of an array that a step makes in each run."""
+        is_new = not (self.memory.is_given or self.memory.is_kept)
+        return self.is_dense and is_new and self.size == self.memory.size
 
     def twin(self) -> Value:
         """A value of the same form, on memory of its own."""
@@ -118,6 +120,17 @@ def on_device(place: devices.device, kernel: Callable[..., Any]) -> Callable[...
 def _run_on(place: devices.device, kernel: Callable[..., Any], *args: Any) -> Any:
     with arrays.making_on(place):
         return kernel(*args)
+
+
+def needed(steps: list[Step]) -> list[Step]:
+    """Those that have an effect, or that the last step depends on."""
+    wanted: set[Value] = set()
+    kept: list[Step] = []
+    for step in reversed(steps):
+        if not kept or step.has_effect or not wanted.isdisjoint(step.outputs):
+            kept.append(step)
+            wanted.update(step.inputs)
+    return kept[::-1]
 
 
 def last_uses(steps: Sequence[Step]) -> dict[Value, int]:

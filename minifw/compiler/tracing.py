@@ -117,11 +117,8 @@ class Tracer(Mode):
         step.op = op if len(given) == len(args) else None
         step.writes = [self.value_of(target) for target in op.targets(args)]
         step.checks = op.has_effect and not op.draws
-        is_solver = (
-            op.__module__.startswith("minifw.ops.linalg") and "products" not in op.__module__
-        )
         # A GPU reports a failure later, at the host's next read.
-        step.may_fail = place is devices.CPU and (step.checks or op.may_decline or is_solver)
+        step.may_fail = place is devices.CPU and (step.checks or op.may_decline or op.may_fail)
         step.results = [self._new_value(x, tensors) for x in results]
         step.keeps = not all(value.is_array for value in step.outputs)
         step.formula = _formula_of(op, args, kernel, place)

@@ -6,7 +6,7 @@ The Python then runs instead, so that each error and each branch is its own.
 from __future__ import annotations
 
 import operator
-from typing import Any
+from typing import Any, NamedTuple
 
 from minifw.backends import arrays, kernels
 from minifw.compiler import Unreplayable
@@ -16,9 +16,20 @@ _MOST_TO_UNDO = 1 << 18  # elements
 _LARGE_GRADIENT = 1 << 14
 
 
-def undoable(steps: list[Step]) -> tuple[list[Step], Step | None, int]:
-    """The steps with backups, the step that restores those, and how many steps that can undo."""
+class Plan(NamedTuple):
+    """Steps with backups, the step that restores those, and how many steps that can undo."""
+
+    steps: list[Step]
+    undo: Step | None
+    sure_from: int
+
+
+def undoable(steps: list[Step], catches: bool) -> Plan:
+    """If the function `catches` errors, any step may fail, as it may run out of memory."""
     risky = max((k + 1 for k, step in enumerate(steps) if step.may_fail), default=0)
+    if catches:
+        first_final = next(k for k, step in enumerate(steps) if step.is_final or step is steps[-1])
+        risky = max(risky, first_final)
     backups: dict[Value, Value] = {}
     first: list[Step] = []
     for step in steps[:risky]:
@@ -35,7 +46,7 @@ def undoable(steps: list[Step]) -> tuple[list[Step], Step | None, int]:
     if sum(value.size for value in backups) > _MOST_TO_UNDO:
         raise Unreplayable(f"{steps[risky - 1].title} may fail after large writes")
     undo = Step("undo", _restore, [*backups, *backups.values()]) if backups else None
-    return [*first, *_dropping_old_grads(steps), *steps[risky:]], undo, len(first)
+    return Plan([*first, *_dropping_old_grads(steps), *steps[risky:]], undo, len(first))
 
 
 def _changed_by(step: Step) -> list[Value]:

@@ -23,7 +23,7 @@ from minifw.ops.array.joining import cat
 from minifw.ops.base.arguments import floating, number_of
 from minifw.ops.base.elementwise import choose
 from minifw.ops.base.value_checks import require
-from minifw.ops.math.special import Polygamma
+from minifw.ops.math.special import Digamma
 from minifw.ops.math.unary import Exp, Expm1, Sqrt, Zeros
 from minifw.ops.random import fill_with
 from minifw.ops.registry import op
@@ -237,7 +237,7 @@ class LogGammaVariates(Op):
         return logs + np.log1p(-stream.uniform(shape.size, FLOAT64)) / shape * is_small
 
     def backward_shape(self, grad: Value, shape: Value, output: Value) -> Value:
-        is_low, digamma = output < math.log(2), Polygamma.on(shape, 0)
+        is_low, digamma = output < math.log(2), Digamma.on(shape)
         low = _slope_by_series(shape, digamma, choose(is_low, output, 0))
         high = _slope_by_quadrature(shape, digamma, choose(is_low, 1, output))
         return grad * choose(is_low, low, high)

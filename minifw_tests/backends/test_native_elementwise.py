@@ -10,12 +10,13 @@ from hypothesis import assume, example, given, settings
 from hypothesis import strategies as st
 
 import minifw as fw
-from minifw.backends import kernels, native
+from minifw.backends import formulas, kernels, native
 from minifw.backends.dispatch import quietly
 from minifw.backends.reference import mersenne
 from minifw.core.layout import axis_order
 from minifw.ops.math import arithmetic, floating_point, special, trigonometry, unary
 from minifw.ops.math import clamping as selection
+from minifw.ops.math import distribution_functions as normal_law
 from minifw.ops.nn import activation, losses
 from minifw_tests.backends.checking import (
     SPECIAL,
@@ -52,6 +53,10 @@ FORMULAS = {
         *((op, 2) for op in (trigonometry.Atan2, trigonometry.Hypot, floating_point.Copysign)),
         *((op, 2) for op in (arithmetic.Fmod, arithmetic.Remainder, arithmetic.FloorDivide)),
         (arithmetic.TruncDivide, 2), (special.Xlogy, 2), (special.Erfc, 1), (special.Erfinv, 1),
+        *((op, 2) for op in (selection.Fmax, selection.Fmin, special.Heaviside, special.Xlog1py)),
+        *((op, 1) for op in (special.Lgamma, special.Digamma, special.Sinc, special.Erfcx)),
+        *((op, 1) for op in (normal_law.Ndtr, normal_law.LogNdtr, normal_law.Ndtri, special.Entr)),
+        (special.Logaddexp2, 2), (special.Logit, 1, -math.inf, math.inf), (unary.Round, 1),
         (activation.Celu, 1, 2.0, 0.5), (activation.Threshold, 1, 0.5, -2.0),
     ]
 }  # fmt: skip
@@ -64,10 +69,10 @@ def test_every_formula_is_tested(build):
         "normalized",
         "over_spread",
     }
-    elsewhere = {"where", "dropout", "shifted_exp", *in_normalization}
+    elsewhere = {"where", "dropout", "power", "shifted_exp", *in_normalization}
     ops = {
         name if name in FORMULAS else re.sub("_(x|y|slope)$", "", name)
-        for name in build.formula_names
+        for name in formulas.FORMULAS
     }
     assert ops == FORMULAS.keys() | elsewhere
 
@@ -83,7 +88,8 @@ def test_functions_have_a_small_relative_error(build, name):
     # In gelu's tail, the rounding of a power of x is magnified by exp.
     power = {"gelu": 2, "normal_cdf": 2, "gelu_tanh": 2.5}.get(name)
     tolerance = np.maximum(1, np.fmin(abs(x), 20) ** power / 3) * 6e-7 if power else 4e-7
-    assert np.isclose(got, quietly(want.astype, np.float32), tolerance, 1e-36, True).all()
+    floor = 1.2e-7 if name == "logit" else 1e-36  # near its root, the rounding of the odds is left
+    assert np.isclose(got, quietly(want.astype, np.float32), tolerance, floor, True).all()
 
 
 @pytest.mark.parametrize("name", FORMULAS)
@@ -94,9 +100,6 @@ def test_float64_is_within_a_few_last_places(build, name):
     x = np.concatenate([sizes, -sizes, SPECIAL])
     operands = [x, *(np.roll(x, 7 * k) for k in range(1, count))]
     got = native.kernels[name](*operands, *parameters)
-    if got is NotImplemented:
-        assert name in ("floor_divide", "fmod", "log10", "remainder")
-        return
     with native.flags(enabled=False):
         want = quietly(op.on, *operands, *parameters)
     rounding = 1e-15 if count == 1 else 1e-12  # a sum may cancel
@@ -105,40 +108,29 @@ def test_float64_is_within_a_few_last_places(build, name):
         want = quietly(lambda: {"erfc": tail, "normal_cdf": tail / 2, "gelu": tail / 2 * x}[name])
     if name == "erfinv":  # and here half as accurate
         rounding = 1.5e-15
+    if name in ("erfcx", "log_ndtr", "ndtr", "ndtri"):  # and here it is up to 12 places off
+        rounding = 4e-15
+    floor = 1e-300 if count == 1 else 1e-15
+    if name in ("digamma", "lgamma"):  # both cancel near a root, most of all in the reflection
+        floor = np.where(x < 0, 1e-14, 1.5e-15 * (name == "digamma"))
     if name == "gelu_tanh":  # as above
         rounding = rounding * np.maximum(1, np.fmin(abs(x), 25) ** 2.5 / 3)
-    assert np.isclose(got, want, rounding, 1e-300 if count == 1 else 1e-15, True).all()
+    assert np.isclose(got, want, rounding, floor, True).all()
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize(
-    "name", ["atan2", "copysign", "floor_divide", "fmod", "hypot", "remainder"]
+    "name", ["atan2", "copysign", "floor_divide", "fmod", "hypot", "power", "remainder"]
 )
-def test_functions_of_two_floats_are_right_to_the_last_place_and_at_every_edge(build, name):
-    sizes = [
-        0,
-        1e-45,
-        1e-20,
-        0.1,
-        0.3,
-        0.5,
-        1,
-        2,
-        3,
-        7,
-        10,
-        1e5,
-        2**24 - 1,
-        1e20,
-        3e38,
-        np.inf,
-        np.nan,
-    ]
-    values = np.concatenate([sizes, np.negative(sizes), 9 * normal(0, 99)]).astype(np.float32)
-    x, y = values[:, None], values
+def test_functions_of_two_floats_are_right_to_the_last_place_and_at_every_edge(build, name, dtype):
+    sizes = [0, 1e-45, 1e-20, 0.1, 0.3, 0.5, 1, 2, 3, 7, 10, 1e5, 2**24 - 1, 1e20, 3e38, np.inf]
+    spread = np.exp(6 * normal(1, 200, dtype=float))
+    values = np.concatenate([sizes, np.negative(sizes), [np.nan], 9 * normal(0, 99), spread])
+    x, y = values.astype(dtype)[:, None], values.astype(dtype)
     got, function = native.kernels[name](x, y), getattr(np, name)
-    is_exact = name not in ("atan2", "hypot")
-    want = quietly(function, x, y if is_exact else y.astype(float))
-    np.testing.assert_allclose(got, quietly(want.astype, np.float32), 0 if is_exact else 1.2e-7)
+    is_exact = name not in ("atan2", "hypot", "power")
+    want = quietly(quietly(function, x, y if is_exact else y.astype(float)).astype, dtype)
+    np.testing.assert_allclose(got, want, 0 if is_exact else max(np.finfo(dtype).eps, 5e-16))
     assert (np.signbit(got) == np.signbit(want))[want == want].all()
 
 
@@ -182,11 +174,13 @@ def test_values_and_gradients(build, name, shape):
     op, count, parameters = FORMULAS[name]
     # They have ties, and a quotient is never a rounding away from a whole number.
     operands = [np.asarray(np.round(24 * normal(k, *shape)) / 8).T for k in range(count)]
+    if name == "erfcx":  # further out, it overflows in float32
+        operands[0][operands[0] < -8] = -8
     for k, x in enumerate(operands if len(shape) > 1 else ()):
         x.flat[:125] = [SPECIAL[n // 5**k % 5] for n in range(125)]
     served = [
         known
-        for known in build.formula_names
+        for known in formulas.FORMULAS
         if known == name or (re.fullmatch(f"{name}_(x|y|slope)", known) and known not in FORMULAS)
     ]
     for got, want in through_both(

@@ -1,5 +1,7 @@
 """Each pass happens, and changes nothing but rounding."""
 
+import ctypes
+import gc
 import math
 import tracemalloc
 
@@ -11,6 +13,7 @@ from hypothesis import strategies as st
 import minifw as fw
 from minifw import nn
 from minifw.backends import native
+from minifw.compiler import keeping, layers
 from minifw_tests.backends.checking import scrambled, seeds
 from minifw_tests.compiler.checking import CALLS, agree, on_inputs
 
@@ -126,6 +129,75 @@ def test_batch_norm_is_folded_and_follows_any_write(device, size, kernel):
     )
 
 
+def derived_from_weights():
+    class Net(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.first, self.norm = nn.Linear(8, 32), nn.BatchNorm1d(32)
+            self.direction = nn.Parameter(fw.randn(32, 32).t())
+            self.table = nn.Embedding(500, 32)
+
+        def forward(self, x):
+            weight = self.direction / self.direction.norm(dim=1, keepdim=True)
+            return F.linear(self.norm(self.first(x).relu()) + self.table(fw.arange(1)), weight)
+
+    return Net().eval()
+
+
+WRITES = {
+    "in place": lambda x: x.add_(0.5),
+    "data": lambda x: x.data.add_(0.5),
+    "numpy": lambda x: np.add.at(x.numpy(), (-1,) * x.ndim, 0.5),
+    "address": lambda x: ctypes.memset(x.data_ptr(), 0x3E, 4),
+}
+
+
+@needs_native
+@pytest.mark.parametrize("write", WRITES.values(), ids=WRITES)
+def test_what_comes_from_weights_alone_is_kept_until_any_write(write, monkeypatch):
+    fw.compiler.reset()
+    gc.collect()
+    runs, scales = [], layers._scales
+    monkeypatch.setattr(layers, "_scales", lambda *args: runs.append(1) or scales(*args))
+
+    def scenario(compile):
+        net = derived_from_weights()
+        compiled = compile(net)
+        tensors = [*net.parameters(), net.norm.running_mean, net.norm.running_var]
+        for tensor in [None] * 3 + [x for each in tensors for x in (each, None)]:
+            with fw.no_grad():
+                if tensor is not None:
+                    write(tensor)
+                result = compiled(fw.randn(40, 8))
+            yield result
+
+    report = agree(scenario, 1e-5)
+    assert (report.replays, report.kernels[0]) == (17, "kept: div, scales")
+    assert len(runs) == 1 + 5  # at first, and after a write to `direction` or to the norm
+
+
+@needs_native
+def test_a_kept_value_is_neither_overwritten_nor_given_away():
+    def scenario(compile):
+        layer = nn.Linear(128, 128).requires_grad_(False)
+        compiled = compile(lambda x: (layer.weight.flip(0) * x, layer.weight.flip(1)))
+        for _ in CALLS:
+            results = compiled(fw.randn(128, 128))
+            yield results
+            results[1].zero_()
+
+    assert agree(scenario).kernels == ["kept: clone", "clone", "mul"]
+
+
+def test_the_memory_for_kept_values_is_bounded():
+    net = nn.Sequential(*(nn.Linear(256, 256) for _ in range(12)))
+    compiled = fw.compile(net)
+    with fw.no_grad(), fw.autocast("cpu"):
+        for rows in (30, 31, 32) * 4:
+            fw.testing.assert_close(compiled(x := fw.randn(rows, 256)), net(x))
+    assert 3 << 20 < sum(keeper.nbytes for keeper in keeping._keepers) <= 4 << 20
+
+
 def test_constants_are_computed_once_and_unused_results_not_at_all():
     def function(x):
         (x @ x).sin()
@@ -144,6 +216,22 @@ def test_a_dead_operand_is_used_again():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert x.nbytes <= peak < 1.5 * x.nbytes
+
+
+def test_a_traced_backward_pass_has_at_most_one_gradient_twice():
+    a, b = (fw.ones(500, 500, requires_grad=True) for _ in range(2))
+
+    @fw.compile
+    def step():
+        a.grad = b.grad = None
+        (a * b).sum().backward()
+
+    step()
+    tracemalloc.start()
+    step()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 3.5 * a.nbytes
 
 
 @needs_native

@@ -10,7 +10,7 @@ import minifw as fw
 from minifw import nn
 from minifw.backends import kernels
 from minifw.backends.cuda import runtime
-from minifw.backends.formulas import FORMULAS
+from minifw.backends.formulas import FORMULAS, ON_GPU
 from minifw.nn import functional as F
 from minifw.testing import assert_close
 from minifw_tests.backends.checking import SPECIAL
@@ -30,7 +30,7 @@ def in_format(x, last):
 
 
 @pytest.mark.exhaustive
-@pytest.mark.parametrize("name", FORMULAS)
+@pytest.mark.parametrize("name", ON_GPU)
 def test_a_formula_gives_what_it_gives_on_the_cpu(name, cupy):
     if name not in fw.backends.native.kernels:
         pytest.skip("needs the native kernels")

@@ -13,7 +13,7 @@ from minifw.backends import arrays
 from minifw.backends.arrays import FLOAT32, Array
 from minifw.backends.chain import Line, Result
 from minifw.backends.cuda import launching
-from minifw.backends.formulas import FORMULAS
+from minifw.backends.formulas import FORMULAS, ON_GPU
 
 
 class Pointwise:
@@ -68,7 +68,7 @@ def _by_formula(name: str, *args: Any) -> Array:
     return formula(name)(dtype, *operands)
 
 
-KERNELS = {name: functools.partial(_by_formula, name) for name in FORMULAS}
+KERNELS = {name: functools.partial(_by_formula, name) for name in ON_GPU}
 
 
 def chain(lines: Sequence[Line], inputs: int, results: Sequence[Result], dtype: Any) -> Any:

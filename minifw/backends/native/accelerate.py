@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from minifw.backends.arrays import Array
+from minifw.backends.formulas import FORMULAS
 
 # Smaller products are bound by memory or by the call, and gain nothing.
 _LEAST_SIDE, _LEAST_PRODUCTS = 32, 1 << 20
@@ -16,7 +16,7 @@ _LEAST_SIDE, _LEAST_PRODUCTS = 32, 1 << 20
 
 def is_at_hand() -> bool:
     """Whether NumPy's BLAS is Accelerate."""
-    config: Any = np.show_config(mode="dicts") if sys.platform == "darwin" else {}
+    config: Any = np.show_config(mode="dicts")
     return config.get("Build Dependencies", {}).get("blas", {}).get("name") == "accelerate"
 
 
@@ -51,6 +51,6 @@ def products(extension: Any) -> dict[str, Callable[..., Any]]:
     def matmul_activated(a: Array, b: Array, bias: Array | None, formula: int) -> Array:
         if (product := _product(a, b, bias)) is None:
             return extension.matmul_activated(a, b, bias, formula)
-        return getattr(extension, extension.formula_names[formula])(product, product)
+        return getattr(extension, list(FORMULAS)[formula])(product, product)
 
     return {"matmul": matmul, "matmul_activated": matmul_activated}

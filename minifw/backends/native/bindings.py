@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import functools
+import sys
 from collections.abc import Callable
 from typing import Any
 
-from minifw.backends.native import accelerate, layers, windows
+from minifw.backends.formulas import FORMULAS
+from minifw.backends.native import layers, windows
 
 # These check their own arguments and make their own results, which saves time on small arrays.
 _DIRECT = (
@@ -20,8 +22,12 @@ _DIRECT = (
 
 def kernels_of(extension: Any) -> dict[str, Callable[..., Any]]:
     """All the kernels of one build of the extension, by name."""
-    names = (*_DIRECT, "matmul_activated", "run_chain", *extension.formula_names)
+    names = (*_DIRECT, "matmul_activated", "run_chain", *FORMULAS)
     table = {name: getattr(extension, name) for name in names}
     for family in (layers, windows):
         table |= {name: functools.partial(vars(family)[name], extension) for name in family.__all__}
-    return table | accelerate.products(extension) if accelerate.is_at_hand() else table
+    if sys.platform == "darwin":
+        from minifw.backends.native import accelerate
+
+        table |= accelerate.products(extension) if accelerate.is_at_hand() else {}
+    return table

@@ -76,7 +76,7 @@ def total_of_powers(extension: Any, x: Array, axes: Shape, power: float) -> Arra
     return extension.mul(x, x, _kept_shape(x, axes)) if power == 2 else NotImplemented
 
 
-# Batch norm has kernels of its own for long, contiguous channels. Formulas serve other layouts.
+# Batch norm's sums have kernels for long, contiguous channels. Formulas serve other layouts.
 
 
 def _per_channel(x: Array) -> tuple[Shape, int]:
@@ -93,8 +93,8 @@ def channel_moments(extension: Any, x: Array) -> tuple[Array, Array]:
 
 
 def batch_norm(extension: Any, x: Array, *per_channel: Array) -> Array:
-    if (result := extension.batch_norm(x, *per_channel)) is not NotImplemented or not are_floats(x):
-        return result
+    if not are_floats(x):
+        return NotImplemented
     return extension.normalized(x, *(v.reshape(_per_channel(x)[0]) for v in per_channel))
 
 

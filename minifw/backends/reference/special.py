@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from minifw.backends.arrays import FLOAT64, Array, widest
-from minifw.backends.dispatch import float32_kernel
+from minifw.backends.dispatch import float32_kernel, kernel
 from minifw.backends.pieces import by_lanes, in_pieces
 
 _FITTED_END = 26.0  # a little further, exp(x²) overflows
@@ -40,6 +40,12 @@ def in_float64(function: Callable[..., Array]) -> Callable[..., Array]:
         return result if args[0].shape == result.shape else result.copy("C")
 
     return float32_kernel(rounded)
+
+
+@kernel
+def power(x: Array, y: Array) -> Array:
+    """x ** y for floats, of which one may be a number."""
+    return x**y
 
 
 def polynomial(x: Array, coefficients: Sequence[Any]) -> Array:
@@ -116,7 +122,7 @@ def erfinv(x: Array) -> Array:
 
 
 @in_float64
-def erfcx(x: Array, order: int) -> Array:
+def erfcx_derivative(x: Array, order: int) -> Array:
     """That derivative of exp(x²)·erfc(x). They obey f[n + 1] = 2x·f[n] + 2n·f[n - 1].
 
     This cancels for large x, where it is run backwards instead, on the ratios f[n] / f[n - 1].
@@ -139,14 +145,14 @@ def erfcx(x: Array, order: int) -> Array:
 def ndtr(x: Array) -> Array:
     """The normal distribution function. Its exponential is spared the rounding of x / √2."""
     distance = np.minimum(np.abs(x), _TAIL_END * math.sqrt(2))
-    tail = erfcx(distance / math.sqrt(2), 0) / 2 * _gaussian(distance, 0.5)
+    tail = erfcx_derivative(distance / math.sqrt(2), 0) / 2 * _gaussian(distance, 0.5)
     return np.where(x < 0, tail, 1 - tail)
 
 
 @in_float64
 def log_ndtr(x: Array) -> Array:
     """The logarithm of `ndtr`, also where that is too close to 0 or 1."""
-    lower = np.log(erfcx(-x / math.sqrt(2), 0) / 2) - x / 2 * x
+    lower = np.log(erfcx_derivative(-x / math.sqrt(2), 0) / 2) - x / 2 * x
     return np.where(x < 0, lower, np.log1p(-ndtr(-x)))
 
 
@@ -157,14 +163,14 @@ def ndtri(p: Array) -> Array:
     target = np.log(tail)
     y = np.sqrt(-target - np.log(-4 * math.pi * target) / 2)  # the distance over √2
     for _ in range(4):
-        scaled = erfcx(y, 0)
+        scaled = erfcx_derivative(y, 0)
         y = y + (np.log(scaled / 2) - y * y - target) * scaled / _ERF_SLOPE
     y = np.copysign(np.where(tail == 0, math.inf, y), p - 0.5)
     return math.sqrt(2) * np.where(tail < 0.02, y, erfinv(2 * p - 1))
 
 
 @in_float64
-def sinc(x: Array, order: int) -> Array:
+def sinc_derivative(x: Array, order: int) -> Array:
     """That derivative of sin(t) / t at t = πx, by t·f[n] + n·f[n - 1] = sin(t + nπ/2)."""
     whole, t = np.rint(x.real), math.pi * x
     angle, sign = math.pi * (x - whole), 1 - 2 * (whole % 2)
@@ -178,33 +184,33 @@ def sinc(x: Array, order: int) -> Array:
     return math.pi**order * np.where(abs(x) <= 0.5, near, far)
 
 
-def _zeta(power: Any, x: Array) -> Array:
-    """The sum of (x + k) ** -power over k >= 0, for x >= 0; for a power of 1, -digamma(x).
+def _zeta(order: Any, x: Array) -> Array:
+    """The sum of (x + k) ** -order over k >= 0, for x >= 0; for an order of 1, -digamma(x).
 
     The first terms are added up, and the Euler-Maclaurin formula gives the rest.
     """
-    inverse, series, factor = 1 / (x + _ASYMPTOTIC), [], power / 2
+    inverse, series, factor = 1 / (x + _ASYMPTOTIC), [], order / 2
     for k, number in _BERNOULLI.items():
         series.append(number * factor)
-        factor = factor * (power + k - 1) * (power + k) / ((k + 1) * (k + 2))
-    total = inverse**power * (0.5 + inverse * polynomial(inverse * inverse, [*series, 0]))
+        factor = factor * (order + k - 1) * (order + k) / ((k + 1) * (k + 2))
+    total = inverse**order * (0.5 + inverse * polynomial(inverse * inverse, [*series, 0]))
     for k in reversed(range(_ASYMPTOTIC)):
-        total += (1 / (x + k if k else x)) ** power  # adding 0 would lose the sign of a zero
-    if isinstance(power, int) and power == 1:
+        total += (1 / (x + k if k else x)) ** order  # adding 0 would lose the sign of a zero
+    if isinstance(order, int) and order == 1:
         return total - np.log(x + _ASYMPTOTIC)
-    return total + inverse ** (power - 1) / (power - 1)
+    return total + inverse ** (order - 1) / (order - 1)
 
 
 @in_float64
-def zeta(power: Array, x: Array) -> Array:
+def zeta(order: Array, x: Array) -> Array:
     """Hurwitz's zeta function. The terms of a negative x are those between two positive starts."""
-    bounded = np.minimum(power, 1e16)  # keeps the series finite, where it is multiplied by zero
+    bounded = np.minimum(order, 1e16)  # keeps the series finite, where it is multiplied by zero
     whole, negative = np.floor(x), x < 0
     below = _zeta(bounded, whole + 1 - x) - _zeta(bounded, 1 - x)
     total = _zeta(bounded, np.where(negative, x - whole, x))
-    total = total + np.where(negative, (-1.0) ** power * below, 0.0)
-    at_pole = (power == 1) | ((x <= 0) & (x == whole))
-    return np.where(power < 1, math.nan, np.where(at_pole, math.inf, total))
+    total = total + np.where(negative, (-1.0) ** order * below, 0.0)
+    at_pole = (order == 1) | ((x <= 0) & (x == whole))
+    return np.where(order < 1, math.nan, np.where(at_pole, math.inf, total))
 
 
 @cache

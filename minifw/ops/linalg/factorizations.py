@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from minifw.autograd.graph import Value, computed
-from minifw.autograd.op import Op
 from minifw.backends import arrays, kernels
 from minifw.backends.arrays import Array
 from minifw.backends.reference.linalg import LinAlgError
@@ -16,6 +15,7 @@ from minifw.ops.linalg.matrices import (
     FACTORABLE,
     Offsets,
     Solve,
+    Solver,
     SolveTriangular,
     adjoint,
     check_system,
@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from minifw._tensor import Tensor
 
 
-class Cholesky(Op):
+class Cholesky(Solver):
     takes_complex = True
 
     def forward(self, a: Array, upper: bool, complaint: str | None) -> Array:
@@ -88,7 +88,7 @@ def cholesky_ex(
     return CholeskyResult(factor, computed(first_place, ~(factor.diagonal(0, -2, -1).real > 0)))
 
 
-class CholeskySolve(Op):
+class CholeskySolve(Solver):
     """As in PyTorch, the gradient is that of solve(lower @ lower.mH, b), in both triangles."""
 
     takes_complex = True
@@ -150,7 +150,7 @@ def _turn(vectors: Value, grad: Value) -> Value:
     return turn
 
 
-class Eigh(Op):
+class Eigh(Solver):
     outputs, differentiable, takes_complex = ("values", "vectors"), 2, True
 
     def forward(self, a: Array, upper: bool) -> tuple[Array, Array]:
@@ -170,7 +170,7 @@ class Eigh(Op):
         return product(sum(parts[1:], parts[0]), adjoint(vectors))
 
 
-class Eigenvalues(Op):
+class Eigenvalues(Solver):
     """Without the vectors, which take most of the time, unless a gradient needs them."""
 
     takes_complex = True
@@ -207,7 +207,7 @@ def eigh(input: Tensor, UPLO: str = "L") -> EighResult:
     return EighResult(*Eigh.apply(input, _is_upper("linalg.eigh", input, UPLO)))
 
 
-class Eig(Op):
+class Eig(Solver):
     outputs, differentiable, takes_complex = ("values", "vectors"), 2, True
 
     def forward(self, a: Array) -> tuple[Array, ...]:
@@ -241,7 +241,7 @@ def eigvals(input: Tensor) -> Tensor:
     return Eig.apply(input)[0]
 
 
-class Svd(Op):
+class Svd(Solver):
     """a = u @ diag(values) @ v.mH. The vectors that `full` adds count as constants."""
 
     outputs, differentiable, takes_complex = ("u", "values", "v"), 3, True
@@ -278,7 +278,7 @@ def _through_vectors(grad: Value, turn: Value, u: Value, values: Value, v: Value
     return product(result, adjoint(v))
 
 
-class SingularValues(Op):
+class SingularValues(Solver):
     """Without the vectors, as in `Eigenvalues`."""
 
     takes_complex = True

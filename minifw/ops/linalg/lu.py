@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from minifw.autograd.graph import Value, computed
-from minifw.autograd.op import LinearOp, Op
+from minifw.autograd.op import LinearOp
 from minifw.backends import arrays, kernels
 from minifw.backends.arrays import Array
 from minifw.backends.reference.linalg import LinAlgError
@@ -22,6 +22,7 @@ from minifw.ops.base.value_checks import require
 from minifw.ops.linalg.matrices import (
     FACTORABLE,
     Offsets,
+    Solver,
     SolveTriangular,
     check_system,
     eye_like,
@@ -56,7 +57,7 @@ class SwapRows(LinearOp):
         return SwapRows.on(grad, pivots, not undo)
 
 
-class Lu(Op):
+class Lu(Solver):
     outputs, holomorphic = ("packed", "pivots"), True
 
     def forward(self, a: Array, pivot: bool) -> tuple[Array, Array]:

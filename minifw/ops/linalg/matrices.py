@@ -96,7 +96,13 @@ def from_lower(x: Value) -> Value:
     return (mirrored + adjoint(mirrored)) / 2 if arrays.is_complex(x) else mirrored
 
 
-class SolveTriangular(Op):
+class Solver(Op):
+    """An op that factorises matrices, or solves with them. Some values make that raise."""
+
+    may_fail = True
+
+
+class SolveTriangular(Solver):
     holomorphic = True
 
     def forward(self, a: Array, b: Array, upper: bool, unit: bool) -> Array:
@@ -112,7 +118,7 @@ class SolveTriangular(Op):
         return choose(was_read, -product(grad_b, output.mT), 0), grad_b
 
 
-class Solve(Op):
+class Solve(Solver):
     holomorphic = True
 
     def forward(self, a: Array, b: Array, complaint: str | None) -> Array:

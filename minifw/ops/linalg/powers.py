@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from minifw.autograd.graph import Value, widen
-from minifw.autograd.op import Op
 from minifw.backends import arrays
 from minifw.backends.arrays import Array
 from minifw.core.dtypes import COMPLEX, FLOATS, NUMBERS
@@ -19,7 +18,7 @@ from minifw.ops.array.joining import Cat
 from minifw.ops.base.arguments import array_of, check_numeric, inexact_of
 from minifw.ops.base.autocast import HALF_ON_GPU
 from minifw.ops.base.casting import cast
-from minifw.ops.linalg.matrices import eye_like, matrices_of, product
+from minifw.ops.linalg.matrices import Solver, eye_like, matrices_of, product
 from minifw.ops.linalg.solving import inv
 from minifw.ops.math.unary import Zeros
 from minifw.ops.registry import op
@@ -91,7 +90,7 @@ def _taylor_series(x: Array) -> Array:
     return functools.reduce(lambda total, group: product(total, powers[4]) + group, groups)
 
 
-class MatrixExp(Op):
+class MatrixExp(Solver):
     """exp(a / 2**k), squared k times. The norm of the first `size` rows and columns decides k.
 
     So in the block matrices of the derivatives, a large gradient costs no time and no digits.

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from minifw.autograd.graph import Value
-from minifw.autograd.op import Op
 from minifw.backends.arrays import Array
 from minifw.ops.array.joining import cat
 from minifw.ops.base.arguments import check_same_dtype
 from minifw.ops.base.autocast import FULL_ON_CPU
 from minifw.ops.linalg.matrices import (
     FACTORABLE,
+    Solver,
     SolveTriangular,
     adjoint,
     eye_like,
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from minifw._tensor import Tensor
 
 
-class Qr(Op):
+class Qr(Solver):
     """Of a matrix that is square or tall."""
 
     outputs, differentiable, takes_complex = ("q", "r"), 2, True
@@ -73,7 +73,7 @@ def older_qr(input: Tensor, some: bool = True) -> QrResult:
     return qr(input, "reduced" if some else "complete")
 
 
-class Geqrf(Op):
+class Geqrf(Solver):
     outputs, differentiable, takes_complex = ("packed", "tau"), 2, True
 
     def forward(self, a: Array) -> tuple[Array, Array]:

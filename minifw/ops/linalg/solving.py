@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 import numpy as np
 
 from minifw.autograd.graph import Value, computed, is_tensor
-from minifw.autograd.op import Op
 from minifw.backends import arrays, kernels
 from minifw.backends.arrays import Array
 from minifw.core import dtypes
@@ -19,6 +18,7 @@ from minifw.ops.linalg.factorizations import svdvals
 from minifw.ops.linalg.matrices import (
     FACTORABLE,
     Solve,
+    Solver,
     SolveTriangular,
     adjoint,
     check_system,
@@ -116,7 +116,7 @@ def triangular_solve(
     return TriangularSolveResult(x, A.expand(*x.shape[:-2], -1, -1).clone())
 
 
-class Inverse(Op):
+class Inverse(Solver):
     holomorphic = True
 
     def forward(self, a: Array, complaint: str | None) -> Array:
@@ -183,7 +183,7 @@ def tensorsolve(input: Tensor, other: Tensor, dims: Sequence[int] | None = None)
     return x.reshape(a.shape[other.ndim :])
 
 
-class Det(Op):
+class Det(Solver):
     holomorphic = True
 
     def forward(self, a: Array) -> Array:
@@ -211,7 +211,7 @@ def _products_of_others(values: Array) -> Array:
     return before * after[..., ::-1]
 
 
-class Cofactors(Op):
+class Cofactors(Solver):
     """det(a) * inv(a).mT"""
 
     holomorphic = True
@@ -226,7 +226,7 @@ class Cofactors(Op):
         return CofactorSlopes.on(a, grad)
 
 
-class CofactorSlopes(Op):
+class CofactorSlopes(Solver):
     """How the cofactors change as the matrix moves in a direction."""
 
     holomorphic = True
@@ -265,7 +265,7 @@ def det(A: Tensor) -> Tensor:
     return Det.apply(A)
 
 
-class Slogdet(Op):
+class Slogdet(Solver):
     outputs = ("output", "sign")
 
     def forward(self, a: Array) -> tuple[Array, Array]:
@@ -315,7 +315,7 @@ def _significant(values: Array, atol: Array, rtol: Array) -> Array:
     return (values > atol) & (values > rtol * values[..., :1])
 
 
-class PseudoInverse(Op):
+class PseudoInverse(Solver):
     """The gradient is for changes that keep the rank: no other change has a derivative."""
 
     outputs, takes_complex = ("output", "rank"), True

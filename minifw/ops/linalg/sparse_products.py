@@ -27,7 +27,7 @@ class WeightedRows(Op):
     The weights have the dtype to compute in.
     """
 
-    holomorphic = True
+    holomorphic = may_fail = True  # nothing has checked the indices
 
     def forward(
         self, table: Array, weights: Array, sources: Array, targets: Array, height: int
@@ -50,7 +50,7 @@ class WeightedRows(Op):
 class RowProducts(Op):
     """For each k, the dot product of x[x_rows[k]], which is no half type, and y[y_rows[k]]."""
 
-    holomorphic = True
+    holomorphic = may_fail = True  # nothing has checked the indices
 
     def forward(self, x: Array, y: Array, x_rows: Array, y_rows: Array) -> Array:
         products = arrays.namespace(x).empty(len(x_rows), x.dtype)

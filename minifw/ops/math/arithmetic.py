@@ -24,7 +24,7 @@ from minifw.ops.base.arguments import (
 from minifw.ops.base.autocast import FULL_ON_GPU, WIDEST_ON_GPU
 from minifw.ops.base.elementwise import Elementwise, binary, choose, promoted
 from minifw.ops.base.promotion import as_operand, common_dtype
-from minifw.ops.math.unary import Log, Rsqrt, Zeros
+from minifw.ops.math.unary import Log, Rsqrt, Sqrt, Zeros
 from minifw.ops.registry import elementwise_op, op
 
 if TYPE_CHECKING:
@@ -293,10 +293,13 @@ class TripleProduct(Elementwise):
         return TripleProduct.on(grad, x, y)
 
 
-# NumPy's general power is ten times slower than these.
+# The general power is ten times slower than these.
 _SIMPLE_POWERS: dict[complex, Callable[[Array], Array]] = {
+    1: lambda x: +x,
     2: lambda x: Mul.on(x, x),
     3: lambda x: TripleProduct.on(x, x, x),
+    0.5: lambda x: Sqrt.on(x),
+    -1: lambda x: Div.on(1.0, x),
     -0.5: lambda x: Rsqrt.on(x),
     -2: lambda x: Div.on(1.0, Mul.on(x, x)),
 }
@@ -310,12 +313,11 @@ class Pow(Elementwise):
         if _are_floats(x, y):
             if not hasattr(y, "dtype") and y in _SIMPLE_POWERS:
                 return _SIMPLE_POWERS[y](x)
-            return x**y
+            return kernels.power(x, y)
         if not hasattr(y, "dtype") and y < 0:
             raise RuntimeError("pow: integers to negative integer powers are not allowed")
         # NumPy refuses negative powers of integers; they round to zero unless the base is 1 or -1.
-        power = x ** abs(y)
-        return power * ((y >= 0) | (abs(x) == 1))
+        return x ** abs(y) * ((y >= 0) | (abs(x) == 1))
 
     def backward_x(self, grad: Value, x: Value, y: Value) -> Value:
         if isinstance(y, (int, float, complex)):

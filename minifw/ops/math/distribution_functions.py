@@ -36,7 +36,7 @@ class LogNdtr(Analytic, forward=kernels.log_ndtr):
     def backward(self, grad: Value, x: Value) -> Value:
         # The density over `ndtr`. Below 0 both underflow, so their common factor is left out.
         above, below = choose(x > 0, x, 0), choose(x > 0, 0, x)
-        scaled = Erfcx.on(below * -math.sqrt(0.5), 0) / 2
+        scaled = Erfcx.on(below * -math.sqrt(0.5)) / 2
         return grad * _PEAK * Exp.on(above * above / -2) / choose(x > 0, Ndtr.on(x), scaled)
 
 

@@ -51,18 +51,23 @@ class Erfc(Analytic, forward=kernels.erfc):
         return grad * Exp.on(-x * x) * -_ERF_SLOPE
 
 
+@special_op()
 class Erfcx(Analytic):
+    """exp(x²)·erfc(x), also where the first would overflow."""
+
+    def forward(self, x: Array) -> Array:
+        return kernels.erfcx_derivative(x, 0)
+
+    def backward(self, grad: Value, x: Value) -> Value:
+        return grad * ErfcxDerivative.on(x, 1)
+
+
+class ErfcxDerivative(Analytic):
     def forward(self, x: Array, order: int) -> Array:
-        return kernels.erfcx(x, order)
+        return kernels.erfcx_derivative(x, order)
 
     def backward(self, grad: Value, x: Value, order: int) -> Value:
-        return grad * Erfcx.on(x, order + 1)
-
-
-@special_op()
-def erfcx(input: Tensor) -> Tensor:
-    """exp(x²)·erfc(x), also where the first would overflow."""
-    return unary(Erfcx, input, 0)
+        return grad * ErfcxDerivative.on(x, order + 1)
 
 
 @elementwise_op(REAL, aliases="special.erfinv", autocast=FULL_ON_GPU)
@@ -78,7 +83,7 @@ class Lgamma(Analytic, forward=kernels.lgamma):
     """The logarithm of the absolute value of the gamma function."""
 
     def backward(self, grad: Value, x: Value) -> Value:
-        return grad * Polygamma.on(x, 0)
+        return grad * Digamma.on(x)
 
 
 class Polygamma(Analytic):
@@ -89,21 +94,22 @@ class Polygamma(Analytic):
         return grad * Polygamma.on(x, order + 1)
 
 
-class Digamma(Polygamma):
-    """The same op, under the name that its errors should give."""
-
-
 @elementwise_op(REAL, aliases="special.digamma special.psi")
-def digamma(input: Tensor) -> Tensor:
+class Digamma(Analytic):
     """The derivative of `lgamma`."""
-    return unary(Digamma, input, 0)
+
+    def forward(self, x: Array) -> Array:
+        return kernels.polygamma(x, 0)
+
+    def backward(self, grad: Value, x: Value) -> Value:
+        return grad * Polygamma.on(x, 1)
 
 
 @elementwise_op(REAL, aliases="special.polygamma", method=False, in_place=False)
 def polygamma(n: int, input: Tensor) -> Tensor:
     """The n-th derivative of `digamma`."""
     check_not_negative("polygamma", "the order n", operator.index(n))
-    return unary(Polygamma, input, int(n))
+    return unary(Polygamma, input, int(n)) if n else unary(Digamma, input)
 
 
 @op(home="Tensor", name="polygamma", in_place=True)
@@ -117,7 +123,7 @@ class Mvlgamma(Analytic):
         return sum(kernels.lgamma(x - k / 2) for k in range(p)) + p * (p - 1) / 4 * _LOG_PI
 
     def backward(self, grad: Value, x: Value, p: int) -> Value:
-        return grad * sum(Polygamma.on(x - k / 2, 0) for k in range(p))
+        return grad * sum(Digamma.on(x - k / 2) for k in range(p))
 
 
 @elementwise_op(NUMBERS, aliases="special.multigammaln")
@@ -146,18 +152,23 @@ def zeta(input: Operand, other: Operand) -> Tensor:
     return binary(Zeta, input, other)
 
 
+@elementwise_op(ANY, aliases="special.sinc")
 class Sinc(Holomorphic):
+    """sin(πx) / (πx), which is 1 at 0."""
+
+    def forward(self, x: Array) -> Array:
+        return kernels.sinc_derivative(x, 0)
+
+    def backward(self, grad: Value, x: Value) -> Value:
+        return grad * SincDerivative.on(x, 1)
+
+
+class SincDerivative(Holomorphic):
     def forward(self, x: Array, order: int) -> Array:
-        return kernels.sinc(x, order)
+        return kernels.sinc_derivative(x, order)
 
     def backward(self, grad: Value, x: Value, order: int) -> Value:
-        return grad * Sinc.on(x, order + 1)
-
-
-@elementwise_op(ANY, aliases="special.sinc")
-def sinc(input: Tensor) -> Tensor:
-    """sin(πx) / (πx), which is 1 at 0."""
-    return unary(Sinc, input, 0)
+        return grad * SincDerivative.on(x, order + 1)
 
 
 class Heaviside(Elementwise):
@@ -179,22 +190,22 @@ def heaviside(input: Tensor, values: Tensor) -> Tensor:
 
 
 class Logit(Analytic):
-    def forward(self, x: Array, eps: float | None) -> Array:
-        if eps is not None:
-            x = np.where(x < eps, eps, np.minimum(x, 1 - eps))
+    def forward(self, x: Array, low: float, high: float) -> Array:
+        x = np.where(x < low, low, np.minimum(x, high))
         return np.log(x / (1 - x))
 
-    def backward(self, grad: Value, x: Value, eps: float | None) -> Value:
-        if eps is None:
+    def backward(self, grad: Value, x: Value, low: float, high: float) -> Value:
+        if low == -math.inf:
             return grad / choose((x < 0) | (x > 1), math.nan, x * (1 - x))
-        clamped = (x < eps) | (x > 1 - eps)
+        clamped = (x < low) | (x > high)
         return choose(clamped, 0, grad / choose(clamped, 1, x * (1 - x)))
 
 
 @elementwise_op(REAL, aliases="special.logit")
 def logit(input: Tensor, eps: float | None = None) -> Tensor:
     """log(x / (1 - x)), after clamping x to [eps, 1 - eps] if eps is given."""
-    return unary(Logit, input, None if eps is None else number_of("logit", "eps", eps))
+    low = -math.inf if eps is None else number_of("logit", "eps", eps)
+    return unary(Logit, input, low, 1 - low)
 
 
 class Xlogy(Analytic):

@@ -178,8 +178,13 @@ class Frac(Elementwise):
 class Round(Stepwise):
     accepts = NUMBERS
 
+    def forward(self, x: Array) -> Array:
+        return np.rint(x) if arrays.is_float(x) else arrays.copy(x)
+
+
+class RoundDecimals(Stepwise):
     def forward(self, x: Array, decimals: int) -> Array:
-        return np.round(x, decimals) if arrays.is_float(x) else arrays.copy(x)
+        return np.round(x, decimals)
 
 
 @elementwise_op(NUMBERS, aliases="special.round")
@@ -187,7 +192,7 @@ def round(input: Tensor, *, decimals: int = 0) -> Tensor:
     """Each element, rounded to that many decimals; halves go to the even neighbour."""
     if decimals and not arrays.is_float(array_of("round", input)):
         raise RuntimeError(f"round: decimals={decimals} needs floats, but got {input.dtype}")
-    return unary(Round, input, decimals)
+    return unary(RoundDecimals, input, decimals) if decimals else unary(Round, input)
 
 
 @elementwise_op(ANY, autocast=FULL_ON_GPU)

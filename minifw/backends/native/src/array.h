@@ -2,13 +2,15 @@
 #pragma once
 
 #include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
 
 #define NPY_NO_DEPRECATED_API NPY_2_0_API_VERSION
 #include <numpy/arrayobject.h>
 
-#include <initializer_list>
+#include <optional>
 #include <stdexcept>
-#include <type_traits>
+#include <string>
+#include <vector>
 
 #include "simd.h"
 
@@ -41,34 +43,68 @@ template <class T> bool is_dtype(const PyArray_Descr* dtype) {
   return dtype->type_num >= NPY_USERDEF && dtype->type == 'E' && PyDataType_ELSIZE(dtype) == 2;
 }
 
-// False, and with a null `data`, unless the object is an aligned array of T.
-template <class T = float> class Array {
+// Null unless the object is an array.
+inline PyArrayObject* as_array(py::handle object) {
+  return object && PyArray_Check(object.ptr()) ? (PyArrayObject*)object.ptr() : nullptr;
+}
+
+// For what a call of Python's C API has made, or has failed to.
+inline py::object adopt(PyObject* created) {
+  if (!created) throw py::error_already_set();
+  return py::reinterpret_steal<py::object>(created);
+}
+
+// `strides`, in bytes, may put the axes in another order.
+inline py::object new_array(PyArray_Descr* dtype, int ndim, const npy_intp* shape,
+                            const npy_intp* strides = nullptr) {
+  Py_INCREF(dtype);
+  return adopt(PyArray_NewFromDescr(&PyArray_Type, dtype, ndim, shape, strides, 0, 0, nullptr));
+}
+
+// The addresses that an array's elements lie between.
+struct Bounds {
+  char *low, *high;
+
+  static Bounds of(PyArrayObject* array) {
+    Bounds bounds{PyArray_BYTES(array), PyArray_BYTES(array) + PyArray_ITEMSIZE(array)};
+    for (int axis = 0; axis < PyArray_NDIM(array); ++axis) {
+      Index reach = std::max<Index>(PyArray_DIM(array, axis) - 1, 0) * PyArray_STRIDE(array, axis);
+      (reach < 0 ? bounds.low : bounds.high) += reach;
+    }
+    return bounds;
+  }
+  bool overlap(Bounds other) const { return low < other.high && other.low < high; }
+};
+
+// A kernel's argument, which may be any object. It is false, and has a null `data`, unless that is
+// an aligned array of T.
+template <class T = float> class Array : public py::object {
  public:
   T* data = nullptr;
 
-  explicit Array(py::handle object) : object_(py::reinterpret_borrow<py::object>(object)) {
-    if (PyArray_Check(object.ptr()) && is_dtype<T>(PyArray_DESCR(raw())) &&
-        PyArray_ISBEHAVED_RO(raw())) {
+  Array(py::handle object = {}, borrowed_t = {}) : py::object(object, borrowed_t{}) {
+    if (as_array(object) && is_dtype<T>(dtype()) && PyArray_ISBEHAVED_RO(raw())) {
       data = static_cast<T*>(PyArray_DATA(raw()));
     }
   }
+  Array(py::handle null, stolen_t) : Array(null) {}  // this and the next are for pybind11
+  static bool check_(py::handle) { return true; }
 
-  // `strides`, in bytes, may put the axes in another order.
   static Array empty(int ndim, const npy_intp* shape, const npy_intp* strides = nullptr) {
     return adopt(
-        PyArray_New(&PyArray_Type, ndim, shape, kTypeNumber<T>, strides, nullptr, 0, 0, nullptr));
+        PyArray_New(&PyArray_Type, ndim, shape, kTypeNumber<T>, strides, 0, 0, 0, nullptr));
   }
   static Array empty(std::initializer_list<npy_intp> shape) {
     return empty(static_cast<int>(shape.size()), shape.begin());
   }
-  static Array empty_shaped_like(const Array& model) {
-    return empty(model.ndim(), PyArray_DIMS(model.raw()));
+  // A new array with this one's shape, and by default its order of axes.
+  Array empty_like(NPY_ORDER order = NPY_KEEPORDER) const {
+    return adopt(PyArray_NewLikeArray(raw(), order, nullptr, 0));
   }
-  // A new array with this one's shape and order of axes.
-  Array empty_like() const { return adopt(PyArray_NewLikeArray(raw(), NPY_KEEPORDER, nullptr, 0)); }
 
   explicit operator bool() const { return data != nullptr; }
-  const py::object& object() const { return object_; }
+  PyArrayObject* raw() const { return reinterpret_cast<PyArrayObject*>(ptr()); }
+  PyArray_Descr* dtype() const { return PyArray_DESCR(raw()); }
 
   int ndim() const { return PyArray_NDIM(raw()); }
   Index size() const { return size_from(0); }
@@ -92,17 +128,15 @@ template <class T = float> class Array {
   bool is_matrix_of(Index rows, Index columns) const {
     return contiguous() && ndim() == 2 && shape(0) == rows && shape(1) == columns;
   }
-  bool is_none_or_vector_of(Index length) const {
-    return object_.is_none() || is_vector_of(length);
-  }
-
-  // The addresses that the elements of a non-empty array lie between.
-  std::pair<const T*, const T*> bounds() const {
-    const T *low = data, *high = data + 1;
-    for (int axis = 0; axis < ndim(); ++axis) {
-      (stride(axis) < 0 ? low : high) += (shape(axis) - 1) * stride(axis);
-    }
-    return {low, high};
+  bool is_none_or_vector_of(Index length) const { return is_none() || is_vector_of(length); }
+  // Whether it is a contiguous array of positions in [low, end).
+  bool is_within(Index low, Index end) const {
+    Vector<std::uint64_t> outside{};  // one of these differences is then negative
+    for_each_vector<Index>(0, contiguous() ? size() : 0, [&, from = data](Index k, Index n) {
+      auto own = (Vector<std::uint64_t>)load(from + k, n);
+      outside |= (own - low) | (end - 1 - own);
+    });
+    return contiguous() && !any_lane((Ints)((Vector<Index>)outside < 0));
   }
 
   // Whether the elements fill one run of memory from `data` on, in any order of axes.
@@ -136,23 +170,16 @@ template <class T = float> class Array {
   }
 
   Array as_contiguous() const {
-    return contiguous() ? *this : adopt(PyArray_NewCopy(raw(), NPY_CORDER));
+    return contiguous() ? *this : Array(adopt(PyArray_NewCopy(raw(), NPY_CORDER)));
   }
-
- private:
-  static Array adopt(PyObject* created) {
-    if (!created) throw py::error_already_set();
-    return Array(py::reinterpret_steal<py::object>(created));
-  }
-  PyArrayObject* raw() const { return reinterpret_cast<PyArrayObject*>(object_.ptr()); }
-
-  py::object object_;
 };
 
-template <class T = float> Array<T> writable_array(py::handle object) {
-  Array<T> array(object);
-  require(array.writable() && array.dense(), "the result must be a dense, writable array");
-  return array;
-}
+// An argument that a kernel writes to.
+template <class T = float> struct Result : Array<T> {
+  using Array<T>::Array;
+  Result(py::handle object, typename Array<T>::borrowed_t) : Array<T>(object) {
+    require(this->writable() && this->dense(), "the result must be a dense, writable array");
+  }
+};
 
 }  // namespace minifw

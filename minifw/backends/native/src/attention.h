@@ -8,9 +8,6 @@
 // packed, and if each head has only one, those of a group make one block.
 #pragma once
 
-#include <numeric>
-#include <optional>
-
 #include "matmul.h"
 #include "softmax.h"
 #include "window.h"
@@ -21,25 +18,21 @@ namespace minifw {
 class Queries {
  protected:
   static constexpr Index kQueries = 48;
-  static constexpr Matrix<> kZero{nullptr, 0, 0};
 
-  Queries(py::handle query, py::handle mask, bool causal, float scale, py::handle keep, float boost,
+  Queries(Array<> query, Array<> mask, bool causal, float scale, Array<bool> keep, float boost,
           Index keys)
-      : q_(Array<>(query)), causal_(causal), scale_(scale), boost_(boost), keys_(keys) {
-    if (!mask.is_none()) check(mask_.emplace(Array<>(mask)), q_.channels, q_.height, keys);
-    if (keep.is_none()) return;
-    check_rows(keep_.emplace(Array<bool>(keep)), q_.channels, q_.height, keys);
+      : q_(query), causal_(causal), scale_(scale), boost_(boost), keys_(keys) {
+    if (!mask.is_none()) check(mask_.emplace(mask), q_.channels, q_.height, keys);
+    if (!keep.is_none()) check_rows(keep_.emplace(keep), q_.channels, q_.height, keys);
   }
 
   template <class T> static Matrix<T> of(const Images<T>& array, Index head, Index first = 0) {
-    return {array.row(head / array.channels, head % array.channels, first), array.row_stride,
-            array.column_stride};
+    return array.plane(head / array.channels, head % array.channels).from(first, 0);
   }
 
   template <class T>
   void check(const Images<T>& array, Index heads, Index rows, Index columns) const {
-    require(array.count == q_.count && array.channels == heads && array.height == rows &&
-                array.width == columns,
+    require(array.shape() == Shape{q_.count, heads, rows, columns},
             "attention: shapes do not match");
     require(array.count && heads && rows && columns, "attention: an operand is empty");
   }
@@ -56,13 +49,12 @@ class Queries {
   }
 
   // Turns the products of a block of queries with the keys into weights.
-  MINIFW_FLAT __attribute__((noinline)) void weigh(Index head, Index first,
-                                                   Matrix<> weights) const {
+  MINIFW_HOT void weigh(Index head, Index first, Matrix<> weights) const {
     auto [rows, seen] = extent(first);
     for (Index i = 0; i < rows; ++i) {
       float* row = &weights.at(i, 0);
       Index own = causal_ ? std::min(seen, first + i + 1) : seen, whole = round_up(own, kLanes);
-      Matrix<> mask = mask_ ? of(*mask_, head, first + i) : kZero;
+      Matrix<> mask = mask_ ? of(*mask_, head, first + i) : kZero<>;
       Floats peaks = splat(-kInfinity);
       for_each_vector(0, own, [&](Index k, Index n) {
         Floats scores = load(row + k) * scale_;
@@ -83,7 +75,7 @@ class Queries {
   }
 
   // Applies dropout, if there is any, to a block of weights or of their gradients.
-  MINIFW_FLAT __attribute__((noinline)) void drop(Index head, Index first, Matrix<> block) const {
+  MINIFW_HOT void drop(Index head, Index first, Matrix<> block) const {
     auto [rows, seen] = extent(first);
     for (Index i = 0; keep_ && i < rows; ++i) {
       const bool* coins = of(*keep_, head, first + i).data;
@@ -112,8 +104,8 @@ class Queries {
 template <class S> class Attention : Queries {
  public:
   template <class... Settings>
-  Attention(py::handle query, const Array<S>& key, py::handle value, Settings... settings)
-      : Queries(query, settings..., Images<S>(key).height), k_(key), v_(Array<S>(value)) {
+  Attention(Array<> query, const Array<S>& key, Array<S> value, Settings... settings)
+      : Queries(query, settings..., Images<S>(key).height), k_(key), v_(value) {
     check(k_, k_.channels, keys_, q_.width), check(v_, k_.channels, keys_, v_.width);
     if (k_.channels == q_.channels && !k_.channel_stride && !v_.channel_stride)
       k_.channels = v_.channels = 1;  // one head, expanded
@@ -131,7 +123,6 @@ template <class S> class Attention : Queries {
     Index threads = threads_for(cost()), blocks = ceil_div(q_.height, kQueries);
     Index shares = std::min(group_ * blocks, threads / std::gcd(threads, heads_));
     if (heads_ >= 4 * threads) shares = 1;
-    py::gil_scoped_release released;
     run_tasks(heads_ * shares, threads, [&](Index task) {
       Matrix<S> k = of(k_, task / shares).transposed(), v = of(v_, task / shares);
       std::optional<Packed> keys, values;
@@ -142,11 +133,11 @@ template <class S> class Attention : Queries {
         Index head = task / shares * group_ + block % group_, first = block / group_ * kQueries;
         Matrix<> q = of(q_, head, first), weights{space, pitch_, 1}, y = of(output, head, first);
         auto [rows, seen] = extent(first);
-        keys ? keys->multiply(q, rows, q_.width, seen, kZero, weights)
-             : Product<float, S>{rows, seen, q_.width, q, k, kZero, weights}.compute();
+        keys ? keys->multiply(q, rows, q_.width, seen, kZero<>, weights)
+             : Product<float, S>{rows, seen, q_.width, q, k, kZero<>, weights}.compute();
         weigh(head, first, weights), drop(head, first, weights);
-        values ? values->multiply(weights, rows, seen, v_.width, kZero, y)
-               : Product<float, S>{rows, v_.width, seen, weights, v, kZero, y}.compute();
+        values ? values->multiply(weights, rows, seen, v_.width, kZero<>, y)
+               : Product<float, S>{rows, v_.width, seen, weights, v, kZero<>, y}.compute();
       }
     });
   }
@@ -159,7 +150,6 @@ template <class S> class Attention : Queries {
     Index shares = for_k.channels / k_.channels;
     check_rows(for_k, shares * k_.channels, keys_, k_.width);
     check_rows(for_v, shares * k_.channels, keys_, v_.width);
-    py::gil_scoped_release released;
     run_tasks(heads_ * shares, threads_for(2 * cost()), [&](Index task) {
       Matrix<S> k = of(k_, task / shares), v = of(v_, task / shares);
       const Packed keys(k, keys_, k_.width), turned_keys(k.transposed(), k_.width, keys_),
@@ -172,13 +162,13 @@ template <class S> class Attention : Queries {
           Index head = task / shares * group_ + member;
           Matrix<> q = of(q_, head, first), g = of(grad, head, first);
           auto [rows, seen] = extent(first);
-          turned_keys.multiply(q, rows, q_.width, seen, kZero, weights);
-          turned_values.multiply(g, rows, v_.width, seen, kZero, for_scores);
+          turned_keys.multiply(q, rows, q_.width, seen, kZero<>, weights);
+          turned_values.multiply(g, rows, v_.width, seen, kZero<>, for_scores);
           weigh(head, first, weights), drop(head, first, for_scores);
           for (Index i = 0; i < rows; ++i)
             through_softmax(&for_scores.at(i, 0), &weights.at(i, 0), seen);
           drop(head, first, weights);
-          keys.multiply(for_scores, rows, seen, q_.width, kZero, of(for_q, head, first));
+          keys.multiply(for_scores, rows, seen, q_.width, kZero<>, of(for_q, head, first));
           Packed(q, rows, q_.width)
               .multiply(for_scores.transposed(), seen, rows, q_.width, key_sums, key_sums);
           Packed(g, rows, v_.width)
@@ -213,21 +203,19 @@ template <class Body> void with_keys(py::handle key, const Body& body) {
 }
 
 // `keep` is None, or says which weights survive dropout. Those are multiplied by `boost`.
-inline void attend(py::handle query, py::handle key, py::handle value, py::handle mask, bool causal,
-                   float scale, py::handle keep, float boost, py::handle result) {
+inline void attend(Array<> query, py::handle key, py::handle value, Array<> mask, bool causal,
+                   float scale, Array<bool> keep, float boost, Result<> result) {
   with_keys(key, [&](const auto& keys) {
-    Attention(query, keys, value, mask, causal, scale, keep, boost)
-        .forward(Images<>(writable_array(result)));
+    Attention(query, keys, {value}, mask, causal, scale, keep, boost).forward(result);
   });
 }
 
-inline void attend_backward(py::handle query, py::handle key, py::handle value, py::handle mask,
-                            bool causal, float scale, py::handle keep, float boost, py::handle grad,
-                            py::handle for_query, py::handle for_key, py::handle for_value) {
+inline void attend_backward(Array<> query, py::handle key, py::handle value, Array<> mask,
+                            bool causal, float scale, Array<bool> keep, float boost, Array<> grad,
+                            Result<> for_query, Result<> for_key, Result<> for_value) {
   with_keys(key, [&](const auto& keys) {
-    Attention(query, keys, value, mask, causal, scale, keep, boost)
-        .backward(Images<>(Array<>(grad)), Images<>(writable_array(for_query)),
-                  Images<>(writable_array(for_key)), Images<>(writable_array(for_value)));
+    Attention(query, keys, {value}, mask, causal, scale, keep, boost)
+        .backward(grad, for_query, for_key, for_value);
   });
 }
 

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "depthwise.h"
+#include "exponentials.h"
 #include "large_windows.h"
 #include "patches.h"
 #include "winograd.h"
@@ -27,12 +28,11 @@ inline Index winograd_stride(const Geometry& g) {
   return g.x.stride == 2 && g.y.dilation == 1 && g.x.dilation == 1 ? 2 : 0;
 }
 
-inline void convolve(py::handle x, py::handle weight, py::handle bias, py::handle result,
+inline void convolve(Array<> x, Array<> weight, Array<> biases, Result<> result,
                      const WindowFields& window, Index groups, float slope, bool allows_winograd) {
-  Array<> biases(bias);
-  const Geometry g(Array<>(x), Array<>(weight), writable_array(result), window, groups);
+  const Geometry g(x, weight, result, window, groups);
   require(biases.is_none_or_vector_of(g.output.channels), "convolution: invalid bias");
-  py::gil_scoped_release released;
+  const WithoutGil scope;
   Index stride = allows_winograd ? winograd_stride(g) : 0;
   if (stride == 1 && Winograd<winograd::UnitStride>(g).convolve(biases.data, slope)) return;
   if (stride == 2 && Winograd<winograd::DoubleStride>(g).convolve(biases.data, slope)) return;
@@ -51,45 +51,35 @@ inline void convolve(py::handle x, py::handle weight, py::handle bias, py::handl
 
 // For x and a weight that have a pair of 16-bit channels in each element. The sums, which must fit
 // in 32 bits, get the bias and the slope, and are then clamped and truncated.
-inline void convolve_pairs(py::handle x, py::handle weight, py::handle bias, py::handle result,
+inline void convolve_pairs(Array<std::int32_t> x, Array<std::int32_t> weight,
+                           Array<std::int32_t> biases, Result<std::int32_t> result,
                            const WindowFields& window, Index groups, double slope, std::int32_t low,
                            std::int32_t high) {
-  using Pairs = Array<std::int32_t>;
-  using Doubles = Vector<double>;
-  using Halves = Vector<std::int32_t, kVectorBytes / 2>;
-  Pairs biases(bias);
-  const GeometryOf<std::int32_t> g(Pairs(x), Pairs(weight), writable_array<std::int32_t>(result),
-                                   window, groups);
+  const GeometryOf<std::int32_t> g(x, weight, result, window, groups);
   require(biases.is_none_or_vector_of(g.output.channels) && std::isfinite(slope),
           "convolution: invalid bias or slope");
-  py::gil_scoped_release released;
-  Patches<std::int32_t>(g).forward(
-      [&](Matrix<std::int32_t> sums, Index places, Index channel, Index lanes) {
-        Ints both = biases ? load(biases.data + channel, lanes) : Ints{};
-        for (Index half = 0; half < kLanes; half += kLanes / 2) {
-          Halves words;
-          std::memcpy(&words, reinterpret_cast<std::int32_t*>(&both) + half, sizeof words);
-          const Doubles added = __builtin_convertvector(words, Doubles), least = splat<double>(low),
-                        most = splat<double>(high);
-          for (Index k = 0; k < places; ++k) {
-            std::memcpy(&words, &sums.at(k, half), sizeof words);
-            Doubles value = __builtin_convertvector(words, Doubles) + added;
-            value = value < 0 ? value * slope : value;
-            words = __builtin_convertvector(value < least  ? least
-                                            : value > most ? most
-                                                           : value,
-                                            Halves);
-            std::memcpy(&sums.at(k, half), &words, sizeof words);
-          }
-        }
-      });
+  auto finish = [&](Matrix<std::int32_t> sums, Index places, Index channel, Index lanes) {
+    Wide added =
+        __builtin_convertvector(biases ? load(biases.data + channel, lanes) : Ints{}, Wide);
+    for (Index k = 0; k < places; ++k) {
+      Wide values = __builtin_convertvector(load(&sums.at(k, 0)), Wide) + added;
+      MINIFW_UNROLL for (Index half = 0; half < kLanes; half += kLanes / 2) {
+        Doubles value = load((double*)&values + half);
+        store((double*)&values + half,
+              formulas::clamp(value < 0 ? value * slope : value, low, high));
+      }
+      store(&sums.at(k, 0), __builtin_convertvector(values, Ints));
+    }
+  };
+  const WithoutGil scope;
+  Patches<std::int32_t>(g).forward(finish);
 }
 
-inline void convolve_input_gradient(py::handle grad, py::handle weight, py::handle result,
+inline void convolve_input_gradient(Array<> grad, Array<> weight, Result<> result,
                                     const WindowFields& window, Index groups,
                                     bool allows_winograd) {
-  const Geometry g(writable_array(result), Array<>(weight), Array<>(grad), window, groups);
-  py::gil_scoped_release released;
+  const Geometry g(result, weight, grad, window, groups);
+  const WithoutGil scope;
   const Geometry back = g.reversed();
   Index stride = allows_winograd ? winograd_stride(g) : 0;
   if (stride == 1 && Winograd<winograd::UnitStride>(back).convolve(nullptr, 1)) return;
@@ -109,11 +99,11 @@ inline void convolve_input_gradient(py::handle grad, py::handle weight, py::hand
   });
 }
 
-inline void convolve_weight_gradient(py::handle grad, py::handle x, py::handle result,
+inline void convolve_weight_gradient(Array<> grad, Array<> x, Result<> result,
                                      const WindowFields& window, Index groups,
                                      bool allows_winograd) {
-  const Geometry g(Array<>(x), writable_array(result), Array<>(grad), window, groups);
-  py::gil_scoped_release released;
+  const Geometry g(x, result, grad, window, groups);
+  const WithoutGil scope;
   Index stride = allows_winograd ? winograd_stride(g) : 0;
   if (stride == 1 && Winograd<winograd::UnitStride>(g).weight_gradient()) return;
   if (stride == 2 && Winograd<winograd::DoubleStride>(g).weight_gradient()) return;
@@ -123,9 +113,7 @@ inline void convolve_weight_gradient(py::handle grad, py::handle x, py::handle r
   g.for_each_segment(segment_of(g), [&](Geometry part, bool is_first) {
     if (!is_first) part.weight = share;
     is_depthwise(g) ? Depthwise(part).weight_gradient() : Patches<float>(part).weight_gradient();
-    for_each_vector(0, is_first ? 0 : size, [&](Index k, Index n) {
-      store(g.weight + k, load(g.weight + k, n) + load(share + k, n), n);
-    });
+    if (!is_first) add_to(g.weight, share, size);
   });
 }
 

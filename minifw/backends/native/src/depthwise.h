@@ -4,8 +4,6 @@
 // pixels.h). A task takes a band of rows of one image, sized to stay in the L1 cache.
 #pragma once
 
-#include <vector>
-
 #include "memory.h"
 #include "parallel.h"
 #include "pixels.h"
@@ -36,57 +34,55 @@ class Depthwise {
   }
 
   void forward(const float* bias, float slope) const {
-    for_each_band(g_.y.output, band_,
-                  [&](Region band, const Floats* weights, Floats* pixels, Floats* sums) {
-                    input_of(band).read(g_.input, pixels);
-                    Floats added = bias ? load(bias + band.channel, band.lanes) : Floats{};
-                    const Index* offsets = offsets_.data();
-                    for (Index i = 0, step = g_.x.stride, taps = taps_; i < band.height; ++i) {
-                      for (Index x = 0; x < places_; x += kAtOnce) {
-                        const Floats* corner = pixels + i * g_.y.stride * width_ + x * step;
-                        Floats own[kAtOnce] = {};
-                        for (Index tap = 0; tap < taps; ++tap) {
-                          MINIFW_UNROLL for (Index k = 0; k < kAtOnce; ++k) own[k] +=
-                              weights[tap] * corner[offsets[tap] + k * step];
-                        }
-                        MINIFW_UNROLL for (Index k = 0; k < kAtOnce; ++k) {
-                          sums[i * places_ + x + k] =
-                              slope == 1 ? own[k] + added : rectified(own[k] + added, slope);
-                        }
-                      }
-                    }
-                    band.write(g_.output, sums);
-                  });
+    auto convolve = [&](Region band, const Floats* weights, Floats* pixels, Floats* sums) {
+      input_of(band).read(g_.input, pixels);
+      Floats added = bias ? load(bias + band.channel, band.lanes) : Floats{};
+      const Index* offsets = offsets_.data();
+      for (Index i = 0, step = g_.x.stride, taps = taps_; i < band.height; ++i) {
+        for (Index x = 0; x < places_; x += kAtOnce) {
+          const Floats* corner = pixels + i * g_.y.stride * width_ + x * step;
+          Floats own[kAtOnce] = {};
+          for (Index tap = 0; tap < taps; ++tap) {
+            MINIFW_UNROLL for (Index k = 0; k < kAtOnce; ++k) own[k] +=
+                weights[tap] * corner[offsets[tap] + k * step];
+          }
+          MINIFW_UNROLL for (Index k = 0; k < kAtOnce; ++k) {
+            sums[i * places_ + x + k] =
+                slope == 1 ? own[k] + added : rectified(own[k] + added, slope);
+          }
+        }
+      }
+      band.write(g_.output, sums);
+    };
+    for_each_band(g_.y.output, band_, convolve);
   }
 
   // Each row of the input collects from the rows of places whose windows meet it.
   void input_gradient() const {
     const Slide &y = g_.y, &x = g_.x;
-    for_each_band(
-        y.input, band_ * y.stride,
-        [&](Region band, const Floats* weights, Floats* pixels, Floats* grads) {
-          Region places = band;
-          places.top = ceil_div(std::max<Index>(band.top + y.before - y.span() + 1, 0), y.stride);
-          places.height =
-              std::min(y.output, (band.top + band.height - 1 + y.before) / y.stride + 1) -
-              places.top;
-          places.read(g_.output, grads);
-          band.left = -x.before, band.width = std::max(width_, x.before + x.input);
-          std::fill_n(pixels, band.height * band.width, Floats{});
-          for (Index i = 0; i < places.height; ++i) {
-            for (Index down = 0; down < y.taps; ++down) {
-              Index row = (places.top + i) * y.stride + down * y.dilation - y.before - band.top;
-              for (Index across = 0; 0 <= row && row < band.height && across < x.taps; ++across) {
-                Floats *to = pixels + row * band.width + across * x.dilation,
-                       weight = weights[down * x.taps + across];
-                const Floats* from = grads + i * places_;
-                for (Index k = 0, step = x.stride, count = x.output; k < count; ++k)
-                  to[k * step] += weight * from[k];
-              }
-            }
+    auto collect = [&](Region band, const Floats* weights, Floats* pixels, Floats* grads) {
+      Region places = band;
+      places.top = ceil_div(std::max<Index>(band.top + y.before - y.span() + 1, 0), y.stride);
+      places.height =
+          std::min(y.output, (band.top + band.height - 1 + y.before) / y.stride + 1) - places.top;
+      places.read(g_.output, grads);
+      band.left = -x.before, band.width = std::max(width_, x.before + x.input);
+      std::fill_n(pixels, band.height * band.width, Floats{});
+      for (Index i = 0; i < places.height; ++i) {
+        for (Index down = 0; down < y.taps; ++down) {
+          Index row = (places.top + i) * y.stride + down * y.dilation - y.before - band.top;
+          for (Index across = 0; 0 <= row && row < band.height && across < x.taps; ++across) {
+            Floats *to = pixels + row * band.width + across * x.dilation,
+                   weight = weights[down * x.taps + across];
+            const Floats* from = grads + i * places_;
+            for (Index k = 0, step = x.stride, count = x.output; k < count; ++k)
+              to[k * step] += weight * from[k];
           }
-          band.write(g_.input, pixels);
-        });
+        }
+      }
+      band.write(g_.input, pixels);
+    };
+    for_each_band(y.input, band_ * y.stride, collect);
   }
 
   // Each thread sums a fixed share of the images' blocks, and the shares are added in order.
@@ -120,20 +116,10 @@ class Depthwise {
   static constexpr Index kLeastRows = 4;
 
   Region band_at(Index image, Index block, Index top, Index height) const {
-    return {image, block * kLanes, std::min<Index>(kLanes, g_.groups - block * kLanes),
-            top,   height,         1,
-            0,     places_};
+    Index lanes = std::min<Index>(kLanes, g_.groups - block * kLanes);
+    return {image, block * kLanes, lanes, top, height, 1, 0, places_};
   }
-  Region input_of(const Region& band) const {
-    return {band.image,
-            band.channel,
-            band.lanes,
-            band.top * g_.y.stride - g_.y.before,
-            (band.height - 1) * g_.y.stride + g_.y.span(),
-            1,
-            -g_.x.before,
-            width_};
-  }
+  Region input_of(const Region& band) const { return band.under(g_.y, -g_.x.before, width_); }
   Matrix<> filters_of(const Region& band) const {
     return {g_.weight + band.channel * taps_, 1, taps_};
   }

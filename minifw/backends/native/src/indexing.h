@@ -1,50 +1,31 @@
 // Reading the rows or the elements that an index names, and adding into rows.
 #pragma once
 
-#include <atomic>
-#include <vector>
-
-#include "array.h"
 #include "matrix.h"
 #include "parallel.h"
 
 namespace minifw {
 
-// It has no partial vectors, since the next row may be about to read what they would store.
-MINIFW_INLINE void add_scaled(float* to, const float* from, float factor, Index count) {
-  Index k = 0;
-  for (; k + kLanes <= count; k += kLanes) store(to + k, load(to + k) + factor * load(from + k));
-  for (; k < count; ++k) to[k] += factor * from[k];
-}
-
 // The rows lie anywhere, so each is asked for some time before it is copied.
-inline py::object take_rows(py::handle source, py::handle index) {
-  Array<> table(source);
-  Array<Index> rows(index);
-  if (!table.contiguous() || !table.ndim() || !rows.contiguous() ||
+inline py::object take_rows(Array<> table, Array<Index> rows) {
+  if (!table.contiguous() || !table.ndim() || !rows.is_within(0, table.shape(0)) ||
       rows.ndim() + table.ndim() > NPY_MAXDIMS)
     return declined();
-  Index height = table.shape(0), width = table.size_from(1), count = rows.size();
-  if (!std::all_of(rows.data, rows.data + count,
-                   [=](Index row) { return 0 <= row && row < height; }))
-    return declined();
+  Index width = table.size_from(1), count = rows.size();
   npy_intp shape[NPY_MAXDIMS];
   int ndim = 0;
   for (int axis = 0; axis < rows.ndim(); ++axis) shape[ndim++] = rows.shape(axis);
   for (int axis = 1; axis < table.ndim(); ++axis) shape[ndim++] = table.shape(axis);
   auto result = Array<>::empty(ndim, shape);
-  {
-    py::gil_scoped_release released;
-    parallel_for(count, width + 16, [&](Index begin, Index end) {
-      for (Index k = begin; k < end; ++k) {
-        prefetch({table.data + rows.data[std::min(k + 8, end - 1)] * width, 0, 1}, 1,
-                 std::min<Index>(width, 128));
-        std::memcpy(result.data + k * width, table.data + rows.data[k] * width,
-                    width * sizeof(float));
-      }
-    });
-  }
-  return result.object();
+  parallel_for(count, width + 16, [&](Index begin, Index end) {
+    for (Index k = begin; k < end; ++k) {
+      prefetch({table.data + rows.data[std::min(k + 8, end - 1)] * width, 0, 1}, 1,
+               std::min<Index>(width, 128));
+      std::memcpy(result.data + k * width, table.data + rows.data[k] * width,
+                  width * sizeof(float));
+    }
+  });
+  return result;
 }
 
 // One of the arrays that index an axis each, with its strides over the result's axes.
@@ -101,9 +82,9 @@ bool take_run(const char* source, const std::vector<Positions>& index, int ndim,
 
 // x[index] for numbers of any type, where the index has an array of positions for every axis.
 inline py::object take_at(py::handle input, const py::tuple& given) {
-  auto* x = reinterpret_cast<PyArrayObject*>(input.ptr());
-  if (!PyArray_Check(input.ptr()) || PyArray_NDIM(x) != int(given.size()) || !PyArray_SIZE(x) ||
-      !PyArray_NDIM(x) || PyDataType_REFCHK(PyArray_DESCR(x))) {
+  PyArrayObject* x = as_array(input);
+  if (!x || PyArray_NDIM(x) != int(given.size()) || !PyArray_SIZE(x) || !PyArray_NDIM(x) ||
+      PyDataType_REFCHK(PyArray_DESCR(x))) {
     return declined();
   }
   std::vector<Positions> index(given.size());
@@ -124,45 +105,29 @@ inline py::object take_at(py::handle input, const py::tuple& given) {
   Index bytes = PyArray_ITEMSIZE(x);
   bool has_short_rows = shape[ndim - 1] < 8 && PyArray_MultiplyList(shape, ndim) > 512;
   if ((bytes != 2 && bytes != 4 && bytes != 8) || has_short_rows) return declined();
-  Py_INCREF(PyArray_DESCR(x));
-  auto result = py::reinterpret_steal<py::object>(PyArray_Empty(ndim, shape, PyArray_DESCR(x), 0));
-  if (!result) throw py::error_already_set();
-  auto* taken = reinterpret_cast<PyArrayObject*>(result.ptr());
+  py::object result = new_array(PyArray_DESCR(x), ndim, shape);
+  PyArrayObject* taken = as_array(result);
   std::atomic<bool> fits = true;
-  {
-    Index count = PyArray_SIZE(taken);
-    py::gil_scoped_release released;
-    parallel_for(count, 4, [&](Index begin, Index end) {
-      auto take = [&](auto word) {
-        auto* words = static_cast<decltype(word)*>(PyArray_DATA(taken));
-        if (!take_run(PyArray_BYTES(x), index, ndim, shape, words, begin, end)) fits = false;
-      };
-      bytes == 2 ? take(std::int16_t{}) : bytes == 4 ? take(std::int32_t{}) : take(Index{});
-    });
-  }
+  parallel_for(PyArray_SIZE(taken), 4, [&](Index begin, Index end) {
+    auto take = [&](auto word) {
+      auto* words = static_cast<decltype(word)*>(PyArray_DATA(taken));
+      if (!take_run(PyArray_BYTES(x), index, ndim, shape, words, begin, end)) fits = false;
+    };
+    bytes == 2 ? take(std::int16_t{}) : bytes == 4 ? take(std::int32_t{}) : take(Index{});
+  });
   return fits ? result : declined();
 }
 
 // The reference kernel finds the words for a position that is out of range.
-inline py::object checked_index(py::handle index, Index low, Index size, py::handle) {
-  Array<Index> positions(index);
-  if (!positions.contiguous()) return declined();
-  // A position is outside just if one of these differences is negative.
-  using Unsigned = Vector<std::uint64_t>;
-  Unsigned outside{};
-  for_each_vector<Index>(0, positions.size(), [&, from = positions.data](Index k, Index n) {
-    auto own = (Unsigned)load(from + k, n);
-    outside |= (own - low) | (size - 1 - own);
-  });
-  return any_lane((Ints)((Vector<Index>)outside < 0)) ? declined() : positions.object();
+inline py::object checked_index(Array<Index> positions, Index low, Index size, py::handle) {
+  return positions.is_within(low, size) ? positions : declined();
 }
 
 // Each position is written whether or not it is true, as a branch on the mask would be a toss-up.
-inline py::object true_positions(py::handle input) {
-  Array<bool> mask(input);
+inline py::object true_positions(Array<bool> mask) {
   if (!mask.contiguous() || !mask.ndim() || !mask.size()) return declined();
   auto* bytes = reinterpret_cast<const std::uint8_t*>(mask.data);
-  Index count = PyArray_CountNonzero(reinterpret_cast<PyArrayObject*>(input.ptr()));
+  Index count = PyArray_CountNonzero(mask.raw());
   Index ndim = mask.ndim(), width = mask.shape(-1), found = 0;
   if (16 * count < mask.size() || width < 16) return declined();  // NumPy skips runs of zeros
   const npy_intp shape[] = {count, ndim}, strides[] = {sizeof(Index), count * Index{sizeof(Index)}};
@@ -175,61 +140,47 @@ inline py::object true_positions(py::handle input) {
       std::fill_n(result.data + axis * count + first, found - first, rest % mask.shape(axis));
     }
   }
-  return result.object();
+  return result;
 }
 
 // Each task has a range of the target's rows, and goes through the whole index for them. So no two
 // meet, and a row's values are added in their order.
-inline void add_rows(py::handle target, py::handle index, py::handle values) {
-  Array<> sums = writable_array(target), terms(values);
-  Array<Index> rows(index);
+inline void add_rows(Result<> sums, Array<Index> rows, Array<> terms) {
   require(sums.contiguous() && sums.ndim() == 2 && rows.contiguous() &&
               terms.is_matrix_of(rows.size(), sums.shape(1)),
           "add_rows: shapes do not match");
   Index height = sums.shape(0), width = sums.shape(1), count = rows.size();
-  require(std::all_of(rows.data, rows.data + count,
-                      [=](Index row) { return -height <= row && row < height; }),
-          "add_rows: an index is out of range");
+  require(rows.is_within(-height, height), "add_rows: an index is out of range");
   Index tasks = width < kLanes ? 1 : threads_for(double(count) * width);
-  py::gil_scoped_release released;
   run_tasks(tasks, tasks, [&](Index task) {
     Index first = height * task / tasks, end = height * (task + 1) / tasks;
     for (Index k = 0; k < count; ++k) {
       Index row = rows.data[k] + (rows.data[k] < 0 ? height : 0);
       if (row < first || row >= end) continue;
-      add_scaled(sums.data + row * width, terms.data + k * width, 1, width);
+      add_to(sums.data + row * width, terms.data + k * width, width);
     }
   });
 }
 
-// result[n][targets[k]] += weights[k] * x[n][sources[k]], for arrays [outer, size, inner], from
-// zero.
-inline py::object sparse_product(py::handle input, py::handle target_index, py::handle source_index,
-                                 py::handle factors, Index size) {
-  Array<> given(input), weights(factors);
-  Array<Index> targets(target_index), sources(source_index);
+// result[n][targets[k]] += weights[k] * x[n][sources[k]], from zero, for [outer, size, inner].
+inline py::object sparse_product(Array<> given, Array<Index> targets, Array<Index> sources,
+                                 Array<> weights, Index size) {
   if (!given || given.ndim() != 3 || !weights.contiguous()) return declined();
   Index count = weights.size(), length = given.shape(1), inner = given.shape(2);
-  auto within = [=](const Array<Index>& index, Index end) {
-    return index.is_vector_of(count) &&
-           std::all_of(index.data, index.data + count, [=](Index k) { return 0 <= k && k < end; });
-  };
-  require(within(targets, size) && within(sources, length),
+  require(targets.is_vector_of(count) && targets.is_within(0, size) &&
+              sources.is_vector_of(count) && sources.is_within(0, length),
           "sparse_product: an index is out of range");
   Array<> x = given.as_contiguous(), result = Array<>::empty({x.shape(0), size, inner});
-  {
-    py::gil_scoped_release released;
-    parallel_for(x.shape(0), count * (2.0 + inner), [&](Index begin, Index end) {
-      for (Index n = begin; n < end; ++n) {
-        float *sums = result.data + n * size * inner, *values = x.data + n * length * inner;
-        std::fill_n(sums, size * inner, 0.f);
-        for (Index k = 0; k < count; ++k)
-          add_scaled(sums + targets.data[k] * inner, values + sources.data[k] * inner,
-                     weights.data[k], inner);
-      }
-    });
-  }
-  return result.object();
+  parallel_for(x.shape(0), count * (2.0 + inner), [&](Index begin, Index end) {
+    for (Index n = begin; n < end; ++n) {
+      float *sums = result.data + n * size * inner, *values = x.data + n * length * inner;
+      std::fill_n(sums, size * inner, 0.f);
+      for (Index k = 0; k < count; ++k)
+        add_to(sums + targets.data[k] * inner, values + sources.data[k] * inner, inner,
+               weights.data[k]);
+    }
+  });
+  return result;
 }
 
 }  // namespace minifw

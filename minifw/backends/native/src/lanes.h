@@ -4,9 +4,6 @@
 // neighbouring lanes are worked on side by side.
 #pragma once
 
-#include <string>
-
-#include "array.h"
 #include "memory.h"
 #include "parallel.h"
 
@@ -24,10 +21,10 @@ template <class T> struct Lanes {
   }
 
   // A new array whose lanes have that length.
-  template <class Result> Array<Result> result(Index length) const {
+  template <class R> Array<R> result(Index length) const {
     npy_intp shape[NPY_MAXDIMS];
     for (int k = 0; k < x.ndim(); ++k) shape[k] = k == axis ? length : x.shape(k);
-    return Array<Result>::empty(x.ndim(), shape);
+    return Array<R>::empty(x.ndim(), shape);
   }
 
   // Calls body(n, first, count) for the lanes [n, :, first : first + count].
@@ -45,7 +42,7 @@ template <class T> struct Lanes {
 template <class T, class Combine> py::object scan(const Lanes<T>& lanes, double start, Combine op) {
   auto result = lanes.template result<T>(lanes.size);
   Index size = lanes.size, inner = lanes.inner;
-  if (py::gil_scoped_release released; inner == 1) {
+  if (inner == 1) {
     // Four lanes at a time, since one would wait for each addition.
     parallel_for(ceil_div(lanes.outer, 4), 4.0 * size, [&](Index begin, Index end) {
       for (Index n = 4 * begin; n < 4 * end; n += 4) {
@@ -69,7 +66,7 @@ template <class T, class Combine> py::object scan(const Lanes<T>& lanes, double 
       }
     });
   }
-  return result.object();
+  return result;
 }
 
 inline py::object running(py::handle input, const std::string& method, int axis) {
@@ -140,56 +137,50 @@ inline py::object first_in_order(py::handle input, int axis, bool descending, In
   Index size = lanes.size, inner = lanes.inner;
   if (count < 1 || count > size) return declined();
   auto result = lanes.result<Index>(count);
-  {
-    py::gil_scoped_release released;
-    parallel_for(lanes.outer * inner, 4.0 * size, [&](Index begin, Index end) {
-      Scratch<float> gathered(inner > 1 ? size : 0);
-      Scratch<std::int32_t> keys(size);
-      Scratch<Index> entries(24 * count < size ? count : 2 * size);
-      for (Index lane = begin; lane < end; ++lane) {
-        Index n = lane / inner, column = lane % inner;
-        const float* values = lanes.x.data + n * size * inner + column;
-        for (Index i = 0; inner > 1 && i < size; ++i) gathered[i] = values[i * inner];
-        if (inner > 1) values = gathered;
-        for_each_vector(0, size, [=, to = +keys, flip = -int(descending)](Index k, Index n) {
-          store(to + k, sort_keys(load(values + k, n), flip, INT32_MAX ^ flip), n);
-        });
-        rank_lane(keys, size, count, entries);
-        for (Index i = 0; i < count; ++i) {
-          result.data[(n * count + i) * inner + column] = entries[i] & INT32_MAX;
-        }
+  parallel_for(lanes.outer * inner, 4.0 * size, [&](Index begin, Index end) {
+    Scratch<float> gathered(inner > 1 ? size : 0);
+    Scratch<std::int32_t> keys(size);
+    Scratch<Index> entries(24 * count < size ? count : 2 * size);
+    for (Index lane = begin; lane < end; ++lane) {
+      Index n = lane / inner, column = lane % inner;
+      const float* values = lanes.x.data + n * size * inner + column;
+      for (Index i = 0; inner > 1 && i < size; ++i) gathered[i] = values[i * inner];
+      if (inner > 1) values = gathered;
+      for_each_vector(0, size, [=, to = +keys, flip = -int(descending)](Index k, Index n) {
+        store(to + k, sort_keys(load(values + k, n), flip, INT32_MAX ^ flip), n);
+      });
+      rank_lane(keys, size, count, entries);
+      for (Index i = 0; i < count; ++i) {
+        result.data[(n * count + i) * inner + column] = entries[i] & INT32_MAX;
       }
-    });
-  }
-  return result.object();
+    }
+  });
+  return result;
 }
 
 // The position of each lane's first extreme, or of its first NaN. NumPy is as fast for long lanes
 // that lie together.
-inline py::object extreme_positions(py::handle input, int axis, bool largest) {
-  if (!Array<>(input).contiguous()) return declined();
+inline py::object extreme_positions(Array<> input, int axis, bool largest) {
+  if (!input.contiguous()) return declined();
   Lanes<float> lanes(input, axis);
   Index size = lanes.size, inner = lanes.inner;
   if (inner <= 1) return declined();
   auto result = lanes.result<Index>(1);
-  {
-    py::gil_scoped_release released;
-    lanes.side_by_side(1024, [&](Index n, Index first, Index count) {
-      std::int32_t best[1024], positions[1024];
-      std::fill_n(best, round_up(count, kLanes), INT32_MAX);
-      std::fill_n(positions, round_up(count, kLanes), 0);
-      for (std::int32_t i = 0, flip = -int(largest); i < size; ++i) {
-        const float* row = lanes.x.data + (n * size + i) * inner + first;
-        for_each_vector(0, count, [&](Index k, Index width) MINIFW_INLINED {
-          Ints keys = sort_keys(load(row + k, width), flip, INT32_MIN), known = load(best + k);
-          store(positions + k, keys < known ? splat(i) : load(positions + k));
-          store(best + k, keys < known ? keys : known);
-        });
-      }
-      std::copy_n(positions, count, result.data + n * inner + first);
-    });
-  }
-  return result.object();
+  lanes.side_by_side(1024, [&](Index n, Index first, Index count) {
+    std::int32_t best[1024], positions[1024];
+    std::fill_n(best, round_up(count, kLanes), INT32_MAX);
+    std::fill_n(positions, round_up(count, kLanes), 0);
+    for (std::int32_t i = 0, flip = -int(largest); i < size; ++i) {
+      const float* row = lanes.x.data + (n * size + i) * inner + first;
+      for_each_vector(0, count, [&](Index k, Index width) MINIFW_INLINED {
+        Ints keys = sort_keys(load(row + k, width), flip, INT32_MIN), known = load(best + k);
+        store(positions + k, keys < known ? splat(i) : load(positions + k));
+        store(best + k, keys < known ? keys : known);
+      });
+    }
+    std::copy_n(positions, count, result.data + n * inner + first);
+  });
+  return result;
 }
 
 }  // namespace minifw

@@ -37,10 +37,9 @@ class LargeWindows {
     const Images<>& input = g_.input;
     parallel_for(input.count * g_.groups, double(places_) * taps_, [&](Index begin, Index end) {
       for (Index plane = begin; plane < end; ++plane) {
-        for (Index y = 0; y < input.height; ++y) {
-          float* row = input.row(plane / g_.groups, plane % g_.groups, y);
-          for (Index x = 0; x < input.width; ++x) row[x * input.column_stride] = 0;
-        }
+        float zero = 0;
+        copy_matrix({&zero, 0, 0}, input.plane(plane / g_.groups, plane % g_.groups), input.height,
+                    input.width);
         const float* weights = g_.weight + plane % g_.groups * taps_;
         for (Index place = 0; place < places_; ++place) {
           for_each_row(plane, place, [&](float* pixels, Index tap, Index count) {
@@ -84,28 +83,25 @@ class LargeWindows {
 
   static void add_multiple(float* to, Index to_step, const float* from, Index from_step,
                            float factor, Index count) {
-    if (to_step == 1 && from_step == 1) {
-      return for_each_vector(0, count, [=](Index k, Index n) MINIFW_INLINED {
-        store(to + k, load(to + k, n) + factor * load(from + k, n), n);
-      });
-    }
+    if (to_step == 1 && from_step == 1) return add_to(to, from, count, factor);
     for (Index k = 0; k < count; ++k) to[k * to_step] += factor * from[k * from_step];
   }
 
   float& output(Index plane, Index place) const {
-    float* row = g_.output.row(plane / g_.groups, plane % g_.groups, place / g_.x.output);
-    return row[place % g_.x.output * g_.output.column_stride];
+    Matrix<> sums = g_.output.plane(plane / g_.groups, plane % g_.groups);
+    return sums.at(place / g_.x.output, place % g_.x.output);
   }
 
   // Calls body(pixels, first tap, count) for what is inside the input of each row of a window.
   template <class Body> void for_each_row(Index plane, Index place, const Body& body) const {
     const Slide &y = g_.y, &x = g_.x;
-    auto [upper, lower] = y.taps_inside(place / x.output);
-    auto [left, right] = x.taps_inside(place % x.output);
-    Index top = y.start(place / x.output), column = x.start(place % x.output) + left * x.dilation;
-    for (Index down = upper; down < lower && left < right; ++down) {
-      float* row = g_.input.row(plane / g_.groups, plane % g_.groups, top + down * y.dilation);
-      body(row + column * g_.input.column_stride, down * x.taps + left, right - left);
+    auto [upper, lower] = y.covered(place / x.output);
+    auto [left, right] = x.covered(place % x.output);
+    Index tap = (upper - y.start(place / x.output)) / y.dilation * x.taps +
+                (left - x.start(place % x.output)) / x.dilation;
+    for (Index down = upper; down < lower && left < right; down += y.dilation, tap += x.taps) {
+      float* row = g_.input.row(plane / g_.groups, plane % g_.groups, down);
+      body(row + left * g_.input.column_stride, tap, ceil_div(right - left, x.dilation));
     }
   }
 

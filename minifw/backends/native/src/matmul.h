@@ -9,7 +9,6 @@
 // bᵀ.
 #pragma once
 
-#include "array.h"
 #include "memory.h"
 #include "parallel.h"
 #include "tile.h"
@@ -22,27 +21,6 @@ constexpr Index kFewRows = 20, kSomeRows = 2 * kRowBlock;
 // The size of the fewest equal parts that are no larger than `most`.
 constexpr Index even_share(Index size, Index most) { return ceil_div(size, ceil_div(size, most)); }
 
-// Copies a matrix into panels [depth][tile columns], one after another. The last is filled up with
-// zeros.
-template <class T, class S>
-void pack_panels(Matrix<S> source, Index depth, Index columns, T* panels) {
-  constexpr Index kWidth = kTileColumns<T>;
-  Index whole = columns / kWidth * kWidth, packed = 0;
-  if (whole < columns) std::fill_n(panels + whole * depth, depth * kWidth, 0);
-  if (source.column_stride == 1) {  // row by row, as the prefetcher follows only that
-    for (Index k = 0; k < depth; ++k) {
-      for (packed = 0; packed < whole; packed += kWidth) {
-        MINIFW_UNROLL for (Index j = 0; j < kWidth; j += kLanesOf<T>)
-            store(panels + packed * depth + k * kWidth + j, load(&source.at(k, packed) + j));
-      }
-    }
-  }
-  for (Index j = packed; j < columns; j += kWidth) {
-    copy_matrix(source.from(0, j), Matrix<T>{panels + j * depth, kWidth, 1}, depth,
-                std::min<Index>(kWidth, columns - j));
-  }
-}
-
 // A right-hand matrix, whose rows can be read in whole panels.
 template <class T = float> struct Panels {
   static constexpr Index kWidth = kTileColumns<T>;
@@ -54,8 +32,22 @@ template <class T = float> struct Panels {
   static Panels packed(T* data, Index depth) { return {data, kWidth, depth}; }
   static Panels in_place(T* data, Index row_stride) { return {data, row_stride, 1}; }
 
+  // Fills panels [depth][tile columns], one after another, and the last one up with zeros.
   template <class S = T> void pack(Matrix<S> source, Index depth, Index columns) const {
-    pack_panels(source, depth, columns, data);
+    Index whole = columns / kWidth * kWidth, done = 0;
+    if (whole < columns) std::fill_n(data + whole * depth, depth * kWidth, 0);
+    if (source.column_stride == 1) {  // row by row, as the prefetcher follows only that
+      for (Index k = 0; k < depth; ++k) {
+        for (done = 0; done < whole; done += kWidth) {
+          MINIFW_UNROLL for (Index j = 0; j < kWidth; j += kLanesOf<T>)
+              store(data + done * depth + k * kWidth + j, load(&source.at(k, done) + j));
+        }
+      }
+    }
+    for (Index j = done; j < columns; j += kWidth) {
+      copy_matrix(source.from(0, j), Matrix<T>{data + j * depth, kWidth, 1}, depth,
+                  std::min<Index>(kWidth, columns - j));
+    }
   }
   Panels from(Index column) const {
     return {data + column * column_pitch, row_pitch, column_pitch};
@@ -63,9 +55,8 @@ template <class T = float> struct Panels {
 
   // c = start + a @ (the first `depth` rows of this), where a null `start` is zero.
   template <class Step = Multiplier<T>>
-  MINIFW_FLAT __attribute__((noinline)) void multiply(Matrix<T> a, Index rows, Index depth,
-                                                      Index columns, Matrix<T> start,
-                                                      Matrix<T> c) const {
+  MINIFW_HOT void multiply(Matrix<T> a, Index rows, Index depth, Index columns, Matrix<T> start,
+                           Matrix<T> c) const {
     Index step = depth <= kDepthBlock ? depth : even_share(depth, kDepthBlock);
     for (Index k = 0; k < depth; k += step, start = c) {
       for (Index top = 0, end; top < rows; top = end) {
@@ -73,10 +64,9 @@ template <class T = float> struct Panels {
         for (Index j = 0; j < columns; j += kWidth) {
           for (Index i = top, height; i < end; i += height) {
             height = next_tile_rows(end - i);
-            outer_tile_of<T, Step>(height, std::min(step, depth - k), a.from(i, k),
-                                   Matrix<T>{from(j).data + k * row_pitch, row_pitch, 1},
-                                   start.data ? start.from(i, j) : start, c.from(i, j),
-                                   std::min(kWidth, columns - j));
+            outer_tile<T, Step>(height, std::min(step, depth - k), a.from(i, k),
+                                Matrix<T>{from(j).data + k * row_pitch, row_pitch, 1},
+                                start.from(i, j), c.from(i, j), std::min(kWidth, columns - j));
           }
         }
       }
@@ -102,9 +92,8 @@ template <class T, class S = T> struct Product {
   Matrix<T> start, c;
 
   Product block(Index row, Index row_end, Index column, Index column_end) const {
-    return {row_end - row,      column_end - column, depth,
-            a.from(row, 0),     b.from(0, column),   start.data ? start.from(row, column) : start,
-            c.from(row, column)};
+    return {row_end - row,           column_end - column, depth, a.from(row, 0), b.from(0, column),
+            start.from(row, column), c.from(row, column)};
   }
   Product transposed() const {
     return {columns,       rows, depth, b.transposed(), a.transposed(), start.transposed(),
@@ -185,7 +174,7 @@ template <class T, class S = T> struct Product {
   }
 
   // A strip stays in L1 while the panels, which stay in L2, run along it.
-  MINIFW_FLAT __attribute__((noinline)) void by_strips_of_b() const {
+  MINIFW_HOT void by_strips_of_b() const {
     constexpr Index kWidth = kTileColumns<T>, kPanelBytes = 256 << 10;
     constexpr bool kWidens = !std::is_same_v<T, S>;
     Index pitch = round_up(rows, kWidth);
@@ -195,7 +184,7 @@ template <class T, class S = T> struct Product {
     Matrix<T> sums{space, pitch, 1}, turned{space + kRowBlock * pitch, kRowBlock, 1};
     for (Index k = 0; k < depth; k += step) {
       Index run = std::min(step, depth - k);
-      pack_panels<T>(a.from(0, k).transposed(), run, rows, panels);
+      Panels<T>::packed(panels, run).pack(a.from(0, k).transposed(), run, rows);
       for (Index j = 0; j < columns; j += kRowBlock) {
         Index width = std::min(kRowBlock, columns - j), apart = ceil_div(width, kTileRows);
         for (Index n = 0; n < apart; ++n) {
@@ -208,8 +197,8 @@ template <class T, class S = T> struct Product {
             strip = source;
           }
           for (Index i = 0; i < rows; i += kWidth) {
-            outer_tile_of<T>(height, run, strip, Matrix<T>{panels + i * run, kWidth, 1},
-                             Matrix<T>{}, Matrix<T>{&sums.at(n, i), apart * pitch, 1}, kWidth);
+            outer_tile<T>(height, run, strip, Matrix<T>{panels + i * run, kWidth, 1}, Matrix<T>{},
+                          Matrix<T>{&sums.at(n, i), apart * pitch, 1}, kWidth);
           }
         }
         Matrix<T> so_far = k ? c : start;
@@ -245,11 +234,7 @@ template <class T, class S = T> struct Product {
             prefetch(a.from(i, k + n + at_once).transposed(), at_once, height);
           copy_matrix(a.from(i, k + n), block.from(0, n), height, count);
         }
-        panels.multiply(block, height, run, columns,
-                        k            ? c.from(i, 0)
-                        : start.data ? start.from(i, 0)
-                                     : start,
-                        c.from(i, 0));
+        panels.multiply(block, height, run, columns, (k ? c : start).from(i, 0), c.from(i, 0));
       }
     }
   }
@@ -293,12 +278,9 @@ template <class S> void compute_widened(Product<S> whole) {
   if (whole.columns < std::min(whole.rows, kFewRows + 1)) whole = whole.transposed();
   auto [rows, columns, depth, a, b, start, c] = whole;
   bool few = rows <= kFewRows, turned = !few && a.row_stride == 1;
-  Index height = even_share(rows, 4 * kRowBlock),
-        run = round_up(even_share(depth, few                 ? 8192
-                                         : rows <= kSomeRows ? 1024
-                                                             : kDepthBlock),
-                       2),
-        width = round_up(even_share(columns, few ? 4096 : 2 * kColumnBlock), kTileColumns<float>);
+  Index longest = few ? 8192 : rows <= kSomeRows ? 1024 : kDepthBlock;
+  Index height = even_share(rows, 4 * kRowBlock), run = round_up(even_share(depth, longest), 2);
+  Index width = round_up(even_share(columns, few ? 4096 : 2 * kColumnBlock), kTileColumns<float>);
   Index pitch = odd_lines(turned ? height : run);
   Scratch<float> for_a(pitch * (turned ? run : height)), for_c(height * odd_lines(width));
   Matrix<> left{for_a, turned ? 1 : pitch, turned ? pitch : 1}, sums{for_c, odd_lines(width), 1};
@@ -319,23 +301,23 @@ template <class S> void compute_widened(Product<S> whole) {
   }
 }
 
-// Where matrix number `item` of a batch starts, if the array's leading axes broadcast to `shape`.
-template <class T> T* matrix_in_batch(const Array<T>& array, const Array<T>& result, Index item) {
+// Matrix number `item` of a batch, if the array's leading axes broadcast to the result's.
+template <class T>
+Matrix<T> matrix_in_batch(const Array<T>& array, const Array<T>& result, Index item) {
   T* data = array.data;
   for (int axis = -3; axis >= -array.ndim(); --axis) {
     if (array.shape(axis) > 1) data += item % result.shape(axis) * array.stride(axis);
     item /= result.shape(axis);
   }
-  return data;
+  return {data, array.stride(-2), array.stride(-1)};
 }
 
 template <class T>
-py::object matmul_of(const Array<T>& a, const Array<T>& b, py::handle bias_object,
+py::object matmul_of(const Array<T>& a, const Array<T>& b, const Array<T>& bias,
                      void (*finish)(const Matrix<T>*, Matrix<T>, Index, Index) = nullptr) {
   require(a.ndim() >= 2 && b.ndim() >= 2 && a.shape(-1) == b.shape(-2),
           "matmul: shapes do not match");
   Index rows = a.shape(-2), columns = b.shape(-1), depth = a.shape(-1);
-  Array<T> bias(bias_object);
   if (!a.size() || !b.size() || !bias.is_none_or_vector_of(columns)) return declined();
 
   int ndim = std::max(a.ndim(), b.ndim());
@@ -346,13 +328,8 @@ py::object matmul_of(const Array<T>& a, const Array<T>& b, py::handle bias_objec
     require(of_a == of_b || of_a == 1 || of_b == 1, "matmul: the batches do not broadcast");
     shape[ndim + axis] = std::max(of_a, of_b);
   }
-  shape[ndim - 2] = rows;
-  shape[ndim - 1] = columns;
-  PyArray_Descr* dtype = PyArray_DESCR(reinterpret_cast<PyArrayObject*>(a.object().ptr()));
-  Py_INCREF(dtype);
-  auto result = py::reinterpret_steal<py::object>(PyArray_Empty(ndim, shape, dtype, false));
-  if (!result) throw py::error_already_set();
-  Array<T> c(result);
+  shape[ndim - 2] = rows, shape[ndim - 1] = columns;
+  Array<T> c(new_array(a.dtype(), ndim, shape));
 
   // Cut the longer side until the tasks share out evenly among the threads.
   constexpr Index kWidth = kTileColumns<Widened<T>>;
@@ -366,39 +343,32 @@ py::object matmul_of(const Array<T>& a, const Array<T>& b, py::handle bias_objec
     if (!cut_columns && row_parts == rows) break;
     ++(cut_columns ? column_parts : row_parts);
   }
-  {
-    py::gil_scoped_release released;
-    run_tasks(batch * row_parts * column_parts, threads, [&](Index task) {
-      Index item = task / (row_parts * column_parts), i = task / column_parts % row_parts,
-            j = task % column_parts;
-      Product<T> whole{rows,
-                       columns,
-                       depth,
-                       {matrix_in_batch(a, c, item), a.stride(-2), a.stride(-1)},
-                       {matrix_in_batch(b, c, item), b.stride(-2), b.stride(-1)},
-                       {bias.data, 0, 1},
-                       {c.data + item * rows * columns, columns, 1}};
-      auto column_at = [&](Index part) {
-        return std::min(columns, panels * part / column_parts * kWidth);
-      };
-      Product<T> own = whole.block(rows * i / row_parts, rows * (i + 1) / row_parts, column_at(j),
-                                   column_at(j + 1));
-      if constexpr (std::is_enum_v<T>) {
-        compute_widened(own);
-      } else {
-        own.compute();
-      }
-      if (finish) finish(&own.c, own.c, own.rows, own.columns);
-    });
-  }
-  return c.object();
+  run_tasks(batch * row_parts * column_parts, threads, [&](Index task) {
+    Index item = task / (row_parts * column_parts), i = task / column_parts % row_parts,
+          j = task % column_parts;
+    auto matrix = [&](const Array<T>& x) { return matrix_in_batch(x, c, item); };
+    Matrix<T> start{bias.data, 0, bool(bias)}, sums{c.data + item * rows * columns, columns, 1};
+    Product<T> whole{rows, columns, depth, matrix(a), matrix(b), start, sums};
+    auto column_at = [&](Index part) {
+      return std::min(columns, panels * part / column_parts * kWidth);
+    };
+    Product<T> own = whole.block(rows * i / row_parts, rows * (i + 1) / row_parts, column_at(j),
+                                 column_at(j + 1));
+    if constexpr (std::is_enum_v<T>) {
+      compute_widened(own);
+    } else {
+      own.compute();
+    }
+    if (finish) finish(&own.c, own.c, own.rows, own.columns);
+  });
+  return c;
 }
 
 inline py::object matmul(py::handle a, py::handle b, py::handle bias) {
-  if (Array<float> x(a), y(b); x && y) return matmul_of(x, y, bias);
-  if (Array<double> x(a), y(b); x && y) return matmul_of(x, y, bias);
-  if (Array<BFloat16> x(a), y(b); x && y) return matmul_of(x, y, bias);
-  if (Array<Float16> x(a), y(b); x && y) return matmul_of(x, y, bias);
+  if (Array<float> x(a), y(b); x && y) return matmul_of(x, y, {bias});
+  if (Array<double> x(a), y(b); x && y) return matmul_of(x, y, {bias});
+  if (Array<BFloat16> x(a), y(b); x && y) return matmul_of(x, y, {bias});
+  if (Array<Float16> x(a), y(b); x && y) return matmul_of(x, y, {bias});
   return declined();
 }
 

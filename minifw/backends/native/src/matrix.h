@@ -1,8 +1,6 @@
 // A matrix with any strides, and copying one into another's layout.
 #pragma once
 
-#include <cstdlib>
-
 #include "simd.h"
 
 namespace minifw {
@@ -13,10 +11,13 @@ template <class T = float> struct Matrix {
 
   T& at(Index row, Index column) const { return data[row * row_stride + column * column_stride]; }
   Matrix from(Index row, Index column) const {
-    return {&at(row, column), row_stride, column_stride};
+    return {data + (row * row_stride + column * column_stride), row_stride, column_stride};
   }
   Matrix transposed() const { return {data, column_stride, row_stride}; }
 };
+
+// A product that starts from this starts from zero.
+template <class T = float> constexpr Matrix<T> kZero{nullptr, 0, 0};
 
 // Asks for short, contiguous rows ahead of their use. The hardware would not see them coming.
 template <class T = float> void prefetch(Matrix<T> matrix, Index rows, Index columns) {
@@ -68,31 +69,28 @@ namespace copying {
 
 // target[j][i] = source[i][j] for i below `rows`. The last blocks overlap those before them.
 template <int Size, class T>
-__attribute__((noinline)) void turned(const T* source, Index source_stride, T* target,
-                                      Index target_stride, Index rows, Index columns) {
+MINIFW_APART void turned(const T* source, Index source_stride, T* target, Index target_stride,
+                         Index rows, Index columns) {
+  auto turn = [=](Index row, Index column) MINIFW_INLINED {
+    Index i = std::min(row, rows - Size), j = std::min(column, columns - Size);
+    transpose<Size>(source + i * source_stride + j, source_stride, target + j * target_stride + i,
+                    target_stride);
+  };
   // The side whose rows lie further apart is gone through row by row.
   if (std::abs(source_stride) >= std::abs(target_stride)) {
-    for (Index row = 0; row < rows; row += Size) {
-      for (Index column = 0, i = std::min(row, rows - Size); column < columns; column += Size) {
-        Index j = std::min(column, columns - Size);
-        transpose<Size>(source + i * source_stride + j, source_stride,
-                        target + j * target_stride + i, target_stride);
-      }
+    for (Index i = 0; i < rows; i += Size) {
+      for (Index j = 0; j < columns; j += Size) turn(i, j);
     }
-    return;
-  }
-  for (Index column = 0; column < columns; column += Size) {
-    for (Index row = 0, j = std::min(column, columns - Size); row < rows; row += Size) {
-      Index i = std::min(row, rows - Size);
-      transpose<Size>(source + i * source_stride + j, source_stride, target + j * target_stride + i,
-                      target_stride);
+  } else {
+    for (Index j = 0; j < columns; j += Size) {
+      for (Index i = 0; i < rows; i += Size) turn(i, j);
     }
   }
 }
 
 template <class T>
-__attribute__((noinline)) void straight(const T* source, Index source_stride, T* target,
-                                        Index target_stride, Index rows, Index columns) {
+MINIFW_APART void straight(const T* source, Index source_stride, T* target, Index target_stride,
+                           Index rows, Index columns) {
   for (Index i = 0; i < rows; ++i, source += source_stride, target += target_stride) {
     for_each_vector<T>(0, columns,
                        [=](Index k, Index n) { store(target + k, load(source + k, n), n); });

@@ -6,7 +6,6 @@
 #pragma once
 
 #include <chrono>
-#include <cstdlib>
 #include <deque>
 #include <mutex>
 #include <new>

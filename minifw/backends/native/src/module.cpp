@@ -3,15 +3,13 @@
 // another's.
 
 #include "attention.h"
-#include "batch_norm.h"
-#include "bins.h"
 #include "chain.h"
 #include "convolution.h"
 #include "elementwise.h"
 #include "indexing.h"
 #include "lanes.h"
-#include "layer_norm.h"
 #include "matmul.h"
+#include "normalization.h"
 #include "optimizers.h"
 #include "pooling.h"
 #include "random.h"
@@ -29,11 +27,10 @@ void zero_in_parallel(void* block, std::size_t size) {
 }
 
 // The product, with a formula of one operand applied to each task's part while that is at hand.
-py::object matmul_activated(py::handle a, py::handle b, py::handle bias, std::size_t formula) {
-  Array<> x(a), y(b);
-  require(x && y && formula < std::size(formula_table) && formula_table[formula].inputs == 1,
+py::object matmul_activated(Array<> a, Array<> b, Array<> bias, std::size_t formula) {
+  require(a && b && formula < std::size(formula_table) && formula_table[formula].inputs == 1,
           "matmul: invalid activation");
-  return matmul_of(x, y, bias, formula_table[formula].run.in_float);
+  return matmul_of(a, b, bias, formula_table[formula].run.in_float);
 }
 
 // Has NumPy take its memory from the block cache, in the current context only.
@@ -51,22 +48,26 @@ void use_buffer_cache() {
        },
        [](void* cache, void* block, size_t) { static_cast<BlockCache*>(cache)->release(block); }}};
   static PyObject* capsule = PyCapsule_New(&handler, "mem_handler", nullptr);
-  if (!py::reinterpret_steal<py::object>(PyDataMem_SetHandler(capsule)))
-    throw py::error_already_set();
+  adopt(PyDataMem_SetHandler(capsule));
+}
+
+// Gives the module those functions under their own names.
+#define MINIFW_BIND(...) bind_all(module, py::str(#__VA_ARGS__).attr("split")(", "), __VA_ARGS__)
+template <class... Function>
+void bind_all(py::module_& module, py::list names, Function... functions) {
+  int k = 0;
+  (module.def(py::cast<std::string>(names[k++]).c_str(), functions), ...);
 }
 
 }  // namespace minifw
 
 PYBIND11_MODULE(MINIFW_MODULE, module) {
   using namespace minifw;
-  using py::arg;
   if (PyArray_ImportNumPyAPI() < 0) throw py::error_already_set();
 
   module.def("set_thread_count", [](int count) { thread_count = std::max(count, 1); });
-  module.def("use_buffer_cache", use_buffer_cache);
   module.def("idle_buffer_bytes", [] { return BlockCache::instance().idle_bytes(); });
 
-  add_draws(module);
   add_formulas(module);
   add_recall(module);
   module.def("adam_steps", step_all<formulas::Adam>);
@@ -78,42 +79,16 @@ PYBIND11_MODULE(MINIFW_MODULE, module) {
   module.def("layer_norm_gradients_float64", layer_norm_gradients<double>);
   module.def("log_softmax", softmax<true>);
   module.def("log_softmax_gradient", softmax_gradient<true>);
-  module.def("matmul", matmul, arg("a"), arg("b"), arg("bias") = py::none());
-  module.def("matmul_activated", matmul_activated);
+  module.def("matmul", matmul, py::arg("a"), py::arg("b"), py::arg("bias") = py::none());
   module.def("sgd_steps", step_all<formulas::Sgd>);
   module.def("softmax", softmax<false>);
   module.def("softmax_gradient", softmax_gradient<false>);
-#define MINIFW_BIND(name) module.def(#name, name)
-  MINIFW_BIND(adam_rows_step);
-  MINIFW_BIND(add_rows);
-  MINIFW_BIND(attend);
-  MINIFW_BIND(attend_backward);
-  MINIFW_BIND(batch_norm);
-  MINIFW_BIND(batch_norm_gradients);
-  MINIFW_BIND(bin_maxima);
-  MINIFW_BIND(bin_means);
-  MINIFW_BIND(channel_moments);
-  MINIFW_BIND(checked_index);
-  MINIFW_BIND(converted);
-  MINIFW_BIND(convolve);
-  MINIFW_BIND(convolve_input_gradient);
-  MINIFW_BIND(convolve_pairs);
-  MINIFW_BIND(convolve_weight_gradient);
-  MINIFW_BIND(cross_entropy);
-  MINIFW_BIND(cross_entropy_gradients);
-  MINIFW_BIND(extreme_positions);
-  MINIFW_BIND(first_in_order);
-  MINIFW_BIND(max_pool);
-  MINIFW_BIND(moments);
-  MINIFW_BIND(recur);
-  MINIFW_BIND(recur_backward);
-  MINIFW_BIND(run_chain);
-  MINIFW_BIND(running);
-  MINIFW_BIND(sparse_product);
-  MINIFW_BIND(spread_over_bins);
-  MINIFW_BIND(take_at);
-  MINIFW_BIND(take_rows);
-  MINIFW_BIND(total);
-  MINIFW_BIND(true_positions);
-  MINIFW_BIND(unpool);
+  MINIFW_BIND(adam_rows_step, add_rows, attend, attend_backward, batch_norm_gradients, bin_maxima,
+              bin_means, channel_moments, checked_index, converted, convolve,
+              convolve_input_gradient, convolve_pairs, convolve_weight_gradient, cross_entropy,
+              cross_entropy_gradients, extreme_positions, first_in_order, matmul_activated,
+              max_pool, mersenne_coins, mersenne_normal, mersenne_permutation, mersenne_uniform,
+              mersenne_words, moments, recur, recur_backward, run_chain, running, sparse_product,
+              spread_over_bins, take_at, take_rows, total, true_positions, unpool,
+              use_buffer_cache);
 }

@@ -1,19 +1,16 @@
 // One optimizer step for many parameters, as one job for the threads.
 #pragma once
 
-#include <vector>
-
-#include "array.h"
 #include "matrix.h"
 #include "parallel.h"
-#include "vector_math.h"
+#include "special.h"
 
 namespace minifw {
 
 template <class Rule> struct Update {
   Rule rule;
   float* arrays[Rule::kArrays];  // the last may be null
-  Index size;
+  Index size = 0;
 
   MINIFW_FLAT void run(Index begin, Index end) const {
     const Update own = *this;  // a copy, which can stay in registers
@@ -66,25 +63,20 @@ template <class Rule> py::list step_all(const py::list& calls) {
   std::sort(written.begin(), written.end());
   auto overlap = [](auto a, auto b) { return a.second > b.first; };
   bool shared = std::adjacent_find(written.begin(), written.end(), overlap) != written.end();
-  {
-    py::gil_scoped_release released;
-    parallel_for(starts.back(), shared ? 0 : 2 * kLanes, [&](Index begin, Index end) {
-      for (std::size_t u = 0; u < updates.size(); ++u) {
-        Index first = std::max<Index>(begin - starts[u], 0) * kLanes;
-        Index last = std::min(updates[u].size, (end - starts[u]) * kLanes);
-        if (first < last) updates[u].run(first, last);
-      }
-    });
-  }
+  parallel_for(starts.back(), shared ? 0 : 2 * kLanes, [&](Index begin, Index end) {
+    for (std::size_t u = 0; u < updates.size(); ++u) {
+      Index first = std::max<Index>(begin - starts[u], 0) * kLanes;
+      Index last = std::min(updates[u].size, (end - starts[u]) * kLanes);
+      if (first < last) updates[u].run(first, last);
+    }
+  });
   return left;
 }
 
 // Adam's step for some rows of a matrix, which are distinct. The gradient has just those rows.
-inline py::object adam_rows_step(py::handle index, py::handle parameter, py::handle grad,
-                                 py::handle average, py::handle square_average, double step_size,
-                                 double beta1, double beta2, double eps) {
-  const Array<Index> rows(index);
-  const Array<> values(parameter), grads(grad), firsts(average), seconds(square_average);
+inline py::object adam_rows_step(Array<Index> rows, Array<> values, Array<> grads, Array<> firsts,
+                                 Array<> seconds, double step_size, double beta1, double beta2,
+                                 double eps) {
   if (!values.contiguous() || values.ndim() != 2 || !rows.contiguous() ||
       !grads.is_matrix_of(rows.size(), values.shape(1))) {
     return declined();
@@ -93,26 +85,20 @@ inline py::object adam_rows_step(py::handle index, py::handle parameter, py::han
     if (!table->writable() || !table->laid_out_like(values)) return declined();
   }
   Index count = rows.size(), width = values.shape(1);
-  require(std::all_of(rows.data, rows.data + count,
-                      [&](Index row) { return 0 <= row && row < values.shape(0); }),
-          "adam_rows_step: a row is out of range");
+  require(rows.is_within(0, values.shape(0)), "adam_rows_step: a row is out of range");
   const double settings[] = {step_size, beta1, beta2, 1, eps, 0, 1};
-  {
-    py::gil_scoped_release released;
-    parallel_for(
-        count, 4 * width + 64, [&, rule = formulas::Adam(settings)](Index begin, Index end) {
-          for (Index k = begin; k < end; ++k) {
-            Index at = rows.data[k] * width, ahead = rows.data[std::min(k + 4, end - 1)] * width;
-            for (float* table : {values.data, firsts.data, seconds.data})
-              prefetch({table + ahead, 0, 1}, 1, std::min<Index>(width, 128));
-            Update<formulas::Adam>{
-                rule,
-                {values.data + at, grads.data + k * width, firsts.data + at, seconds.data + at},
-                width}
-                .run(0, width);
-          }
-        });
-  }
+  const formulas::Adam rule(settings);
+  parallel_for(count, 4 * width + 64, [&](Index begin, Index end) {
+    for (Index k = begin; k < end; ++k) {
+      Index at = rows.data[k] * width, ahead = rows.data[std::min(k + 4, end - 1)] * width;
+      for (float* table : {values.data, firsts.data, seconds.data})
+        prefetch({table + ahead, 0, 1}, 1, std::min<Index>(width, 128));
+      float* grad = grads.data + k * width;
+      Update<formulas::Adam> row{rule,
+                                 {values.data + at, grad, firsts.data + at, seconds.data + at}};
+      row.run(0, width);
+    }
+  });
   return py::none();
 }
 

@@ -3,18 +3,17 @@
 // Work is cut into numbered tasks. How it is cut never depends on who is free, so results are the
 // same from run to run at a given thread count. Each thread starts on a run of tasks of its own, so
 // that it meets the part of an array that it wrote last, and then helps with the others' runs.
+// Tasks run without the GIL.
 #pragma once
 
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
 #include <exception>
-#include <functional>
 #include <mutex>
 #include <thread>
-#include <vector>
 
-#include "simd.h"
+#include "array.h"
 #include "system.h"
 
 namespace minifw {
@@ -35,10 +34,10 @@ class ThreadPool {
     return *pool;
   }
 
-  void run(Index count, const Task& task) {
+  MINIFW_APART void run(Index count, bool shares, const Task& task) {
     // While another Python thread has the pool, this one does all of its own tasks.
-    std::unique_lock<std::mutex> turn(in_use_, std::try_to_lock);
-    if (!turn) {
+    std::unique_lock<std::mutex> turn(in_use_, std::defer_lock);
+    if (!shares || !turn.try_lock()) {
       for (Index index = 0; index < count; ++index) task(index);
       return;
     }
@@ -154,10 +153,24 @@ inline Index threads_for(double cost) {
   return static_cast<Index>(std::clamp<double>(cost / kLeastCost, 1, thread_count.load()));
 }
 
+// Lets other Python threads run for the length of a scope. A kernel of several jobs has one around
+// them all, so that it waits for the GIL only once.
+class WithoutGil {
+ public:
+  WithoutGil() {
+    if (!depth_++) released_.emplace();
+  }
+  ~WithoutGil() { --depth_; }
+
+ private:
+  static inline thread_local int depth_ = 0;
+  std::optional<py::gil_scoped_release> released_;
+};
+
 // Calls body(task) for each task below `count`, on up to `threads` threads.
 template <class Body> void run_tasks(Index count, Index threads, const Body& body) {
-  if (threads > 1 && count > 1) return ThreadPool::instance().run(count, std::cref(body));
-  for (Index task = 0; task < count; ++task) body(task);
+  const WithoutGil scope;
+  ThreadPool::instance().run(count, threads > 1 && count > 1, std::cref(body));
 }
 
 // Calls body(begin, end) on parts of [0, count), where each item has the given cost.

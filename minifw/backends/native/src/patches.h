@@ -8,8 +8,6 @@
 // those are made first, and a task takes a panel of the filters.
 #pragma once
 
-#include <numeric>
-
 #include "matmul.h"
 #include "window.h"
 
@@ -54,13 +52,13 @@ template <class T> class Patches {
         Matrix<T> own{sums + first * out_pitch_, out_pitch_, 1};
         filters.of(band.group)
             .multiply({patches, patch_pitch_, 1}, count, depth_, round_up(g_.outs, kLanes),
-                      {nullptr, 0, 0}, own);
+                      kZero<T>, own);
         for (Index o = 0; o < g_.outs; o += kLanes) {
           finish(own.from(0, o), count, band.group * g_.outs + o,
                  std::min<Index>(kLanes, g_.outs - o));
         }
       });
-      for_each_output(band, sums, outward);
+      copy_output<kOut>(band, sums);
     });
   }
 
@@ -75,20 +73,15 @@ template <class T> class Patches {
       band.top -= above, band.rows += above;
       Scratch<T> pixels(pixel_count(band), true), patches(kPlaces * patch_pitch_),
           grads(band.places() * out_pitch_);
-      for_each_output(band, grads, inward);
+      copy_output<kIn>(band, grads);
       for_each_run(band, [&](Index first, Index count) {
         filters.of(band.group)
             .multiply({grads + first * out_pitch_, out_pitch_, 1}, count, g_.outs,
-                      round_up(depth_, kWidth), {nullptr, 0, 0}, {patches, patch_pitch_, 1});
-        for_each_piece(band, first, count, pixels, patches,
-                       [](T* to, T* from, Index length) MINIFW_INLINED {
-                         Index k = 0;
-                         for (; k + kLanes <= length; k += kLanes)
-                           store(to + k, load(to + k) + load(from + k));
-                         for (; k < length; ++k) to[k] += from[k];
-                       });
+                      round_up(depth_, kWidth), kZero<T>, {patches, patch_pitch_, 1});
+        auto add = [](T* to, T* from, Index length) MINIFW_INLINED { add_to(to, from, length); };
+        for_each_piece(band, first, count, pixels, patches, add);
       });
-      for_each_input(band, top, end, pixels, outward);
+      copy_input<kOut>(band, top, end, pixels);
     });
   }
 
@@ -99,17 +92,17 @@ template <class T> class Patches {
     Index size = g_.outs * patch_pitch_;
     Scratch<T> totals(g_.groups * shares * size);
     run_tasks(g_.groups * shares, threads_, [&](Index task) {
-      Matrix<T> sums{totals + task * size, patch_pitch_, 1}, start{nullptr, 0, 0};
+      Matrix<T> sums{totals + task * size, patch_pitch_, 1}, start = kZero<T>;
       Scratch<T> patches(kPlaces * patch_pitch_);
       for (Index k = bands * task / shares; k < bands * (task + 1) / shares; ++k) {
         const Band band = band_at(k);
         Scratch<T> pixels(pixel_count(band)), grads(band.places() * out_pitch_);
         read_input(band, pixels);
-        for_each_output(band, grads, inward);
+        copy_output<kIn>(band, grads);
         for_each_run(band, [&](Index first, Index count) {
           for_each_piece(band, first, count, pixels, patches, copy_piece);
-          for (Index p = 0; p < count && depth_ % kWidth;
-               ++p) {  // stray bits could be slow subnormals
+          // Stray bits could be slow subnormals.
+          for (Index p = 0; p < count && depth_ % kWidth; ++p) {
             for (Index j = depth_; j < round_up(depth_, kWidth); j += kLanes)
               store(patches + p * patch_pitch_ + j, Vector<T>{});
           }
@@ -123,10 +116,7 @@ template <class T> class Patches {
     parallel_for(g_.groups * g_.outs, shares * depth_, [&](Index begin, Index end) {
       for (Index o = begin; o < end; ++o) {
         T* sum = totals + o / g_.outs * shares * size + o % g_.outs * patch_pitch_;
-        for (Index share = 1; share < shares; ++share) {
-          for (Index k = 0; k < depth_; k += kLanes)
-            store(sum + k, load(sum + k) + load(sum + share * size + k));
-        }
+        for (Index share = 1; share < shares; ++share) add_to(sum, sum + share * size, depth_);
         copy_matrix<T>({sum, g_.ins, 1}, {g_.weight + o * depth_, 1, taps_}, taps_, g_.ins);
       }
     });
@@ -135,6 +125,7 @@ template <class T> class Patches {
  private:
   static constexpr Index kWidth = Panels<T>::kWidth, kPlaces = 96, kBandElements = 16 << 10;
 
+  enum Way { kIn, kOut };  // of a task's scratch space
   struct Band {
     Index group, image, images, top, rows, columns;  // the rows and columns are those of places
     Index places() const { return images * rows * columns; }
@@ -194,11 +185,11 @@ template <class T> class Patches {
       Scratch<T> panel(step * taps_ * kWidth);
       for (Index out = begin * kWidth; out < end * kWidth; out += kWidth) {
         Index outs = std::min(kWidth, g_.outs - out);
-        Matrix<T> own{sums + out, out_pitch_, 1}, start{nullptr, 0, 0};
+        Matrix<T> own{sums + out, out_pitch_, 1}, start = kZero<T>;
         for (Index in = 0; in < g_.ins; in += step) {
           Index ins = std::min(step, g_.ins - in);
-          pack_panels<T>(Matrix<T>{g_.weight + out * depth_ + in * taps_, 1, depth_}, ins * taps_,
-                         outs, panel);
+          Matrix<T> filters{g_.weight + out * depth_ + in * taps_, 1, depth_};
+          Panels<T>::packed(panel, ins * taps_).pack(filters, ins * taps_, outs);
           for (Index tap = 0; tap < taps_; ++tap, start = own) {
             Panels<T>::in_place(panel + tap * kWidth, taps_ * kWidth)
                 .multiply({patches + tap * g_.ins + in, patch_pitch_, 1}, places, ins,
@@ -209,20 +200,16 @@ template <class T> class Patches {
           finish(own.from(0, o), places, out + o, std::min<Index>(kLanes, outs - o));
       }
     });
-    for_each_strip([&](const Band& band, Index first) {
-      for_each_output(band, sums + first * out_pitch_, outward);
-    });
+    for_each_strip(
+        [&](const Band& band, Index first) { copy_output<kOut>(band, sums + first * out_pitch_); });
   }
 
   Band band_at(Index k) const {
     Index strip = k % strips_, batch = k / strips_ % batches_;
     Index image = g_.input.count * batch / batches_, top = g_.y.output * strip / strips_;
-    return {k / strips_ / batches_,
-            image,
-            g_.input.count * (batch + 1) / batches_ - image,
-            top,
-            g_.y.output * (strip + 1) / strips_ - top,
-            g_.x.output};
+    Index images = g_.input.count * (batch + 1) / batches_ - image;
+    Index rows = g_.y.output * (strip + 1) / strips_ - top;
+    return {k / strips_ / batches_, image, images, top, rows, g_.x.output};
   }
 
   template <class Body> void for_each_band(const Body& body) const {
@@ -241,21 +228,17 @@ template <class T> class Patches {
     return band.images * height(band) * width_ * g_.ins + kLanes;
   }
 
-  // Calls copy(theirs, ours, pixels, channels) for the rows [top, end) of the band's images.
-  template <class Copy>
-  void for_each_input(const Band& band, Index top, Index end, T* pixels, const Copy& copy) const {
+  // The rows [top, end) of the band's images.
+  template <Way way> void copy_input(const Band& band, Index top, Index end, T* pixels) const {
     const Images<T>& input = g_.input;
     constexpr Index kAtOnce = 16;  // channels, so that few streams run through memory at a time
     for (Index n = 0, origin = band.top * g_.y.stride - g_.y.before; n < band.images; ++n) {
       for (Index c = 0, step = input.channel_stride == 1 ? g_.ins : kAtOnce; c < g_.ins;
            c += step) {
         for (Index y = std::max<Index>(top, 0); y < std::min(end, input.height); ++y) {
-          copy(Matrix<T>{input.row(band.image + n, band.group * g_.ins + c, y), input.column_stride,
-                         input.channel_stride},
-               Matrix<T>{
-                   pixels + ((n * height(band) + y - origin) * width_ + g_.x.before) * g_.ins + c,
-                   g_.ins, 1},
-               input.width, std::min(step, g_.ins - c));
+          T* ours = pixels + ((n * height(band) + y - origin) * width_ + g_.x.before) * g_.ins + c;
+          copy<way>(input.pixels(band.image + n, band.group * g_.ins + c, y),
+                    Matrix<T>{ours, g_.ins, 1}, input.width, std::min(step, g_.ins - c));
         }
       }
     }
@@ -270,28 +253,24 @@ template <class T> class Patches {
       std::fill(row, row + x.before * g_.ins, 0);
       std::fill(row + (x.before + inside) * g_.ins, row + width_ * g_.ins, 0);
     }
-    for_each_input(band, top, top + rows, pixels, inward);
+    copy_input<kIn>(band, top, top + rows, pixels);
   }
 
-  // Calls copy(theirs, ours, places, channels) for the band's part of the output.
-  template <class Copy> void for_each_output(const Band& band, T* ours, const Copy& copy) const {
+  template <Way way> void copy_output(const Band& band, T* ours) const {
     const Images<T>& output = g_.output;
-    Index rows =
-        output.row_stride == output.width * output.column_stride ? band.rows : 1;  // at once
+    Index rows = output.row_stride == output.width * output.column_stride ? band.rows : 1;
     for (Index k = 0; k < band.images * band.rows; k += rows) {
-      T* theirs =
-          output.row(band.image + k / band.rows, band.group * g_.outs, band.top + k % band.rows);
-      copy(Matrix<T>{theirs, output.column_stride, output.channel_stride},
-           Matrix<T>{ours + k * band.columns * out_pitch_, out_pitch_, 1}, rows * band.columns,
-           g_.outs);
+      Index image = band.image + k / band.rows, y = band.top + k % band.rows;
+      copy<way>(output.pixels(image, band.group * g_.outs, y),
+                Matrix<T>{ours + k * band.columns * out_pitch_, out_pitch_, 1}, rows * band.columns,
+                g_.outs);
     }
   }
 
-  static constexpr auto inward = [](Matrix<T> theirs, Matrix<T> ours, Index count, Index channels)
-                                     MINIFW_INLINED { copy_matrix(theirs, ours, count, channels); };
-  static constexpr auto outward =
-      [](Matrix<T> theirs, Matrix<T> ours, Index count, Index channels)
-          MINIFW_INLINED { copy_matrix(ours, theirs, count, channels); };
+  template <Way way>
+  static MINIFW_INLINE void copy(Matrix<T> theirs, Matrix<T> ours, Index count, Index channels) {
+    copy_matrix(way == kIn ? theirs : ours, way == kIn ? ours : theirs, count, channels);
+  }
   // It copies whole vectors, so it spills into the next piece, which is copied after it.
   static constexpr auto copy_piece = [](T* pixels, T* patch, Index length) MINIFW_INLINED {
     for (Index k = 0; k < length; k += kLanes) store(patch + k, load(pixels + k));
@@ -307,9 +286,8 @@ template <class T> class Patches {
     for (Index place = first, run; place < first + count; place += run) {
       Index row = place / band.columns, column = place % band.columns;
       run = std::min(first + count - place, band.columns - column);
-      T* corner = pixels + ((row / band.rows * height(band) + row % band.rows * y.stride) * width_ +
-                            column * x.stride) *
-                               ins;
+      Index top = row / band.rows * height(band) + row % band.rows * y.stride;
+      T* corner = pixels + (top * width_ + column * x.stride) * ins;
       for (Index down = 0; down < y.taps; ++down) {
         for (Index across = 0; across < pieces; ++across) {
           T* from = corner + (down * y.dilation * width_ + across * x.dilation) * ins;

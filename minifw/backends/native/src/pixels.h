@@ -3,7 +3,6 @@
 // All lanes then meet the edges together, and any size, stride and layout takes the same path.
 #pragma once
 
-#include "matrix.h"
 #include "window.h"
 
 namespace minifw {
@@ -21,6 +20,12 @@ inline Index places_that_fit(const Slide& y, const Slide& x, Index rows) {
 struct Region {
   Index image, channel, lanes, top, height, step, left, width;
 
+  // The pixels under the windows of these places, in rows of that width.
+  Region under(const Slide& y, Index from, Index columns) const {
+    return {image, channel, lanes,  y.start(top), (height - 1) * y.stride + y.span(),
+            1,     from,    columns};
+  }
+
   // Calls body(pixels in the image, pixels of the region, count) for each row that is in both.
   template <class T, class Body>
   MINIFW_INLINE void for_each_row(const Images<T>& images, Vector<T>* pixels,
@@ -28,13 +33,10 @@ struct Region {
     Index first = std::max<Index>(left, 0), count = std::min(images.width, left + width) - first;
     for (Index i = 0, y = top; count > 0 && i < height; ++i, y += step) {
       if (y < 0 || y >= images.height) continue;
-      if (images.column_stride == 1 && channel + lanes + kLanes <= images.channels) {
-        prefetch<T>({images.row(image, channel + lanes, y) + first, images.channel_stride, 1},
-                    kLanes, count);
-      }
-      body(Matrix<T>{images.row(image, channel, y), images.column_stride, images.channel_stride}
-               .from(first, 0),
-           Matrix<T>{reinterpret_cast<T*>(pixels + i * width + first - left), kLanes, 1}, count);
+      Matrix<T> theirs = images.pixels(image, channel, y).from(first, 0);
+      if (images.column_stride == 1 && channel + lanes + kLanes <= images.channels)
+        prefetch(theirs.from(0, lanes).transposed(), kLanes, count);
+      body(theirs, Matrix<T>{(T*)(pixels + i * width + first - left), kLanes, 1}, count);
     }
   }
 

@@ -1,6 +1,5 @@
-// 2-D max pooling and its gradient.
-//
-// The lanes take the channels (see pixels.h), so there is no branch on a value.
+// 2-D max pooling and its gradient, in which the lanes take the channels (see pixels.h), so that
+// there is no branch on a value. And pooling to a given size, for volumes of any layout.
 #pragma once
 
 #include "memory.h"
@@ -9,20 +8,14 @@
 
 namespace minifw {
 
-// The first input position under the window at a place, and the end of those inside the input.
-inline std::pair<Index, Index> covered(const Slide& slide, Index place) {
-  Index first = slide.start(place), end = std::min(slide.input, first + slide.span());
-  return {first < 0 ? first + round_up(-first, slide.dilation) : first, end};
-}
-
 // The maximum under the window at a place, and its flat position: the first, or a NaN's. Value and
 // Position are both vectors, or both numbers. The pixels start at (top, left) of the image.
 template <class Value, class Position>
 MINIFW_INLINE void find_maximum(const Slide& down, const Slide& across, Index row, Index column,
                                 Matrix<Value> pixels, Index top, Index left, Value& maximum,
                                 Position& position) {
-  auto [upper, lower] = covered(down, row);
-  auto [first, end] = covered(across, column);
+  auto [upper, lower] = down.covered(row);
+  auto [first, end] = across.covered(column);
   Value best = -__builtin_inff() - Value{};
   Position place =
       std::int32_t(upper < lower && first < end ? upper * across.input + first : 0) - Position{};
@@ -56,14 +49,7 @@ inline void max_pool_in_bands(Images<> input, Images<> output, Images<std::int32
       Index top = task % parts / segments * band, rows = std::min(band, output.height - top);
       Index left = task % segments * columns, count = std::min(columns, output.width - left);
       const Region ours{image, channel, lanes, top, rows, 1, left, count};
-      const Region theirs{image,
-                          channel,
-                          lanes,
-                          down.start(top),
-                          (rows - 1) * down.stride + down.span(),
-                          1,
-                          std::max<Index>(across.start(left), 0),
-                          width};
+      const Region theirs = ours.under(down, std::max<Index>(across.start(left), 0), width);
       theirs.read(input, pixels);
       for (Index row = top, k = 0; row < top + rows; ++row) {
         for (Index column = left; column < left + count; ++column, ++k) {
@@ -84,40 +70,32 @@ inline void max_pool_by_places(Images<> input, Images<> output, Images<std::int3
     for (Index k = begin; k < end; ++k) {
       Index image = k / places / input.channels, channel = k / places % input.channels;
       Index row = k % places / output.width, column = k % output.width;
-      const Matrix<> plane{input.row(image, channel, 0), input.row_stride, input.column_stride};
-      find_maximum(down, across, row, column, plane, 0, 0,
-                   output.row(image, channel, row)[column * output.column_stride],
-                   chosen.row(image, channel, row)[column * chosen.column_stride]);
+      find_maximum(down, across, row, column, input.plane(image, channel), 0, 0,
+                   output.plane(image, channel).at(row, column),
+                   chosen.plane(image, channel).at(row, column));
     }
   });
 }
 
-inline void max_pool(py::handle x, py::handle maxima, py::handle positions,
+inline void max_pool(Array<> x, Result<> maxima, Result<std::int32_t> positions,
                      const WindowFields& window) {
-  const Images<> input{Array<>(x)}, output(writable_array(maxima));
-  const Images<std::int32_t> chosen(writable_array<std::int32_t>(positions));
+  const Images<> input(x), output(maxima);
+  const Images<std::int32_t> chosen(positions);
   const Slide down(window, 0, input.height, output.height),
       across(window, 1, input.width, output.width);
-  require(output.count == input.count && output.channels == input.channels &&
-              chosen.count == input.count && chosen.channels == input.channels &&
-              chosen.height == output.height && chosen.width == output.width &&
-              input.height * input.width <= INT32_MAX,
+  require(output.shape() == Shape{input.count, input.channels, down.output, across.output} &&
+              chosen.shape() == output.shape() && input.height * input.width <= INT32_MAX,
           "max_pool: shapes do not match");
-  py::gil_scoped_release released;
   auto pool = places_that_fit(down, across, 1) ? max_pool_in_bands : max_pool_by_places;
   pool(input, output, chosen, down, across);
 }
 
-inline void unpool(py::handle values, py::handle positions, py::handle result) {
-  Array<> source(values), target = writable_array(result);
-  Array<std::int32_t> chosen(positions);
+inline void unpool(Array<> source, Array<std::int32_t> chosen, Result<> target) {
   require(source.contiguous() && chosen.contiguous() && target.contiguous() && source.ndim() > 2 &&
               target.ndim() > 2 && source.shape(0) == target.shape(0) &&
               source.shape(1) == target.shape(1) && chosen.size() == source.size(),
           "unpool: shapes do not match");
   Index places = source.size_from(2), size = target.size_from(2);
-
-  py::gil_scoped_release released;
   parallel_for(source.shape(0) * source.shape(1), size + places, [&](Index begin, Index end) {
     for (Index plane = begin; plane < end; ++plane) {
       float* sums = target.data + plane * size;
@@ -128,6 +106,112 @@ inline void unpool(py::handle values, py::handle positions, py::handle result) {
       }
     }
   });
+}
+
+// Bins may overlap and differ in width (see ops/nn/adaptive_pooling.py), so this goes bin by bin.
+class Bins {
+ public:
+  Bins(const Array<>& input, const Array<>& output) : input_(input), output_(output) {
+    require(std::equal(input_.size, input_.size + 2, output_.size), "bins: shapes do not match");
+    for (int axis = 0; axis < 3; ++axis) {
+      Index length = input_.size[2 + axis], count = output_.size[2 + axis];
+      for (Index k = 0; k < count; ++k)
+        runs_[axis].push_back({k * length / count, ceil_div((k + 1) * length, count)});
+    }
+    cost_ = 4.0 * (input.size_from(2) + 4 * output.size_from(2));
+  }
+
+  void means() const {
+    for_each_bin([&](const Bin& bin) {
+      double sum = 0;
+      for_each_element(bin, [&](float& value, Index) { sum += value; });
+      *bin.result = sum / bin.size();
+    });
+  }
+
+  // The gradient of `means`, into zeros.
+  void spread() const {
+    for_each_bin([&](const Bin& bin) {
+      float share = *bin.result / bin.size();
+      for_each_element(bin, [=](float& value, Index) { value += share; });
+    });
+  }
+
+  // The flat positions are those of the first maximum, or of a NaN.
+  void maxima(Index* positions) const {
+    for_each_bin([&](const Bin& bin) {
+      float best = -__builtin_inff();
+      Index place = -1;
+      for_each_element(bin, [&](float& value, Index position) {
+        if (value > best || value != value || place < 0) best = value, place = position;
+      });
+      *bin.result = best, positions[bin.number] = place;
+    });
+  }
+
+ private:
+  struct Volumes {
+    float* data;
+    Index size[5], stride[5];
+
+    explicit Volumes(const Array<>& array) : data(array.data) {
+      require(array && array.ndim() == 5 && array.size(), "expected volumes of float32");
+      for (int axis = 0; axis < 5; ++axis)
+        size[axis] = array.shape(axis), stride[axis] = array.stride(axis);
+    }
+    float* plane(Index k) const { return data + k / size[1] * stride[0] + k % size[1] * stride[1]; }
+    Index offset(Index z, Index y, Index x) const {
+      return z * stride[2] + y * stride[3] + x * stride[4];
+    }
+  };
+  struct Run {
+    Index first, end;
+  };
+  struct Bin {
+    float *plane, *result;
+    Index number;  // in row-major order
+    Run z, y, x;
+    Index size() const { return (z.end - z.first) * (y.end - y.first) * (x.end - x.first); }
+  };
+
+  template <class Body> void for_each_bin(const Body& body) const {
+    const Index *counts = output_.size + 2, each = counts[0] * counts[1] * counts[2];
+    parallel_for(input_.size[0] * input_.size[1], cost_, [&](Index begin, Index end) {
+      for (Index k = begin, number = begin * each; k < end; ++k) {
+        float *plane = input_.plane(k), *results = output_.plane(k);
+        for (Index z = 0; z < counts[0]; ++z) {
+          for (Index y = 0; y < counts[1]; ++y) {
+            for (Index x = 0; x < counts[2]; ++x) {
+              body(Bin{plane, results + output_.offset(z, y, x), number++, runs_[0][z], runs_[1][y],
+                       runs_[2][x]});
+            }
+          }
+        }
+      }
+    });
+  }
+
+  // Calls body(element, its flat position in the channel).
+  template <class Body> void for_each_element(const Bin& bin, const Body& body) const {
+    for (Index z = bin.z.first; z < bin.z.end; ++z) {
+      for (Index y = bin.y.first; y < bin.y.end; ++y) {
+        float* row = bin.plane + input_.offset(z, y, 0);
+        Index start = (z * input_.size[3] + y) * input_.size[4];
+        for (Index x = bin.x.first; x < bin.x.end; ++x) body(row[x * input_.stride[4]], start + x);
+      }
+    }
+  }
+
+  Volumes input_, output_;
+  std::vector<Run> runs_[3];  // of each axis's bins
+  double cost_;               // of one channel
+};
+
+inline void bin_means(Array<> x, Result<> means) { Bins(x, means).means(); }
+inline void spread_over_bins(Result<> zeros, Array<> grad) { Bins(zeros, grad).spread(); }
+inline void bin_maxima(Array<> x, Result<> maxima, Result<Index> chosen) {
+  require(chosen.contiguous() && chosen.size() == maxima.size(), "bins: shapes do not match");
+  Bins(x, maxima).maxima(chosen.data);
 }
 
 }  // namespace minifw

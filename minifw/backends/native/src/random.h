@@ -2,11 +2,8 @@
 // These keep the GIL, so that two threads never get the same numbers.
 #pragma once
 
-#include <cmath>
-#include <numeric>
-
 #include "array.h"
-#include "vector_math.h"
+#include "trigonometry.h"
 
 namespace minifw {
 
@@ -29,8 +26,7 @@ inline void twist(Word* key) {
   key[kStateWords - 1] = next(key[kStateWords - 1], key[0], key[kTwistOffset - 1]);
 }
 
-inline void draw_words(py::handle state, Word* target, Index count) {
-  Array<Word> key = writable_array<Word>(state);
+inline void draw_words(const Array<Word>& key, Word* target, Index count) {
   require(key.is_vector_of(kStateWords + 1) && key.data[kStateWords] <= kStateWords,
           "invalid generator state");
   for (Word& used = key.data[kStateWords]; count > 0;) {
@@ -45,17 +41,17 @@ inline void draw_words(py::handle state, Word* target, Index count) {
   }
 }
 
-inline py::object mersenne_words(py::handle state, Index count) {
+inline py::object mersenne_words(Result<Word> state, Index count) {
   auto words = Array<Word>::empty({count});
   draw_words(state, words.data, count);
-  return words.object();
+  return words;
 }
 
 MINIFW_INLINE Floats units_of(Words words) {
   return __builtin_convertvector((Ints)(words & 0xffffff), Floats) * 0x1p-24f;
 }
 
-inline py::object mersenne_uniform(py::handle state, Index count) {
+inline py::object mersenne_uniform(Result<Word> state, Index count) {
   auto units = Array<>::empty({count});
   Word words[kAtOnce];
   for (Index first = 0; first < count; first += kAtOnce) {
@@ -65,38 +61,28 @@ inline py::object mersenne_uniform(py::handle state, Index count) {
       store(units.data + first + k, units_of(load(words + k, n)), n);
     });
   }
-  return units.object();
-}
-
-// The cosine and the sine of an angle in [0, 2 pi], from series about the nearest quarter turn.
-MINIFW_INLINE std::pair<Floats, Floats> on_circle(Floats angle) {
-  constexpr float kSine[] = {-1.f / 6, 1.f / 120, -1.f / 5040, 1.f / 362880};
-  constexpr float kCosine[] = {1, -1.f / 2, 1.f / 24, -1.f / 720, 1.f / 40320, -1.f / 3628800};
-  Ints quarter = __builtin_convertvector(angle * 0.636619772f + 0.5f, Ints);
-  Floats turns = __builtin_convertvector(quarter, Floats);
-  Floats x = angle - turns * 1.5703125f - turns * 4.83751297e-4f - turns * 7.54978995e-8f;
-  Floats sine = x + x * x * x * formulas::polynomial(x * x, kSine);
-  Floats cosine = formulas::polynomial(x * x, kCosine);
-  Floats along = quarter & 1 ? -sine : cosine, across = quarter & 1 ? cosine : sine;
-  return {quarter & 2 ? -along : along, quarter & 2 ? -across : across};
+  return units;
 }
 
 // The Box-Muller transform on blocks of 16 numbers: 8 for the radii, and then 8 for the angles.
-inline py::object mersenne_normal(py::handle state, Index count) {
+inline py::object mersenne_normal(Result<Word> state, Index count) {
   constexpr Index kHalf = 8, kStep = std::min<Index>(kLanes, kHalf);
   require(count % (2 * kHalf) == 0, "normal numbers come in whole blocks");
   Array<> values(mersenne_uniform(state, count));
   for (float* block = values.data; block < values.data + count; block += 2 * kHalf) {
     for (float* first = block; first < block + kHalf; first += kStep) {
       Floats radius = formulas::sqrt(-2.f * formulas::log(1.f - load(first, kStep)));
-      auto [cosine, sine] = on_circle(6.28318531f * load(first + kHalf, kStep));
-      store(first, radius * cosine, kStep), store(first + kHalf, radius * sine, kStep);
+      Floats sine, cosine, angle = 6.28318531f * load(first + kHalf, kStep);
+      Words turns = formulas::quarter_turns(angle, sine, cosine);
+      radius = turns & 2 ? -radius : radius;
+      store(first, radius * (turns & 1 ? -sine : cosine), kStep);
+      store(first + kHalf, radius * (turns & 1 ? cosine : sine), kStep);
     }
   }
-  return values.object();
+  return values;
 }
 
-inline py::object mersenne_coins(py::handle state, Index count, double probability) {
+inline py::object mersenne_coins(Result<Word> state, Index count, double probability) {
   require(0 <= probability && probability <= 1, "invalid probability");
   auto coins = Array<bool>::empty({count});
   auto limit = std::uint64_t(std::ceil(probability * 0x1p53));
@@ -109,10 +95,10 @@ inline py::object mersenne_coins(py::handle state, Index count, double probabili
       to[k] = (std::uint64_t(words[2 * k] & 0x1fffff) << 32 | words[2 * k + 1]) < limit;
     }
   }
-  return coins.object();
+  return coins;
 }
 
-inline py::object mersenne_permutation(py::handle state, Index count) {
+inline py::object mersenne_permutation(Result<Word> state, Index count) {
   auto order = Array<Index>::empty({count});
   std::iota(order.data, order.data + count, 0);
   Word words[kAtOnce];
@@ -120,15 +106,7 @@ inline py::object mersenne_permutation(py::handle state, Index count) {
     if (k % kAtOnce == 0) draw_words(state, words, std::min(kAtOnce, count - 1 - k));
     std::swap(order.data[k], order.data[k + words[k % kAtOnce] % (count - k)]);
   }
-  return order.object();
-}
-
-inline void add_draws(py::module_& module) {
-  module.def("mersenne_coins", mersenne_coins);
-  module.def("mersenne_normal", mersenne_normal);
-  module.def("mersenne_permutation", mersenne_permutation);
-  module.def("mersenne_uniform", mersenne_uniform);
-  module.def("mersenne_words", mersenne_words);
+  return order;
 }
 
 }  // namespace minifw

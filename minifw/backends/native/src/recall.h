@@ -150,11 +150,10 @@ class Recall {
     facts = facts * 2 + (node != Py_None);
     facts = facts * 2 + bool(PyArray_ISWRITEABLE(array));
     facts = facts * 2 + (PyLong_AsLongLong(PyList_GET_ITEM(counter, 0)) < 0);
-    Index kin =
-        0;  // for each earlier one, four bits: it is that, or has its array, memory, counter
-    std::tie(lows_[count_], highs_[count_]) = bounds(array);
+    Index kin = 0;  // four bits for each earlier one: is that, or has its array, memory, counter
+    bounds_[count_] = Bounds::of(array);
     for (int k = 0; k < count_; ++k) {
-      bool overlaps = lows_[k] < highs_[count_] && lows_[count_] < highs_[k];
+      bool overlaps = bounds_[k].overlap(bounds_[count_]);
       kin = kin * 16 + (tensor == tensors_[k]) * 8 +
             (held == field(tensors_[k], known_->array)) * 4 + overlaps * 2 +
             (counter == field(tensors_[k], known_->counter));
@@ -167,15 +166,6 @@ class Recall {
     return fits;
   }
 
-  static std::pair<char*, char*> bounds(PyArrayObject* array) {
-    char *low = PyArray_BYTES(array), *high = low + PyArray_ITEMSIZE(array);
-    for (int axis = 0; PyArray_SIZE(array) && axis < PyArray_NDIM(array); ++axis) {
-      Index reach = (PyArray_DIM(array, axis) - 1) * PyArray_STRIDE(array, axis);
-      (reach < 0 ? low : high) += reach;
-    }
-    return {low, high};
-  }
-
   PyObject* run(PyObject* recipe) {
     auto context = stolen(PyContext_Copy(known_->context.ptr()));
     if (!context || PyContext_Enter(context.ptr()) < 0) return nullptr;
@@ -185,7 +175,7 @@ class Recall {
 
   Index words_[kMostWords];
   PyObject* tensors_[kMostTensors];
-  char *lows_[kMostTensors], *highs_[kMostTensors];
+  Bounds bounds_[kMostTensors];
   int length_ = 0, count_ = 0;
   bool is_recording_ = false;
 };
@@ -193,7 +183,7 @@ class Recall {
 inline void add_recall(py::module_& module) {
   static PyMethodDef method{"recall", (PyCFunction)(void (*)())Recall::call, METH_FASTCALL,
                             nullptr};
-  module.attr("recall") = py::reinterpret_steal<py::object>(PyCFunction_New(&method, nullptr));
+  module.attr("recall") = adopt(PyCFunction_New(&method, nullptr));
   module.attr("recall_patience") = Recall::kPatience;
   module.def("prepare_recall", Recall::prepare);
 }

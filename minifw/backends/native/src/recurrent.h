@@ -5,13 +5,8 @@
 // packed once and stay in its cache, and runs the cell of formulas.h on the products.
 #pragma once
 
-#include <pybind11/stl.h>
-
-#include <numeric>
-#include <string>
-
 #include "matmul.h"
-#include "vector_math.h"
+#include "special.h"
 
 namespace minifw {
 
@@ -19,12 +14,9 @@ template <class Cell> class Recurrence {
  public:
   // `gates` has the input's share, and then the activations. `earlier` and `kept` get the h that
   // each row starts from, and the value that its cell keeps.
-  Recurrence(py::handle weight, py::handle gates, py::handle earlier, py::handle kept,
+  Recurrence(Array<> weight, Array<> gates, Array<> earlier, Array<> kept,
              const std::vector<Index>& sizes, bool reverse)
-      : weight_(weight),
-        gates_(writable_array(gates)),
-        earlier_(writable_array(earlier)),
-        kept_(writable_array(kept)) {
+      : weight_(weight), gates_(gates), earlier_(earlier), kept_(kept) {
     require(weight_.contiguous() && weight_.ndim() == 2 && weight_.size() && !sizes.empty() &&
                 std::is_sorted(sizes.rbegin(), sizes.rend()) && sizes.back() > 0,
             "recurrence: invalid weight or sizes");
@@ -42,7 +34,7 @@ template <class Cell> class Recurrence {
   void forward(const Array<>& bias, const Array<>& result) const {
     require(bias.is_none_or_vector_of(width_) && has_outputs(result),
             "recurrence: invalid bias or result");
-    py::gil_scoped_release released;
+    const WithoutGil scope;
     Index pitch = Panels<>::size(units_, units_);
     Scratch<float> packed(kGates * pitch), products(batch_ * width_);
     const Matrix<> h{result.data + rows_ * units_, units_, 1}, earlier{earlier_.data, units_, 1};
@@ -54,7 +46,7 @@ template <class Cell> class Recurrence {
           if (!t) panels.pack({weight_.data + column * units_, 1, units_}, units_, count);
           prefetch({gates_.data + step.first * width_ + column, width_, 1}, step.size, count);
           panels.multiply(earlier.from(step.first, 0), step.size, units_, count,
-                          {bias ? bias.data + column : nullptr, 0, 1},
+                          bias ? Matrix<>{bias.data + column, 0, 1} : kZero<>,
                           {products + column, width_, 1});
         }
         advance(step, unit, count, products, result.data);
@@ -72,7 +64,7 @@ template <class Cell> class Recurrence {
     require(has_outputs(grad) && for_input.is_matrix_of(rows_, width_) &&
                 for_state.is_matrix_of(rows_, width_),
             "recurrence: invalid gradient");
-    py::gil_scoped_release released;
+    const WithoutGil scope;
     Scratch<float> packed(Panels<>::size(width_, units_));
     const Matrix<> for_h{grad.data + rows_ * units_, units_, 1};
     for (Index t = steps_.size(), last = t; t >= 0; --t) {
@@ -133,22 +125,20 @@ template <class Cell> class Recurrence {
                            float* for_state) const {
     for (Index i = 0, row = step.first; i < step.size; ++i, ++row) {
       float *h = grad + (rows_ + i) * units_, *c = h + (Cell::kStates - 1) * batch_ * units_;
-      for_each_vector(
-          unit, unit + count,
-          [&, units = units_, gate = row * width_, at = row * units_](Index k, Index n) {
-            Floats own[kGates], through_state[kGates];
-            Floats for_h = load(h + k, n) + load(grad + at + k, n), for_c = load(c + k, n);
-            MINIFW_UNROLL for (Index g = 0; g < kGates; ++g) own[g] =
-                load(gates_.data + gate + g * units + k, n);
-            Cell::gradient(own, through_state, load(earlier_.data + at + k, n),
-                           load(kept_.data + at + k, n), for_h, for_c);
-            MINIFW_UNROLL for (Index g = 0; g < kGates; ++g) {
-              store(for_input + gate + g * units + k, own[g], n);
-              if (for_state != for_input)
-                store(for_state + gate + g * units + k, through_state[g], n);
-            }
-            store(c + k, for_c, n), store(h + k, for_h, n);
-          });
+      const Index units = units_, gate = row * width_, at = row * units_;
+      for_each_vector(unit, unit + count, [&](Index k, Index n) {
+        Floats own[kGates], through_state[kGates];
+        Floats for_h = load(h + k, n) + load(grad + at + k, n), for_c = load(c + k, n);
+        MINIFW_UNROLL for (Index g = 0; g < kGates; ++g) own[g] =
+            load(gates_.data + gate + g * units + k, n);
+        Cell::gradient(own, through_state, load(earlier_.data + at + k, n),
+                       load(kept_.data + at + k, n), for_h, for_c);
+        MINIFW_UNROLL for (Index g = 0; g < kGates; ++g) {
+          store(for_input + gate + g * units + k, own[g], n);
+          if (for_state != for_input) store(for_state + gate + g * units + k, through_state[g], n);
+        }
+        store(c + k, for_c, n), store(h + k, for_h, n);
+      });
     }
   }
 
@@ -166,20 +156,19 @@ template <class Body> void with_cell(const std::string& mode, const Body& body) 
 }
 
 inline void recur(const std::string& mode, const std::vector<Index>& sizes, bool reverse,
-                  py::handle weight, py::handle gates, py::handle earlier, py::handle kept,
-                  py::handle bias, py::handle result) {
+                  Array<> weight, Result<> gates, Result<> earlier, Result<> kept, Array<> bias,
+                  Result<> result) {
   with_cell(mode, [&](auto cell) {
-    Recurrence<decltype(cell)>(weight, gates, earlier, kept, sizes, reverse)
-        .forward(Array<>(bias), writable_array(result));
+    Recurrence<decltype(cell)>(weight, gates, earlier, kept, sizes, reverse).forward(bias, result);
   });
 }
 
 inline void recur_backward(const std::string& mode, const std::vector<Index>& sizes, bool reverse,
-                           py::handle weight, py::handle gates, py::handle earlier, py::handle kept,
-                           py::handle grad, py::handle for_input, py::handle for_state) {
+                           Array<> weight, Result<> gates, Result<> earlier, Result<> kept,
+                           Result<> grad, Result<> for_input, Result<> for_state) {
   with_cell(mode, [&](auto cell) {
     Recurrence<decltype(cell)>(weight, gates, earlier, kept, sizes, reverse)
-        .backward(writable_array(grad), writable_array(for_input), writable_array(for_state));
+        .backward(grad, for_input, for_state);
   });
 }
 

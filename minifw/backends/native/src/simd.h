@@ -2,8 +2,14 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
+#include <cmath>
 #include <cstdint>
+#include <cstdlib>
 #include <cstring>
+#include <functional>
+#include <limits>
+#include <numeric>
 #include <type_traits>
 #include <utility>
 
@@ -32,14 +38,17 @@ template <class T> constexpr int kLanesOf = kVectorBytes / sizeof(T);
 
 using Floats = Vector<float>;
 using Doubles = Vector<double>;
+using Wide = Vector<double, 2 * kVectorBytes>;  // as many lanes as Floats
 using Ints = Vector<std::int32_t>;
 using Words = Vector<std::uint32_t>;
 constexpr int kLanes = kLanesOf<float>;
 
 #define MINIFW_INLINED __attribute__((always_inline))  // for lambdas
 #define MINIFW_INLINE inline MINIFW_INLINED
+#define MINIFW_APART inline __attribute__((noinline))
 // For the function that holds a hot loop: everything that it calls is inlined.
 #define MINIFW_FLAT __attribute__((flatten))
+#define MINIFW_HOT MINIFW_FLAT MINIFW_APART
 #define MINIFW_UNROLL _Pragma("GCC unroll 16")
 
 constexpr Index ceil_div(Index a, Index b) { return (a + b - 1) / b; }
@@ -108,6 +117,13 @@ MINIFW_INLINE void for_each_vector(Index begin, Index end, const Body& body) {
   if (begin < end) body(begin, end - begin);
 }
 
+// to += factor * from. It has no partial vectors, as what they store is slow to be read again.
+MINIFW_INLINE void add_to(float* to, const float* from, Index count, float factor = 1) {
+  Index k = 0;
+  for (; k + kLanes <= count; k += kLanes) store(to + k, load(to + k) + factor * load(from + k));
+  for (; k < count; ++k) to[k] += factor * from[k];
+}
+
 // The vector with the lanes from `count` on set to `rest`.
 MINIFW_INLINE Floats first_lanes(Floats vector, Index count, float rest = 0) {
   return count == kLanes ? vector : lanes_below(count) ? vector : splat(rest);
@@ -116,25 +132,20 @@ MINIFW_INLINE Doubles first_lanes(Doubles vector, Index count) {
   return (Doubles)first_lanes((Floats)vector, 2 * count);
 }
 
-// For a vector without NaN.
-template <int Bytes = kVectorBytes> MINIFW_INLINE float max_lanes(Vector<float, Bytes> vector) {
-  if constexpr (Bytes == 2 * sizeof(float)) {
-    return vector[0] > vector[1] ? vector[0] : vector[1];
-  } else {
-    Vector<float, Bytes / 2> halves[2];
-    std::memcpy(halves, &vector, Bytes);
-    return max_lanes<Bytes / 2>(halves[0] > halves[1] ? halves[0] : halves[1]);
-  }
-}
-
-template <class T, int Bytes = kVectorBytes> MINIFW_INLINE T sum_lanes(Vector<T, Bytes> vector) {
+// Combines the two halves of a vector, and then those of the result, down to one lane.
+template <class T, int Bytes = kVectorBytes, class Combine>
+MINIFW_INLINE T fold_lanes(Vector<T, Bytes> vector, Combine combine) {
   if constexpr (Bytes == 2 * sizeof(T)) {
-    return vector[0] + vector[1];
+    return combine(vector[0], vector[1]);
   } else {
     Vector<T, Bytes / 2> halves[2];
     std::memcpy(halves, &vector, Bytes);
-    return sum_lanes<T, Bytes / 2>(halves[0] + halves[1]);
+    return fold_lanes<T, Bytes / 2>(combine(halves[0], halves[1]), combine);
   }
+}
+template <class T> MINIFW_INLINE T sum_lanes(Vector<T> x) { return fold_lanes<T>(x, std::plus()); }
+MINIFW_INLINE float max_lanes(Floats x) {  // which has no NaN
+  return fold_lanes<float>(x, [](auto a, auto b) { return a > b ? a : b; });
 }
 
 // The sum of term(start, count) over the vectors of [0, length). Short runs are added in float and

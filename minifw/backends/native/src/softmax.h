@@ -2,24 +2,17 @@
 // between its passes.
 #pragma once
 
-#include <cmath>
-#include <string>
-
-#include "array.h"
+#include "exponentials.h"
 #include "memory.h"
 #include "parallel.h"
-#include "vector_math.h"
 
 namespace minifw {
 
 constexpr float kInfinity = __builtin_inff();
 
-// Calls body(row, where it starts) for each row of an array, with the GIL released.
-template <class T, class Body>
-void for_each_row(const Array<T>& x, double passes, const Body& body) {
-  Index width = x.shape(-1);
-  py::gil_scoped_release released;
-  parallel_for(x.size() / width, passes * (width + 32), [&](Index begin, Index end) MINIFW_FLAT {
+// Calls body(row, where it starts) for each row of a contiguous matrix.
+template <class Body> void for_each_row(Index rows, Index width, double passes, const Body& body) {
+  parallel_for(rows, passes * (width + 32), [&](Index begin, Index end) MINIFW_FLAT {
     for (Index row = begin; row < end; ++row) body(row, row * width);
   });
 }
@@ -45,11 +38,11 @@ MINIFW_INLINE float exponentiate(const float* row, Index width, float peak, floa
   });
 }
 
-template <bool kLogarithm> py::object softmax(py::handle input) {
-  Array<> given(input);
+template <bool kLogarithm> py::object softmax(Array<> given) {
   if (!has_rows(given)) return declined();
-  Array<> x = given.as_contiguous(), result = Array<>::empty_shaped_like(x);
-  for_each_row(x, 3, [&, width = x.shape(-1)](Index, Index start) {
+  Array<> x = given.as_contiguous(), result = x.empty_like(NPY_CORDER);
+  Index width = x.shape(-1);
+  for_each_row(x.size() / width, width, 3, [&](Index, Index start) {
     float *from = x.data + start, *to = result.data + start, peak = peak_of(from, width);
     float sum = exponentiate(from, width, peak, kLogarithm ? nullptr : to);
     float scale = kLogarithm ? std::log(sum) : 1 / sum;
@@ -57,16 +50,16 @@ template <bool kLogarithm> py::object softmax(py::handle input) {
       store(to + k, kLogarithm ? load(from + k, n) - peak - scale : load(to + k, n) * scale, n);
     });
   });
-  return result.object();
+  return result;
 }
 
 // The op's `backward` is the reference.
-template <bool kLogarithm> py::object softmax_gradient(py::handle grad, py::handle output) {
-  Array<> given(grad), saved(output);
+template <bool kLogarithm> py::object softmax_gradient(Array<> given, Array<> saved) {
   if (!has_rows(saved) || !given) return declined();
   Array<> y = saved.as_contiguous(), grads = given.as_laid_out(y),
-          result = Array<>::empty_shaped_like(y);
-  for_each_row(y, 2, [&, width = y.shape(-1)](Index, Index start) {
+          result = y.empty_like(NPY_CORDER);
+  Index width = y.shape(-1);
+  for_each_row(y.size() / width, width, 2, [&](Index, Index start) {
     float *g = grads.data + start, *from = y.data + start, *to = result.data + start;
     float sum = sum_of(width, [=](Index k, Index n) {
       return kLogarithm ? load(g + k, n) : load(g + k, n) * load(from + k, n);
@@ -76,14 +69,12 @@ template <bool kLogarithm> py::object softmax_gradient(py::handle grad, py::hand
       store(to + k, kLogarithm ? own - formulas::exp(value) * sum : value * (own - sum), n);
     });
   });
-  return result.object();
+  return result;
 }
 
 // The loss, and for each row its peak, the logarithm of its sum, and its share of the loss.
-inline py::object cross_entropy(py::handle logits, py::handle target, py::handle weight,
+inline py::object cross_entropy(Array<> given, Array<Index> labels, Array<> weights,
                                 Index ignore_index, const std::string& reduction) {
-  Array<> given(logits), weights(weight);
-  Array<Index> labels(target);
   if (!has_rows(given) || given.ndim() != 2 || !labels.is_vector_of(given.shape(0)) ||
       !weights.is_none_or_vector_of(given.shape(1))) {
     return declined();
@@ -92,11 +83,10 @@ inline py::object cross_entropy(py::handle logits, py::handle target, py::handle
   auto is_valid = [=](Index label) {
     return label == ignore_index || (0 <= label && label < classes);
   };
-  if (!std::all_of(labels.data, labels.data + rows, is_valid))
-    return declined();  // to be explained
+  if (!std::all_of(labels.data, labels.data + rows, is_valid)) return declined();  // to explain
   Array<> x = given.as_contiguous(), losses = Array<>::empty({rows}),
           memo = Array<>::empty({rows, 3});
-  for_each_row(x, 2, [&](Index row, Index start) {
+  for_each_row(rows, classes, 2, [&](Index row, Index start) {
     float *from = x.data + start, *kept = memo.data + 3 * row;
     Index label = labels.data[row];
     bool counts = label != ignore_index && is_valid(label);
@@ -105,7 +95,7 @@ inline py::object cross_entropy(py::handle logits, py::handle target, py::handle
     kept[2] = !counts ? 0 : weights ? weights.data[label] : 1;
     losses.data[row] = counts ? (kept[1] - (from[label] - kept[0])) * kept[2] : 0;
   });
-  if (reduction == "none") return py::make_tuple(losses.object(), memo.object());
+  if (reduction == "none") return py::make_tuple(losses, memo);
   double sum = 0, shares = 0;
   for (Index row = 0; row < rows; ++row) sum += losses.data[row], shares += memo.data[3 * row + 2];
   for (Index row = 0; reduction == "mean" && row < rows; ++row) {
@@ -113,31 +103,27 @@ inline py::object cross_entropy(py::handle logits, py::handle target, py::handle
   }
   auto loss = Array<>::empty(0, nullptr);
   *loss.data = reduction == "mean" ? sum / shares : sum;
-  return py::make_tuple(loss.object(), memo.object());
+  return py::make_tuple(loss, memo);
 }
 
-inline py::object cross_entropy_gradients(py::handle grad, py::handle /*needs*/, py::handle saved,
-                                          py::handle logits, py::handle target, py::args) {
-  Array<> grads(grad), memo(saved), given(logits);
-  Array<Index> labels(target);
+inline py::object cross_entropy_gradients(Array<> grads, py::handle /*needs*/, Array<> memo,
+                                          Array<> given, Array<Index> labels, py::args) {
   if (!has_rows(given) || given.ndim() != 2 || !memo.is_matrix_of(given.shape(0), 3) || !grads ||
       !labels.is_vector_of(given.shape(0)) || grads.ndim() > 1 ||
       (grads.ndim() && grads.size() != labels.size())) {
     return declined();
   }
-  Array<> x = given.as_contiguous(), result = Array<>::empty_shaped_like(x);
-  for_each_row(
-      x, 2,
-      [&, classes = x.shape(1), step = grads.ndim() ? grads.stride(0) : 0](Index row, Index start) {
-        float *from = x.data + start, *to = result.data + start, *kept = memo.data + 3 * row;
-        float peak = kept[0], log_sum = kept[1],
-              share = kept[2] ? grads.data[row * step] * kept[2] : 0;
-        for_each_vector(0, classes, [=](Index k, Index n) {
-          store(to + k, formulas::exp(load(from + k, n) - peak - log_sum) * share, n);
-        });
-        if (Index label = labels.data[row]; 0 <= label && label < classes) to[label] -= share;
-      });
-  return py::make_tuple(result.object());
+  Array<> x = given.as_contiguous(), result = x.empty_like(NPY_CORDER);
+  Index classes = x.shape(1), step = grads.ndim() ? grads.stride(0) : 0;
+  for_each_row(x.shape(0), classes, 2, [&](Index row, Index start) {
+    float *from = x.data + start, *to = result.data + start, *kept = memo.data + 3 * row;
+    float peak = kept[0], log_sum = kept[1], share = kept[2] ? grads.data[row * step] * kept[2] : 0;
+    for_each_vector(0, classes, [=](Index k, Index n) {
+      store(to + k, formulas::exp(load(from + k, n) - peak - log_sum) * share, n);
+    });
+    if (Index label = labels.data[row]; 0 <= label && label < classes) to[label] -= share;
+  });
+  return py::make_tuple(result);
 }
 
 }  // namespace minifw

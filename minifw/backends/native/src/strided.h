@@ -1,17 +1,10 @@
-// The one loop over operands that broadcast and have any strides, and the one reduction.
-//
-// The axes are put in the order of memory and merged where every operand allows it. Two of them
-// are then cut into *blocks*, on which a formula runs with whole vectors. It reads an operand where
-// it lies if that is contiguous or constant along a row; any other is copied to a buffer first.
+// The one loop for a formula on operands that broadcast, and the one reduction.
 //
 // Formulas run in float32, or in float64 if every array has that. Elements of another type are
 // widened on their way into a buffer, and rounded on their way out.
 #pragma once
 
-#include <cmath>
-#include <cstdlib>
-
-#include "elements.h"
+#include "grid.h"
 #include "memory.h"
 #include "parallel.h"
 
@@ -22,9 +15,42 @@ struct BlockFormula {
   template <class T> using In = void (*)(const Matrix<T>* in, Matrix<T> out, Index, Index columns);
   In<float> in_float = nullptr;
   In<double> in_double = nullptr;
+
+  template <class T> In<T> in() const { return std::get<In<T>>(std::pair(in_float, in_double)); }
 };
 
-constexpr Index kBlock = 4096;  // elements
+template <class V, class... Parameters> constexpr std::size_t arity(V (*)(Parameters...)) {
+  return sizeof...(Parameters);
+}
+
+// `kAtOnce` vectors go in one turn of the loop. The rest go one by one, and the last may be
+// partial.
+template <auto formula, int kAtOnce, class T, std::size_t... K>
+MINIFW_INLINE void run_rows(const Matrix<T>* in, Matrix<T> out, Index rows, Index columns,
+                            std::index_sequence<K...>) {
+  constexpr Index kWidth = kLanesOf<T>;
+  const Index steps[] = {in[K].column_stride * kWidth...};
+  Vector<T> constants[sizeof...(K)][kAtOnce];
+  for (Index i = 0; i < rows; ++i) {
+    ((steps[K] || std::fill_n(constants[K], kAtOnce, splat(in[K].at(i, 0)))), ...);
+    const T* from[] = {steps[K] ? &in[K].at(i, 0) : (const T*)constants[K]...};
+    T *to = &out.at(i, 0), *end = to + columns;
+    for (; kAtOnce > 1 && end - to >= kAtOnce * kWidth; to += kAtOnce * kWidth) {
+      MINIFW_UNROLL for (Index k = 0; k < kAtOnce * kWidth; k += kWidth)
+          store(to + k, formula(load(from[K] + k)...));
+      ((from[K] += kAtOnce * steps[K]), ...);
+    }
+    for (Index n; (n = std::min(kWidth, end - to)); to += n, ((from[K] += steps[K]), ...))
+      store(to, formula(load(from[K], n)...), n);
+  }
+}
+
+template <auto formula, class T = float, int kAtOnce = 4>
+MINIFW_FLAT void run_block(const Matrix<T>* in, Matrix<T> out, Index rows, Index columns) {
+  run_rows<formula, kAtOnce>(in, out, rows, columns, std::make_index_sequence<arity(formula)>());
+}
+
+template <class V> V identity(V x) { return x; }
 
 // totals += values, for a block. Short runs are added in float and the runs in double, so that a
 // long sum does not drift.
@@ -61,24 +87,23 @@ inline void add_up(Matrix<> values, Matrix<double> totals, Index rows, Index col
   }
 }
 
-class StridedLoop {
+class StridedLoop : Grid {
  public:
-  static constexpr int kMostInputs = 4, kMostAxes = 12;
+  static constexpr int kMostInputs = 4;
 
   // False for anything but float and bool arrays and Python's numbers, or if they do not broadcast
   // or are empty.
   bool add_input(py::handle object) {
-    Operand& input = operands_[inputs_++];
-    if (PyFloat_CheckExact(object.ptr()) || PyLong_CheckExact(object.ptr())) {
-      input.rounded = input.number = PyFloat_AsDouble(object.ptr());
-      if (input.number == -1 && PyErr_Occurred()) throw py::error_already_set();
-      return true;
-    }
-    return broadcast(object, input);
+    int n = inputs_++;
+    if (!PyFloat_CheckExact(object.ptr()) && !PyLong_CheckExact(object.ptr()))
+      return add(object, operands_[n]);
+    rounded_[n] = numbers_[n] = PyFloat_AsDouble(object.ptr());
+    if (numbers_[n] == -1 && PyErr_Occurred()) throw py::error_already_set();
+    return true;
   }
 
   // The dtype of the formula's values: that of the float arrays, or float32 if they differ. It is
-  // null if there are none, or if the formula is not served in float64 when that is called for.
+  // null if there are none, or if float64 is called for and not served.
   PyArray_Descr* dtype_of(BlockFormula formula) const {
     static PyArray_Descr* const float32 = PyArray_DescrFromType(NPY_FLOAT32);
     if (elements_ & 1 << kFloat64) return in_double() && formula.in_double ? dtype_ : nullptr;
@@ -89,48 +114,37 @@ class StridedLoop {
   // The formula's values, with their axes in the order of the first operand of their full size.
   py::object map(BlockFormula formula) {
     PyArray_Descr* dtype = dtype_of(formula);
-    const Operand* end = operands_ + inputs_;
-    auto is_full = [&](const Operand& input) {
-      for (int axis = 0; axis < ndim_; ++axis) {
-        if (sizes_[axis] > 1 && !input.strides[axis]) return false;
-      }
-      return true;
-    };
-    const Operand* leader = std::find_if(std::as_const(operands_) + 0, end, is_full);
-    sort_axes(leader == end ? nullptr : leader);
+    auto is_full = [whole = size()](const Operand& input) { return input.count == whole; };
+    const Operand* leader = std::find_if(operands_, &result(), is_full);
+    sort_axes(leader == &result() ? nullptr : leader);
     npy_intp shape[kMostAxes], strides[kMostAxes];
-    for (Index k = 0, run = 1; k < ndim_; run *= sizes_[order_[k++]]) {
-      int axis = order_[k];
-      result_.strides[axis] = run;
+    for (Index k = 0, run = 1; k < ndim_; run *= axes_[k++].size) {
+      Index axis = axes_[k].number;
+      result().strides[axis] = run;
       shape[ndim_ - 1 - axis] = sizes_[axis];
       strides[ndim_ - 1 - axis] = run * PyDataType_ELSIZE(dtype);
     }
-    py::object result = new_result(dtype, ndim_, shape, strides);
-    run(formula, 0);
-    return result;
+    return run_into(new_array(dtype, ndim_, shape, strides), formula, 0);
   }
 
   // Writes the values into `target`; without a formula, the one input. False unless the inputs
   // broadcast to it, and each either lies apart from it or is the same elements.
   bool map_into(BlockFormula formula, py::handle target) {
-    auto* array = reinterpret_cast<PyArrayObject*>(target.ptr());
-    if (!broadcast(target, result_) || !PyArray_ISWRITEABLE(array) || result_.element == kBool ||
-        PyArray_NDIM(array) < ndim_ || (formula.in_float && !dtype_of(formula))) {
+    Operand& out = result();
+    if (!add(target, out) || !PyArray_ISWRITEABLE(out.array) || out.element == kBool ||
+        PyArray_NDIM(out.array) < ndim_ || out.count < size() ||
+        (formula.in_float && !dtype_of(formula))) {
       return false;
     }
-    for (int axis = 0; axis < ndim_; ++axis) {
-      if (sizes_[axis] > 1 && !result_.strides[axis]) return false;
-    }
-    for (const Operand* input = operands_; input < operands_ + inputs_; ++input) {
-      bool same = input->data == result_.data && input->element == result_.element &&
-                  std::equal(input->strides, input->strides + ndim_, result_.strides);
-      if (!same && input->low < result_.high && result_.low < input->high) return false;
+    for (const Operand* x = operands_; x < &out; ++x) {
+      if (x->array && !is_same(*x, out) && Bounds::of(x->array).overlap(Bounds::of(out.array)))
+        return false;
     }
     if (Element& from = operands_[0].element; !formula.in_float) {
-      if (from == kFloat64 && result_.element == kFloat16) return false;  // it would round twice
-      if (from == result_.element && from < kFloat32) from = result_.element = kBits;
+      if (from == kFloat64 && out.element == kFloat16) return false;  // it would round twice
+      if (from == out.element && from < kFloat32) from = out.element = kBits;
     }
-    sort_axes(&result_);
+    sort_axes(&out);
     run(formula, 0);
     return true;
   }
@@ -139,139 +153,77 @@ class StridedLoop {
   // With `dropped`, the result lacks the axes whose bits are set there, counted from the last.
   py::object reduce(BlockFormula formula, int ndim, const npy_intp* shape, unsigned dropped = 0) {
     if (ndim > ndim_) return declined();
-    Index size = 1, whole = 1;
+    Index sums = 1, whole = size();
     npy_intp kept_shape[kMostAxes], *first_kept = kept_shape + kMostAxes;
-    for (int axis = 0; axis < ndim_; ++axis) {
-      Index length = axis < ndim ? shape[ndim - 1 - axis] : 1;
+    for (int axis = 0; axis < ndim; ++axis) {
+      Index length = shape[ndim - 1 - axis];
       if (length != 1 && length != sizes_[axis]) return declined();
-      if (axis < ndim && !(dropped >> axis & 1)) *--first_kept = length;
-      result_.strides[axis] = length > 1 ? size : 0;
-      size *= length, whole *= sizes_[axis];
+      if (!(dropped >> axis & 1)) *--first_kept = length;
+      result().strides[axis] = length > 1 ? sums : 0;
+      sums *= length;
     }
-    if (size == whole && !formula.in_float) return declined();
-    if (size == whole && ndim == ndim_) return map(formula);
-    if (size < whole && elements_ & 1 << kFloat64) return declined();  // NumPy adds those pairwise
-    py::object result =
-        new_result(dtype_of(formula), kept_shape + kMostAxes - first_kept, first_kept, nullptr);
-    sort_axes(std::max_element(operands_, operands_ + inputs_,
-                               [](auto& a, auto& b) { return a.count < b.count; }));
-    run(formula, size < whole ? size : 0);
-    return result;
+    if (sums == whole && !formula.in_float) return declined();
+    if (sums == whole && ndim == ndim_) return map(formula);
+    if (sums < whole && elements_ & 1 << kFloat64) return declined();  // NumPy adds those pairwise
+    sort_axes(
+        std::max_element(operands_, &result(), [](auto& a, auto& b) { return a.count < b.count; }));
+    int kept = kept_shape + kMostAxes - first_kept;
+    return run_into(new_array(dtype_of(formula), kept, first_kept), formula,
+                    sums < whole ? sums : 0);
   }
 
  private:
-  // Axes are counted from the last. A number has no `data`.
-  struct Operand {
-    char* data = nullptr;
-    Element element = kOther;
-    double number = 0;
-    float rounded = 0;
-    std::uintptr_t low = 0, high = 0;  // the addresses that an array lies between
-    Index count = 1, strides[kMostAxes] = {};
-  };
-  struct Axis {
-    Index size, step,
-        strides[kMostInputs + 1];  // `step` elements go in a block; the result is last
-    Index blocks() const { return ceil_div(size, step); }
-  };
-
+  Operand& result() { return operands_[inputs_]; }
   bool in_double() const { return elements_ == 1 << kFloat64; }
-  const Operand& operand(int n) const { return n < inputs_ ? operands_[n] : result_; }
-  bool is_converted(int n) const {
-    return operand(n).data && operand(n).element != kFloat32 && !in_double();
+  bool is_converted(const Operand& x) const {
+    return x.array && x.element != kFloat32 && !in_double();
   }
-
-  bool is_same_operand(int n, int m) const {
-    const Operand &a = operands_[n], &b = operands_[m];
+  bool is_same(const Operand& a, const Operand& b) const {
     return a.data == b.data && a.element == b.element &&
            std::equal(a.strides, a.strides + ndim_, b.strides);
   }
 
-  bool broadcast(py::handle object, Operand& operand) {
-    auto* array = reinterpret_cast<PyArrayObject*>(object.ptr());
-    if (!PyArray_Check(object.ptr()) || !PyArray_ISALIGNED(array)) return false;
-    int ndim = PyArray_NDIM(array);
-    if (!(operand.element = element_of(PyArray_DESCR(array))) || ndim > kMostAxes) return false;
+  bool add(py::handle object, Operand& operand) {
+    if (!broadcast(object, operand)) return false;
     elements_ |= 1 << operand.element;
-    if (operand.element != kBool) dtype_ = PyArray_DESCR(array);
-    operand.data = PyArray_BYTES(array);
-    operand.low = std::uintptr_t(operand.data);
-    operand.high = operand.low + kElementBytes[operand.element];
-    for (; ndim_ < ndim; ++ndim_) sizes_[ndim_] = 1;
-    for (int axis = 0; axis < ndim; ++axis) {
-      Index size = PyArray_DIM(array, ndim - 1 - axis);
-      Index bytes = PyArray_STRIDE(array, ndim - 1 - axis);
-      if (size == 1) continue;
-      if (!size || (sizes_[axis] != 1 && sizes_[axis] != size)) return false;
-      sizes_[axis] = size;
-      operand.strides[axis] = bytes >> __builtin_ctz(kElementBytes[operand.element]);
-      if (bytes) operand.count *= size;
-      (bytes < 0 ? operand.low : operand.high) += (size - 1) * bytes;
-    }
+    if (operand.element != kBool) dtype_ = PyArray_DESCR(operand.array);
     return true;
   }
 
-  py::object new_result(PyArray_Descr* dtype, int ndim, npy_intp* shape, npy_intp* strides) {
-    Py_INCREF(dtype);
-    PyObject* result =
-        PyArray_NewFromDescr(&PyArray_Type, dtype, ndim, shape, strides, nullptr, 0, nullptr);
-    if (!result) throw py::error_already_set();
-    result_.data = PyArray_BYTES(reinterpret_cast<PyArrayObject*>(result));
-    result_.element = element_of(dtype);
-    return py::reinterpret_steal<py::object>(result);
+  py::object run_into(py::object made, BlockFormula formula, Index sums) {
+    PyArrayObject* array = result().array = as_array(made);
+    result().data = PyArray_DATA(array), result().element = element_of(PyArray_DESCR(array));
+    return run(formula, sums), made;
   }
 
-  // Innermost first. An axis along which the leader does not move keeps its place.
-  void sort_axes(const Operand* leader) {
-    for (int axis = 0; axis < ndim_; ++axis) order_[axis] = axis;
-    for (int k = 0; leader && k < ndim_; ++k) {
-      for (int later = k + 1; later < ndim_; ++later) {
-        Index stride = std::abs(leader->strides[order_[later]]);
-        if (stride && stride < std::abs(leader->strides[order_[k]]))
-          std::swap(order_[k], order_[later]);
-      }
-    }
-  }
-
-  // Leaves a block's columns in axes_[0] and its rows in axes_[1]. Of the others, the summed ones
-  // come first, so that the blocks that add to one part of the result follow each other.
   void plan_blocks(bool reducing, bool has_formula) {
-    for (int k = 0; k < ndim_; ++k) {
-      Axis next{sizes_[order_[k]], 1, {}};
-      if (next.size == 1) continue;
-      bool merges = rank_ > 0;
-      for (int n = 0; n <= inputs_; ++n) {
-        next.strides[n] = operand(n).strides[order_[k]];
-        merges = merges && next.strides[n] == axes_[rank_ - 1].strides[n] * axes_[rank_ - 1].size;
-      }
-      merges ? void(axes_[rank_ - 1].size *= next.size) : void(axes_[rank_++] = next);
-    }
-    while (rank_ < 2) axes_[rank_++] = {1, 1, {}};
-    Axis *columns = axes_, *rows = axes_ + 1, *end = axes_ + rank_, *best = end;
+    merge_axes(operands_, &result() + 1);
+    Axis *rows = axes_ + 1, *end = axes_ + rank_, *best = end;
     Index widest = kBlock;
     for (int n = 0; n < inputs_; ++n) {
-      bool is_scattered = columns->strides[n] > 1 || columns->strides[n] < 0;
-      needs_buffers_ |= is_buffered_[n] = is_scattered || is_converted(n);
-      if (is_scattered && best == end) {
-        best = std::find_if(rows, end, [=](Axis& a) { return a.strides[n] == 1; });
+      Operand& x = operands_[n];
+      if (!x.array) x.data = in_double() ? (void*)&numbers_[n] : &rounded_[n];
+      needs_buffers_ |= is_buffered_[n] = is_scattered(x) || is_converted(x);
+      if (is_scattered(x) && best == end) {
+        best = std::find_if(rows, end, [&](Axis& axis) { return x.strides[axis.number] == 1; });
         if (best != end) widest = 64;  // a square, for transposing
       }
     }
-    bool scatters = columns->strides[inputs_] != 1 && columns->size > 1;
-    is_buffered_[inputs_] = reducing ? has_formula : scatters || is_converted(inputs_);
+    is_buffered_[inputs_] =
+        reducing ? has_formula : is_scattered(result()) || is_converted(result());
     needs_buffers_ |= is_buffered_[inputs_];
     // All the buffers should fit in the first cache. Without any, a longer block saves overhead.
     Index room = widest < kBlock || reducing ? kBlock : needs_buffers_ ? kBlock / 2 : 4 * kBlock;
     if (widest == kBlock) widest = room;
-    auto is_summed = [&](const Axis& axis) { return !axis.strides[inputs_]; };
-    bool in_place = reducing && !has_formula && !needs_buffers_;  // so a block may have any size
-    if (reducing && !is_summed(*columns))
-      best = std::find_if(rows, end, is_summed), widest = in_place ? kBlock : 256;
+    auto is_summed = [&](const Axis& axis) { return !result().strides[axis.number]; };
+    if (reducing && !is_summed(axes_[0])) {
+      best = std::find_if(rows, end, is_summed);
+      widest = needs_buffers_ ? 256 : kBlock, room = needs_buffers_ ? kBlock : 64 * kBlock;
+    }
     if (best != end) std::rotate(rows, best, best + 1);
-    if (reducing) std::stable_partition(rows + 1, end, is_summed);
-    columns->step = std::min(columns->size, widest);
-    rows->step = in_place && !is_summed(*columns) ? 64 : room / columns->step;
-    rows->step = std::min({rows->size, rows->step, reducing ? Index{64} : kBlock});
+    cut(widest, reducing ? 64 : kBlock, room);
+    // The blocks that add to one part of the result then follow each other.
+    if (reducing) std::stable_partition(axes_, end, is_summed);
   }
 
   // Given the number of `sums`, adds the values up in a result of that size.
@@ -281,13 +233,10 @@ class StridedLoop {
       in_double() ? run_blocks_in(formula.in_double, begin, end, totals)
                   : run_blocks_in(formula.in_float, begin, end, totals);
     };
-    Index elements = 1, summed = 1, kept = 1;
-    for (int k = 0; k < rank_; ++k) {
-      elements *= axes_[k].size;
-      (sums && !axes_[k].strides[inputs_] ? summed : kept) *= axes_[k].blocks();
-    }
+    Index elements = size(), summed = 1, kept = 1;
+    for (int k = 0; k < rank_; ++k)
+      (sums && !result().strides[axes_[k].number] ? summed : kept) *= axes_[k].blocks();
     if (elements <= kBlock && !sums) return run_blocks(0, kept, nullptr);
-    py::gil_scoped_release released;
     if (!sums) {
       return parallel_for(kept, double(elements) / kept,
                           [&](Index begin, Index end) { run_blocks(begin, end, nullptr); });
@@ -302,118 +251,65 @@ class StridedLoop {
       };
       run_blocks(start(task), start(task + 1), totals + task % copies * pitch);
     });
-    Scratch<float> unrounded(is_converted(inputs_) ? sums : 0);
-    float* floats = unrounded ? unrounded : reinterpret_cast<float*>(result_.data);
-    for (Index k = 0; k < sums; ++k) {
-      for (Index copy = 1; copy < copies; ++copy) totals[k] += totals[copy * pitch + k];
-      floats[k] = totals[k];
-    }
-    if (unrounded) kWriters[result_.element]({result_.data, 0, 1}, {floats, 0, 1}, 1, sums);
+    finish_sums(result(), totals, sums, copies, pitch);
   }
 
   template <class T>
-  void run_blocks_in(BlockFormula::In<T> formula, Index begin, Index end, double* totals) const {
-    Index pitch = round_up(axes_[0].step * axes_[1].step, 16) + 16;
-    Scratch<T> buffers(needs_buffers_ ? (inputs_ + 1) * pitch : 0);
+  void run_blocks_in(BlockFormula::In<T> formula, Index begin, Index end, double* totals) {
+    Scratch<T> buffers(needs_buffers_ ? (inputs_ + 1) * buffer_size() : 0);
     // A copy may be fetched straight into the result, or be put there from where it lies.
-    bool copies_in_one_step = !formula && !totals && needs_buffers_ && axes_[0].strides[0] &&
-                              (axes_[1].strides[0] || axes_[1].size == 1);
-    for (Index block = begin; block < end; ++block) {
-      Index offsets[kMostInputs + 1] = {}, extent[2] = {}, rest = block;
-      for (int summed = totals != nullptr; summed >= 0; --summed) {
-        for (int k = 0; k < rank_; ++k) {
-          const Axis& axis = axes_[k];
-          if (totals && summed == bool(axis.strides[inputs_])) continue;
-          Index start = rest ? rest % axis.blocks() * axis.step : 0;
-          if (rest) rest /= axis.blocks();
-          for (int n = 0; n <= inputs_; ++n) offsets[n] += start * axis.strides[n];
-          if (k < 2) extent[k] = std::min(axis.step, axis.size - start);
-        }
-      }
-      auto [columns, rows] = extent;
-      if (!formula && !totals && move_bytes(offsets, rows, columns)) continue;
+    const Index* strides = operands_[0].strides;
+    bool copies_in_one_step = !formula && !totals && needs_buffers_ && strides[columns_.number] &&
+                              (strides[rows_.number] || rows_.size == 1);
+    for (Index number = begin; number < end; ++number) {
+      const Block block = block_at(number);
+      Index rows = block.rows, columns = block.columns;
+      if (!formula && !totals && move_bytes(block)) continue;
       Matrix<T> in[kMostInputs + 1];
       for (int n = inputs_ - (totals && !formula); n >= 0; --n) {
-        if (!is_buffered_[n]) {
-          in[n] = block_of<T>(n, offsets[n]);
-        } else if (n + 1 < inputs_ && is_same_operand(n, n + 1)) {
+        if (const Operand& x = operands_[n]; !is_buffered_[n]) {
+          in[n] = part(x, block, static_cast<T*>(x.data));
+        } else if (n + 1 < inputs_ && is_same(x, operands_[n + 1])) {
           in[n] = in[n + 1];
-        } else if (in[n] = {buffers + n * pitch, columns, 1}; n < inputs_) {
-          bool to_result = copies_in_one_step && !is_buffered_[1];
-          in[n] = fetch(n, offsets[n], to_result ? in[1] : in[n], rows, columns);
+        } else if (in[n] = {buffers + n * buffer_size(), columns, 1}; n < inputs_) {
+          in[n] = fetch(x, block, copies_in_one_step && !is_buffered_[1] ? in[1] : in[n]);
         }
       }
       Matrix<T> out = in[formula ? inputs_ : 0];
       if (formula) {
         formula(in, out, rows, columns);
       } else if (!totals && !copies_in_one_step) {
-        spread(out, in[1], rows, columns), out = in[1];
+        run_block<identity<Vector<T>>, T>(in, out = in[1], rows, columns);
       }
+      auto put = [&](auto* data) { copy_matrix(out, part(result(), block, data), rows, columns); };
+      if (!totals && is_buffered_[inputs_]) with_elements<T>(result(), put);
       if constexpr (std::is_same_v<T, float>) {
-        if (totals) {
-          Matrix<double> target{totals + offsets[inputs_], axes_[1].strides[inputs_],
-                                axes_[0].strides[inputs_]};
-          add_up(out, target, rows, columns);
-          continue;
-        }
-        if (is_converted(inputs_)) {
-          kWriters[result_.element](block_of<char>(inputs_, offsets[inputs_]), out, rows, columns);
-          continue;
-        }
-      }
-      if (is_buffered_[inputs_])
-        copy_matrix(out, block_of<T>(inputs_, offsets[inputs_]), rows, columns);
-    }
-  }
-
-  template <class T> Matrix<T> block_of(int n, Index offset) const {
-    const Operand& of = operand(n);
-    const void* number = sizeof(T) == sizeof(double) ? (const void*)&of.number : &of.rounded;
-    const void* data = of.data ? of.data + offset * kElementBytes[of.element] : number;
-    return {(T*)data, axes_[1].strides[n], axes_[0].strides[n]};
-  }
-
-  // What is the same along an axis is converted only once.
-  template <class T>
-  Matrix<T> fetch(int n, Index offset, Matrix<T> buffer, Index rows, Index columns) const {
-    if constexpr (std::is_same_v<T, float>) {
-      if (Matrix<char> block = block_of<char>(n, offset); is_converted(n)) {
-        if (!block.row_stride) rows = 1, buffer.row_stride = 0;
-        if (!block.column_stride) columns = 1, buffer.column_stride = 0;
-        return kReaders[operands_[n].element](block, buffer, rows, columns), buffer;
+        if (totals) add_up(out, part(result(), block, totals), rows, columns);
       }
     }
-    return copy_matrix(block_of<T>(n, offset), buffer, rows, columns), buffer;
   }
 
   // The C library is the fastest at copying and zeroing long rows.
-  bool move_bytes(const Index* offsets, Index rows, Index columns) const {
-    const Operand& input = operands_[0];
-    Matrix<char> from = block_of<char>(0, offsets[0]), to = block_of<char>(1, offsets[1]);
-    bool zeros = !input.data && input.number == 0 && !std::signbit(input.number);
-    bool alike = input.element == result_.element && from.column_stride == 1;
-    if (columns < 64 || to.column_stride != 1 || !(zeros || alike)) return false;
-    for (Index i = 0, bytes = kElementBytes[result_.element]; i < rows; ++i) {
-      char* row = to.data + i * to.row_stride * bytes;
-      zeros ? std::memset(row, 0, columns * bytes)
-            : std::memmove(row, from.data + i * from.row_stride * bytes, columns * bytes);
-    }
+  bool move_bytes(const Block& block) {
+    const Operand &input = operands_[0], &output = result();
+    bool zeros = !input.array && numbers_[0] == 0 && !std::signbit(numbers_[0]);
+    bool alike = input.element == output.element && input.strides[columns_.number] == 1;
+    if (block.columns < 64 || output.strides[columns_.number] != 1 || !(zeros || alike))
+      return false;
+    with_elements<float>(output, [&](auto* data) {
+      for (Index i = 0, bytes = block.columns * sizeof *data; i < block.rows; ++i) {
+        void* row = &part(output, block, data).at(i, 0);
+        zeros ? std::memset(row, 0, bytes)
+              : std::memmove(row, &part(input, block, decltype(data)(input.data)).at(i, 0), bytes);
+      }
+    });
     return true;
   }
 
-  template <class T> static void spread(Matrix<T> from, Matrix<T> to, Index rows, Index columns) {
-    for (Index i = 0; i < rows; ++i) {
-      const T *source = &from.at(i, 0), first = *source;
-      for_each_vector<T>(0, columns, [=, row = &to.at(i, 0)](Index k, Index n) {
-        store(row + k, from.column_stride ? load(source + k, n) : splat(first), n);
-      });
-    }
-  }
-
-  Operand operands_[kMostInputs], result_;
-  int inputs_ = 0, ndim_ = 0, rank_ = 0, order_[kMostAxes];
-  Index sizes_[kMostAxes];
-  Axis axes_[kMostAxes];
+  Operand operands_[kMostInputs + 1];  // the result follows the inputs; a number has no `array`
+  double numbers_[kMostInputs];
+  float rounded_[kMostInputs];
+  int inputs_ = 0;
   unsigned elements_ = 0;  // a bit for each Element that an array has
   PyArray_Descr* dtype_ = nullptr;
   bool needs_buffers_ = false, is_buffered_[kMostInputs + 1] = {};

@@ -3,7 +3,7 @@
 // More rows than eight would not fit one set of the L1 cache, where a round stride puts them all.
 #pragma once
 
-#include "halves.h"
+#include "elements.h"
 
 namespace minifw {
 
@@ -54,9 +54,12 @@ using Multiplier = std::conditional_t<std::is_integral_v<T>, MultiplyAddPairs, M
 // c[i][j] = start[i][j] + the sum over k of a[i][k] * b[k][j].
 // Each row of b has kTileColumns readable elements, and `columns` of them are stored. A null
 // `start` is zero. The rows of b, c and `start` are contiguous.
-template <class T, class Step, int Rows>
-void outer_tile(Index depth, Matrix<T> a, Matrix<T> panel, Matrix<T> start, Matrix<T> c,
+template <class T, class Step = Multiplier<T>, int Rows = kTileRows>
+void outer_tile(Index rows, Index depth, Matrix<T> a, Matrix<T> panel, Matrix<T> start, Matrix<T> c,
                 Index columns) {
+  if constexpr (Rows > 1) {
+    if (rows < Rows) return outer_tile<T, Step, Rows - 1>(rows, depth, a, panel, start, c, columns);
+  }
   constexpr Index lanes = kLanesOf<T>;
   Vector<T> sums[Rows][2] = {};
   MINIFW_UNROLL for (int i = 0; i < Rows; ++i)
@@ -71,29 +74,16 @@ void outer_tile(Index depth, Matrix<T> a, Matrix<T> panel, Matrix<T> start, Matr
       sums[i][1] = Step::term(sums[i][1], factor, right);
     }
   }
-  if (columns == 2 * lanes) {
+  auto write = [&](Index width) MINIFW_INLINED {
     MINIFW_UNROLL for (int n = 0; n < 2 * Rows; ++n) {
-      Index i = n / 2, j = n % 2 * lanes;
+      Index i = n / 2, j = n % 2 * lanes, count = std::min(lanes, width - j);
+      if (count <= 0) continue;
       Vector<T> sum = sums[i][n % 2];
-      store(c.data + i * c.row_stride + j,
-            start.data ? sum + load(start.data + i * start.row_stride + j) : sum);
+      if (start.data) sum += load(start.data + i * start.row_stride + j, count);
+      store(c.data + i * c.row_stride + j, sum, count);
     }
-    return;
-  }
-  MINIFW_UNROLL for (int n = 0; n < 2 * Rows; ++n) {
-    Index i = n / 2, j = n % 2 * lanes, count = std::min(lanes, columns - j);
-    if (count <= 0) continue;
-    Vector<T> sum = sums[i][n % 2];
-    if (start.data) sum += load(start.data + i * start.row_stride + j, count);
-    store(c.data + i * c.row_stride + j, sum, count);
-  }
-}
-
-// `outer_tile` for a number of rows, up to kTileRows, that is known only at run time.
-template <class T, class Step = Multiplier<T>, int Rows = kTileRows, class... Arguments>
-MINIFW_INLINE void outer_tile_of(Index rows, Arguments... arguments) {
-  if (rows == Rows) return outer_tile<T, Step, Rows>(arguments...);
-  if constexpr (Rows > 1) outer_tile_of<T, Step, Rows - 1>(rows, arguments...);
+  };
+  columns == 2 * lanes ? write(2 * lanes) : write(columns);  // a constant spares the masks
 }
 
 // The number of rows in the next tile. The last two share evenly, since a thin tile is slow.

@@ -1,11 +1,8 @@
 // A window that slides over batches of images, for convolution and pooling.
 #pragma once
 
-#include <pybind11/stl.h>
-
-#include <array>
-
 #include "array.h"
+#include "matrix.h"
 
 namespace minifw {
 
@@ -33,30 +30,38 @@ struct Slide {
   Index span() const { return dilation * (taps - 1) + 1; }
   Index start(Index place) const { return place * stride - before; }
 
-  // The taps that are inside the input at a place, as the first and the end.
-  std::pair<Index, Index> taps_inside(Index place) const {
-    auto below = [&](Index position) {
-      return std::min(taps, ceil_div(std::max<Index>(position - start(place), 0), dilation));
-    };
-    return {below(0), below(input)};
+  // The first input position under the window at a place, and the end of those inside the input.
+  std::pair<Index, Index> covered(Index place) const {
+    Index first = start(place), end = std::min(input, first + span());
+    return {first < 0 ? first + round_up(-first, dilation) : first, end};
   }
 };
+
+using Shape = std::array<Index, 4>;
 
 // An array [batch, channel, height, width] with any strides.
 template <class T = float> struct Images {
   T* data;
   Index count, channels, height, width, image_stride, channel_stride, row_stride, column_stride;
 
-  explicit Images(const Array<T>& array) : data(array.data) {
+  Images(const Array<T>& array) : data(array.data) {
     require(array && array.ndim() == 4, "expected a 4-D array of the kernel's dtype");
-    count = array.shape(0), channels = array.shape(1), height = array.shape(2),
-    width = array.shape(3);
+    count = array.shape(0), channels = array.shape(1);
+    height = array.shape(2), width = array.shape(3);
     image_stride = array.stride(0), channel_stride = array.stride(1);
     row_stride = array.stride(2), column_stride = array.stride(3);
   }
 
+  Shape shape() const { return {count, channels, height, width}; }
   T* row(Index image, Index channel, Index y) const {
     return data + image * image_stride + channel * channel_stride + y * row_stride;
+  }
+  Matrix<T> plane(Index image, Index channel) const {
+    return {row(image, channel, 0), row_stride, column_stride};
+  }
+  // That row as [column][channel], from that channel on.
+  Matrix<T> pixels(Index image, Index channel, Index y) const {
+    return {row(image, channel, y), column_stride, channel_stride};
   }
 };
 
@@ -80,8 +85,8 @@ template <class T> struct GeometryOf {
     ins = filters.channels, outs = groups > 0 ? filters.count / groups : 0;
     require(weights.contiguous() && weights.size() && images.size() &&
                 input.count == output.count && input.channels == ins * groups &&
-                output.channels == outs * groups && filters.count == output.channels &&
-                filters.height == y.taps && filters.width == x.taps,
+                output.channels == outs * groups &&
+                filters.shape() == Shape{output.channels, ins, y.taps, x.taps},
             "convolution: shapes do not match");
   }
 

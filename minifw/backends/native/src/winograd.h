@@ -13,8 +13,6 @@
 // work to the direct kernel, if a filter has a zero among its taps or a result is not finite.
 #pragma once
 
-#include <numeric>
-
 #include "matmul.h"
 #include "pixels.h"
 
@@ -131,18 +129,15 @@ template <class Scheme> class Winograd {
           Matrix<> sum = sums.matrix(position);
           grads.panels(position).multiply(inputs.matrix(position).transposed(), ins,
                                           (end - first) * across_, round_up(outs, kWidth),
-                                          first > begin ? sum : kZero, sum);
+                                          first > begin ? sum : kZero<>, sum);
         }
       }
       float* total = share ? others + (share - 1) * size : g_.weight;
       write_filters(sums, ins, outs, total + ((group * g_.outs + out) * g_.ins + in) * 9);
     });
     return all_parts(size / 9, 16 + 2 * shares, [&](Index begin, Index end) {
-      for (Index share = 0; share < shares - 1; ++share) {
-        for_each_vector(9 * begin, 9 * end, [&](Index k, Index n) {
-          store(g_.weight + k, load(g_.weight + k, n) + load(others + share * size + k, n), n);
-        });
-      }
+      for (Index share = 0; share < shares - 1; ++share)
+        add_to(g_.weight + 9 * begin, others + share * size + 9 * begin, 9 * (end - begin));
       return mend_small_taps(begin, end);
     });
   }
@@ -152,7 +147,6 @@ template <class Scheme> class Winograd {
   static constexpr Index kWidth = Panels<>::kWidth;
   // What a task takes at once: tiles, channels of each side of the weight's gradient, and outputs.
   static constexpr Index kTiles = 48, kBlock = 128, kOutsAtOnce = 64;
-  static constexpr Matrix<> kZero{nullptr, 0, 0};
 
   // A matrix for each position, held either plainly or in panels.
   class Spectra {
@@ -228,7 +222,7 @@ template <class Scheme> class Winograd {
           for (Index position = 0; position < kPositions; ++position) {
             filters.panels(position).from(out).multiply(
                 inputs.matrix(position), (end - first) * across_, g_.ins, round_up(outs, kWidth),
-                kZero, sums.matrix(position));
+                kZero<>, sums.matrix(position));
           }
           if (!write_outputs(first, end, group * g_.outs + out, outs, sums, bias, slope))
             return false;
@@ -262,7 +256,7 @@ template <class Scheme> class Winograd {
             }
             Matrix<> sum = sums.matrix(position);
             filters.panels(position).multiply(inputs.matrix(position).from(0, in), tiles, ins,
-                                              kWidth, in ? sum : kZero, sum);
+                                              kWidth, in ? sum : kZero<>, sum);
           }
         }
         Index outs = std::min(kWidth, g_.outs - out);
@@ -283,14 +277,9 @@ template <class Scheme> class Winograd {
       count = std::min(end - cell, columns_ - column);
       rows = count < columns_ ? 1 : std::min((end - cell) / columns_, rows_ - row);
       const Index across = across_, width = ((count - 1) * Step + Size) * across;
-      Region region{phase / down_,
-                    channel,
-                    lanes,
-                    row * Step * down_ + phase % down_,
-                    (rows - 1) * Step + Size,
-                    down_,
-                    column * Step * across,
-                    width};
+      Index top = row * Step * down_ + phase % down_, height = (rows - 1) * Step + Size;
+      Region region{phase / down_,          channel, lanes, top, height, down_,
+                    column * Step * across, width};
       body(region, [&](const auto& visit) {
         for (Index i = 0, tile = (cell - first) * across; i < rows; ++i) {
           for (Index x = 0; x < across; ++x) {
@@ -305,10 +294,8 @@ template <class Scheme> class Winograd {
 
   // Transforms tiles of images, which have those margins, into square_for(tile, channel).
   template <int Size, int Step, auto Transform, class Target>
-  MINIFW_FLAT __attribute__((noinline)) void transform(const Images<>& images, Index above,
-                                                       Index left, Index first, Index end,
-                                                       Index channel, Index channels,
-                                                       const Target& square_for) const {
+  MINIFW_HOT void transform(const Images<>& images, Index above, Index left, Index first, Index end,
+                            Index channel, Index channels, const Target& square_for) const {
     Scratch<Floats> pixels((end - first) * across_ * Size * Size);
     for (Index c = 0; c < channels; c += kLanes) {
       auto read = [&](Region region, const auto& for_each_tile) {
@@ -337,9 +324,8 @@ template <class Scheme> class Winograd {
   }
 
   // A panel of outputs from `out` on. False if a filter has some taps that are zero, but not all.
-  MINIFW_FLAT __attribute__((noinline)) bool transform_filters(Index group, Index in, Index ins,
-                                                               Index out, const Spectra& target,
-                                                               Index column) const {
+  MINIFW_HOT bool transform_filters(Index group, Index in, Index ins, Index out,
+                                    const Spectra& target, Index column) const {
     constexpr Index kRun = 8;  // inputs
     const Matrix<> filters = filters_of(group).from(out, in);
     Floats taps[kRun * 9 * 2] = {};
@@ -366,9 +352,8 @@ template <class Scheme> class Winograd {
   }
 
   // False if a sum is not finite.
-  MINIFW_FLAT __attribute__((noinline)) bool write_outputs(Index first, Index end, Index channel,
-                                                           Index channels, const Spectra& sums,
-                                                           const float* bias, float slope) const {
+  MINIFW_HOT bool write_outputs(Index first, Index end, Index channel, Index channels,
+                                const Spectra& sums, const float* bias, float slope) const {
     Scratch<Floats> pixels((end - first) * across_ * kWrites * kWrites);
     Ints poison{};
     for (Index c = 0; c < channels; c += kLanes) {

@@ -1,14 +1,13 @@
-// The functions that formulas.h needs, beyond those of exponentials.h. The rarer ones are written
-// for doubles alone. Floats go through those, and so come out correctly rounded nearly always.
+// Trigonometry, rounding and remainders. The rarer functions are written for doubles alone.
 #pragma once
-
-#include <array>
 
 #include "exponentials.h"
 
 namespace formulas {
 
-using Wide = minifw::Vector<double, 2 * minifw::kVectorBytes>;  // as many lanes as Floats
+using minifw::Wide;
+using WideBits = minifw::Vector<std::uint64_t, sizeof(Wide)>;
+using Longs = Bits<Doubles>;
 constexpr double kPi = 3.141592653589793;
 
 // The result, with the C library's values in the few lanes that are beyond a vector's method.
@@ -27,55 +26,15 @@ MINIFW_INLINE V mended(V result, decltype(V{} < V{}) beyond, V x, V y,
 }
 
 template <class V> MINIFW_INLINE V rint(V x) {
-  V whole = V{} + (sizeof x[0] == sizeof(float) ? 0x1p23f : 0x1p52f);  // from here on all are
+  V whole = splat(either<V>(0x1p23, 0x1p52));  // from here on all are
   return abs(x) < whole ? copysign(abs(x) + whole - whole, x) : x;
 }
 template <class V> MINIFW_INLINE V floor(V x) { return rint(x) > x ? rint(x) - 1.f : rint(x); }
 template <class V> MINIFW_INLINE V ceil(V x) { return -floor(-x); }
 template <class V> MINIFW_INLINE V trunc(V x) { return copysign(floor(abs(x)), x); }
 
-// erfc(x) exp(x²) / t is nearly flat in t = 2 / (x + 2), and is interpolated up to x = 11. Far out,
-// exp magnifies the rounding of x², as it does that of any x that has been computed.
-MINIFW_INLINE Floats quick_erfc(Floats x) {
-  constexpr float kScaled[] = {0.282061994f,  0.282927781f, 0.237853765f,  0.230237693f,
-                               -0.11486388f,  0.457569122f, -0.720036685f, 0.470992982f,
-                               -0.142972335f, 0.0162295382f};
-  Floats t = 2.f / (abs(x) + 2.f), tail = polynomial(t, kScaled) * t * exp(-x * x);
-  return x < 0.f ? 2.f - tail : tail;
-}
-
-// Near zero, where 1 - erfc(x) would cancel, erf(x) / x is interpolated in x².
-MINIFW_INLINE Floats erf(Floats x) {
-  constexpr float kRatio[] = {1.12837917f,    -0.376126267f,    0.112835947f,   -0.026854212f,
-                              0.00518908742f, -0.000801686429f, 7.87587508e-05f};
-  return abs(x) < 1.f ? x * polynomial(x * x, kRatio) : 1.f - quick_erfc(x);
-}
-
-inline __attribute__((noinline)) Doubles erfc(Doubles x) {
-  // clang-format off
-  constexpr double kScaled[] = {  // as above, in 2t - 1, and up to x = 27.5
-      0.5107913526210115, 0.34358034220690703, 0.13973604627803068, 0.01822111575324549,
-      -0.010755330944875009, -0.0032395925274316404, 0.0015453060310272823, 4.186479321831803e-4,
-      -3.3153674849370577e-4, -1.7184867188001553e-5, 7.223517934760708e-5, -1.7078933544859192e-5,
-      -1.0846408508189845e-5, 8.075692410332966e-6, -5.705955414043563e-7, -1.8558445391240837e-6,
-      1.0228115596065858e-6, 4.812132885491484e-8, -3.2426138854456947e-7, 1.1823197457456334e-7,
-      4.119967446165437e-8, -3.413294231082823e-8, 7.314334019331976e-10, 2.4743188554176288e-9};
-  // clang-format on
-  Doubles size = abs(x) > 28. ? splat(28.) : abs(x), t = 2. / (size + 2.);
-  // x² is split into an exact part, and one that is too small to need exp.
-  Doubles head = (Doubles)((Longs)size >> 27 << 27), rest = (head - size) * (head + size);
-  Doubles tail = polynomial((2. - size) / (2. + size), kScaled) * t * exp(-head * head);
-  tail += tail * rest * (1. + rest * (0.5 + rest * (1. / 6)));
-  return x < 0. ? 2. - tail : x == 0. ? splat(1.) : tail;
-}
-MINIFW_INLINE Doubles quick_erfc(Doubles x) { return erfc(x); }
-
-MINIFW_INLINE Doubles erf(Doubles x) {
-  constexpr auto kRatio = series<18>(
-      1.1283791670955126, [](double c, int k) { return -c * (2 * k - 1) / (k * (2 * k + 1)); });
-  Doubles near = x * polynomial(x * x, kRatio.of);
-  return minifw::any_lane((Ints)(abs(x) >= 1.)) ? abs(x) < 1. ? near : 1. - erfc(x) : near;
-}
+// The first 26 bits, so that the product of two such numbers is exact.
+MINIFW_INLINE Doubles leading_half(Doubles x) { return (Doubles)((Longs)x >> 27 << 27); }
 
 inline double far_sine(double x, double) { return std::sin(x); }
 inline double far_cosine(double x, double) { return std::cos(x); }
@@ -83,17 +42,14 @@ inline double far_cosine(double x, double) { return std::cos(x); }
 // sin(x + pi/2) if `kCosine`, else sin(x). That is ±sin(r) with |r| <= pi/2, which is found and
 // summed in double. Beyond 2^20 that is not enough, and the C library takes over.
 template <bool kCosine> MINIFW_INLINE Floats sine(Floats x) {
-  constexpr double kTaylor[] = {1,           -1. / 6,        1. / 120,       -1. / 5040,
-                                1. / 362880, -1. / 39916800, 1. / 6227020800};
-  using WideBits = minifw::Vector<std::uint64_t, 2 * minifw::kVectorBytes>;
+  constexpr auto kTaylor = series<7>(1, [](double c, int k) { return -c / (2 * k * (2 * k + 1)); });
   Wide wide = __builtin_convertvector(x, Wide), turns = wide * 0.3183098861837907;
-  Wide shifted = (kCosine ? turns + 0.5 : turns) + kRounder, whole = shifted - kRounder;
+  Wide shifted = (kCosine ? turns + 0.5 : turns) + kRounder<Doubles>,
+       whole = shifted - kRounder<Doubles>;
   if (kCosine) whole -= 0.5;
   Wide r = wide - whole * 0x1.921fb544p1 - whole * 1.2154201013012384e-10;  // pi in two parts
   r = (Wide)((WideBits)r ^ (WideBits)shifted << 63);
-  Wide square = r * r, sum = square * kTaylor[6] + kTaylor[5];
-  MINIFW_UNROLL for (int k = 4; k >= 0; --k) sum = sum * square + kTaylor[k];
-  Floats result = __builtin_convertvector(r * sum, Floats);
+  Floats result = __builtin_convertvector(r * polynomial(r * r, kTaylor.of), Floats);
   return mended(result, abs(x) > 0x1p20f, x, x, kCosine ? far_cosine : far_sine);
 }
 
@@ -101,16 +57,18 @@ MINIFW_INLINE Floats sin(Floats x) { return sine<false>(x); }
 MINIFW_INLINE Floats cos(Floats x) { return sine<true>(x); }
 
 // The sine and the cosine of what is left of x after whole quarter turns, and their number.
-MINIFW_INLINE Longs quarter_turns(Doubles x, Doubles& sine, Doubles& cosine) {
-  constexpr auto kSine =
-      series<8>(-1. / 6, [](double c, int k) { return -c / (2 * k + 2) / (2 * k + 3); });
-  constexpr auto kCosine =
-      series<8>(-0.5, [](double c, int k) { return -c / (2 * k + 1) / (2 * k + 2); });
-  Doubles shifted = x * (2 / kPi) + kRounder, whole = shifted - kRounder;
-  Doubles r = x - whole * 0x1.921fb544p0 - whole * 0x1.0b4611a6p-34 - whole * 0x1.3198a2e037073p-69;
+template <class V> MINIFW_INLINE Bits<V> quarter_turns(V x, V& sine, V& cosine) {
+  constexpr auto kSine = series<kIsFloat<V> ? 4 : 8>(
+      -1. / 6, [](double c, int k) { return -c / (2 * k + 2) / (2 * k + 3); });
+  constexpr auto kCosine = series<kIsFloat<V> ? 5 : 8>(
+      -0.5, [](double c, int k) { return -c / (2 * k + 1) / (2 * k + 2); });
+  V shifted = x * Number<V>(2 / kPi) + kRounder<V>, whole = shifted - kRounder<V>;
+  V r = x - whole * either<V>(1.5703125, 0x1.921fb544p0);  // pi / 2 in three parts
+  r = r - whole * either<V>(4.83751297e-4, 0x1.0b4611a6p-34) -
+      whole * either<V>(7.54978995e-8, 0x1.3198a2e037073p-69);
   sine = copysign(r + r * (r * r) * polynomial(r * r, kSine.of), r);
-  cosine = 1. + r * r * polynomial(r * r, kCosine.of);
-  return (Longs)shifted;
+  cosine = 1.f + r * r * polynomial(r * r, kCosine.of);
+  return (Bits<V>)shifted;
 }
 
 template <bool kCosine> MINIFW_INLINE Doubles sine(Doubles x) {
@@ -174,11 +132,11 @@ MINIFW_INLINE Doubles hypot(Doubles x, Doubles y) {
   return mended(sqrt(square), ~is_safe, x, y, std::hypot);
 }
 
-// This is right only for numbers that are floats.
+// With up to 26 bits, the quotient's products with the two halves of y are exact.
 MINIFW_INLINE Doubles fmod(Doubles x, Doubles y) {
-  Doubles whole = trunc(x / y);  // with up to 29 bits, its product with y is exact
-  auto is_exact = (abs(whole) < 0x1p29) & (abs(y) < HUGE_VAL);
-  return mended(copysign(x - whole * y, x), ~is_exact, x, y, std::fmod);
+  Doubles whole = floor(abs(x / y)), head = leading_half(abs(y));
+  Doubles rest = abs(x) - whole * head - whole * (abs(y) - head);
+  return mended(copysign(rest, x), ~((whole < 0x1p26) & (rest >= 0.)), x, y, std::fmod);
 }
 
 template <int kHalf> MINIFW_INLINE Doubles half_of(Floats x) {
@@ -186,6 +144,7 @@ template <int kHalf> MINIFW_INLINE Doubles half_of(Floats x) {
   return minifw::load(reinterpret_cast<const double*>(&wide) + kHalf * minifw::kLanes / 2);
 }
 
+// Floats go through the function for doubles, and so come out correctly rounded nearly always.
 #define MINIFW_IN_DOUBLE(name)                                                             \
   template <class... More> MINIFW_INLINE Floats name(Floats x, More... more) {             \
     Doubles halves[] = {name(half_of<0>(x), half_of<0>(more)...),                          \
@@ -196,10 +155,7 @@ template <int kHalf> MINIFW_INLINE Doubles half_of(Floats x) {
 // clang-format off
 MINIFW_IN_DOUBLE(acos) MINIFW_IN_DOUBLE(acosh) MINIFW_IN_DOUBLE(asin) MINIFW_IN_DOUBLE(asinh)
 MINIFW_IN_DOUBLE(atan) MINIFW_IN_DOUBLE(atan2) MINIFW_IN_DOUBLE(atanh) MINIFW_IN_DOUBLE(cosh)
-MINIFW_IN_DOUBLE(erfc) MINIFW_IN_DOUBLE(fmod) MINIFW_IN_DOUBLE(hypot) MINIFW_IN_DOUBLE(sinh)
-MINIFW_IN_DOUBLE(tan)
+MINIFW_IN_DOUBLE(fmod) MINIFW_IN_DOUBLE(hypot) MINIFW_IN_DOUBLE(sinh) MINIFW_IN_DOUBLE(tan)
 // clang-format on
 
 }  // namespace formulas
-
-#include "../../formulas.h"
