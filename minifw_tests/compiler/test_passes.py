@@ -189,6 +189,33 @@ def test_a_kept_value_is_neither_overwritten_nor_given_away():
     assert agree(scenario).kernels == ["kept: clone", "clone", "mul"]
 
 
+def test_a_write_that_is_undone_while_a_kept_value_is_made_leaves_no_trace(monkeypatch):
+    norm, x, scales = nn.BatchNorm1d(3).eval().requires_grad_(False), fw.randn(5, 3), layers._scales
+
+    def disturbed(*args):  # as by another thread
+        norm.weight.numpy()[:] = 9
+        parts = scales(*args)
+        norm.weight.numpy()[:] = 1
+        return parts
+
+    monkeypatch.setattr(layers, "_scales", disturbed)
+    compiled = fw.compile(norm)
+    for _ in CALLS:
+        fw.testing.assert_close(compiled(x), norm(x))
+
+
+@needs_native
+def test_only_views_that_take_work_are_kept():
+    def scenario(compile):
+        layer = nn.Linear(9, 9).requires_grad_(False)
+        compiled = compile(lambda x: x @ layer.weight + layer.bias + layer.weight[::-2, 3].exp()[1])
+        for _ in CALLS:
+            layer.weight.data.mul_(1.5)
+            yield compiled(fw.randn(2, 9))
+
+    assert agree(scenario).kernels == ["mm + add", "exp", "add"]
+
+
 def test_the_memory_for_kept_values_is_bounded():
     net = nn.Sequential(*(nn.Linear(256, 256) for _ in range(12)))
     compiled = fw.compile(net)

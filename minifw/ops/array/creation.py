@@ -11,7 +11,7 @@ import numpy as np
 
 from minifw.autograd.graph import is_tensor, wrap
 from minifw.autograd.op import New
-from minifw.backends import allocations, arrays
+from minifw.backends import allocations, arrays, kernels
 from minifw.backends.arrays import Array, Shape
 from minifw.backends.cuda import runtime
 from minifw.backends.pieces import is_large, pieces
@@ -191,7 +191,7 @@ def _filled(
         array = xp.empty([shape[axis] for axis in order] if order else shape, dtype._numpy)
         array = arrays.restore_axes(array, order) if order else array
         if value is not None:
-            array[...] = filler_for(op, value, dtype, array.size)
+            kernels.assign(array, filler_for(op, value, dtype, array.size))
         return array
 
     return create(op, build, options, dtype, like)

@@ -195,7 +195,7 @@ class Logit(Analytic):
         return np.log(x / (1 - x))
 
     def backward(self, grad: Value, x: Value, low: float, high: float) -> Value:
-        if low == -math.inf:
+        if low < 0:  # nothing was clamped
             return grad / choose((x < 0) | (x > 1), math.nan, x * (1 - x))
         clamped = (x < low) | (x > high)
         return choose(clamped, 0, grad / choose(clamped, 1, x * (1 - x)))
@@ -204,7 +204,8 @@ class Logit(Analytic):
 @elementwise_op(REAL, aliases="special.logit")
 def logit(input: Tensor, eps: float | None = None) -> Tensor:
     """log(x / (1 - x)), after clamping x to [eps, 1 - eps] if eps is given."""
-    low = -math.inf if eps is None else number_of("logit", "eps", eps)
+    given = -1 if eps is None else number_of("logit", "eps", eps)
+    low = -math.inf if given < 0 else given  # as in PyTorch, a negative one clamps nothing
     return unary(Logit, input, low, 1 - low)
 
 
