@@ -19,7 +19,6 @@ nav: # the hook adds the API reference
       - vision.md
       - checkpoints.md
       - debugging.md
-      - tools.md
       - additions.md
   - Gradients:
       - transforms.md
