@@ -288,6 +288,12 @@ def test_total(build, seed, shapes, keepdim):
         check("total", operand, axes, keepdim, tolerance=1e-5 if operand is x else 2e-6)
 
 
+@pytest.mark.parametrize("count", [3, 4])
+def test_a_few_terms_are_added_from_the_left(build, count):
+    x = normal(0, 500, count)
+    np.testing.assert_array_equal(native.kernels["total"](x, (1,), False), sum(x.T))
+
+
 @given(
     seeds,
     st.lists(st.integers(1, 20), min_size=1, max_size=3),

@@ -28,9 +28,10 @@ def _variables(op: str, input: Tensor) -> tuple[Tensor, dtypes.dtype]:
     return widen(cast(input if input.ndim == 2 else input.reshape(1, input.numel()), dtype)), dtype
 
 
-def _weights(name: str, given: Tensor | None, allowed: dtypes.DTypes, x: Tensor) -> Tensor:
+def _weights(
+    name: str, given: Tensor | None, allowed: dtypes.DTypes, x: Tensor, dtype: dtypes.dtype
+) -> Tensor:
     """A real weight for each observation."""
-    dtype = x.dtype if x.is_floating_point() else x[:0].abs().dtype
     if given is None:
         return x.new_ones(x.shape[1], dtype=dtype)
     if array_of("cov", given).ndim > 1 or given.numel() != x.shape[1] or given.dtype not in allowed:
@@ -53,8 +54,11 @@ def cov(
     `fweights` says how often each column was observed, and `aweights` how much it counts.
     """
     x, dtype = _variables("cov", input)
-    importance = _weights("aweights", aweights, FLOATS, x)
-    weights = importance * _weights("fweights", fweights, INTEGERS, x)
+    real = x.dtype if x.is_floating_point() else x[:0].abs().dtype
+    if getattr(aweights, "dtype", None) is dtypes.float32:  # as in PyTorch, so are their sums
+        real = dtypes.float32
+    importance = _weights("aweights", aweights, FLOATS, x, real)
+    weights = importance * _weights("fweights", fweights, INTEGERS, x, real)
     total = weights.sum()
     if fweights is None and aweights is None:
         if x.shape[1] <= correction:

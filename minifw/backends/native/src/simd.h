@@ -136,7 +136,7 @@ MINIFW_INLINE Doubles first_lanes(Doubles vector, Index count) {
 template <class T, int Bytes = kVectorBytes, class Combine>
 MINIFW_INLINE T fold_lanes(Vector<T, Bytes> vector, Combine combine) {
   if constexpr (Bytes == 2 * sizeof(T)) {
-    return combine(vector[0], vector[1]);
+    return combine(T{vector[0]}, T{vector[1]});
   } else {
     Vector<T, Bytes / 2> halves[2];
     std::memcpy(halves, &vector, Bytes);

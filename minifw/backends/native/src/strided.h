@@ -59,6 +59,9 @@ inline void add_up(Matrix<> values, Matrix<double> totals, Index rows, Index col
     for (Index i = 0; i < rows; ++i) {
       for (Index j = 0; j < columns; ++j) totals.at(i, j) += values.at(i, 0);
     }
+  } else if (!totals.column_stride && columns <= 4) {  // from the left, as NumPy and PyTorch do
+    for (Index i = 0; i < rows; ++i)
+      totals.at(i, 0) += std::accumulate(&values.at(i, 0), &values.at(i, 0) + columns, 0.f);
   } else if (!totals.column_stride) {
     for (Index i = 0; i < rows; ++i) {
       const float* row = &values.at(i, 0);
