@@ -106,7 +106,7 @@ def test_float64_is_within_a_few_last_places(build, name):
     if name in ("erfc", "normal_cdf", "gelu"):  # the reference is less accurate than the kernel
         tail = np.vectorize(math.erfc)(x if name == "erfc" else x * -math.sqrt(0.5))
         want = quietly(lambda: {"erfc": tail, "normal_cdf": tail / 2, "gelu": tail / 2 * x}[name])
-    if name == "erfinv":  # and here half as accurate
+    if name in ("erfinv", "lgamma"):  # and here its error can be as large, and of the other sign
         rounding = 1.5e-15
     if name in ("erfcx", "log_ndtr", "ndtr", "ndtri"):  # and here it is up to 12 places off
         rounding = 4e-15
