@@ -102,10 +102,11 @@ template <class V> MINIFW_INLINE V reduced_expm1(V x, V& shifted) {
   return small_expm1(x - whole * kLogTwoHead<V> - whole * kLogTwoTail<V>);
 }
 
+// Masked scores get their zeros without an underflow, which Intel's processors are very slow at.
 template <class V> MINIFW_INLINE V exp(V x) {
-  V shifted, inside = clamp(x, either<V>(-105, -746), either<V>(89, 710));
-  V fraction = 1.f + reduced_expm1(inside, shifted);
-  return scaled(fraction, shifted);
+  constexpr auto kLeast = either<V>(-104, -746);
+  V shifted, fraction = 1.f + reduced_expm1(clamp(x, kLeast, either<V>(89, 710)), shifted);
+  return scaled(x < kLeast ? V{} : fraction, shifted);
 }
 
 template <class V> MINIFW_INLINE V exp2(V x) {

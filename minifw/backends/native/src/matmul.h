@@ -1,8 +1,8 @@
 // c = a @ b + bias, for any strides, in float32 and float64. Half types are read as they are
 // stored, summed in float32, and rounded once.
 //
-// Each task takes a block of c. It packs kDepthBlock rows of its columns of b into panels. A panel
-// then stays in the L1 cache while strips of a, which stay in L2, run along it. A product with few
+// Each task takes a block of c. It packs kDepthBlock rows of its columns of b into panels. A tile's
+// panels then stay in the nearest cache while strips of a run along them. A product with few
 // rows or columns is not worth packing for: it reads its large operand once, where it lies, for dot
 // products or for sums of scaled rows, whichever goes along the memory. Between the two lies a
 // linear layer on a short batch: a is packed instead, for cᵀ = bᵀ aᵀ, and the strips are those of
@@ -23,7 +23,7 @@ constexpr Index even_share(Index size, Index most) { return ceil_div(size, ceil_
 
 // A right-hand matrix, whose rows can be read in whole panels.
 template <class T = float> struct Panels {
-  static constexpr Index kWidth = kTileColumns<T>;
+  static constexpr Index kWidth = kTileColumns<T>, kSpan = kTilePanels * kWidth;
   T* data;
   Index row_pitch, column_pitch;  // the latter holds between the columns at which panels start
 
@@ -54,19 +54,19 @@ template <class T = float> struct Panels {
   }
 
   // c = start + a @ (the first `depth` rows of this), where a null `start` is zero.
-  template <class Step = Multiplier<T>>
+  template <class Step = std::conditional_t<std::is_integral_v<T>, MultiplyAddPairs, MultiplyAdd>>
   MINIFW_HOT void multiply(Matrix<T> a, Index rows, Index depth, Index columns, Matrix<T> start,
                            Matrix<T> c) const {
     Index step = depth <= kDepthBlock ? depth : even_share(depth, kDepthBlock);
     for (Index k = 0; k < depth; k += step, start = c) {
       for (Index top = 0, end; top < rows; top = end) {
         end = rows - top < kRowBlock + kTileRows ? rows : top + kRowBlock;
-        for (Index j = 0; j < columns; j += kWidth) {
+        for (Index j = 0; j < columns; j += kSpan) {
+          Matrix<T> b{from(j).data + k * row_pitch, row_pitch, kWidth * column_pitch};
           for (Index i = top, height; i < end; i += height) {
-            height = next_tile_rows(end - i);
-            outer_tile<T, Step>(height, std::min(step, depth - k), a.from(i, k),
-                                Matrix<T>{from(j).data + k * row_pitch, row_pitch, 1},
-                                start.from(i, j), c.from(i, j), std::min(kWidth, columns - j));
+            height = next_tile_rows(end - i, tile_rows(columns - j > kWidth));
+            outer_tile<T, Step>(height, std::min(step, depth - k), a.from(i, k), b,
+                                start.from(i, j), c.from(i, j), std::min(kSpan, columns - j));
           }
         }
       }
@@ -177,16 +177,17 @@ template <class T, class S = T> struct Product {
   MINIFW_HOT void by_strips_of_b() const {
     constexpr Index kWidth = kTileColumns<T>, kPanelBytes = 256 << 10;
     constexpr bool kWidens = !std::is_same_v<T, S>;
-    Index pitch = round_up(rows, kWidth);
+    Index pitch = round_up(rows, kWidth), tallest = tile_rows(rows > kWidth);
     Index step = even_share(depth, std::min<Index>(1024, kPanelBytes / sizeof(T) / pitch));
-    Scratch<T> panels(step * pitch), space(2 * kRowBlock * pitch),
+    Scratch<T> packed(step * pitch), space(2 * kRowBlock * pitch),
         widened(kWidens ? kTileRows * odd_lines(step) : 0);
     Matrix<T> sums{space, pitch, 1}, turned{space + kRowBlock * pitch, kRowBlock, 1};
     for (Index k = 0; k < depth; k += step) {
       Index run = std::min(step, depth - k);
-      Panels<T>::packed(panels, run).pack(a.from(0, k).transposed(), run, rows);
+      const auto panels = Panels<T>::packed(packed, run);
+      panels.pack(a.from(0, k).transposed(), run, rows);
       for (Index j = 0; j < columns; j += kRowBlock) {
-        Index width = std::min(kRowBlock, columns - j), apart = ceil_div(width, kTileRows);
+        Index width = std::min(kRowBlock, columns - j), apart = ceil_div(width, tallest);
         for (Index n = 0; n < apart; ++n) {
           Index height = ceil_div(width - n, apart);
           Matrix<S> source{&b.at(k, j + n), apart * b.column_stride, 1};
@@ -196,10 +197,7 @@ template <class T, class S = T> struct Product {
           } else {
             strip = source;
           }
-          for (Index i = 0; i < rows; i += kWidth) {
-            outer_tile<T>(height, run, strip, Matrix<T>{panels + i * run, kWidth, 1}, Matrix<T>{},
-                          Matrix<T>{&sums.at(n, i), apart * pitch, 1}, kWidth);
-          }
+          panels.multiply(strip, height, run, pitch, kZero<T>, {&sums.at(n, 0), apart * pitch, 1});
         }
         Matrix<T> so_far = k ? c : start;
         copy_matrix(sums.transposed(), so_far.data ? turned : c.from(0, j), rows, width);

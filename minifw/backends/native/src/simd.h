@@ -49,7 +49,7 @@ constexpr int kLanes = kLanesOf<float>;
 // For the function that holds a hot loop: everything that it calls is inlined.
 #define MINIFW_FLAT __attribute__((flatten))
 #define MINIFW_HOT MINIFW_FLAT MINIFW_APART
-#define MINIFW_UNROLL _Pragma("GCC unroll 16")
+#define MINIFW_UNROLL _Pragma("GCC unroll 24")
 
 constexpr Index ceil_div(Index a, Index b) { return (a + b - 1) / b; }
 constexpr Index round_up(Index a, Index b) { return ceil_div(a, b) * b; }
@@ -69,7 +69,9 @@ MINIFW_INLINE Ints lanes_below(Index count) {
 }
 
 MINIFW_INLINE bool any_lane(Ints mask) {
-#if defined(__AVX2__) && !defined(__AVX512F__)
+#if defined(__AVX512F__)
+  return _mm512_movepi32_mask((__m512i)mask);
+#elif defined(__AVX2__)
   return _mm256_movemask_ps((__m256)mask);
 #endif
   std::uint64_t pairs[kLanes / 2], any = 0;

@@ -1,6 +1,6 @@
-// The register tiles in which all multiplying is done. Twelve vectors of sums fill 16 registers and
-// hide the latency of two multiply-add units. With 32 registers there are sixteen, for four units.
-// More rows than eight would not fit one set of the L1 cache, where a round stride puts them all.
+// The register tiles in which all multiplying is done. Six rows of one panel, two vectors wide,
+// fill 16 registers. With 32, a tile spans two panels, which takes fewer loads, or has eight rows
+// of one. More rows would not fit one set of the L1 cache, where a round stride puts them all.
 #pragma once
 
 #include "elements.h"
@@ -8,11 +8,12 @@
 namespace minifw {
 
 #if defined(__AVX512F__) || defined(__aarch64__)
-constexpr int kTileRows = 8;
+constexpr int kTileRows = 8, kTilePanels = 2;
 #else
-constexpr int kTileRows = 6;
+constexpr int kTileRows = 6, kTilePanels = 1;
 #endif
 template <class T> constexpr int kTileColumns = 2 * kLanesOf<T>;
+constexpr int tile_rows(bool is_wide) { return is_wide ? 6 : kTileRows; }
 
 struct MultiplyAdd {
   template <class V> static MINIFW_INLINE V term(V sum, V a, V b) { return sum + a * b; }
@@ -48,47 +49,46 @@ struct MultiplyAddBFloat16 {
 using MultiplyAddBFloat16 = void;
 #endif
 
-template <class T>
-using Multiplier = std::conditional_t<std::is_integral_v<T>, MultiplyAddPairs, MultiplyAdd>;
-
-// c[i][j] = start[i][j] + the sum over k of a[i][k] * b[k][j].
-// Each row of b has kTileColumns readable elements, and `columns` of them are stored. A null
-// `start` is zero. The rows of b, c and `start` are contiguous.
-template <class T, class Step = Multiplier<T>, int Rows = kTileRows>
-void outer_tile(Index rows, Index depth, Matrix<T> a, Matrix<T> panel, Matrix<T> start, Matrix<T> c,
-                Index columns) {
-  if constexpr (Rows > 1) {
-    if (rows < Rows) return outer_tile<T, Step, Rows - 1>(rows, depth, a, panel, start, c, columns);
+// c[i][j] = start[i][j] + the sum over k of a[i][k] * b[k][j], for `width` columns of b's panels.
+// A panel's rows have kTileColumns readable elements, and b's column stride leads to the next
+// panel. A null `start` is zero. The rows of c and `start` are contiguous.
+template <class T, class Step, int Panels = kTilePanels, int Rows = tile_rows(Panels > 1)>
+void outer_tile(Index rows, Index depth, Matrix<T> a, Matrix<T> b, Matrix<T> start, Matrix<T> c,
+                Index width) {
+  if constexpr (Panels > 1 && Rows == tile_rows(true)) {
+    if (width <= kTileColumns<T>) return outer_tile<T, Step, 1>(rows, depth, a, b, start, c, width);
   }
-  constexpr Index lanes = kLanesOf<T>;
-  Vector<T> sums[Rows][2] = {};
-  MINIFW_UNROLL for (int i = 0; i < Rows; ++i)
-      __builtin_prefetch(c.data + i * c.row_stride + 2 * lanes - 1, 1);
+  if constexpr (constexpr int kFewer = Rows - 1; kFewer > 0) {
+    if (rows < Rows) return outer_tile<T, Step, Panels, kFewer>(rows, depth, a, b, start, c, width);
+  }
+  constexpr Index lanes = kLanesOf<T>, vectors = 2 * Panels, kWhole = vectors * lanes;
+  constexpr Index lines = ceil_div(vectors * kVectorBytes, 64), line = kWhole / lines;
+  Vector<T> sums[Rows][vectors] = {}, right[vectors];
+  MINIFW_UNROLL for (int n = 0; n < Rows * lines; ++n)
+      __builtin_prefetch(c.data + n / lines * c.row_stride + (n % lines + 1) * line - 1, 1);
 #pragma GCC unroll 4
   for (Index k = 0; k < depth; ++k) {
-    const T* b = panel.data + k * panel.row_stride;
-    Vector<T> left = load(b), right = load(b + lanes);
-    MINIFW_UNROLL for (int i = 0; i < Rows; ++i) {
-      Vector<T> factor = splat(a.at(i, k));
-      sums[i][0] = Step::term(sums[i][0], factor, left);
-      sums[i][1] = Step::term(sums[i][1], factor, right);
+    MINIFW_UNROLL for (int n = 0; n < Rows * vectors; ++n) {
+      int i = n / vectors, j = n % vectors;
+      if (i == 0) right[j] = load(&b.at(k, j / 2) + j % 2 * lanes);
+      sums[i][j] = Step::term(sums[i][j], splat(a.at(i, k)), right[j]);
     }
   }
-  auto write = [&](Index width) MINIFW_INLINED {
-    MINIFW_UNROLL for (int n = 0; n < 2 * Rows; ++n) {
-      Index i = n / 2, j = n % 2 * lanes, count = std::min(lanes, width - j);
+  auto write = [&](Index end) MINIFW_INLINED {
+    MINIFW_UNROLL for (int n = 0; n < Rows * vectors; ++n) {
+      Index i = n / vectors, j = n % vectors * lanes, count = std::min(lanes, end - j);
       if (count <= 0) continue;
-      Vector<T> sum = sums[i][n % 2];
+      Vector<T> sum = sums[i][n % vectors];
       if (start.data) sum += load(start.data + i * start.row_stride + j, count);
       store(c.data + i * c.row_stride + j, sum, count);
     }
   };
-  columns == 2 * lanes ? write(2 * lanes) : write(columns);  // a constant spares the masks
+  width == kWhole ? write(kWhole) : write(width);  // a constant spares the masks
 }
 
 // The number of rows in the next tile. The last two share evenly, since a thin tile is slow.
-constexpr Index next_tile_rows(Index remaining) {
-  return remaining <= kTileRows ? remaining : std::min<Index>(kTileRows, ceil_div(remaining, 2));
+constexpr Index next_tile_rows(Index remaining, Index most) {
+  return remaining <= most ? remaining : std::min(most, ceil_div(remaining, 2));
 }
 
 constexpr int kDotRows = kTileRows / 2, kDotColumns = 4;

@@ -36,8 +36,7 @@ template <class V> MINIFW_INLINE V trunc(V x) { return copysign(floor(abs(x)), x
 // The first 26 bits, so that the product of two such numbers is exact.
 MINIFW_INLINE Doubles leading_half(Doubles x) { return (Doubles)((Longs)x >> 27 << 27); }
 
-inline double far_sine(double x, double) { return std::sin(x); }
-inline double far_cosine(double x, double) { return std::cos(x); }
+template <bool kCosine> double far_sine(double x, double) { return kCosine ? ::cos(x) : ::sin(x); }
 
 // sin(x + pi/2) if `kCosine`, else sin(x). That is ±sin(r) with |r| <= pi/2, which is found and
 // summed in double. Beyond 2^20 that is not enough, and the C library takes over.
@@ -50,7 +49,7 @@ template <bool kCosine> MINIFW_INLINE Floats sine(Floats x) {
   Wide r = wide - whole * 0x1.921fb544p1 - whole * 1.2154201013012384e-10;  // pi in two parts
   r = (Wide)((WideBits)r ^ (WideBits)shifted << 63);
   Floats result = __builtin_convertvector(r * polynomial(r * r, kTaylor.of), Floats);
-  return mended(result, abs(x) > 0x1p20f, x, x, kCosine ? far_cosine : far_sine);
+  return mended(result, abs(x) > 0x1p20f, x, x, far_sine<kCosine>);
 }
 
 MINIFW_INLINE Floats sin(Floats x) { return sine<false>(x); }
@@ -75,7 +74,7 @@ template <bool kCosine> MINIFW_INLINE Doubles sine(Doubles x) {
   Doubles even, odd;
   Longs turns = quarter_turns(x, even, odd) + int(kCosine);
   Doubles result = (Doubles)((Longs)((turns & 1) == 0 ? even : odd) ^ turns >> 1 << 63);
-  return mended(result, abs(x) > 0x1p20, x, x, kCosine ? far_cosine : far_sine);
+  return mended(result, abs(x) > 0x1p20, x, x, far_sine<kCosine>);
 }
 MINIFW_INLINE Doubles sin(Doubles x) { return sine<false>(x); }
 MINIFW_INLINE Doubles cos(Doubles x) { return sine<true>(x); }
