@@ -41,6 +41,17 @@ def test_softmax_at_infinities_and_nan(build, function):
         [[a, b, 1] for a in SPECIAL[:5] for b in SPECIAL[:5]] + [[-np.inf] * 3], np.float32
     )
     check_through(lambda x: function(x, 1), x, served_by=["softmax"])
+    check_through(lambda x: function(x, 0), np.tile(x.T, 3).copy(), served_by=["softmax"])
+
+
+@pytest.mark.parametrize("function", [F.softmax, F.log_softmax])
+@pytest.mark.parametrize(
+    "shape", [(3, 21, 9, 11), (2, 1, 64), (1, 3000, 70), (2, 3, *[1] * 11, 64), (2, 5, 3, 4)]
+)
+def test_softmax_over_channels(build, function, shape):
+    x = 5 * np.random.default_rng(0).standard_normal(shape, np.float32)
+    check_through(lambda x: function(x, 1), x, served_by=["softmax", "softmax_gradient"])
+    assert function(fw.from_numpy(x), 1).is_contiguous()
 
 
 @given(seeds, widths, widths, st.sampled_from(["none", "mean", "sum"]), st.booleans())

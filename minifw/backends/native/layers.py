@@ -33,27 +33,51 @@ def _dense(extension: Any, array: Array | None) -> Array:
     return array.copy() if extension.assign(result, array) is NotImplemented else result
 
 
+def _kept_shape(x: Array, axes: Shape) -> Shape:
+    return tuple(1 if axis in axes else size for axis, size in enumerate(x.shape))
+
+
 def _along(extension: Any, kernel: Callable[..., Array], axis: int, *operands: Array) -> Array:
     """Run a kernel for the last axis along any other."""
     if not are_floats(*operands):
         return NotImplemented
-    if axis == operands[0].ndim - 1:
+    last = operands[0].ndim - 1
+    if axis == last:
         return kernel(*operands)
-    result = kernel(*(_dense(extension, x.swapaxes(axis, -1)) for x in operands))
-    return _dense(extension, result.swapaxes(axis, -1))
+    there = (*range(axis), *range(axis + 1, last + 1), axis)
+    result = kernel(*(_dense(extension, x.transpose(there)) for x in operands))
+    return _dense(extension, result.transpose(*range(axis), last, *range(axis, last)))
+
+
+def _goes_across_rows(axis: int, *operands: Array) -> bool:
+    """Whether long rows follow the axis, as an image's classes have. Formulas then turn nothing."""
+    shape = operands[0].shape
+    suits = math.prod(shape[axis + 1 :]) >= 64 and len(shape) <= 12  # the most that formulas take
+    return (
+        suits
+        and are_floats(*operands)
+        and all(x.flags.c_contiguous and x.flags.aligned for x in operands)
+    )
 
 
 def softmax(extension: Any, x: Array, axis: int, logarithm: bool) -> Array:
-    return _along(extension, extension.log_softmax if logarithm else extension.softmax, axis, x)
+    if not _goes_across_rows(axis, x):
+        return _along(extension, extension.log_softmax if logarithm else extension.softmax, axis, x)
+    peak = x.max(axis, keepdims=True)
+    total = extension.shifted_exp(x, peak, 1.0, peak.shape)
+    if logarithm:
+        return extension.normalized(x, peak, 1.0, -np.log(total))
+    return extension.shifted_exp(x, peak, 1 / total)
 
 
 def softmax_gradient(extension: Any, grad: Array, y: Array, axis: int, logarithm: bool) -> Array:
-    kernel = extension.log_softmax_gradient if logarithm else extension.softmax_gradient
-    return _along(extension, kernel, axis, grad, y)
-
-
-def _kept_shape(x: Array, axes: Shape) -> Shape:
-    return tuple(1 if axis in axes else size for axis, size in enumerate(x.shape))
+    if not _goes_across_rows(axis, grad, y):
+        kernel = extension.log_softmax_gradient if logarithm else extension.softmax_gradient
+        return _along(extension, kernel, axis, grad, y)
+    total = extension.mul(grad, 1.0 if logarithm else y, _kept_shape(y, (axis,)))
+    if logarithm:
+        return extension.sub(grad, extension.shifted_exp(y, 0.0, total))
+    return extension.deviation_times(grad, total, y)
 
 
 def total_of_exp(extension: Any, x: Array, peak: Array, axes: Shape) -> tuple[Array, None]:
