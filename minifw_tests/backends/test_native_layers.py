@@ -268,7 +268,9 @@ def test_the_bindings_refuse_arrays_that_do_not_fit(build):
         ),
         lambda: build.recur("GRU", [4], False, normal(0, 6, 2), x, x, x, None, x),
         lambda: build.recur("GRU", [1, 3], False, normal(0, 6, 2), x, x, x, None, x),
-        lambda: build.add_rows(x.copy(), np.array([4]), x[:1]),
+        lambda: build.add_rows(x.copy(), np.array([4]), x[:1], None),
+        lambda: build.add_rows(x.copy(), np.array([0]), x[:1], np.array([1])),
+        lambda: build.add_rows(x.copy(), np.array([0, 0]), x[:1], np.array([0])),
         lambda: build.mersenne_words(np.full(625, 625, np.uint32), 1),
     ]:
         with pytest.raises(ValueError):

@@ -270,4 +270,4 @@ def scatter_add(extension: Any, target: Array, index: tuple[Any, ...], values: A
     )
     width = math.prod(rest)
     matrices = target.reshape(-1, width), _dense(extension, terms).reshape(-1, width)
-    return extension.add_rows(matrices[0], np.ascontiguousarray(rows, np.int64), matrices[1])
+    return extension.add_rows(matrices[0], np.ascontiguousarray(rows, np.int64), matrices[1], None)

@@ -144,20 +144,23 @@ inline py::object true_positions(Array<bool> mask) {
 }
 
 // Each task has a range of the target's rows, and goes through the whole index for them. So no two
-// meet, and a row's values are added in their order.
-inline void add_rows(Result<> sums, Array<Index> rows, Array<> terms) {
-  require(sums.contiguous() && sums.ndim() == 2 && rows.contiguous() &&
-              terms.is_matrix_of(rows.size(), sums.shape(1)),
+// meet, and a row's values are added in their order. `sources`, if given, picks each one's term.
+inline void add_rows(Result<> sums, Array<Index> rows, Array<> terms, Array<Index> sources) {
+  require(sums.contiguous() && sums.ndim() == 2 && rows.contiguous() && terms && terms.ndim() &&
+              sources.is_none_or_vector_of(rows.size()) &&
+              terms.is_matrix_of(sources ? terms.shape(0) : rows.size(), sums.shape(1)),
           "add_rows: shapes do not match");
-  Index height = sums.shape(0), width = sums.shape(1), count = rows.size();
-  require(rows.is_within(-height, height), "add_rows: an index is out of range");
+  Index height = sums.shape(0), width = sums.shape(1), count = rows.size(), length = terms.shape(0);
+  require(rows.is_within(-height, height) && (!sources || sources.is_within(-length, length)),
+          "add_rows: an index is out of range");
   Index tasks = width < kLanes ? 1 : threads_for(double(count) * width);
   run_tasks(tasks, tasks, [&](Index task) {
     Index first = height * task / tasks, end = height * (task + 1) / tasks;
     for (Index k = 0; k < count; ++k) {
       Index row = rows.data[k] + (rows.data[k] < 0 ? height : 0);
       if (row < first || row >= end) continue;
-      add_to(sums.data + row * width, terms.data + k * width, width);
+      Index source = sources ? sources.data[k] + (sources.data[k] < 0 ? length : 0) : k;
+      add_to(sums.data + row * width, terms.data + source * width, width);
     }
   });
 }

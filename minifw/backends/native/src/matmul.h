@@ -5,8 +5,7 @@
 // panels then stay in the nearest cache while strips of a run along them. A product with few
 // rows or columns is not worth packing for: it reads its large operand once, where it lies, for dot
 // products or for sums of scaled rows, whichever goes along the memory. Between the two lies a
-// linear layer on a short batch: a is packed instead, for cᵀ = bᵀ aᵀ, and the strips are those of
-// bᵀ.
+// linear layer on a short batch: a is packed instead, for cᵀ = bᵀ aᵀ, and bᵀ gives the strips.
 #pragma once
 
 #include "memory.h"
@@ -212,8 +211,7 @@ template <class T, class S = T> struct Product {
   }
 
   void by_panels() const {
-    // A block of a transposed `a` lies in many pages, or in a few cache sets, if its stride is long
-    // or a round number.
+    // A long stride spreads a block of a transposed `a` over pages; a round one crowds cache sets.
     Index bytes = std::abs(a.column_stride) * sizeof(T);
     bool copy_a =
         a.row_stride == 1 && (bytes > 4096 || bytes % 1024 == 0) && columns > 2 * kTileColumns<T>;

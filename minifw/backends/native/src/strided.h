@@ -23,8 +23,7 @@ template <class V, class... Parameters> constexpr std::size_t arity(V (*)(Parame
   return sizeof...(Parameters);
 }
 
-// `kAtOnce` vectors go in one turn of the loop. The rest go one by one, and the last may be
-// partial.
+// `kAtOnce` vectors go in one turn of the loop. The rest go one by one, the last partly.
 template <auto formula, int kAtOnce, class T, std::size_t... K>
 MINIFW_INLINE void run_rows(const Matrix<T>* in, Matrix<T> out, Index rows, Index columns,
                             std::index_sequence<K...>) {
