@@ -11,10 +11,13 @@ from minifw.backends import native
 from minifw.profiler import ProfilerActivity, profile, record_function, schedule
 
 
-def train(device="cpu", steps=2):
+def train(device="cpu", steps=2, warm_up=False):
     model = nn.Sequential(nn.Linear(8, 8), nn.Tanh(), nn.LayerNorm(8)).to(device)
     optimizer = minifw.optim.Adam(model.parameters())
     x = minifw.randn(4, 8).to(device)
+    if warm_up:
+        model(x).sum().backward()
+        optimizer.step()
     with profile(activities=[ProfilerActivity.CPU], record_shapes=True) as recorded:
         for _ in range(steps):
             with record_function("step"):
@@ -38,7 +41,7 @@ def test_each_op_is_counted_in_both_passes_with_its_kernel_set(kernel_set):
 
 @pytest.mark.cuda
 def test_the_gpus_kernels_are_named():
-    found = by_name(train("cuda"))
+    found = by_name(train("cuda", warm_up=True))  # the first step makes counters on the CPU
     assert found["tanh", "backward"].kernels == found["Adam.step", "update"].kernels == "cuda"
 
 
