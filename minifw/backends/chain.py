@@ -78,4 +78,6 @@ def on_host(
 def _maker(result: Result, dtype: Any) -> Any:
     if result.reuses is not None:
         return result.reuses
+    if result.strides == np.empty(result.shape, dtype).strides:  # this way is far quicker
+        return functools.partial(np.empty, result.shape, dtype)
     return functools.partial(np.ndarray, result.shape, dtype, None, 0, result.strides)

@@ -13,3 +13,5 @@ FORMULAS = {name: parameters.count(",") + 1 for name, _, parameters in _ROWS}
 # The place of each in the native table, by which a kernel is told to run it.
 POSITIONS = {name: k for k, name in enumerate(FORMULAS)}
 ON_GPU = [name for name, cost, _ in _ROWS if cost != "host"]
+# Operands with no more axes than this are served on every device.
+MOST_AXES = 8

@@ -12,13 +12,12 @@ import numpy as np
 from minifw.backends import chain, native
 from minifw.backends.arrays import FLOAT32, FLOAT64, Shape
 from minifw.backends.cuda import runtime
-from minifw.backends.formulas import FORMULAS
+from minifw.backends.formulas import FORMULAS, MOST_AXES
 from minifw.compiler.steps import Step, Value, last_uses, on_device
 from minifw.core import devices
 from minifw.ops.reduce.reductions import Sum
 
 _LARGE = 1 << 13  # elements, from which memory counts for more than calls
-_MOST_AXES = 8
 _MOST_WAITING = 4  # large inputs that groups keep alive
 
 
@@ -39,7 +38,7 @@ def formula_step(name: str, operands: list[Any], result: Value) -> Step | None:
     """A step for the native formula of that name, if that is sure to serve the operands."""
     values = [x for x in (*operands, result) if type(x) is Value]
     are_floats = all(x.dtype == FLOAT32 and x.device is devices.CPU for x in values)
-    fits = result.size and len(result.shape) <= _MOST_AXES
+    fits = result.size and len(result.shape) <= MOST_AXES
     if are_floats and fits and name in FORMULAS and name in native.kernels:
         return Step(name, native.kernels[name], operands, [result], formula=name)
     return None
@@ -62,7 +61,7 @@ def _space(step: Step) -> _Space | None:
     shape = np.broadcast_shapes(*(x.shape for x in operands))
     size, on_host = math.prod(shape), result.device is devices.CPU
     orders = {_order(x) for x in (result, *operands) if x.shape == shape and x.is_dense}
-    if not (size and len(shape) <= _MOST_AXES and len(orders) == 1 and result.is_dense):
+    if not (size and len(shape) <= MOST_AXES and len(orders) == 1 and result.is_dense):
         return None
     is_sum = step.op is Sum or result.shape != shape
     if is_sum and not (on_host and 8 * result.size <= size):  # each thread has a copy of the sums
@@ -94,6 +93,13 @@ class _Group:
         own = self.made.intersection(step.inputs)
         return space == self.space and all(x.shape == self.space.shape for x in own)
 
+    def can_wait_for(self, step: Step) -> bool:
+        """Of all effects, only a write to other memory, as to a running average, may come first."""
+        if step.keeps or step.is_final or not step.writes:
+            return not (step.keeps or step.has_effect)
+        read = {x.memory for own in self.steps for x in own.inputs}
+        return all(x.memory.is_given and x.memory not in read for x in step.writes)
+
 
 def _grouped(steps: list[Step]) -> Iterator[list[Step]]:
     """The steps in another order. The groups that wait at one time need nothing of each other."""
@@ -109,7 +115,7 @@ def _grouped(steps: list[Step]) -> Iterator[list[Step]]:
         sources = [group for group in waiting if not group.made.isdisjoint(step.inputs)]
         takers = [group for group in sources if group.can_take(step, space)]
         if space is None or (step.op is Sum and not takers):
-            yield from finished(waiting.copy() if step.has_effect or step.keeps else sources)
+            yield from finished([x for x in waiting if x in sources or not x.can_wait_for(step)])
             yield [step]
             continue
         yield from finished([group for group in sources if group not in takers])

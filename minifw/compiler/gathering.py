@@ -5,10 +5,8 @@ from __future__ import annotations
 import collections
 import dataclasses
 
-import numpy as np
-
 from minifw.backends import native
-from minifw.backends.arrays import FLOAT32, Array
+from minifw.backends.arrays import FLOAT32
 from minifw.compiler.steps import Step, Value
 from minifw.core import devices
 from minifw.ops.array.indexing import Index
@@ -42,11 +40,5 @@ def _joined(gather: Step, scatter: Step) -> Step:
     if not (is_native and is_plain and fits and is_float) or table.memory is target.memory:
         return scatter
     title, args = f"{gather.title} + {scatter.title}", [target, positions, table, sources]
-    return dataclasses.replace(scatter, title=title, kernel=_add_rows, args=args, op=None, fuses=2)
-
-
-def _add_rows(target: Array, positions: Array, table: Array, sources: Array) -> Array:
-    positions, sources = (np.require(index, np.int64, ["C", "A"]) for index in (positions, sources))
-    terms = np.require(table, FLOAT32, ["C", "A"]).reshape(len(table), -1)
-    native.kernels["add_rows"](target.reshape(len(target), -1), positions, terms, sources)
-    return target
+    kernel = native.kernels["add_rows_of"]
+    return dataclasses.replace(scatter, title=title, kernel=kernel, args=args, op=None, fuses=2)

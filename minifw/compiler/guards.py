@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import operator
 import types
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import Any
+
+from minifw.backends import native
 
 NUMBERS = frozenset((bool, int, float, complex, str, bytes, types.NoneType, types.EllipsisType))
 
@@ -28,25 +31,29 @@ def contents(read: Callable[[], Any]) -> Any:
         return read
 
 
+def _all_unchanged(readings: Iterable[Any], values: Iterable[Any]) -> bool:
+    return all(map(operator.is_, itertools.starmap(operator.call, readings), values))
+
+
 class Guards:
-    """Those with one reader stand together, so that C's loops do all the work of the test."""
+    """Each kind stands in lists of its own, so that loops in C do all the work of the test."""
 
     def __init__(self) -> None:
-        self._arguments: dict[Any, list[list[Any]]] = {}  # for each reader, in columns
-        self._known: dict[Any, list[tuple[Any, str]]] = {None: []}  # values and their names
-        self._containers: list[Collection[Any]] = []  # the values of their items are under None
+        self._readings: list[tuple[Any, ...]] = []  # each is a reader and its arguments
+        self._values: list[Any] = []
+        self._containers: list[Collection[Any]] = []
+        self._items: list[Any] = []
         self._sized: list[Collection[Any]] = []
         self._sizes: list[int] = []
+        self._value_names: list[str] = []
+        self._item_names: list[str] = []
         self._size_names: list[str] = []
-        self._values: list[Any] = []
 
     def add(self, name: str, reader: Callable[..., Any], *args: Any) -> Any:
         """Guard what `reader(*args)` gives, and return that."""
-        value = reader(*args)
-        columns = self._arguments.setdefault(reader, [[] for _ in args])
-        for column, arg in zip(columns, args, strict=True):
-            column.append(arg)
-        self._known.setdefault(reader, []).append((value, name))
+        self._values.append(value := reader(*args))
+        self._readings.append((reader, *args))
+        self._value_names.append(name)
         return value
 
     def add_size(self, name: str, container: Collection[Any]) -> None:
@@ -60,23 +67,28 @@ class Guards:
         self.add_size(name, views[0])
         for view in filter(len, views):
             self._containers.append(view)
-            self._known[None] += zip(view, itertools.repeat(name))
+            self._items += view
+            self._item_names += [name] * len(view)
 
     def __len__(self) -> int:
-        return len(self._sizes) + sum(map(len, self._known.values()))
+        return len(self._sizes) + len(self._items) + len(self._values)
+
+    @functools.cached_property
+    def _are_unchanged(self) -> Callable[[], bool]:
+        test = native.kernels.get("all_unchanged", _all_unchanged)
+        return functools.partial(test, tuple(self._readings), tuple(self._values))
 
     def _read(self) -> Iterator[Any]:
-        columns = [map(reader, *columns) for reader, columns in self._arguments.items()]
-        return itertools.chain(*self._containers, *columns)
+        return itertools.chain(*self._containers, itertools.starmap(operator.call, self._readings))
 
     def hold(self) -> bool:
         """Whether all is as it was. No guard may be added after this."""
-        self._values = self._values or [x for each in self._known.values() for x, _ in each]
         try:
-            return list(map(len, self._sized)) == self._sizes and (
-                all(map(operator.is_, self._read(), self._values))
-                or all(map(_is_same, self._read(), self._values))
-            )
+            if list(map(len, self._sized)) != self._sizes:
+                return False
+            items = itertools.chain.from_iterable(self._containers)
+            is_identical = all(map(operator.is_, items, self._items)) and self._are_unchanged()
+            return is_identical or all(map(_is_same, self._read(), self._items + self._values))
         except (AttributeError, LookupError, ValueError):  # it has been deleted
             return False
 
@@ -85,8 +97,8 @@ class Guards:
         for container, size, name in zip(self._sized, self._sizes, self._size_names, strict=True):
             if len(container) != size:
                 return name
-        values = self._read()
-        for then, name in itertools.chain(*self._known.values()):
+        values, names = self._read(), self._item_names + self._value_names
+        for then, name in zip(self._items + self._values, names, strict=True):
             try:
                 if not _is_same(next(values), then):
                     return name

@@ -6,7 +6,6 @@ weights with a copy, which is quicker than folding, normalising or casting them,
 
 from __future__ import annotations
 
-import dataclasses
 import weakref
 from collections.abc import Collection
 from typing import Any
@@ -33,7 +32,7 @@ class _Keeper:
         steps = needed([*steps, Step("kept", lambda *x: x, [*results])])
         held = (x for step in steps for x in step.inputs if x.held is not None)
         twins = {x: x.twin() for x in held if x.memory in weights}
-        self._derive = as_function([_reading(step, twins) for step in steps], [*twins.values()])
+        self._derive = as_function([step.reading(twins) for step in steps], [*twins.values()])
         self._places = [
             (x, weights.index(x.memory), address(x.held) - address(x.memory.held)) for x in twins
         ]
@@ -54,11 +53,6 @@ class _Keeper:
             ]
             known = self._known = copies, self._derive(arrays)
         return known[1]
-
-
-def _reading(step: Step, others: dict[Value, Value]) -> Step:
-    args = [others.get(x, x) if type(x) is Value else x for x in step.args]
-    return dataclasses.replace(step, args=args)
 
 
 def _nbytes(values: Collection[Value]) -> int:
@@ -101,7 +95,9 @@ def hoisted(steps: list[Step], weights: Collection[Value]) -> list[Step]:
     results = [x for step in kept for x in step.outputs]
     for value in results:
         value.memory.is_kept = True
-    title = f"kept: {', '.join(dict.fromkeys(step.title for step in kept))}"
+    memories = {x.memory for x in results}
+    makers = (step.title for step in sources if not memories.isdisjoint(step.outputs))
+    title = f"kept: {', '.join(dict.fromkeys(makers))}"
     keeper = _Keeper(list(sources), used, results)
     first = Step(title, keeper, [*used], results, unpacks=True, fuses=len(kept))
     return needed([first, *(step for step in steps if step not in kept)])

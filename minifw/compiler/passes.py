@@ -11,7 +11,7 @@ from minifw.autograd.accumulation import AddInto, _laid_out
 from minifw.autograd.op import New
 from minifw.backends import native
 from minifw.backends.dispatch import quietly
-from minifw.compiler import chains, gathering, keeping, layers
+from minifw.compiler import chains, gathering, keeping, layers, products, rectifying
 from minifw.compiler.steps import Step, Value, last_uses, needed
 from minifw.core import devices
 from minifw.ops.base.casting import Clone
@@ -29,8 +29,11 @@ def improved(steps: list[Step], weights: Collection[Value] = ()) -> list[Step]:
     """
     steps = needed(list(_without_copies(needed(steps))))
     steps = needed(list(_without_constants(steps)))
+    steps = needed(rectifying.lightened(steps))
     steps = needed(gathering.merged(layers.merged(list(_as_formulas(steps)))))
-    return chains.fused(keeping.hoisted(steps, weights) if weights else steps)
+    steps = needed(list(_without_constants(needed(products.direct(steps)))))
+    steps = keeping.hoisted(steps, weights) if weights else steps
+    return chains.fused(list(products.without_single_packs(steps)))
 
 
 def _without_copies(steps: list[Step]) -> Iterator[Step]:

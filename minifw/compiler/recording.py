@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from minifw._tensor import Tensor
-from minifw.autograd.grad_mode import no_grad, thread, under_casting
+from minifw.autograd.grad_mode import thread, under_casting
 from minifw.autograd.graph import is_tensor, next_rank
 from minifw.autograd.op import Op
 from minifw.compiler import Unreplayable, passes
@@ -20,6 +20,7 @@ from minifw.compiler.state import ATOMS, Snapshot
 from minifw.compiler.steps import Value
 from minifw.compiler.tracing import Tracer, Unsettled
 from minifw.compiler.undoing import undoable
+from minifw.compiler.updating import Update
 from minifw.compiler.watching import Footprint, Watch
 from minifw.core import devices, layout, pytree, slips
 from minifw.core.temporary import swapped
@@ -100,7 +101,7 @@ class Recording(Tracer):
 
     @contextmanager
     def span(self, name: str, phase: str, written: Any = ()) -> Iterator[None]:
-        """An optimizer's update is one step, which runs its Python. So its settings are inputs."""
+        """An optimizer's update is one step, which reads its settings and its state afresh."""
         if phase != "update":
             yield
             return
@@ -115,7 +116,7 @@ class Recording(Tracer):
                 raise Unsettled("it changes the settings of an optimizer")
             self._ledger.check()
             self._ledger.catch_up()
-            self.add(name, _update, found[0], name, is_final=True, is_update=True)
+            self.add(name, Update(found[0], name), is_final=True, is_update=True)
         others = tuple(mode for mode in thread.modes if mode is not self)
         obstacle, self.obstacle = self.obstacle, Unsettled(f"{name} has raised an error")
         with swapped(self.watch, "is_paused", True), swapped(thread, "modes", others):
@@ -186,8 +187,3 @@ class Recording(Tracer):
         if not (is_plain or id(part) in self._snapshot.objects):
             raise Unreplayable(f"it returns a {type(part).__name__}")
         return part
-
-
-def _update(optimizer: ParameterwiseOptimizer, name: str) -> None:
-    with no_grad():
-        optimizer._update_all(name)

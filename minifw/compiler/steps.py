@@ -111,6 +111,11 @@ class Step:
         """Whether it has to keep its place among the others that have."""
         return bool(self.writes or self.draws or self.checks or self.may_fail or self.is_final)
 
+    def reading(self, others: dict[Value, Value]) -> Step:
+        """The same step, with those values in the place of their keys."""
+        args = [others.get(x, x) if type(x) is Value else x for x in self.args]
+        return dataclasses.replace(self, args=args)
+
 
 def on_device(place: devices.device, kernel: Callable[..., Any]) -> Callable[..., Any]:
     """The kernel, with that GPU as the current one."""

@@ -140,13 +140,17 @@ class _HalfOpenInterval(_Between):
         return (self.lower_bound <= value) & (value < self.upper_bound)
 
 
+def _whole(value: Tensor, is_within: Tensor) -> Tensor:
+    return is_within & (value % 1 == 0) if value.is_floating_point() else is_within
+
+
 class _IntegerInterval(_Between):
     """The whole numbers in [lower_bound, upper_bound]."""
 
     is_discrete = True
 
     def check(self, value: Tensor) -> Tensor:
-        return (value % 1 == 0) & (self.lower_bound <= value) & (value <= self.upper_bound)
+        return _whole(value, (self.lower_bound <= value) & (value <= self.upper_bound))
 
 
 class _IntegerGreaterThan(_FromBelow):
@@ -155,7 +159,7 @@ class _IntegerGreaterThan(_FromBelow):
     is_discrete = True
 
     def check(self, value: Tensor) -> Tensor:
-        return (value % 1 == 0) & (self.lower_bound <= value)
+        return _whole(value, self.lower_bound <= value)
 
 
 class _OneHot(Constraint):

@@ -37,6 +37,9 @@ class ParameterwiseOptimizer(Optimizer):
 
     # It takes a list of calls: each has the settings, a gradient, its parameter, and the state.
     _kernel: ClassVar[Callable[[list[tuple[Any, ...]]], None] | None] = None
+    # While these settings stay on or off, a step after the first has the same tensors in its calls,
+    # and one group's calls all have the same settings. `compile` builds on that.
+    _switches: ClassVar[tuple[str, ...]] = ("amsgrad", "maximize", "momentum")
     _valid: ClassVar[Checks] = VALID
     _is_elementwise = True  # so that a complex number's two parts can count as two parameters
 
@@ -50,7 +53,8 @@ class ParameterwiseOptimizer(Optimizer):
             self._update_all(name)
         return loss
 
-    def _update_all(self, name: str) -> None:
+    def _update_all(self, name: str) -> list[tuple[Any, ...]]:
+        """It returns the calls that `_kernel` has had."""
         calls: list[tuple[Any, ...]] = []
         try:
             for group in self.param_groups:
@@ -69,6 +73,7 @@ class ParameterwiseOptimizer(Optimizer):
         finally:  # those whose state has been started must take their step
             if kernel := type(self)._kernel:
                 update_each(name, kernel, 2, calls)
+        return calls
 
     def _update(self, param: Tensor, grad: Tensor, state: dict[str, Any], group: Group) -> Any:
         """Update the parameter; or return its arguments for `_kernel`, which gets all at once."""

@@ -165,7 +165,7 @@ def test_with_accelerate_large_products_go_to_numpy(build, monkeypatch, rows):
     table, rng = accelerate.products(build), np.random.default_rng(0)
     a, b, bias = (rng.integers(-5, 5, shape).astype("f") for shape in ((2, rows, 90), (80, 90), 80))
     assert np.array_equal(table["matmul"](a, b.T, bias), a @ b.T + bias)
-    found = table["matmul_activated"](a[0], b.T, None, POSITIONS["relu"])
+    found = table["matmul"](a[0], b.T, None, POSITIONS["relu"])
     assert np.array_equal(found, np.maximum(a[0] @ b.T, 0))
     assert np.array_equal(table["matmul"](a[..., ::-1], b.T), a[..., ::-1] @ b.T)  # not for BLAS
     assert len(calls) == 2 * (rows == 200)

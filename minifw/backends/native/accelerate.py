@@ -42,15 +42,13 @@ def _product(a: Array, b: Array, bias: Array | None) -> Array | None:
 
 
 def products(extension: Any) -> dict[str, Callable[..., Any]]:
-    """The kernels that take the place of the extension's."""
+    """The kernel that takes the place of the extension's."""
 
-    def matmul(a: Array, b: Array, bias: Array | None = None) -> Array:
-        product = _product(a, b, bias)
-        return extension.matmul(a, b, bias) if product is None else product
-
-    def matmul_activated(a: Array, b: Array, bias: Array | None, formula: int) -> Array:
+    def matmul(a: Array, b: Array, bias: Array | None = None, formula: int = -1) -> Array:
         if (product := _product(a, b, bias)) is None:
-            return extension.matmul_activated(a, b, bias, formula)
+            return extension.matmul(a, b, bias, formula)
+        if formula < 0:
+            return product
         return getattr(extension, list(FORMULAS)[formula])(product, product)
 
-    return {"matmul": matmul, "matmul_activated": matmul_activated}
+    return {"matmul": matmul}

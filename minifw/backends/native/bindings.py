@@ -22,7 +22,7 @@ _DIRECT = (
 
 def kernels_of(extension: Any) -> dict[str, Callable[..., Any]]:
     """All the kernels of one build of the extension, by name."""
-    names = (*_DIRECT, "add_rows", "matmul_activated", "run_chain", *FORMULAS)
+    names = (*_DIRECT, "all_unchanged", "run_chain", *FORMULAS)
     table = {name: getattr(extension, name) for name in names}
     for family in (layers, windows):
         table |= {name: functools.partial(vars(family)[name], extension) for name in family.__all__}

@@ -14,12 +14,13 @@ import numpy as np
 from minifw.backends import native
 from minifw.backends.arrays import FLOAT32, Array, Shape, are_floats, is_half
 from minifw.backends.attention import empty_result, fitted, is_grouped, rows_like
+from minifw.backends.formulas import MOST_AXES
 from minifw.backends.pieces import is_large
 from minifw.core.layout import channels_last, suggested_format
 
 __all__ = [
-    "attention", "attention_gradients", "batch_norm", "batch_norm_gradients", "channel_moments",
-    "layer_norm", "layer_norm_gradients", "recurrence_layer",
+    "add_rows_of", "attention", "attention_gradients", "batch_norm", "batch_norm_gradients",
+    "channel_moments", "layer_norm", "layer_norm_gradients", "recurrence_layer",
     "recurrence_layer_gradients", "scatter_add", "softmax", "softmax_gradient", "total_of_exp",
     "total_of_exp_gradients", "total_of_powers",
 ]  # fmt: skip
@@ -52,12 +53,9 @@ def _along(extension: Any, kernel: Callable[..., Array], axis: int, *operands: A
 def _goes_across_rows(axis: int, *operands: Array) -> bool:
     """Whether long rows follow the axis, as an image's classes have. Formulas then turn nothing."""
     shape = operands[0].shape
-    suits = math.prod(shape[axis + 1 :]) >= 64 and len(shape) <= 12  # the most that formulas take
-    return (
-        suits
-        and are_floats(*operands)
-        and all(x.flags.c_contiguous and x.flags.aligned for x in operands)
-    )
+    if axis == len(shape) - 1 or math.prod(shape[axis + 1 :]) < 64 or len(shape) > MOST_AXES:
+        return False
+    return are_floats(*operands) and all(x.flags.c_contiguous and x.flags.aligned for x in operands)
 
 
 def softmax(extension: Any, x: Array, axis: int, logarithm: bool) -> Array:
@@ -271,3 +269,13 @@ def scatter_add(extension: Any, target: Array, index: tuple[Any, ...], values: A
     width = math.prod(rest)
     matrices = target.reshape(-1, width), _dense(extension, terms).reshape(-1, width)
     return extension.add_rows(matrices[0], np.ascontiguousarray(rows, np.int64), matrices[1], None)
+
+
+def add_rows_of(
+    extension: Any, target: Array, positions: Array, table: Array, sources: Array
+) -> Array:
+    """`scatter_add` of `table[sources]`, without making that. `compile` has checked the layouts."""
+    positions, sources = (np.ascontiguousarray(index, np.int64) for index in (positions, sources))
+    terms = _dense(extension, table).reshape(len(table), -1)
+    extension.add_rows(target.reshape(len(target), -1), positions, terms, sources)
+    return target

@@ -168,6 +168,13 @@ def convolve_weight_gradient(
             operands = _slices(grad[places]), _slices_under(own, x[met])
             result += convolve_weight_gradient(extension, *operands, slide, groups).reshape(shape)
         return result
+    # Each image has a product of its own, so all of those must take no more room than the images.
+    has_room = len(x) * math.prod(shape) <= max(x.size, grad.size)
+    if has_room and _is_product(window, groups, x) and grad.flags.c_contiguous:
+        products = extension.matmul(_matrices(grad), _matrices(x).swapaxes(1, 2))
+        sums = products[0].copy() if len(x) == 1 else extension.total(products, (0,), False)
+        sums.resize(shape, refcheck=False)
+        return sums
     result = np.empty(shape, FLOAT32)
     extension.convolve_weight_gradient(*_in_2d(window, grad, x, result), groups, allows_winograd)
     return result

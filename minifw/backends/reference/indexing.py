@@ -27,7 +27,7 @@ def checked_index(index: Array, low: int, size: int, complaint: str) -> Array:
 @kernel
 def require(condition: Array, complaint: str, error: type[Exception] = RuntimeError) -> None:
     """Raise an error with that text unless every element of `condition` is true."""
-    if not (condition.all() if hasattr(condition, "all") else condition):
+    if not (condition.all() if getattr(condition, "size", 1) != 1 else condition):
         raise error(complaint)
 
 

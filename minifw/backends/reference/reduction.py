@@ -17,16 +17,23 @@ from minifw.backends.arrays import (
     is_inexact,
     widest,
 )
-from minifw.backends.dispatch import kernel, widen
+from minifw.backends.dispatch import fused, kernel, widen
 from minifw.backends.pieces import PIECE, by_lanes, is_large, pieces
 
 _LONGEST_FLOAT32_RUN = 512
+_FEWEST_FOR_A_PRODUCT = 4000  # elements
 
 
 def _adds_a_long_run(x: Array, axes: tuple[int, ...]) -> bool:
     """NumPy adds pairwise along the innermost axis only; along the others, one by one."""
     outer = (x.shape[axis] for axis in axes if abs(x.strides[axis]) != x.itemsize)
     return x.size > _LONGEST_FLOAT32_RUN and math.prod(outer) > _LONGEST_FLOAT32_RUN
+
+
+def _adds_whole_rows(x: Array, axes: tuple[int, ...]) -> bool:
+    """As for a bias's gradient. A product with ones does that in all threads."""
+    are_leading = 0 < len(axes) < x.ndim and axes == tuple(range(len(axes)))
+    return are_leading and is_host(x) and x.flags.c_contiguous and x.shape[-1] >= 8
 
 
 @kernel
@@ -38,6 +45,10 @@ def total(x: Array, axes: tuple[int, ...], keepdim: bool) -> Array:
         return _widened_total(x, axes, keepdim).astype(x.dtype)
     if x.dtype.char in "fF" and is_host(x) and _adds_a_long_run(x, axes):
         return x.sum(axes, widest(x), keepdims=keepdim).astype(x.dtype)
+    if x.size > _FEWEST_FOR_A_PRODUCT and x.dtype == FLOAT64 and _adds_whole_rows(x, axes):
+        rows, kept = x.reshape(-1, math.prod(x.shape[len(axes) :])), x.shape[len(axes) :]
+        if (sums := fused("matmul", np.ones((1, len(rows))), rows)) is not NotImplemented:
+            return sums.reshape((1,) * len(axes) * keepdim + kept).copy()
     return x.sum(axes, keepdims=keepdim)
 
 
@@ -112,6 +123,18 @@ def running(x: Array, method: str, axis: int) -> Array:
     return result
 
 
+def _stable_order(x: Array, axis: int) -> Array:
+    """Integers that have room for their positions are sorted with those, ten times as fast."""
+    size, bits = x.shape[axis], x.shape[axis].bit_length()
+    may_fit = size > 1024 and x.size and x.dtype.kind == "i" and x.itemsize > 2 and is_host(x)
+    if not (may_fit and max(-int(x.min()), int(x.max())) < 1 << (63 - bits)):
+        return np.argsort(x, axis, kind="stable")
+    entries = np.left_shift(x, bits, dtype=np.int64, order="C")
+    entries |= np.arange(size).reshape(-1, *[1] * (x.ndim - 1 - axis))
+    entries.sort(axis)
+    return np.bitwise_and(entries, (1 << bits) - 1, out=entries)
+
+
 @kernel
 def first_in_order(x: Array, axis: int, descending: bool, count: int) -> Array:
     """The first `count` of the positions that sort each lane. It is stable; NaN is largest."""
@@ -125,7 +148,7 @@ def first_in_order(x: Array, axis: int, descending: bool, count: int) -> Array:
                 np.take_along_axis(lanes, kept, -1), x.ndim - 1, descending, count
             )
             return np.moveaxis(np.take_along_axis(kept, order, -1), -1, axis)
-    order = np.argsort(np.flip(x, axis) if descending else x, axis, kind="stable")
+    order = _stable_order(np.flip(x, axis) if descending else x, axis)
     if descending:  # reversing before and after keeps equal elements in their order
         order = np.flip(np.subtract(x.shape[axis] - 1, order, out=order), axis)
     return order[*[slice(None)] * axis, :count]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -25,10 +25,24 @@ if TYPE_CHECKING:
     from minifw._tensor import Tensor
 
 
+def _joined(axis: int, *parts: Array) -> Array:
+    return np.concatenate(parts, axis)
+
+
 class Cat(Copying):
     def forward(self, axis: int, bounds: Shape, *parts: Array) -> Array:
         are_last = parts[0].ndim == 4 and all(suggested_format(x) is channels_last for x in parts)
         return kernels.concatenate(parts, axis, channels_last if are_last else contiguous_format)
+
+    @classmethod
+    def call_for(cls, args: Sequence[Any]) -> Sequence[Any]:
+        """NumPy alone will do if it gives the same layout, unless threads are worth waking."""
+        axis, bounds, *tensors = args
+        parts = [x._array for x in tensors]
+        is_small = sum(x.size for x in parts) < 1 << 16
+        if is_small and _joined(axis, *parts).strides == cls._forward(axis, bounds, *parts).strides:
+            return _joined, axis, *tensors
+        return super().call_for(args)
 
     def backward(self, grad: Value, needs: Sequence[bool], axis: int, bounds: Shape) -> Value:
         spans = zip(itertools.pairwise(bounds), needs[2:], strict=True)

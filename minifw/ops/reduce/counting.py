@@ -10,7 +10,7 @@ import numpy as np
 
 from minifw.autograd.graph import widen
 from minifw.autograd.op import Op
-from minifw.backends import arrays
+from minifw.backends import arrays, kernels
 from minifw.backends.arrays import Array
 from minifw.core import dtypes
 from minifw.core.dtypes import INTEGERS, REAL
@@ -27,6 +27,10 @@ if TYPE_CHECKING:
     from minifw._tensor import Tensor
 
 
+def _order_of(keys: Array) -> Array:
+    return kernels.first_in_order(keys, 0, False, len(keys))
+
+
 class Group(Op):
     """For a matrix: the first row of each group of equal ones, each row's group, and the sizes."""
 
@@ -35,9 +39,9 @@ class Group(Op):
     def forward(self, rows: Array, sort: bool, with_groups: bool) -> Array:
         xp, rows = arrays.namespace(rows), widen(rows)
         keys = rows.T[::-1] if sort else rows.T[:0]
-        order = np.argsort(keys[0], kind="stable") if len(keys) else xp.arange(len(rows))
+        order = _order_of(keys[0]) if len(keys) else xp.arange(len(rows))
         for key in keys[1:]:
-            order = order[np.argsort(key[order], kind="stable")]
+            order = order[_order_of(key[order])]
         rows = rows[order]
         is_start = xp.ones(len(rows) + 1, bool)  # the last one closes the last group
         is_start[1:-1] = (rows[1:] != rows[:-1]).any(1)

@@ -8,8 +8,7 @@
 // linear layer on a short batch: a is packed instead, for cᵀ = bᵀ aᵀ, and bᵀ gives the strips.
 #pragma once
 
-#include "memory.h"
-#include "parallel.h"
+#include "elementwise.h"
 #include "tile.h"
 
 namespace minifw {
@@ -110,6 +109,11 @@ template <class T, class S = T> struct Product {
   bool suits_strips_of_b() const {
     return rows <= kSomeRows && b.row_stride == 1 && 4 * rows <= columns && 2 * rows <= depth &&
            round_up(rows, kTileColumns<T>) - rows <= 8;
+  }
+  // Packing does not pay for a short batch, if b stays in L2 and its rows are whole panels.
+  bool suits_b_in_place() const {
+    return std::is_same_v<T, S> && rows <= kRowBlock && columns % kTileColumns<T> == 0 &&
+           b.column_stride == 1 && depth * std::abs(b.row_stride) * sizeof(T) <= 256 << 10;
   }
 
   void compute() const {
@@ -216,11 +220,13 @@ template <class T, class S = T> struct Product {
     bool copy_a =
         a.row_stride == 1 && (bytes > 4096 || bytes % 1024 == 0) && columns > 2 * kTileColumns<T>;
     Index step = even_share(depth, kDepthBlock), pitch = odd_lines(kRowBlock);
-    Scratch<T> space(Panels<T>::size(step, columns)), strips(copy_a ? step * pitch : 0);
+    bool packs = !suits_b_in_place();
+    Scratch<T> space(packs ? Panels<T>::size(step, columns) : 0), strips(copy_a ? step * pitch : 0);
     for (Index k = 0; k < depth; k += step) {
       Index run = std::min(step, depth - k);
-      const auto panels = Panels<T>::packed(space, run);
-      panels.pack(b.from(k, 0), run, columns);
+      const auto panels = packs ? Panels<T>::packed(space, run)
+                                : Panels<T>::in_place((T*)&b.at(k, 0), b.row_stride);
+      if (packs) panels.pack(b.from(k, 0), run, columns);
       for (Index i = 0, height; i < rows; i += height) {
         height = copy_a ? std::min(kRowBlock, rows - i) : rows;
         Matrix<T> block = copy_a ? Matrix<T>{strips, 1, pitch} : a.from(i, k);
@@ -360,9 +366,14 @@ py::object matmul_of(const Array<T>& a, const Array<T>& b, const Array<T>& bias,
   return c;
 }
 
-inline py::object matmul(py::handle a, py::handle b, py::handle bias) {
-  if (Array<float> x(a), y(b); x && y) return matmul_of(x, y, {bias});
-  if (Array<double> x(a), y(b); x && y) return matmul_of(x, y, {bias});
+// Unless `formula` is -1, it is applied to each task's part while that is at hand.
+inline py::object matmul(py::handle a, py::handle b, py::handle bias, Index formula) {
+  bool is_known = 0 <= formula && formula < Index(std::size(formula_table));
+  require(is_known ? formula_table[formula].inputs == 1 : formula == -1, "matmul: invalid formula");
+  const BlockFormula finish = is_known ? formula_table[formula].run : BlockFormula{};
+  if (Array<float> x(a), y(b); x && y) return matmul_of(x, y, {bias}, finish.in_float);
+  if (Array<double> x(a), y(b); x && y) return matmul_of(x, y, {bias}, finish.in_double);
+  if (is_known) return declined();
   if (Array<BFloat16> x(a), y(b); x && y) return matmul_of(x, y, {bias});
   if (Array<Float16> x(a), y(b); x && y) return matmul_of(x, y, {bias});
   return declined();

@@ -26,13 +26,6 @@ void zero_in_parallel(void* block, std::size_t size) {
   });
 }
 
-// The product, with a formula of one operand applied to each task's part while that is at hand.
-py::object matmul_activated(Array<> a, Array<> b, Array<> bias, std::size_t formula) {
-  require(a && b && formula < std::size(formula_table) && formula_table[formula].inputs == 1,
-          "matmul: invalid activation");
-  return matmul_of(a, b, bias, formula_table[formula].run.in_float);
-}
-
 // Has NumPy take its memory from the block cache, in the current context only.
 void use_buffer_cache() {
   static PyDataMem_Handler handler = {
@@ -63,13 +56,15 @@ void bind_all(py::module_& module, py::list names, Function... functions) {
 
 PYBIND11_MODULE(MINIFW_MODULE, module) {
   using namespace minifw;
+  using namespace py::literals;
   if (PyArray_ImportNumPyAPI() < 0) throw py::error_already_set();
 
   module.def("set_thread_count", [](int count) { thread_count = std::max(count, 1); });
   module.def("idle_buffer_bytes", [] { return BlockCache::instance().idle_bytes(); });
 
   add_formulas(module);
-  add_recall(module);
+  static PyMethodDef recall{"recall", (PyCFunction)(void (*)())Recall::call, METH_FASTCALL, ""};
+  module.attr("recall") = adopt(PyCFunction_New(&recall, nullptr));
   module.def("adam_steps", step_all<formulas::Adam>);
   module.def("add_into", minifw::write<true>);
   module.def("assign", minifw::write<false>);
@@ -79,16 +74,17 @@ PYBIND11_MODULE(MINIFW_MODULE, module) {
   module.def("layer_norm_gradients_float64", layer_norm_gradients<double>);
   module.def("log_softmax", softmax<true>);
   module.def("log_softmax_gradient", softmax_gradient<true>);
-  module.def("matmul", matmul, py::arg("a"), py::arg("b"), py::arg("bias") = py::none());
+  module.def("matmul", matmul, "a"_a, "b"_a, "bias"_a = py::none(), "formula"_a = -1);
+  module.def("prepare_recall", Recall::prepare);
   module.def("sgd_steps", step_all<formulas::Sgd>);
   module.def("softmax", softmax<false>);
   module.def("softmax_gradient", softmax_gradient<false>);
-  MINIFW_BIND(adam_rows_step, add_rows, attend, attend_backward, batch_norm_gradients, bin_maxima,
-              bin_means, channel_moments, checked_index, converted, convolve,
-              convolve_input_gradient, convolve_pairs, convolve_weight_gradient, cross_entropy,
-              cross_entropy_gradients, extreme_positions, first_in_order, matmul_activated,
-              max_pool, mersenne_coins, mersenne_normal, mersenne_permutation, mersenne_uniform,
-              mersenne_words, moments, recur, recur_backward, run_chain, running, sparse_product,
-              spread_over_bins, take_at, take_rows, total, true_positions, unpool,
+  MINIFW_BIND(adam_rows_step, add_rows, all_unchanged, attend, attend_backward,
+              batch_norm_gradients, bin_maxima, bin_means, channel_moments, checked_index,
+              converted, convolve, convolve_input_gradient, convolve_pairs,
+              convolve_weight_gradient, cross_entropy, cross_entropy_gradients, extreme_positions,
+              first_in_order, max_pool, mersenne_coins, mersenne_normal, mersenne_permutation,
+              mersenne_uniform, mersenne_words, moments, recur, recur_backward, run_chain, running,
+              sparse_product, spread_over_bins, take_at, take_rows, total, true_positions, unpool,
               use_buffer_cache);
 }

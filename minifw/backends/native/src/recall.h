@@ -50,9 +50,8 @@ class Recall {
     Py_RETURN_NOTIMPLEMENTED;
   }
 
-  static constexpr int kPatience = 12;  // calls, as learning takes as long as several
-
  private:
+  static constexpr int kPatience = 12;  // calls, as learning takes as long as several
   static constexpr int kMostKeys = 512, kMostWords = 192, kMostTensors = 16;
 
   struct Known {
@@ -180,12 +179,14 @@ class Recall {
   bool is_recording_ = false;
 };
 
-inline void add_recall(py::module_& module) {
-  static PyMethodDef method{"recall", (PyCFunction)(void (*)())Recall::call, METH_FASTCALL,
-                            nullptr};
-  module.attr("recall") = adopt(PyCFunction_New(&method, nullptr));
-  module.attr("recall_patience") = Recall::kPatience;
-  module.def("prepare_recall", Recall::prepare);
+// The loop of compiler/guards.py: whether each (reader, *args) gives the very object beside it.
+inline bool all_unchanged(py::tuple readings, py::tuple values) {
+  auto holds = [](py::handle reading, py::handle value) {
+    require(PyTuple_Check(reading.ptr()) && Py_SIZE(reading.ptr()), "a guard is invalid");
+    PyObject** call = PySequence_Fast_ITEMS(reading.ptr());
+    return adopt(PyObject_Vectorcall(*call, call + 1, Py_SIZE(reading.ptr()) - 1, 0)).is(value);
+  };
+  return std::equal(readings.begin(), readings.end(), values.begin(), values.end(), holds);
 }
 
 }  // namespace minifw
