@@ -11,9 +11,11 @@ from minifw.autograd import views
 from minifw.autograd.graph import wrap
 from minifw.compiler import Unreplayable
 from minifw.compiler.calls import outline
+from minifw.compiler.guards import Guards
 from minifw.compiler.steps import Value
 from minifw.compiler.tape import Tape
 from minifw.compiler.tracing import Tracer
+from minifw.ops.array.sparse import SelectedRows
 
 _DEAD = object()
 
@@ -46,6 +48,7 @@ class Ledger:
         self._tracer = tracer
         self._entries: dict[int, _Entry] = {}
         self._made: list[Tensor] = []
+        self._sparse: dict[int, tuple[SelectedRows, Guards, Value]] = {}  # by id
 
     def enter(self, tensor: Tensor, value: Value) -> None:
         """Have the value stand for the tensor, unless another does."""
@@ -63,6 +66,8 @@ class Ledger:
         """Refuse a change that no step could repeat."""
         if any(x.value.is_given and _fields(tensor) != x.fields for x, tensor in self._living()):
             raise Unreplayable("it changes the history or the memory of a tensor that it is given")
+        if not all(guards.hold() for _, guards, _ in self._sparse.values()):
+            raise Unreplayable("it changes a sparse gradient after an optimizer's step")
 
     def catch_up(self) -> None:
         """Add steps for the writes that have been counted, and the gradients that have been set."""
@@ -89,6 +94,8 @@ class Ledger:
         """What stands for a tensor. If the call has made it, so does a step."""
         if value := self._find(tensor):
             return value
+        if type(tensor) is SelectedRows:
+            return self._value_of_rows(tensor)
         if type(tensor) is not Tensor or outline(tensor) is None or tensor._grad is not None:
             raise Unreplayable(f"it gives a {type(tensor).__name__} that is not plain")
         kin = [x for x in self._entries.values() if x.counter is tensor._counter]
@@ -105,6 +112,14 @@ class Ledger:
         self._made.append(tensor)
         self.enter(tensor, value)
         return value
+
+    def _value_of_rows(self, sparse: SelectedRows) -> Value:
+        if id(sparse) not in self._sparse:
+            (guards := Guards()).add_items("", vars(sparse).values())
+            parts = self.value_of(sparse.rows), self.value_of(sparse.values), sparse.height
+            value = self._tracer.add("rows", _selected_rows, *parts, keeps=True)
+            self._sparse[id(sparse)] = sparse, guards, value
+        return self._sparse[id(sparse)][2]
 
     def add_history(self) -> Tape | None:
         """Add the step that gives the new tensors their nodes, if any requires grad."""
@@ -124,6 +139,12 @@ def _count(tensor: Tensor, writes: int, op: str) -> None:
 
 def _new(array: Any, version: int, op: str | None) -> Tensor:
     return wrap(array, None, [version, op])
+
+
+def _selected_rows(rows: Tensor, values: Tensor, height: int) -> SelectedRows:
+    sparse = object.__new__(SelectedRows)  # the steps have checked the rows
+    sparse.rows, sparse.values, sparse.height = rows, values, height
+    return sparse
 
 
 def _alias(array: Any, other: Tensor) -> Tensor:

@@ -53,6 +53,9 @@ class Recording(Tracer):
             self._ledger.enter(tensor, Value(is_given=True, held=tensor))
         arguments = [self._take_fresh(x, None) for x in self._call.tensors]
         dense = [(x, k) for k, x in enumerate(grads) if x is not None and not x.is_sparse]
+        # No guard tells its size. An op on it is refused, as its parts come from an unknown place.
+        if any(x is not None and x.is_sparse for x in grads) and self._footprint.may_name("grad"):
+            raise Unreplayable("it may look at a sparse gradient from before the call")
         return arguments + [self._take_fresh(*pair) for pair in dense]
 
     def _take_fresh(self, tensor: Tensor, owner: int | None) -> Fresh:

@@ -159,6 +159,12 @@ class Footprint:
         codes = (*self.trusted.values(), *(code for code, _ in self.scopes.values()))
         return any("_grad" in code.co_names and code.co_name != "wrap" for code in codes)
 
+    def may_name(self, attribute: str) -> bool:
+        """Whether the program's own code may have used the attribute, or its private twin."""
+        own = (code for code, scope in self.scopes.values() if is_users(scope.get("__name__", "")))
+        names = self.looked_up.union(*(mentions(code).attributes for code in own))
+        return self.reads_any_attribute or attribute in names or f"_{attribute}" in names
+
     def place_of(self, name: str) -> str:
         """A line that uses the name, and if there is one, of the program's own."""
         places = [

@@ -40,11 +40,10 @@ def _kept_shape(x: Array, axes: Shape) -> Shape:
 
 def _along(extension: Any, kernel: Callable[..., Array], axis: int, *operands: Array) -> Array:
     """Run a kernel for the last axis along any other."""
+    if axis == (last := operands[0].ndim - 1):
+        return kernel(*operands)
     if not are_floats(*operands):
         return NotImplemented
-    last = operands[0].ndim - 1
-    if axis == last:
-        return kernel(*operands)
     there = (*range(axis), *range(axis + 1, last + 1), axis)
     result = kernel(*(_dense(extension, x.transpose(there)) for x in operands))
     return _dense(extension, result.transpose(*range(axis), last, *range(axis, last)))

@@ -91,8 +91,7 @@ template <class T = float> class Array : public py::object {
   static bool check_(py::handle) { return true; }
 
   static Array empty(int ndim, const npy_intp* shape, const npy_intp* strides = nullptr) {
-    return adopt(
-        PyArray_New(&PyArray_Type, ndim, shape, kTypeNumber<T>, strides, 0, 0, 0, nullptr));
+    return adopt(PyArray_New(&PyArray_Type, ndim, shape, kTypeNumber<T>, strides, 0, 0, 0, 0));
   }
   static Array empty(std::initializer_list<npy_intp> shape) {
     return empty(static_cast<int>(shape.size()), shape.begin());

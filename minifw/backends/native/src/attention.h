@@ -88,9 +88,8 @@ class Queries {
   MINIFW_FLAT void through_softmax(float* grad, const float* weights, Index count) const {
     float sum =
         sum_of(count, [=](Index k, Index n) { return load(grad + k, n) * load(weights + k, n); });
-    for (Index k = 0; k < count; k += kLanes) {
+    for (Index k = 0; k < count; k += kLanes)
       store(grad + k, (load(grad + k) - sum) * load(weights + k) * scale_);
-    }
   }
 
   Images<> q_;

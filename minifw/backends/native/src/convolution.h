@@ -5,7 +5,6 @@
 #pragma once
 
 #include "depthwise.h"
-#include "exponentials.h"
 #include "large_windows.h"
 #include "patches.h"
 #include "winograd.h"
@@ -39,9 +38,8 @@ inline void convolve(Array<> x, Array<> weight, Array<> biases, Result<> result,
   if (!segment_of(g)) return LargeWindows(g).forward(biases.data, slope);
   auto finish = [&](Matrix<> sums, Index places, Index channel, Index lanes) {
     Floats added = biases ? load(biases.data + channel, lanes) : Floats{};
-    for (Index k = 0; (biases || slope != 1) && k < places; ++k) {
+    for (Index k = 0; (biases || slope != 1) && k < places; ++k)
       store(&sums.at(k, 0), rectified(load(&sums.at(k, 0)) + added, slope));
-    }
   };
   g.for_each_segment(segment_of(g), [&](const Geometry& part, bool) {
     if (is_depthwise(g)) return Depthwise(part).forward(biases.data, slope);

@@ -4,7 +4,6 @@
 // pixels.h). A task takes a band of rows of one image, sized to stay in the L1 cache.
 #pragma once
 
-#include "memory.h"
 #include "parallel.h"
 #include "pixels.h"
 

@@ -13,10 +13,9 @@ inline py::object take_rows(Array<> table, Array<Index> rows) {
     return declined();
   Index width = table.size_from(1), count = rows.size();
   npy_intp shape[NPY_MAXDIMS];
-  int ndim = 0;
-  for (int axis = 0; axis < rows.ndim(); ++axis) shape[ndim++] = rows.shape(axis);
-  for (int axis = 1; axis < table.ndim(); ++axis) shape[ndim++] = table.shape(axis);
-  auto result = Array<>::empty(ndim, shape);
+  npy_intp* rest = std::copy_n(PyArray_DIMS(rows.raw()), rows.ndim(), shape);
+  std::copy_n(PyArray_DIMS(table.raw()) + 1, table.ndim() - 1, rest);
+  auto result = Array<>::empty(rows.ndim() + table.ndim() - 1, shape);
   parallel_for(count, width + 16, [&](Index begin, Index end) {
     for (Index k = begin; k < end; ++k) {
       prefetch({table.data + rows.data[std::min(k + 8, end - 1)] * width, 0, 1}, 1,
@@ -156,11 +155,19 @@ inline void add_rows(Result<> sums, Array<Index> rows, Array<> terms, Array<Inde
   Index tasks = width < kLanes ? 1 : threads_for(double(count) * width);
   run_tasks(tasks, tasks, [&](Index task) {
     Index first = height * task / tasks, end = height * (task + 1) / tasks;
-    for (Index k = 0; k < count; ++k) {
-      Index row = rows.data[k] + (rows.data[k] < 0 ? height : 0);
-      if (row < first || row >= end) continue;
-      Index source = sources ? sources.data[k] + (sources.data[k] < 0 ? length : 0) : k;
-      add_to(sums.data + row * width, terms.data + source * width, width);
+    constexpr Index kRun = 256, kAhead = 8;
+    float *to[kRun], *from[kRun];
+    for (Index k = 0, found; k < count;) {
+      for (found = 0; k < count && found < kRun; ++k) {  // a branch on the row would be a toss-up
+        Index row = rows.data[k] + (rows.data[k] < 0 ? height : 0);
+        Index source = sources ? sources.data[k] + (sources.data[k] < 0 ? length : 0) : k;
+        to[found] = sums.data + row * width, from[found] = terms.data + source * width;
+        found += (row >= first) & (row < end);
+      }
+      for (Index n = 0; n < found; add_to(to[n], from[n], width), ++n) {
+        if (Index ahead = n + kAhead; ahead < found && width >= kLanes)
+          prefetch({to[ahead], from[ahead] - to[ahead], 1}, 2, std::min<Index>(width, 128));
+      }
     }
   });
 }

@@ -4,7 +4,6 @@
 // neighbouring lanes are worked on side by side.
 #pragma once
 
-#include "memory.h"
 #include "parallel.h"
 
 namespace minifw {

@@ -3,7 +3,6 @@
 // It goes place by place and reads the images where they lie. The lanes take a row's taps.
 #pragma once
 
-#include "memory.h"
 #include "parallel.h"
 #include "window.h"
 

@@ -64,13 +64,11 @@ MINIFW_INLINE void transpose(const T* source, Index source_stride, T* target, In
       std::memcpy(target + j * target_stride, &columns[j], sizeof(Four));
 }
 
-// These take no structs, whose way through the stack would cost more than a small copy.
-namespace copying {
-
-// target[j][i] = source[i][j] for i below `rows`. The last blocks overlap those before them.
+// target[j][i] = source[i][j] for i below `rows`. The last blocks overlap those before them. This
+// and the next take no structs, whose way through the stack would cost more than a small copy.
 template <int Size, class T>
-MINIFW_APART void turned(const T* source, Index source_stride, T* target, Index target_stride,
-                         Index rows, Index columns) {
+MINIFW_APART void copy_turned(const T* source, Index source_stride, T* target, Index target_stride,
+                              Index rows, Index columns) {
   auto turn = [=](Index row, Index column) MINIFW_INLINED {
     Index i = std::min(row, rows - Size), j = std::min(column, columns - Size);
     transpose<Size>(source + i * source_stride + j, source_stride, target + j * target_stride + i,
@@ -89,15 +87,13 @@ MINIFW_APART void turned(const T* source, Index source_stride, T* target, Index 
 }
 
 template <class T>
-MINIFW_APART void straight(const T* source, Index source_stride, T* target, Index target_stride,
-                           Index rows, Index columns) {
+MINIFW_APART void copy_straight(const T* source, Index source_stride, T* target,
+                                Index target_stride, Index rows, Index columns) {
   for (Index i = 0; i < rows; ++i, source += source_stride, target += target_stride) {
     for_each_vector<T>(0, columns,
                        [=](Index k, Index n) { store(target + k, load(source + k, n), n); });
   }
 }
-
-}  // namespace copying
 
 template <class T>
 MINIFW_INLINE void copy_matrix(Matrix<T> from, Matrix<T> to, Index rows, Index columns) {
@@ -105,12 +101,12 @@ MINIFW_INLINE void copy_matrix(Matrix<T> from, Matrix<T> to, Index rows, Index c
     from = from.transposed(), to = to.transposed(), std::swap(rows, columns);
   }
   if (to.column_stride == 1 && from.column_stride == 1) {
-    return copying::straight(from.data, from.row_stride, to.data, to.row_stride, rows, columns);
+    return copy_straight(from.data, from.row_stride, to.data, to.row_stride, rows, columns);
   }
   if (Index side = std::min(rows, columns);
       to.column_stride == 1 && from.row_stride == 1 && side >= 4) {
     constexpr int kMost = kVectorBytes >= 32 && sizeof(T) == 4 ? 8 : 4;
-    auto copy = side >= kMost ? copying::turned<kMost, T> : copying::turned<4, T>;
+    auto copy = side >= kMost ? copy_turned<kMost, T> : copy_turned<4, T>;
     return copy(from.data, from.column_stride, to.data, to.row_stride, columns, rows);
   }
   if (rows > columns) from = from.transposed(), to = to.transposed(), std::swap(rows, columns);

@@ -14,7 +14,7 @@
 #include <thread>
 
 #include "array.h"
-#include "system.h"
+#include "memory.h"
 
 namespace minifw {
 

@@ -2,7 +2,6 @@
 // there is no branch on a value. And pooling to a given size, for volumes of any layout.
 #pragma once
 
-#include "memory.h"
 #include "parallel.h"
 #include "pixels.h"
 

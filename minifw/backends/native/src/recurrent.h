@@ -6,7 +6,6 @@
 #pragma once
 
 #include "matmul.h"
-#include "special.h"
 
 namespace minifw {
 

@@ -3,7 +3,6 @@
 #pragma once
 
 #include "exponentials.h"
-#include "memory.h"
 #include "parallel.h"
 
 namespace minifw {

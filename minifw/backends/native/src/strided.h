@@ -5,7 +5,6 @@
 #pragma once
 
 #include "grid.h"
-#include "memory.h"
 #include "parallel.h"
 
 namespace minifw {
