@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 import minifw as fw
 from minifw.backends import native
+from minifw.backends.formulas import POSITIONS
 from minifw.backends.window import Window
 from minifw.nn import functional as F
 from minifw_tests.backends.checking import (
@@ -35,6 +36,8 @@ sides = st.one_of(st.integers(1, 9), st.integers(1, 70))
 @example(6, 45, 1700, 403, np.float32, True)
 @example(7, 32, 70, 131, np.float64, False)
 @example(5, 77, 8300, 7, np.float32, True)
+@example(8, 23, 300, 96, np.float32, True)
+@example(9, 96, 7, 32, np.float64, False)
 def test_matmul(build, seed, rows, depth, columns, dtype, with_bias):
     a, b = (
         scrambled(seed, rows, depth, dtype=dtype),
@@ -44,6 +47,13 @@ def test_matmul(build, seed, rows, depth, columns, dtype, with_bias):
     for left in (a, np.ascontiguousarray(a), np.asfortranarray(a)):
         for right in (b, np.ascontiguousarray(b), np.asfortranarray(b)):
             check("matmul", left, right, bias, tolerance=2e-6 if dtype == np.float32 else 1e-14)
+
+
+def test_a_product_refuses_a_formula_that_is_no_activation(build):
+    a = np.ones((2, 2), np.float32)
+    for formula in -2, POSITIONS["add"], len(POSITIONS):
+        with pytest.raises(ValueError, match="invalid formula"):
+            build.matmul(a, a, None, formula)
 
 
 @given(seeds, sides, sides, sides)
@@ -131,6 +141,13 @@ def test_convolution_and_its_gradients(build, seed, batch, groups, ins, outs, si
     grad = scrambled(seed + 1, *y.shape)
     check("convolve_input_gradient", grad, weight, x.shape, window, groups, format)
     check("convolve_weight_gradient", grad, x, window, groups)
+
+
+@pytest.mark.parametrize("batch", [1, 3])
+def test_the_weight_gradient_of_a_pointwise_convolution(build, batch):
+    x, grad = normal(0, batch, 5, 13, 11), normal(1, batch, 7, 13, 11)
+    window = Window((1, 1), (1, 1), (1, 1), (0, 0), (0, 0))
+    assert check("convolve_weight_gradient", grad, x, window, 1).base is None
 
 
 @given(seeds, counts, channels, channels, sizes, windows(), formats, slopes)

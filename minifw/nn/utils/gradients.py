@@ -11,7 +11,7 @@ from minifw._tensor import Tensor
 from minifw.autograd.grad_mode import no_grad
 from minifw.autograd.op import Op
 from minifw.backends import kernels
-from minifw.backends.arrays import Array, is_host
+from minifw.backends.arrays import FLOAT32, Array, is_host
 from minifw.core import dtypes
 from minifw.core.slips import warn
 from minifw.ops.array.creation import tensor
@@ -47,7 +47,9 @@ class _Shrink(Op):
     writes = takes_complex = True
 
     def forward(self, grad: Array, factor: Array) -> Array:  # type: ignore[override]
-        if not (is_host(factor) and factor == 1):
+        is_needed = not (is_host(factor) and factor == 1)
+        is_alike = is_host(grad) and grad.dtype == factor.dtype == FLOAT32
+        if is_needed and not (is_alike and kernels.fused("mul", grad, factor, grad) is grad):
             grad *= factor
         return grad
 

@@ -67,6 +67,24 @@ def test_unique_groups_slices_and_keeps_nans_apart():
     assert fw.tensor([3, 3, 1, 3]).unique_consecutive().tolist() == [3, 1, 3]
 
 
+@pytest.mark.parametrize("descending", [False, True])
+@pytest.mark.parametrize("largest", [9, 2**31 - 1, 2**52 - 1, 2**52, 2**63 - 1])
+def test_long_lanes_of_integers_are_sorted_stably(largest, descending):
+    picks = np.random.default_rng(0).integers(0, 5, (2, 1500, 3))
+    x = np.array([-largest, -1, 0, largest - 1, largest], "i4" if largest < 2**31 else "i8")[picks]
+    order = fw.tensor(x).argsort(dim=1, descending=descending, stable=True)
+    assert np.array_equal(order, np.argsort(-picks if descending else picks, 1, kind="stable"))
+
+
+@pytest.mark.parametrize("keepdim", [False, True])
+@pytest.mark.parametrize("axes", [(0,), (0, 1), (1,)])
+def test_large_sums_in_float64(axes, keepdim):
+    x = np.random.default_rng(0).standard_normal((70, 11, 9))
+    x[3, 4, :2] = np.inf, np.nan
+    found, expected = fw.tensor(x).sum(axes, keepdim), x.sum(axes, keepdims=keepdim)
+    fw.testing.assert_close(found, fw.tensor(expected), rtol=0, atol=1e-13, equal_nan=True)
+
+
 def test_bincount_sums_weights():
     bins = fw.bincount(fw.tensor([2, 0, 2], dtype=fw.uint8), fw.tensor([0.5, 1, 2]), minlength=4)
     assert (bins.tolist(), bins.dtype) == ([1, 0, 2.5, 0], fw.float32)
