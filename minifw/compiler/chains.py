@@ -94,7 +94,10 @@ class _Group:
         return space == self.space and all(x.shape == self.space.shape for x in own)
 
     def can_wait_for(self, step: Step) -> bool:
-        """Of all effects, only a write to other memory, as to a running average, may come first."""
+        """Of all effects, only a write to other memory, as to a running average, may come first.
+
+        `Program` sees to it that given memory which is written overlaps no other.
+        """
         if step.keeps or step.is_final or not step.writes:
             return not (step.keeps or step.has_effect)
         read = {x.memory for own in self.steps for x in own.inputs}

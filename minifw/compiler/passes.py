@@ -32,8 +32,7 @@ def improved(steps: list[Step], weights: Collection[Value] = ()) -> list[Step]:
     steps = needed(rectifying.lightened(steps))
     steps = needed(gathering.merged(layers.merged(list(_as_formulas(steps)))))
     steps = needed(list(_without_constants(needed(products.direct(steps)))))
-    steps = keeping.hoisted(steps, weights) if weights else steps
-    return chains.fused(list(products.without_single_packs(steps)))
+    return chains.fused(keeping.hoisted(steps, weights) if weights else steps)
 
 
 def _without_copies(steps: list[Step]) -> Iterator[Step]:

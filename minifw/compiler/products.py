@@ -23,6 +23,7 @@ from minifw.ops.linalg.products import Addmm, Mm, as_rows
 
 # Fewer rows are dot products, which read the weight as it is. A larger weight leaves the cache.
 _FEWEST_ROWS, _MOST_BYTES, _PANEL = 11, 256 << 10, 32
+_FEWEST_USES = 4  # in one run, from which packing pays
 
 
 def is_served(step: Step) -> bool:
@@ -71,7 +72,7 @@ def _packed(x: Value, steps: list[Step]) -> Value:
 
 
 def direct(steps: list[Step]) -> list[Step]:
-    """The steps, with all suitable weights packed. `without_single_packs` has the last word."""
+    """The steps, with each product that the native kernel serves as a call of that."""
     packs: dict[tuple[Value, bool], Value] = {}  # of operands that cannot have changed since
     result: list[Step] = []
     for step in steps:
@@ -90,15 +91,15 @@ def direct(steps: list[Step]) -> list[Step]:
             args = [a, b, *rest] if is_linear else [a, b]
             step = dataclasses.replace(step, kernel=kernel, args=args, op=None)
         result.append(step)
-    return result
+    return list(_without_rare_packs(result))
 
 
-def without_single_packs(steps: list[Step]) -> Iterator[Step]:
-    """A weight that is neither kept nor used again is better left for the kernel to turn."""
+def _without_rare_packs(steps: list[Step]) -> Iterator[Step]:
+    """A weight with few products is better left for the kernel to turn, in all its threads."""
     uses = collections.Counter(value for step in steps for value in step.inputs)
     sources: dict[Value, Value] = {}
     for step in steps:
-        if step.kernel is _pack and uses[step.outputs[0]] == 1:
+        if step.kernel is _pack and uses[step.outputs[0]] < _FEWEST_USES:
             sources[step.outputs[0]] = step.args[0]
         else:
             yield step.reading(sources)

@@ -18,15 +18,15 @@ def lightened(steps: list[Step]) -> list[Step]:
     written = {x.memory for step in steps for x in step.writes}
     steady = {x for step in steps for x in step.outputs if not x.memory.is_given}
     steady = {x for x in steady if x.memory not in written}
-    return list(_before_unpooling(_from_outputs(steps, steady), steady))
+    return list(_before_unpooling(_from_outputs(steps, steady), steady.copy()))
 
 
 def _from_outputs(steps: list[Step], steady: set[Value]) -> Iterator[Step]:
     """Where the output tells the slope as well as the input does, the input need not be stored."""
     outputs: dict[tuple[Any, ...], Value] = {}  # by a gradient's formula and its further operands
     for step in steps:
-        key = step.formula, *step.args[1 : FORMULAS.get(step.formula or "", 0)]
-        if key in outputs:
+        operands = step.args[: FORMULAS[step.formula]] if step.formula else []
+        if (key := (step.formula, *operands[1:])) in outputs:
             step = dataclasses.replace(step, args=[step.args[0], outputs[key], *step.args[2:]])
         elif _output_tells_slope(step) and steady.issuperset(step.inputs + step.outputs):
             outputs[f"{step.formula}_x", *step.args] = step.outputs[0]

@@ -19,6 +19,7 @@ from minifw.autograd.grad_mode import thread
 from minifw.autograd.graph import AccumulateGrad, Counter, Node, Shares, Walk, next_rank, wrap
 from minifw.autograd.op_node import ForkNode, OpNode
 from minifw.autograd.outputs import OutputNode
+from minifw.backends import native
 from minifw.backends.cuda import runtime
 from minifw.compiler import Unreplayable, passes
 from minifw.compiler.steps import Step, Value, as_function
@@ -66,7 +67,7 @@ class Tape:
         self._roots = [places[root] for root in roots]
         self._ends = [Node((), node) for node in reached]  # for their shapes alone
         self.needs = [*(ends[node] for node in reached), *self._marked, *self._saved]
-        self.programs: dict[Any, _Backward | None] = {}  # by the strides of the gradient
+        self.programs: dict[Any, _Backward | None] = {}  # by a gradient's strides, and the kernels
         self._is_ordinary = all(map(_is_ordinary, self._blanks))
 
     def _blank(
@@ -155,16 +156,17 @@ class Tape:
         """The ends' gradients, after which `saved` is empty; or None, for the real tape to do."""
         if not self._is_ordinary or any(counter[0] != version for counter, version in marks):
             return None
-        if grad.strides not in self.programs and len(self.programs) < _MOST_PROGRAMS:
+        key = grad.strides, native.is_enabled()
+        if key not in self.programs and len(self.programs) < _MOST_PROGRAMS:
             # A trace tells arrays apart by identity, which `y.backward(y.detach())` defeats.
             are_distinct = len({id(x) for x in (*saved, grad)}) > len(saved)
-            return self._traced(grad, marks, saved) if are_distinct else None
-        if (program := self.programs.get(grad.strides)) is None:
+            return self._traced(key, grad, marks, saved) if are_distinct else None
+        if (program := self.programs.get(key)) is None:
             return None
         saved.append(grad)
         return program.run(saved)
 
-    def _traced(self, grad: Any, marks: _Marks, saved: list[Any]) -> list[Any]:
+    def _traced(self, key: Any, grad: Any, marks: _Marks, saved: list[Any]) -> list[Any]:
         ends, found, tracer = [Node((), end) for end in self._ends], {}, Tracer()
         root = self._built(ends, marks, saved, next_rank)[self._roots[0]]
         given = [
@@ -177,7 +179,7 @@ class Tape:
         def deliver(node: Node, share: Any, private: bool) -> None:
             found[node] = share.clone()  # a pass takes out the copies that are needless
 
-        self.programs[grad.strides] = None
+        self.programs[key] = None
         with tracer:
             BackwardPass([(root, wrap(grad))], set(), deliver, False, False).run()
         with tracer.minding():
@@ -185,7 +187,7 @@ class Tape:
             tracer.add("result", lambda *shares: shares, *shares, keeps=True)
         if not tracer.obstacle:
             steps = passes.improved(tracer.steps)
-            self.programs[grad.strides] = _Backward(steps, as_function(steps, given))
+            self.programs[key] = _Backward(steps, as_function(steps, given))
         return [found[end]._array if end in found else None for end in ends]
 
 

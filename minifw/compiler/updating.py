@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,6 +14,10 @@ from minifw.compiler.guards import Guards
 from minifw.optim.optimizer import Group
 from minifw.optim.parameterwise import ParameterwiseOptimizer
 
+# A larger update spends its time in the kernel, and state that has been dropped must not be held.
+_MOST_ELEMENTS = 1 << 20
+
+_array_of_grad = operator.attrgetter("_grad._array")
 _is_writable = operator.attrgetter("flags.writeable")
 _shape_and_dtype = operator.attrgetter("shape", "dtype")
 
@@ -33,24 +37,36 @@ class Update:
             self._last = None
             with no_grad():
                 calls = self._optimizer._update_all(self._name)
-            if _are_plain(self._optimizer, calls):
-                self._last = _Repetition(self._optimizer, calls)
+            tensors = [_Tensors(grad, param, state) for _, grad, param, *state in calls]
+            size = sum(call.param._array.size for call in tensors)
+            if 0 < size <= _MOST_ELEMENTS and _are_plain(self._optimizer, tensors):
+                self._last = _Repetition(self._optimizer, tensors)
 
 
-def _are_plain(optimizer: ParameterwiseOptimizer, calls: list[Any]) -> bool:
+class _Tensors(NamedTuple):
+    """Those of one call of the kernel."""
+
+    grad: Tensor
+    param: Tensor
+    state: list[Tensor | None]
+
+    @property
+    def written(self) -> list[Tensor]:
+        return [self.param, *(x for x in self.state if x is not None)]
+
+    @property
+    def arrays(self) -> list[Any]:
+        return [self.param._array, *(None if x is None else x._array for x in self.state)]
+
+
+def _are_plain(optimizer: ParameterwiseOptimizer, calls: list[_Tensors]) -> bool:
     """Whether the kernel has had each parameter and its gradient as they are, on the CPU."""
     moved = [param for param in optimizer._all_params() if param._grad is not None]
-    return len(calls) == len(moved) and all(
-        grad is own._grad
-        and param is own
-        and all(type(x._array) is np.ndarray and len(x._counter) == 2 for x in _written(call))
-        for own, call in zip(moved, calls, strict=True)
-        for _, grad, param, *_ in [call]
-    )
-
-
-def _written(call: tuple[Any, ...]) -> list[Tensor]:
-    return [x for x in call[2:] if x is not None]
+    expected = [(id(param), id(param._grad)) for param in moved]
+    written = [x for call in calls for x in call.written]
+    has_ties = any(len(x._counter) > 2 for x in written)  # which would have to follow each write
+    is_host = all(type(x._array) is np.ndarray for x in written)
+    return is_host and not has_ties and [(id(x.param), id(x.grad)) for x in calls] == expected
 
 
 def _is_on(group: Group, switch: str) -> bool:
@@ -60,13 +76,13 @@ def _is_on(group: Group, switch: str) -> bool:
 class _Repetition:
     """The calls of the optimizer's kernel, without the settings and the gradients."""
 
-    def __init__(self, optimizer: ParameterwiseOptimizer, calls: list[Any]) -> None:
+    def __init__(self, optimizer: ParameterwiseOptimizer, calls: list[_Tensors]) -> None:
         self._optimizer, self._params = optimizer, optimizer._all_params()
         self._grad_types = [type(param._grad) for param in self._params]
-        self._moved = [call[2] for call in calls]
+        self._moved = [call.param for call in calls]
         self._forms = [_shape_and_dtype(param._array) for param in self._moved]
-        self._arrays = [[getattr(x, "_array", None) for x in call[2:]] for call in calls]
-        self._counters = [x._counter for call in calls for x in _written(call)]
+        self._arrays = [call.arrays for call in calls]
+        self._counters = [x._counter for call in calls for x in call.written]
         self._groups = [
             (group, own[0], optimizer.state[own[0]], len(own))
             for group in optimizer.param_groups
@@ -81,7 +97,7 @@ class _Repetition:
                 guards.add("", _is_on, group, switch)
         for param in self._moved:
             guards.add("", _is_writable, param._array)
-        for tensor in (x for call in calls for x in _written(call)):
+        for tensor in (x for call in calls for x in call.written):
             guards.add("", getattr, tensor, "_array")
             guards.add_size("", guards.add("", getattr, tensor, "_counter"))
 
@@ -89,16 +105,20 @@ class _Repetition:
         """False, with nothing changed, if the optimizer might now make other calls."""
         if [type(x._grad) for x in self._params] != self._grad_types or not self._guards.hold():
             return False
-        grads = [param._grad._array for param in self._moved]
+        grads = list(map(_array_of_grad, self._moved))
         if list(map(_shape_and_dtype, grads)) != self._forms or {*map(type, grads)} - {np.ndarray}:
             return False
         settings: list[Any] = []
-        for group, param, state, count in self._groups:
-            settings += [self._optimizer._update(param, param._grad, state, group)[0]] * count
+        try:
+            for group, first, state, count in self._groups:
+                shared, *_ = self._optimizer._update(first, first._grad, state, group)
+                settings += [shared] * count
+        except Exception:  # the optimizer raises it again, once the groups before have moved
+            return False
         kernel: Any = type(self._optimizer)._kernel
         with locks.memory:
             kernel([(a, b, *c) for a, b, c in zip(settings, grads, self._arrays, strict=True)])
-        for counter in self._counters:
+        for counter in self._counters:  # `mark_written`, without a call for each
             counter[0] += 1
             counter[1] = name
         return True

@@ -141,7 +141,8 @@ class _HalfOpenInterval(_Between):
 
 
 def _whole(value: Tensor, is_within: Tensor) -> Tensor:
-    return is_within & (value % 1 == 0) if value.is_floating_point() else is_within
+    is_integer = isinstance(value, Tensor) and not value.is_floating_point()
+    return is_within if is_integer else is_within & (value % 1 == 0)
 
 
 class _IntegerInterval(_Between):

@@ -32,40 +32,41 @@ def training(make_net, *shape, format=fw.contiguous_format, spoil=lambda x: x):
     return scenario
 
 
+def cell(h, weight, steps=4):
+    for _ in range(steps):
+        h = F.linear(h, weight).tanh()
+    return h
+
+
 @pytest.mark.parametrize("dtype", [fw.float32, fw.float64])
-@pytest.mark.parametrize("shape", [(12, 20), (2, 9, 20), (1, 130, 20)])
+@pytest.mark.parametrize("shape", [(12, 64), (2, 9, 64), (1, 130, 64)])
 def test_a_packed_weight_is_kept_until_any_write(build, dtype, shape):
     fw.compiler.reset()
     gc.collect()
 
     def scenario(compile):
-        net = nn.Sequential(nn.Linear(20, 64), nn.Tanh(), nn.Linear(64, 5)).to(dtype)
-        compiled = compile(net.requires_grad_(False))
+        layer = nn.Linear(64, 64, dtype=dtype).requires_grad_(False)
+        compiled = compile(lambda x: cell(x, layer.weight))
         for k in CALLS:
-            net[0].weight.numpy()[-1, -1] += k % 2
+            layer.weight.numpy()[-1, -1] += k % 2
             yield compiled(fw.randn(shape, dtype=dtype))
 
-    assert agree(scenario).kernels == ["kept: pack", "addmm + tanh", "addmm"]
+    assert agree(scenario).kernels == ["kept: pack", *["addmm + tanh"] * 4]
 
 
-def test_a_weight_is_packed_once_for_all_its_products(build):
-    def cell(h, weight):
-        for _ in range(3):
-            h = F.linear(h, weight).tanh()
-        return h
-
-    report = agree(on_inputs(cell, (16, 32), (32, 32), requires_grad=True), 1e-4)
-    assert report.kernels == ["pack", *["addmm + tanh"] * 3]
-    assert agree(on_inputs(F.linear, (16, 32), (32, 32))).kernels == ["addmm"]
+def test_a_weight_is_packed_once_if_it_has_enough_products(build):
+    report = agree(on_inputs(cell, (16, 32), (32, 32), requires_grad=True), 1e-3)
+    assert report.kernels == ["pack", *["addmm + tanh"] * 4]
+    assert "pack" not in agree(on_inputs(lambda *x: cell(*x, 3), (16, 32), (32, 32)), 1e-3).kernels
 
 
 def test_a_weight_that_changes_between_its_products_is_packed_again():
     def twice(x, weight):
-        first = F.linear(F.linear(x, weight), weight)
+        first = cell(x, weight.div_(6))
         weight[0] += 1
-        return first + F.linear(F.linear(x, weight), weight)
+        return first + cell(x, weight)
 
-    assert agree(on_inputs(twice, (16, 32), (32, 32)), 1e-5).kernels.count("pack") == 2
+    assert agree(on_inputs(twice, (16, 32), (32, 32)), 1e-4).kernels.count("pack") == 2
 
 
 def block():

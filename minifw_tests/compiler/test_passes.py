@@ -172,8 +172,8 @@ def test_what_comes_from_weights_alone_is_kept_until_any_write(write, monkeypatc
             yield result
 
     report = agree(scenario, 1e-5)
-    assert (report.replays, report.kernels[0]) == (17, "kept: div, pack, scales")
-    assert len(runs) == 1 + 6  # at first, and after a write to either weight or to the norm
+    assert (report.replays, report.kernels[0]) == (17, "kept: div, scales")
+    assert len(runs) == 1 + 5  # at first, and after a write to `direction` or to the norm
 
 
 @needs_native

@@ -105,6 +105,18 @@ def test_one_result_may_lead_to_another():
     assert agree(scenario).replays == 4
 
 
+def test_the_native_kernels_may_be_off_for_the_backward_pass_alone():
+    def scenario(compile):
+        compiled = compile(lambda x: (x @ x).relu())
+        for k in CALLS:
+            total = compiled(x := fw.randn(4, 4, requires_grad=True)).sum()
+            with fw.backends.native.flags(enabled=k != 4):
+                total.backward()
+            yield x.grad
+
+    assert agree(scenario).replays == 4
+
+
 def test_a_sparse_gradient_stays_sparse():
     def scenario(compile):
         table = compile(nn.Embedding(9, 2, sparse=True))

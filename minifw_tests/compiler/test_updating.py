@@ -1,6 +1,7 @@
 """An optimizer's update is repeated from its last calls only while those would be the same."""
 
 import copy
+import weakref
 
 import pytest
 from hypothesis import given, settings
@@ -90,6 +91,44 @@ def test_one_change_between_updates(kind, change):
 )
 def test_random_changes_between_updates(make_optimizer, changes, only_steps):
     assert trained(make_optimizer, changes, only_steps).replays >= 6
+
+
+@pytest.mark.parametrize("make_optimizer", [optim.RMSprop, optim.Adam, optim.SparseAdam])
+def test_an_optimizer_without_gradients_does_nothing(make_optimizer):
+    weight = fw.ones(2, requires_grad=True)
+    optimizer = make_optimizer([weight])
+    step = fw.compile(lambda: optimizer.step())
+    for _ in CALLS:
+        step()
+    assert fw.compiler.explain(step).replays
+    assert weight.tolist() == [1, 1]
+
+
+def test_the_groups_before_a_bad_setting_take_their_step():
+    def scenario(compile):
+        weights = [fw.ones(2, requires_grad=True) for _ in range(2)]
+        optimizer = optim.Adam([{"params": weight} for weight in weights], 0.1)
+        sum(weights).sum().backward()
+        step = compile(lambda: optimizer.step())
+        for _ in CALLS:
+            step()
+        optimizer.param_groups[1]["lr"] = None
+        with pytest.raises(TypeError):
+            step()
+        yield weights
+
+    assert agree(scenario).replays
+
+
+def test_a_large_state_is_freed_when_it_is_dropped():
+    weight = fw.ones(1 << 21, requires_grad=True)
+    weight.grad, optimizer = fw.ones_like(weight), optim.Adam([weight])
+    step = fw.compile(lambda: optimizer.step())
+    for _ in CALLS:
+        step()
+    average = weakref.ref(optimizer.state.pop(weight)["exp_avg"])
+    assert fw.compiler.explain(step).replays
+    assert average() is None
 
 
 def test_under_a_schedule_the_calls_are_not_gathered_again(monkeypatch):

@@ -85,6 +85,11 @@ CONSTRAINTS = [
 ]
 
 
+def test_an_integer_constraint_checks_plain_numbers():
+    check = minifw.distributions.constraints.nonnegative_integer.check
+    assert list(map(check, (3, 3.0, 3.5, -1))) == [True, True, False, False]
+
+
 @pytest.mark.parametrize("text", CONSTRAINTS)
 def test_a_constraint_and_its_transforms_match_pytorch(torch, text):
     def program(fw):
