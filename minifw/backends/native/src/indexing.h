@@ -155,7 +155,7 @@ inline void add_rows(Result<> sums, Array<Index> rows, Array<> terms, Array<Inde
   Index tasks = width < kLanes ? 1 : threads_for(double(count) * width);
   run_tasks(tasks, tasks, [&](Index task) {
     Index first = height * task / tasks, end = height * (task + 1) / tasks;
-    constexpr Index kRun = 256, kAhead = 8;
+    constexpr Index kRun = 256;  // rows are found in runs, so that they can be asked for ahead
     float *to[kRun], *from[kRun];
     for (Index k = 0, found; k < count;) {
       for (found = 0; k < count && found < kRun; ++k) {  // a branch on the row would be a toss-up
@@ -164,9 +164,9 @@ inline void add_rows(Result<> sums, Array<Index> rows, Array<> terms, Array<Inde
         to[found] = sums.data + row * width, from[found] = terms.data + source * width;
         found += (row >= first) & (row < end);
       }
-      for (Index n = 0; n < found; add_to(to[n], from[n], width), ++n) {
-        if (Index ahead = n + kAhead; ahead < found && width >= kLanes)
-          prefetch({to[ahead], from[ahead] - to[ahead], 1}, 2, std::min<Index>(width, 128));
+      for (Index n = 0, start = width < kLanes ? 0 : std::min<Index>(width, 128); n < found; ++n) {
+        for (auto run : {to, from}) prefetch({run[std::min(n + 8, found - 1)], 0, 1}, 1, start);
+        add_to(to[n], from[n], width);
       }
     }
   });
