@@ -24,7 +24,7 @@ class _Settings(threading.local):
     # If set, it gets each node that has just saved tensors, in `saved` and `versions`.
     on_save: Callable[[Any], None] | None = None
     casting: Any = None  # within `autocast`, its settings
-    pieces: Any = None  # within a compiled function that runs its Python: what calls the modules
+    pieces: Any = None  # within a compiled function that runs its Python: finds a module's forward
     # Within `backward`, once some leaf is watched: what is to be called at its end, by any keys.
     epilogues: dict[Any, Any] | None = None
 

@@ -25,6 +25,8 @@ from minifw.ops.base import overrides
 _MOST_KEYS, _MOST_FOR_A_KEY, _MOST_PARTS, _LONGEST_WAIT = 32, 4, 4096, 1 << 14
 _LONGEST_IDLE = 64  # calls with its key that no program has served
 _FEWEST_STEPS = 3  # that make it worth guarding a part
+_TRIAL, _REST = 32, 512  # calls in which parts must pay, and for which they rest if they do not
+_COST_OF_A_LOOK = 0.4  # at a module, to find its part; in the units of `Program.gain`
 
 _everything: weakref.WeakSet[Compiled] = weakref.WeakSet()
 
@@ -46,21 +48,29 @@ class Unit:
         self.lesson, self._fullgraph, self._fewest_steps = lesson, fullgraph, fewest_steps
         self.programs: dict[Any, list[Program]] = {}
         self.replays = self.traces = self.python_calls = 0
+        self.gain = 0.0  # of its replays, since that was last collected
         self._seen: set[Any] = set()
         self._tracing = threading.Lock()
 
+    def sits_out(self) -> bool:
+        """Whether this call is left to Python without a look at it. If so, it has been counted."""
+        if self.programs or self.lesson.wait <= 0 or self._fullgraph:
+            return False
+        self.lesson.wait -= 1
+        self.python_calls += 1
+        return True
+
     def call(self, function: Any, args: Any, kwargs: Any, in_python: Callable[..., Any]) -> Any:
         """`in_python(function, args, kwargs)` is for a call that is neither replayed nor traced."""
-        if self.programs or self.lesson.wait <= 0 or self._fullgraph:
-            call = Call(args, kwargs)
-            if (result := self._replayed(function, call)) is not NotImplemented:
-                return result
-            # Another profiler may have the place that tracing needs.
-            if self._is_due(call) and not sys.getprofile() and self._tracing.acquire(False):
-                try:
-                    return self._traced(function, call, args, kwargs)
-                finally:
-                    self._tracing.release()
+        call = Call(args, kwargs)
+        if (result := self._replayed(function, call)) is not NotImplemented:
+            return result
+        # Another profiler may have the place that tracing needs.
+        if self._is_due(call) and not sys.getprofile() and self._tracing.acquire(False):
+            try:
+                return self._traced(function, call, args, kwargs)
+            finally:
+                self._tracing.release()
         self.lesson.wait -= 1
         self.python_calls += 1
         return in_python(function, args, kwargs)
@@ -72,6 +82,7 @@ class Unit:
                 and (result := program.run(call)) is not NotImplemented
             ):
                 self.replays, program.idle = self.replays + 1, 0
+                self.gain += program.gain
                 return result
             if program.misses > 2 + program.replays // 8:
                 self.programs[call.key] = [other for other in known if other is not program]
@@ -112,7 +123,7 @@ class Unit:
                     f"compile: with fullgraph=True, the call must be replayed, but {outcome.reason}"
                 )
                 raise Unreplayable(reason, outcome.place or _first_line(function))
-        elif _kernel_count(outcome) < self._fewest_steps:
+        elif outcome.op_count < self._fewest_steps:
             lesson.obstacle, lesson.wait = Unreplayable("it is too small to gain"), sys.maxsize
         elif not self._fullgraph and len(outcome.guards) > _most_guards(outcome):
             self._failed(Unreplayable(f"it is too small to pay for {len(outcome.guards)} guards"))
@@ -146,32 +157,52 @@ class Compiled:
         self.parts: dict[int, Any] = {}  # by a module's id: its unit, if it is worth one
         self.modules: dict[int, weakref.ref[Module]] = {}  # each drops its part when it dies
         self._lessons: dict[tuple[type, ...], Lesson] = {}
+        self.trial_calls = self._looks = 0  # the first is negative while the parts rest
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         if _is_watched():
             return self.__wrapped__(*args, **kwargs)
+        if self.whole.sits_out():
+            return self._in_pieces(self.__wrapped__, args, kwargs)
         return self.whole.call(self.__wrapped__, args, kwargs, self._in_pieces)
 
     def _in_pieces(self, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
-        outer, thread.pieces = thread.pieces, self._forward
+        if self.trial_calls >= _TRIAL:
+            self._judge_parts()
+        self.trial_calls += 1
+        outer, thread.pieces = thread.pieces, self._forward_of if self.trial_calls > 0 else None
         try:
             return function(*args, **kwargs)
         finally:
             thread.pieces = outer
 
-    def _forward(self, module: Module, args: Any, kwargs: Any) -> Any:
-        """`module.forward(*args, **kwargs)`, for each module that is called meanwhile."""
-        if (unit := self.parts.get(id(module), self)) is self and len(self.parts) < _MOST_PARTS:
-            make = tuple(map(type, module.modules()))
-            is_layer = len(make) == 1 and make[0].__module__.startswith("minifw.")
-            is_tried = not is_layer and module is not self.__wrapped__
-            lesson = self._lessons.setdefault(make, Lesson())
-            unit = self.parts[id(module)] = Unit(lesson, False, _FEWEST_STEPS) if is_tried else None
-            forget = functools.partial(_forget, id(module), self.parts, self.modules)
-            self.modules[id(module)] = weakref.ref(module, forget)
-        if type(unit) is not Unit or _is_watched():
-            return module.forward(*args, **kwargs)
-        return unit.call(module.forward, args, kwargs, _plainly)
+    def _judge_parts(self) -> None:
+        """By counts and never by the clock, so that two runs of a program round alike."""
+        balance = -_COST_OF_A_LOOK * self._looks
+        for unit in filter(None, list(self.parts.values())):
+            balance, unit.gain = balance + unit.gain, 0.0
+        self.trial_calls, self._looks = -_REST if balance < 0 else 0, 0
+
+    def _forward_of(self, module: Module) -> Callable[..., Any]:
+        """What stands for `module.forward`, for each module that is called meanwhile."""
+        self._looks += 1
+        if (unit := self.parts.get(id(module), self)) is self:
+            unit = self._new_part(module)
+        if unit is None or unit.sits_out() or _is_watched():
+            return module.forward
+        return lambda *args, **kwargs: unit.call(module.forward, args, kwargs, _plainly)
+
+    def _new_part(self, module: Module) -> Unit | None:
+        if len(self.parts) >= _MOST_PARTS:
+            return None
+        make = tuple(map(type, module.modules()))
+        is_layer = len(make) == 1 and make[0].__module__.startswith("minifw.")
+        is_tried = not is_layer and module is not self.__wrapped__
+        lesson = self._lessons.setdefault(make, Lesson())
+        unit = self.parts[id(module)] = Unit(lesson, False, _FEWEST_STEPS) if is_tried else None
+        forget = functools.partial(_forget, id(module), self.parts, self.modules)
+        self.modules[id(module)] = weakref.ref(module, forget)
+        return unit
 
     def __get__(self, instance: Any, kind: type | None = None) -> Any:
         is_method = instance is not None and isinstance(self.__wrapped__, types.FunctionType)
@@ -183,13 +214,9 @@ class Compiled:
         return name if is_global else (Compiled, (self.__wrapped__, self._fullgraph))
 
 
-def _kernel_count(program: Program) -> int:
-    return sum(step.fuses for step in program.steps if step.is_kernel)
-
-
 def _most_guards(program: Program) -> int:
     """More would surely cost more than a replay saves."""
-    return 2000 + 200 * _kernel_count(program)
+    return 2000 + 200 * program.op_count
 
 
 def _forget(key: int, parts: dict[int, Any], modules: dict[int, Any], _: object) -> None:

@@ -91,5 +91,7 @@ def explain(compiled: Any) -> Explanation:
         for key, module in call.modules.copy().items()
         if (unit := call.parts.get(key)) is not None
     ]
+    for part in parts if call.trial_calls < 0 else ():
+        part.reason = part.reason or "the parts together have gained too little, and rest for now"
     name = getattr(call, "__name__", type(call.__wrapped__).__name__)
     return Explanation(name, call.whole, parts)

@@ -6,6 +6,7 @@ others in each run: they are the arguments, and the gradients from before the ca
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
@@ -18,6 +19,7 @@ from minifw.compiler.state import Snapshot
 from minifw.compiler.steps import Value, as_function
 from minifw.compiler.tape import Tape
 from minifw.compiler.undoing import Plan
+from minifw.nn import Module
 
 
 class Fresh(NamedTuple):
@@ -50,6 +52,7 @@ class Program:
         self.traced: tuple[Any, ...] = ()  # the function, and the objects whose ids the key has
         self.replays = self.misses = self.idle = 0
         self.guards, self._held = snapshot.guards, snapshot.tensors
+        self._module_count = sum(issubclass(type(x), Module) for x in snapshot.objects.values())
         self._grad_types, self._goes_backward = grad_types, goes_backward
 
         steps = self.steps = plan.steps
@@ -66,6 +69,22 @@ class Program:
             raise Unreplayable("it writes to a tensor that shares memory with another")
 
         self._function = as_function(steps, [x.tensor for x in fresh], plan.undo, plan.sure_from)
+
+    @property
+    def op_count(self) -> int:
+        """How many of the traced ops its kernels stand for."""
+        return sum(step.fuses for step in self.steps if step.is_kernel)
+
+    @functools.cached_property
+    def gain(self) -> float:
+        """About what a replay saves, in units of the Python of one op. It may be negative.
+
+        The weights are fitted to small MLPs and to a Llama's tokens. Large results may gain from
+        fusion, and beside them the guards hardly count.
+        """
+        written = sum(x.size for step in self.steps if step.is_kernel for x in step.outputs)
+        saved = self.op_count + 1.5 * self._module_count + written / 10_000
+        return saved * (3 if self.tape else 1) - 5.5 - len(self.guards) / 25
 
     def _kinship_of(self, parts: Iterable[int]) -> list[int]:
         """For each id: itself if it is of a held tensor, and else where it first comes."""

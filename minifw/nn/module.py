@@ -82,7 +82,7 @@ class Module:
             if self._hooked:
                 return hooks.call_with_hooks(self, args, kwargs)
             if thread.pieces:
-                return thread.pieces(self, args, kwargs)
+                return thread.pieces(self)(*args, **kwargs)
             return self.forward(*args, **kwargs)
         except Exception as error:
             name_the_module(error, self)

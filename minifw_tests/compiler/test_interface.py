@@ -121,6 +121,36 @@ def test_the_pure_modules_of_an_impure_function_are_replayed():
     assert {part.name: part.replays for part in report.parts} == {"Net": 0, "Sequential": 4}
 
 
+class Slight(nn.Module):
+    def forward(self, x):
+        return (x * 2 + 1).tanh()
+
+
+def logged_calls(model, x, count):
+    """The report on an impure function around the model."""
+    log, want = [], model(x)
+    compiled = fw.compile(lambda x: log.append(1) or model(x))
+    for _ in range(count):
+        fw.testing.assert_close(compiled(x), want)
+    assert len(log) == count
+    return fw.compiler.explain(compiled)
+
+
+def test_parts_that_do_not_pay_rest_and_are_tried_again():
+    (first,), (later,) = (logged_calls(Slight(), fw.ones(2), n).parts for n in (100, 570))
+    assert 0 < first.replays <= 32 < later.replays <= 64
+    assert "gained too little" in first.reason
+    assert later.reason is None
+
+
+@pytest.mark.parametrize(
+    ("model", "shape"),
+    [(Slight(), (500, 500)), (nn.Sequential(*(nn.Linear(4, 4) for _ in range(8))), (1, 4))],
+)
+def test_parts_that_pay_go_on(model, shape):
+    assert logged_calls(model, fw.ones(shape), 100).parts[0].replays > 90
+
+
 @pytest.mark.parametrize(
     ("function", "reason"),
     [
