@@ -1,6 +1,6 @@
 """`compile`: build a function's ops into a program once, and replay that. See docs/compile.md.
 
-Start at `compiled.py`, which decides for each call, and go on to `recording.py`.
+Start at `compiled.py`, and go on to `unit.py`, which decides for each call, and `recording.py`.
 """
 
 from __future__ import annotations
@@ -21,7 +21,12 @@ __all__ = [
 ]  # fmt: skip
 
 __getattr__ = loader(
-    __name__, {"compiler.compiled": "reset set_stance", "compiler.explaining": "explain"}
+    __name__,
+    {
+        "compiler.compiled": "reset",
+        "compiler.stance": "set_stance",
+        "compiler.explaining": "explain",
+    },
 )
 
 

@@ -7,9 +7,10 @@ import textwrap
 from collections.abc import Iterator
 from typing import Any
 
-from minifw.compiler.compiled import Compiled, Unit
+from minifw.compiler.compiled import Compiled
 from minifw.compiler.standing_in import CompiledModule
 from minifw.compiler.steps import Step, Value
+from minifw.compiler.unit import Unit
 from minifw.core import dtypes
 from minifw.inspection.picture import Box
 from minifw.inspection.tape import Graph
@@ -86,12 +87,8 @@ def explain(compiled: Any) -> Explanation:
     call = getattr(call, "__func__", call)
     if not isinstance(call, Compiled):
         raise TypeError("explain: needs what compile gave, after that has been called a few times")
-    parts = [
-        Explanation(type(module()).__name__, unit, [])
-        for key, module in call.modules.copy().items()
-        if (unit := call.parts.get(key)) is not None
-    ]
-    for part in parts if call.trial_calls < 0 else ():
+    parts = [Explanation(name, unit, []) for name, unit in call.parts.named()]
+    for part in parts if call.parts.are_resting else ():
         part.reason = part.reason or "the parts together have gained too little, and rest for now"
     name = getattr(call, "__name__", type(call.__wrapped__).__name__)
     return Explanation(name, call.whole, parts)
