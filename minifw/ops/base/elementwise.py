@@ -13,7 +13,6 @@ from minifw.autograd.modes import may_fuse
 from minifw.autograd.op import Op
 from minifw.backends import arrays, native, shape_only
 from minifw.backends.arrays import FLOAT32, FLOAT64, Array
-from minifw.backends.cuda.runtime import holds
 from minifw.backends.dispatch import fused, in_table, widens_halves
 from minifw.backends.formulas import FORMULAS
 from minifw.core import devices, dtypes
@@ -248,7 +247,4 @@ class Where(Elementwise):
 
 def choose(condition: Value, x: Value, y: Value) -> Value:
     """`where` for backward rules. At most one of x and y is a number."""
-    values = x, y, condition
-    if not holds(condition) or any(map(is_tensor, values)):
-        return Where.on(*values)
-    return arrays.in_order_of_operands(Where._forward, values)  # as the op does; CuPy would not
+    return Where.on(x, y, condition)

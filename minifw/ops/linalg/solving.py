@@ -273,8 +273,7 @@ class Slogdet(Solver):
         return logarithm, sign
 
     def backward(self, grad: Value, a: Value) -> Value:
-        # Turned last: CuPy's own `*` would lose that layout, which the op keeps.
-        return (grad[..., None, None] * Inverse.on(a, None)).mT
+        return grad[..., None, None] * Inverse.on(a, None).mT
 
 
 class ComplexSlogdet(Slogdet):
@@ -287,7 +286,7 @@ class ComplexSlogdet(Slogdet):
         parts = [] if for_size is None else [for_size]
         if for_sign is not None:
             parts.append((for_sign * sign.conj()).imag * 1j)
-        return adjoint(sum(parts[1:], parts[0]).conj()[..., None, None] * Inverse.on(a, None))
+        return sum(parts[1:], parts[0])[..., None, None] * adjoint(Inverse.on(a, None))
 
 
 class SlogdetResult(NamedTuple):

@@ -179,7 +179,9 @@ def layout(case: OpCase, variant: Variant) -> None:
     _check_result(case, variant, mapped(non_contiguous, case.make_inputs(variant)))
     if not (case.skip_gradient or variant.is_integral):
         inputs = case._tracked(variant, _not_excluded(case))
-        strided = case._gradients(mapped(non_contiguous, inputs))
+        # The leaves stay row-major, so that the pass is one on arrays, as that of `backward` is.
+        copies = mapped(lambda x: non_contiguous(x).detach().copy_(x), inputs)
+        strided = gradients_of(case.call(*copies.values()), inputs)
         compare(strided, case._gradients(inputs), inputs, what="if not contiguous, gradient")
 
 
