@@ -20,6 +20,7 @@ from minifw.backends.cuda import runtime
 from minifw.backends.dispatch import kernel_context
 from minifw.backends.kernels import add, add_into
 from minifw.core import dtypes
+from minifw.core.temporary import swapped
 
 if TYPE_CHECKING:
     from minifw._tensor import Tensor
@@ -42,9 +43,12 @@ class BackwardPass(Walk):
         deliver: Callable[[Node, Value, bool], None],
         retain_graph: bool | None,
         create_graph: bool,
+        on_tensors: bool = False,
     ) -> None:
         self.create_graph = create_graph
-        self.on_tensors = create_graph or every_op_is_seen() or any(s.is_meta for _, s in seeds)
+        self.on_tensors = (
+            on_tensors or create_graph or every_op_is_seen() or any(s.is_meta for _, s in seeds)
+        )
         self.retain_graph = create_graph if retain_graph is None else retain_graph
         self.wanted = _leading_to(targets, [node for node, _ in seeds]) if targets else None
         self.casting = thread.casting
@@ -58,7 +62,7 @@ class BackwardPass(Walk):
         """Walk the tape."""
         outer = thread.switch(self.create_graph, thread.inference)
         try:
-            with runtime.keeping_current_device():
+            with runtime.keeping_current_device(), swapped(thread, "function_modes", ()):
                 under_casting(None, kernel_context().run, self._walk)
         finally:
             thread.switch(*outer)

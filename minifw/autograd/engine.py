@@ -90,26 +90,24 @@ def grad(
     tensors = _recorded(given)
     targets = set(_by_node("grad", tensors))
     found: dict[Node | None, Tensor] = {}
-    # A rule lays its result out otherwise on arrays than on tensors, which a trace needs. So that
-    # `compile` changes no stride, row-major inputs get row-major gradients, and others a pass on
-    # tensors. (`.grad` always lies as its tensor does.)
-    is_row_major = not create_graph and all(x._array.flags.c_contiguous for x in tensors)
+    # A trace runs the rules on tensors, whose results may have other strides than on arrays. So
+    # that `compile` changes none, a pass either gives row-major gradients, which suits row-major
+    # inputs, or is on tensors in any case.
+    gives_row_major = not create_graph and all(map(_is_row_major, tensors))
 
     def deliver(node: Node, grad: Value, private: bool) -> None:
         if node in targets:
             if type(array := unwrap(grad)) is StandIn:  # these are large, and mostly new
                 taken = (other._counter for other in (*found.values(), *(s for _, s in seeds)))
                 private = array.whole.is_contiguous() and not among(grad._counter, taken)
-            elif is_row_major and not (isinstance(grad, SparseValue) or array.flags.c_contiguous):
+            elif gives_row_major and not _is_row_major(grad):
                 grad, private = as_tensor(grad).contiguous(), True
             found[node] = as_own_tensor(grad, private)
         if node.parents:
             add_to_grad(receiver(node), grad, False)
 
     seeds = _seeds("grad", _listed(outputs), grad_outputs)
-    walk = BackwardPass(seeds, targets, deliver, retain_graph, create_graph)
-    walk.on_tensors |= not is_row_major
-    walk.run()
+    BackwardPass(seeds, targets, deliver, retain_graph, create_graph, not gives_row_major).run()
     grads = [found.get(tensor._node) for tensor in tensors]
     for position, tensor in enumerate(tensors):
         if grads[position] is None and materialize_grads:
@@ -122,6 +120,10 @@ def grad(
         if grads[position] is not None and tensor is not given[position]:
             grads[position] = given[position]._as_gradient(grads[position])
     return dict(zip(inputs, grads, strict=True)) if isinstance(inputs, Mapping) else tuple(grads)
+
+
+def _is_row_major(value: Value) -> bool:
+    return isinstance(value, SparseValue) or unwrap(value).flags.c_contiguous
 
 
 def _listed(tensors: Any) -> list[Any]:

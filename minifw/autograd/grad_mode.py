@@ -21,10 +21,11 @@ class _Settings(threading.local):
     recording = True
     first_version = 0
     modes: tuple[Any, ...] = ()  # the stack, from the bottom; see `modes.py`
+    function_modes: tuple[Any, ...] = ()  # each `TorchFunctionMode`, from the outermost
     # If set, it gets each node that has just saved tensors, in `saved` and `versions`.
     on_save: Callable[[Any], None] | None = None
     casting: Any = None  # within `autocast`, its settings
-    pieces: Any = None  # within a compiled function that runs its Python: finds a module's forward
+    forward_of: Any = None  # within a compiled function that runs its Python: takes each module
     # Within `backward`, once some leaf is watched: what is to be called at its end, by any keys.
     epilogues: dict[Any, Any] | None = None
 

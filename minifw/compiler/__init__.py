@@ -88,7 +88,7 @@ def disable(fn: Any = None, recursive: bool = True, *, reason: str | None = None
     def in_python(*args: Any, **kwargs: Any) -> Any:
         for mode in thread.modes:
             getattr(mode, "refuse", str)(f"it calls a function that is disabled ({reason or fn})")
-        with swapped(thread, "pieces", None if recursive else thread.pieces):
+        with swapped(thread, "forward_of", None if recursive else thread.forward_of):
             return fn(*args, **kwargs)
 
     return _part("standing_in").in_place_of(fn, in_python) if hasattr(fn, "_modules") else in_python

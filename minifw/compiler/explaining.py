@@ -16,6 +16,7 @@ from minifw.inspection.picture import Box
 from minifw.inspection.tape import Graph
 
 _MOST_SHOWN = 24  # steps
+_RESTING = "the parts together have gained too little, and rest for now"
 
 
 class Explanation:
@@ -88,7 +89,8 @@ def explain(compiled: Any) -> Explanation:
     if not isinstance(call, Compiled):
         raise TypeError("explain: needs what compile gave, after that has been called a few times")
     parts = [Explanation(name, unit, []) for name, unit in call.parts.named()]
-    for part in parts if call.parts.are_resting else ():
-        part.reason = part.reason or "the parts together have gained too little, and rest for now"
+    if call.parts.are_resting:
+        for part in parts:
+            part.reason = "; ".join(filter(None, (part.reason, _RESTING)))
     name = getattr(call, "__name__", type(call.__wrapped__).__name__)
     return Explanation(name, call.whole, parts)

@@ -13,20 +13,22 @@ from minifw.compiler.unit import Lesson, Unit
 from minifw.nn import Module
 
 _MOST_PARTS = 4096
-_FEWEST_STEPS = 3  # that make it worth guarding a part
-_TRIAL, _REST = 32, 512  # calls in which parts must pay, and for which they rest if they do not
+_FEWEST_OPS = 3  # that make it worth guarding a part
+_TRIAL = 32  # calls in which the parts must pay
+_SHORTEST_REST, _LONGEST_REST = 32, 2048  # calls; a first trial may be lost just to warming up
 _COST_OF_A_LOOK = 0.4  # at a module, to find its part; in the units of `Program.gain`
 
 
 class Parts:
     """A unit for each module that is worth one. They rest for a while if together they lose."""
 
-    def __init__(self, whole: Callable[..., Any]) -> None:
-        self._whole = whole
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function = function  # if it is a module, it is no part of itself
         self._units: dict[int, Unit | None] = {}  # by a module's id
         self._modules: dict[int, weakref.ref[Module]] = {}  # each drops its unit when it dies
         self._lessons: dict[tuple[type, ...], Lesson] = {}
-        self.are_resting, self._calls_left, self._looks = False, _TRIAL, 0
+        self.are_resting, self._calls_left = False, _TRIAL
+        self._looks, self._next_rest = 0, _SHORTEST_REST
 
     def named(self) -> list[tuple[str, Unit]]:
         """The units, each with the name of its module's class."""
@@ -36,21 +38,25 @@ class Parts:
     def run(self, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
         """Run the function's Python, and offer each module that it calls to its unit."""
         if self._calls_left <= 0:
-            self._judge()
+            self._end_period()
         self._calls_left -= 1
-        outer, thread.pieces = thread.pieces, None if self.are_resting else self._forward_of
+        outer, thread.forward_of = thread.forward_of, None if self.are_resting else self._forward_of
         try:
             return function(*args, **kwargs)
         finally:
-            thread.pieces = outer
+            thread.forward_of = outer
 
-    def _judge(self) -> None:
-        """By counts and never by the clock, so that two runs of a program round alike."""
-        balance = -_COST_OF_A_LOOK * self._looks
-        for unit in filter(None, list(self._units.values())):
-            balance, unit.gain = balance + unit.gain, 0.0
-        self.are_resting, self._looks = balance < 0, 0  # a rest leaves a balance of zero
-        self._calls_left = _REST if self.are_resting else _TRIAL
+    def _end_period(self) -> None:
+        """A trial goes by counts and not by the clock, so that two runs round alike."""
+        gain = sum(unit.collect_gain() for unit in list(self._units.values()) if unit)
+        if self.are_resting:
+            self.are_resting, self._calls_left = False, _TRIAL
+        elif gain >= _COST_OF_A_LOOK * self._looks:
+            self._calls_left, self._next_rest = _TRIAL, _SHORTEST_REST
+        else:
+            self.are_resting, self._calls_left = True, self._next_rest
+            self._next_rest = min(4 * self._next_rest, _LONGEST_REST)
+        self._looks = 0
 
     def _forward_of(self, module: Module) -> Callable[..., Any]:
         """What stands for `module.forward`."""
@@ -65,9 +71,9 @@ class Parts:
             return None
         make = tuple(map(type, module.modules()))
         is_layer = len(make) == 1 and make[0].__module__.startswith("minifw.")
-        is_tried = not is_layer and module is not self._whole
+        is_tried = not is_layer and module is not self._function
         lesson = self._lessons.setdefault(make, Lesson())
-        unit = self._units[id(module)] = Unit(lesson, False, _FEWEST_STEPS) if is_tried else None
+        unit = self._units[id(module)] = Unit(lesson, False, _FEWEST_OPS) if is_tried else None
         forget = functools.partial(_forget, id(module), self._units, self._modules)
         self._modules[id(module)] = weakref.ref(module, forget)
         return unit

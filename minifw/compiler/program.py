@@ -21,6 +21,9 @@ from minifw.compiler.tape import Tape
 from minifw.compiler.undoing import Plan
 from minifw.nn import Module
 
+# The weights of `Program.gain`, fitted to small MLPs and to a Llama's tokens.
+_PER_MODULE, _PER_ELEMENT, _PER_REPLAY, _PER_GUARD = 1.5, 1e-4, 5.5, 0.04
+
 
 class Fresh(NamedTuple):
     """A fresh tensor, as it was before the traced call."""
@@ -79,12 +82,12 @@ class Program:
     def gain(self) -> float:
         """About what a replay saves, in units of the Python of one op. It may be negative.
 
-        The weights are fitted to small MLPs and to a Llama's tokens. Large results may gain from
-        fusion, and beside them the guards hardly count.
+        Large results may gain from fusion, and beside them the guards hardly count.
         """
         written = sum(x.size for step in self.steps if step.is_kernel for x in step.outputs)
-        saved = self.op_count + 1.5 * self._module_count + written / 10_000
-        return saved * (3 if self.tape else 1) - 5.5 - len(self.guards) / 25
+        saved = self.op_count + _PER_MODULE * self._module_count + _PER_ELEMENT * written
+        passes = 3 if self.tape else 1  # a backward pass counts as two
+        return saved * passes - _PER_REPLAY - _PER_GUARD * len(self.guards)
 
     def _kinship_of(self, parts: Iterable[int]) -> list[int]:
         """For each id: itself if it is of a held tensor, and else where it first comes."""

@@ -72,7 +72,7 @@ class Recording(Tracer):
         # What `autocast` has converted before the call would be tensors from an unknown place.
         casting = thread.casting and thread.casting._replace(cache=thread.casting.cache and {})
         self.since = next_rank()
-        with swapped(thread, "pieces", None), self:
+        with swapped(thread, "forward_of", None), self:
             result = under_casting(casting, self.watch.run, self._function, args, kwargs)
         try:
             self._check(Call(args, kwargs))

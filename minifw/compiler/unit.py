@@ -32,11 +32,11 @@ class Lesson:
 class Unit:
     """The programs of one function, or of one module's `forward`."""
 
-    def __init__(self, lesson: Lesson, fullgraph: bool = False, fewest_steps: int = 0) -> None:
-        self.lesson, self._fullgraph, self._fewest_steps = lesson, fullgraph, fewest_steps
+    def __init__(self, lesson: Lesson, fullgraph: bool = False, fewest_ops: int = 0) -> None:
+        self.lesson, self._fullgraph, self._fewest_ops = lesson, fullgraph, fewest_ops
         self.programs: dict[Any, list[Program]] = {}
         self.replays = self.traces = self.python_calls = 0
-        self.gain = 0.0  # of its replays, since that was last collected
+        self._gain = 0.0
         self._seen: set[Any] = set()
         self._tracing = threading.Lock()
 
@@ -56,6 +56,11 @@ class Unit:
         self.python_calls += 1
         return in_python(function, args, kwargs)
 
+    def collect_gain(self) -> float:
+        """What the replays have saved since this was last asked; see `Program.gain`."""
+        gain, self._gain = self._gain, 0.0
+        return gain
+
     def _replayed(self, function: Any, call: Call) -> Any:
         for program in (known := self.programs.get(call.key, ())):
             if (
@@ -63,7 +68,7 @@ class Unit:
                 and (result := program.run(call)) is not NotImplemented
             ):
                 self.replays, program.idle = self.replays + 1, 0
-                self.gain += program.gain
+                self._gain += program.gain
                 return result
             if program.misses > 2 + program.replays // 8:
                 self.programs[call.key] = [other for other in known if other is not program]
@@ -104,7 +109,7 @@ class Unit:
                     f"compile: with fullgraph=True, the call must be replayed, but {outcome.reason}"
                 )
                 raise Unreplayable(reason, outcome.place or _first_line(function))
-        elif outcome.op_count < self._fewest_steps:
+        elif outcome.op_count < self._fewest_ops:
             lesson.obstacle, lesson.wait = Unreplayable("it is too small to gain"), sys.maxsize
         elif not self._fullgraph and len(outcome.guards) > _most_guards(outcome):
             self._failed(Unreplayable(f"it is too small to pay for {len(outcome.guards)} guards"))

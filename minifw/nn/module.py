@@ -81,8 +81,8 @@ class Module:
         try:
             if self._hooked:
                 return hooks.call_with_hooks(self, args, kwargs)
-            if thread.pieces:
-                return thread.pieces(self)(*args, **kwargs)
+            if thread.forward_of:
+                return thread.forward_of(self)(*args, **kwargs)
             return self.forward(*args, **kwargs)
         except Exception as error:
             name_the_module(error, self)

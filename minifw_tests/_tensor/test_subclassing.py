@@ -91,6 +91,19 @@ def under_modes(T):
     return seen, result.tolist()
 
 
+def backward_under_a_mode(T):
+    class Rounding(T.overrides.TorchFunctionMode):
+        def __torch_function__(self, func, types, args=(), kwargs=None):
+            result = func(*args, **(kwargs or {}))
+            return result.round() if func.__name__ in ("add", "mul") else result
+
+    x = T.full((2, 2), 0.125).t().requires_grad_()
+    y = (x * x).sum()
+    with Rounding():
+        grads = [T.autograd.grad(y, x, None, True, records)[0] for records in (False, True)]
+    return [grad.tolist() for grad in grads]
+
+
 def gradients(T):
     class A(T.Tensor): ...
 
@@ -100,7 +113,9 @@ def gradients(T):
     return leaf.grad.tolist(), own.tolist(), type(own.grad).__name__
 
 
-@pytest.mark.parametrize("program", [kinds, logged, duck_typed, under_modes, gradients])
+@pytest.mark.parametrize(
+    "program", [kinds, logged, duck_typed, under_modes, backward_under_a_mode, gradients]
+)
 def test_overrides_are_called_as_in_pytorch(torch, program):
     assert program(fw) == program(torch)
 

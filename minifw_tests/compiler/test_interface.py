@@ -137,10 +137,19 @@ def logged_calls(model, x, count):
 
 
 def test_parts_that_do_not_pay_rest_and_are_tried_again():
-    (first,), (later,) = (logged_calls(Slight(), fw.ones(2), n).parts for n in (100, 570))
-    assert 0 < first.replays <= 32 < later.replays <= 64
+    (first,), (later,) = (logged_calls(Slight(), fw.ones(2), n).parts for n in (60, 230))
+    assert 0 < first.replays <= 32
+    assert 32 < later.replays - first.replays < 40  # after rests of 32 and 128, in a third trial
     assert "gained too little" in first.reason
     assert later.reason is None
+
+
+def test_parts_that_lose_a_trial_to_changing_shapes_soon_return():
+    model, log = nn.Sequential(*(nn.Linear(4, 4) for _ in range(8))), []
+    compiled = fw.compile(lambda x: log.append(1) or model(x))
+    for rows in [*range(1, 33), *[100] * 200]:
+        compiled(fw.ones(rows, 4))
+    assert explain(compiled).parts[0].replays > 150
 
 
 @pytest.mark.parametrize(

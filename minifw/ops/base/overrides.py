@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, Self, TypeVar, cast
 
+from minifw.autograd.grad_mode import thread
 from minifw.autograd.graph import is_tensor
 from minifw.core.temporary import swapped
 
@@ -23,7 +24,6 @@ WATCHED: set[type] = set()
 
 
 class _Thread(threading.local):
-    modes: tuple[TorchFunctionMode, ...] = ()
     heeds_subclasses = heeds_any = True
 
 
@@ -74,7 +74,7 @@ def _overriders(values: Iterable[Any]) -> list[Any]:
 
 def has_torch_function(relevant_args: Iterable[Any]) -> bool:
     """Whether a mode, or the class of one of the arguments, would take over a call."""
-    return bool((_thread.modes and _thread.heeds_any) or _overriders(relevant_args))
+    return bool((thread.function_modes and _thread.heeds_any) or _overriders(relevant_args))
 
 
 def has_torch_function_variadic(*args: Any) -> bool:
@@ -88,7 +88,7 @@ has_torch_function_unary = has_torch_function_variadic
 def is_taken_over(*values: Any) -> bool:
     """A quicker `has_torch_function`, which misses a class that is no Tensor's until it is met."""
     if WATCHED.isdisjoint(map(type, values)):
-        return bool(_thread.modes) and _thread.heeds_any
+        return bool(thread.function_modes) and _thread.heeds_any
     return has_torch_function(values)
 
 
@@ -105,9 +105,9 @@ def handle_torch_function(
     """Offer a call to the innermost mode, and then to each overriding class among the arguments."""
     takers = _overriders(relevant_args)
     types = tuple(map(type, takers))
-    if _thread.modes and _thread.heeds_any:
-        *outer, mode = _thread.modes
-        with swapped(_thread, "modes", tuple(outer)):
+    if thread.function_modes and _thread.heeds_any:
+        *outer, mode = thread.function_modes
+        with swapped(thread, "function_modes", tuple(outer)):
             result = mode.__torch_function__(public_api, types, args, kwargs)
             if result is not NotImplemented or not takers:
                 return result
@@ -167,8 +167,8 @@ class TorchFunctionMode:
 
     def __enter__(self) -> Self:
         watch()
-        _thread.modes += (self,)
+        thread.function_modes += (self,)
         return self
 
     def __exit__(self, *exception: object) -> None:
-        _thread.modes = _thread.modes[:-1]
+        thread.function_modes = thread.function_modes[:-1]
