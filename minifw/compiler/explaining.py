@@ -16,7 +16,6 @@ from minifw.inspection.picture import Box
 from minifw.inspection.tape import Graph
 
 _MOST_SHOWN = 24  # steps
-_RESTING = "the parts together have gained too little, and rest for now"
 
 
 class Explanation:
@@ -27,9 +26,12 @@ class Explanation:
     its backward pass. `parts` explains each module that was tried by itself.
     """
 
-    def __init__(self, name: str, unit: Unit, parts: list[Explanation]) -> None:
+    def __init__(
+        self, name: str, unit: Unit, parts: list[Explanation], why_idle: str | None = None
+    ) -> None:
         self.name, self.replays, self.python_calls = name, unit.replays, unit.python_calls
-        self.parts, self.reason = parts, str(unit.lesson.obstacle or "") or None
+        self.parts = parts
+        self.reason = "; ".join(str(x) for x in (unit.lesson.obstacle, why_idle) if x) or None
         self.programs = sum(map(len, unit.programs.values()))
         newest = next((each[0] for each in reversed(unit.programs.values()) if each), None)
         self._steps = [step for step in newest.steps if step.is_kernel] if newest else []
@@ -88,9 +90,6 @@ def explain(compiled: Any) -> Explanation:
     call = getattr(call, "__func__", call)
     if not isinstance(call, Compiled):
         raise TypeError("explain: needs what compile gave, after that has been called a few times")
-    parts = [Explanation(name, unit, []) for name, unit in call.parts.named()]
-    if call.parts.are_resting:
-        for part in parts:
-            part.reason = "; ".join(filter(None, (part.reason, _RESTING)))
+    parts = [Explanation(name, x, [], call.parts.why_idle(x)) for name, x in call.parts.named()]
     name = getattr(call, "__name__", type(call.__wrapped__).__name__)
     return Explanation(name, call.whole, parts)

@@ -16,7 +16,8 @@ _MOST_PARTS = 4096
 _FEWEST_OPS = 3  # that make it worth guarding a part
 _TRIAL = 32  # calls in which the parts must pay
 _SHORTEST_REST, _LONGEST_REST = 32, 2048  # calls; a first trial may be lost just to warming up
-_COST_OF_A_LOOK = 0.4  # at a module, to find its part; in the units of `Program.gain`
+_SAMPLES = 4  # programs of one make, from which a trial tells what its other modules would gain
+_COST_OF_A_LOOK = 0.8  # at a module, to find its part; in the units of `Program.gain`
 
 
 class Parts:
@@ -27,20 +28,31 @@ class Parts:
         self._units: dict[int, Unit | None] = {}  # by a module's id
         self._modules: dict[int, weakref.ref[Module]] = {}  # each drops its unit when it dies
         self._lessons: dict[tuple[type, ...], Lesson] = {}
-        self.are_resting, self._calls_left = False, _TRIAL
-        self._looks, self._next_rest = 0, _SHORTEST_REST
+        self._are_resting = self._have_paid = False
+        self._calls_left, self._next_rest, self._balance = _TRIAL, _SHORTEST_REST, 0.0
 
     def named(self) -> list[tuple[str, Unit]]:
         """The units, each with the name of its module's class."""
         pairs = ((module, self._units.get(key)) for key, module in self._modules.copy().items())
         return [(type(module()).__name__, unit) for module, unit in pairs if unit]
 
+    def why_idle(self, unit: Unit) -> str | None:
+        """Why a unit is not offered its module's calls, if it is not."""
+        if self._are_resting:
+            return "the parts together have gained too little, and rest for now"
+        return "it waits for others of its make to gain" if self._waits(unit) else None
+
+    def _waits(self, unit: Unit) -> bool:
+        """A deep model has hundreds of like modules, and tracing them all takes a second."""
+        return not (self._have_paid or unit.programs) and unit.lesson.program_count >= _SAMPLES
+
     def run(self, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
         """Run the function's Python, and offer each module that it calls to its unit."""
         if self._calls_left <= 0:
             self._end_period()
         self._calls_left -= 1
-        outer, thread.forward_of = thread.forward_of, None if self.are_resting else self._forward_of
+        outer = thread.forward_of
+        thread.forward_of = None if self._are_resting else self._forward_of
         try:
             return function(*args, **kwargs)
         finally:
@@ -48,21 +60,24 @@ class Parts:
 
     def _end_period(self) -> None:
         """A trial goes by counts and not by the clock, so that two runs round alike."""
-        gain = sum(unit.collect_gain() for unit in list(self._units.values()) if unit)
-        if self.are_resting:
-            self.are_resting, self._calls_left = False, _TRIAL
-        elif gain >= _COST_OF_A_LOOK * self._looks:
-            self._calls_left, self._next_rest = _TRIAL, _SHORTEST_REST
+        balance = self._balance + sum(x.collect_gain() for x in list(self._units.values()) if x)
+        if self._are_resting:
+            self._are_resting, self._calls_left = False, _TRIAL
+        elif balance >= 0:
+            self._have_paid, self._calls_left, self._next_rest = True, _TRIAL, _SHORTEST_REST
         else:
-            self.are_resting, self._calls_left = True, self._next_rest
+            self._are_resting, self._have_paid, self._calls_left = True, False, self._next_rest
             self._next_rest = min(4 * self._next_rest, _LONGEST_REST)
-        self._looks = 0
+        self._balance = 0.0
 
     def _forward_of(self, module: Module) -> Callable[..., Any]:
         """What stands for `module.forward`."""
-        self._looks += 1
+        self._balance -= _COST_OF_A_LOOK
         unit = self._units[id(module)] if id(module) in self._units else self._new_unit(module)
         if unit is None or must_run_python():
+            return module.forward
+        if self._waits(unit):
+            self._balance += unit.lesson.least_gain
             return module.forward
         return lambda *args, **kwargs: unit.call(module.forward, args, kwargs, _plainly)
 

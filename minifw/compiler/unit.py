@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import math
 import sys
 import threading
 from collections.abc import Callable
@@ -27,6 +28,8 @@ class Lesson:
     obstacle: Unreplayable | None = None
     failures: int = 0  # in a row
     wait: int = 0  # calls until the next attempt
+    program_count: int = 0
+    least_gain: float = math.inf  # of those programs
 
 
 class Unit:
@@ -115,6 +118,8 @@ class Unit:
             self._failed(Unreplayable(f"it is too small to pay for {len(outcome.guards)} guards"))
         else:
             lesson.obstacle, lesson.failures = None, 0
+            lesson.program_count += 1
+            lesson.least_gain = min(lesson.least_gain, outcome.gain)
             earlier = self.programs.pop(call.key, [])[: _MOST_FOR_A_KEY - 1]
             self.programs[call.key] = [outcome, *earlier]
             if len(self.programs) > _MOST_KEYS:
@@ -123,7 +128,9 @@ class Unit:
 
     def _failed(self, obstacle: Unreplayable) -> None:
         lesson = self.lesson
-        lesson.obstacle, lesson.failures = obstacle, lesson.failures + 1
+        # One that has outlasted a wait is likely to stay.
+        is_lasting = not isinstance(obstacle, Unsettled) and str(obstacle) == str(lesson.obstacle)
+        lesson.obstacle, lesson.failures = obstacle, lesson.failures + 1 + is_lasting
         may_settle = isinstance(obstacle, Unsettled) and lesson.failures < 3
         lesson.wait = 0 if may_settle else min(4 ** (lesson.failures + 1), _LONGEST_WAIT)
 

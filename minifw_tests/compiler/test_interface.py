@@ -144,6 +144,19 @@ def test_parts_that_do_not_pay_rest_and_are_tried_again():
     assert later.reason is None
 
 
+@pytest.mark.parametrize(("shape", "replayed"), [((2,), 4), ((500, 500), 10)])
+def test_many_like_modules_are_all_traced_only_if_the_first_ones_pay(shape, replayed):
+    blocks = [Slight() for _ in range(10)]
+
+    def model(x):
+        return sum(block(x) for block in blocks)
+
+    early, late = (logged_calls(model, fw.ones(shape), count).parts for count in (12, 80))
+    assert [bool(part.replays) for part in early].count(True) == 4
+    assert sum("waits for others" in (part.reason or "") for part in early) == 6
+    assert [bool(part.replays) for part in late].count(True) == replayed
+
+
 def test_parts_that_lose_a_trial_to_changing_shapes_soon_return():
     model, log = nn.Sequential(*(nn.Linear(4, 4) for _ in range(8))), []
     compiled = fw.compile(lambda x: log.append(1) or model(x))
