@@ -19,6 +19,7 @@ INSTRUCTION_SETS = {"baseline": []}
 if sysconfig.get_platform().endswith(("x86_64", "amd64")):
     INSTRUCTION_SETS["avx2"] = ["-mavx2", "-mfma"]
     INSTRUCTION_SETS["avx512"] = ["-mfma", "-mavx512f", "-mavx512dq", "-mavx512vl", "-mavx512bw"]
+NUMPY_NAMES = {"avx2": {"AVX2", "X86_V3"}, "avx512": {"AVX512_SKX", "X86_V4"}}
 
 FLAGS = ["-std=c++17", "-O2", "-g0", "-fvisibility=hidden", "-fno-math-errno", "-ffp-contract=fast"]
 # GCC would copy small structs as vectors, and stall on each for the stores that have just made it.
@@ -32,12 +33,12 @@ CHOICE = os.environ.get("MINIFW_BUILDS", "")
 
 
 def chosen_sets():
-    """By default, a processor that has AVX2 is spared the build for those that lack it."""
+    """By default the best that this processor runs, and with AVX-512 also AVX2, for its peers."""
     if CHOICE:
         return list(INSTRUCTION_SETS) if CHOICE == "all" else CHOICE.split(",")
     features = numpy.show_config(mode="dicts").get("SIMD Extensions", {})
-    has_avx2 = {"AVX2", "X86_V3"} & {*features.get("baseline", ()), *features.get("found", ())}
-    return [name for name in INSTRUCTION_SETS if name != "baseline" or not has_avx2]
+    found = {*features.get("baseline", ()), *features.get("found", ())}
+    return [name for name, signs in NUMPY_NAMES.items() if signs & found] or ["baseline"]
 
 
 def extension(name, source, flags):
