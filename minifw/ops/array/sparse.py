@@ -77,6 +77,11 @@ class SelectedRows(SparseValue):
         """Where the rows and the values live."""
         return self.values.device
 
+    @property
+    def requires_grad(self) -> bool:
+        """Whether the values are on the tape."""
+        return self.values.requires_grad
+
     def _summed(self, positions: Tensor, count: int) -> Tensor:
         """`count` rows of zeros, with each of the values added at its position."""
         return summed_at(self.values, (positions,), count)

@@ -51,6 +51,12 @@ def test_repeats_add_up():
     assert (merged.rows.tolist(), merged.values.tolist(), merged.height) == ([1, 3], [[2], [5]], 5)
 
 
+def test_it_requires_a_gradient_if_its_values_do():
+    sparse = fw.SelectedRows([1], fw.ones(1, 2, requires_grad=True), 3)
+    assert (sparse * 2).requires_grad
+    assert not sparse.detach().requires_grad
+
+
 def test_products_stay_sparse():
     x = fw.SelectedRows([7, 0, 4], fw.full((3, 2), 3.0), 100)
     for product, value in ((x * x, 9), (2 * x, 6), (fw.full((100, 2), 4.0) * x, 12)):
