@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 import functools
 import weakref
 from collections.abc import Callable
@@ -20,6 +21,12 @@ _SAMPLES = 4  # programs of one make, from which a trial tells what its other mo
 _COST_OF_A_LOOK = 0.8  # at a module, to find its part; in the units of `Program.gain`
 
 
+class _Phase(enum.Enum):
+    TRIAL = "a few modules of each make are traced, to see whether they pay"
+    PAYING = "all modules are traced"
+    RESTING = "no module is offered to its unit"
+
+
 class Parts:
     """A unit for each module that is worth one. They rest for a while if together they lose."""
 
@@ -28,7 +35,7 @@ class Parts:
         self._units: dict[int, Unit | None] = {}  # by a module's id
         self._modules: dict[int, weakref.ref[Module]] = {}  # each drops its unit when it dies
         self._lessons: dict[tuple[type, ...], Lesson] = {}
-        self._are_resting = self._have_paid = False
+        self._phase = _Phase.TRIAL
         self._calls_left, self._next_rest, self._balance = _TRIAL, _SHORTEST_REST, 0.0
 
     def named(self) -> list[tuple[str, Unit]]:
@@ -38,13 +45,14 @@ class Parts:
 
     def why_idle(self, unit: Unit) -> str | None:
         """Why a unit is not offered its module's calls, if it is not."""
-        if self._are_resting:
+        if self._phase is _Phase.RESTING:
             return "the parts together have gained too little, and rest for now"
         return "it waits for others of its make to gain" if self._waits(unit) else None
 
     def _waits(self, unit: Unit) -> bool:
         """A deep model has hundreds of like modules, and tracing them all takes a second."""
-        return not (self._have_paid or unit.programs) and unit.lesson.program_count >= _SAMPLES
+        is_sampled = unit.lesson.program_count >= _SAMPLES
+        return is_sampled and not unit.programs and self._phase is not _Phase.PAYING
 
     def run(self, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
         """Run the function's Python, and offer each module that it calls to its unit."""
@@ -52,7 +60,7 @@ class Parts:
             self._end_period()
         self._calls_left -= 1
         outer = thread.forward_of
-        thread.forward_of = None if self._are_resting else self._forward_of
+        thread.forward_of = None if self._phase is _Phase.RESTING else self._forward_of
         try:
             return function(*args, **kwargs)
         finally:
@@ -61,12 +69,12 @@ class Parts:
     def _end_period(self) -> None:
         """A trial goes by counts and not by the clock, so that two runs round alike."""
         balance = self._balance + sum(x.collect_gain() for x in list(self._units.values()) if x)
-        if self._are_resting:
-            self._are_resting, self._calls_left = False, _TRIAL
+        if self._phase is _Phase.RESTING:
+            self._phase, self._calls_left = _Phase.TRIAL, _TRIAL
         elif balance >= 0:
-            self._have_paid, self._calls_left, self._next_rest = True, _TRIAL, _SHORTEST_REST
+            self._phase, self._calls_left, self._next_rest = _Phase.PAYING, _TRIAL, _SHORTEST_REST
         else:
-            self._are_resting, self._have_paid, self._calls_left = True, False, self._next_rest
+            self._phase, self._calls_left = _Phase.RESTING, self._next_rest
             self._next_rest = min(4 * self._next_rest, _LONGEST_REST)
         self._balance = 0.0
 
@@ -89,13 +97,15 @@ class Parts:
         is_tried = not is_layer and module is not self._function
         lesson = self._lessons.setdefault(make, Lesson())
         unit = self._units[id(module)] = Unit(lesson, False, _FEWEST_OPS) if is_tried else None
-        forget = functools.partial(_forget, id(module), self._units, self._modules)
+        forget = functools.partial(_forget, weakref.ref(self), id(module))
         self._modules[id(module)] = weakref.ref(module, forget)
         return unit
 
 
-def _forget(key: int, units: dict[int, Any], modules: dict[int, Any], _: object) -> None:
-    del units[key], modules[key]
+def _forget(owner: weakref.ref[Parts], key: int, _: object) -> None:
+    """The owner is held weakly, or `reset` would leave its tensors to the cycle collector."""
+    if parts := owner():
+        del parts._units[key], parts._modules[key]
 
 
 def _plainly(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:

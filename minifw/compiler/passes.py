@@ -53,7 +53,9 @@ def _without_copies(steps: list[Step]) -> Iterator[Step]:
             renamed[old.memory] = renamed.get(old.memory, new.memory)
 
     def current(x: Value) -> Value:
-        return current(renamed[x]) if x in renamed and renamed[x] is not x else x
+        while renamed.get(x, x) is not x:
+            x = renamed[x]
+        return x
 
     for k, step in enumerate(steps):
         step.args = [current(x) if type(x) is Value else x for x in step.args]

@@ -196,5 +196,5 @@ def as_function(
         body += ["except Exception:", f" {call_of(undo)}" if undo else "", " return NotImplemented"]
     body += [*itertools.chain(*blocks[sure_from:]), f"return {call_of(steps[-1])}"]
     exec(compile("\n ".join(["def replay(given):", *body]), "<replay>", "exec"), scope)
-    function: Callable[[list[Any]], Any] = scope["replay"]
+    function: Callable[[list[Any]], Any] = scope.pop("replay")  # or it would hold itself
     return function

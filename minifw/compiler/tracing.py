@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import sys
 import weakref
@@ -59,9 +60,8 @@ class Tracer(Mode):
 
     def enter(self, thing: Any, value: Value) -> Value:
         """Have the value stand for an array, or for a memo."""
-        table, key = self._values, id(thing)
-        keeper = weakref.ref(thing, lambda _: table.pop(key, None)) if value.is_array else thing
-        table[key] = keeper, value
+        forget = functools.partial(_forget, weakref.ref(self), id(thing))
+        self._values[id(thing)] = weakref.ref(thing, forget) if value.is_array else thing, value
         return value
 
     def find(self, thing: Any) -> Value | None:
@@ -178,6 +178,12 @@ class Tracer(Mode):
     def deliver(self, node: Node, grad: Any, run: Callable[[], None]) -> None:
         self.has_gone_backward = True
         run()
+
+
+def _forget(owner: weakref.ref[Tracer], key: int, _: object) -> None:
+    """The owner is held weakly, since a cycle would keep the arrays that its values hold."""
+    if tracer := owner():
+        tracer._values.pop(key, None)
 
 
 def _check_equal(array: Array, known: Any) -> None:

@@ -45,12 +45,13 @@ class Unit:
 
     def call(self, function: Any, args: Any, kwargs: Any, in_python: Callable[..., Any]) -> Any:
         """`in_python(function, args, kwargs)` is for a call that is neither replayed nor traced."""
-        if self.programs or self.lesson.wait <= 0 or self._fullgraph:
+        if self.programs or self._may_trace():
             call = Call(args, kwargs)
             if (result := self._replayed(function, call)) is not NotImplemented:
                 return result
+            is_due = self._may_trace() and (self._fullgraph or self._is_worth_a_trace(call))
             # Another profiler may have the place that tracing needs.
-            if self._is_due(call) and not sys.getprofile() and self._tracing.acquire(False):
+            if is_due and not sys.getprofile() and self._tracing.acquire(False):
                 try:
                     return self._traced(function, call, args, kwargs)
                 finally:
@@ -88,10 +89,12 @@ class Unit:
         if kept := [program for program in known if program.idle <= _LONGEST_IDLE]:
             self.programs[key] = kept
 
-    def _is_due(self, call: Call) -> bool:
+    def _may_trace(self) -> bool:
+        """A failure is followed by a wait, unless the call has to be replayed."""
+        return self._fullgraph or self.lesson.wait <= 0
+
+    def _is_worth_a_trace(self, call: Call) -> bool:
         """Only what comes again is traced, and only as often as that pays."""
-        if self._fullgraph or self.lesson.wait > 0:
-            return self._fullgraph
         is_known = call.key in self._seen or not self.lesson.footprint.scopes
         if len(self._seen) > 8 * _MOST_KEYS:
             self._seen.clear()

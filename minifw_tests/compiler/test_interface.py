@@ -1,8 +1,11 @@
 """`compile`'s forms and options, what it does with an impure function, and `explain`."""
 
 import copy
+import gc
 import inspect
+import itertools
 import pickle
+import weakref
 
 import pytest
 
@@ -155,6 +158,46 @@ def test_many_like_modules_are_all_traced_only_if_the_first_ones_pay(shape, repl
     assert [bool(part.replays) for part in early].count(True) == 4
     assert sum("waits for others" in (part.reason or "") for part in early) == 6
     assert [bool(part.replays) for part in late].count(True) == replayed
+
+
+def test_an_obstacle_that_lasts_is_tried_ever_more_rarely():
+    compiled, attempts = fw.compile(lambda x: x * x.sum().item()), []
+    for call in range(400):
+        compiled(fw.ones(2))
+        if compiled.whole.traces > len(attempts):
+            attempts.append(call)
+    waits = [later - earlier for earlier, later in itertools.pairwise(attempts)]
+    assert waits == [17, 257]  # a new obstacle each time would give 17, 65 and 257
+
+
+@pytest.mark.parametrize("use", ["whole", "parts", "backward within", "backward after"])
+def test_reset_frees_the_weights_without_the_cycle_collector(use):
+    models, log = [nn.Sequential(*(nn.Linear(4, 4) for _ in range(8)))], []
+
+    @fw.compile
+    def loss_of(x):
+        loss = models[0](x).sum()
+        if use == "parts":
+            log.append(1)
+        if use == "backward within":
+            models[0].zero_grad()
+            loss.backward()
+            return loss.detach()
+        return loss
+
+    gc.disable()
+    try:
+        for _ in range(9):
+            loss = loss_of(fw.ones(1, 4))
+            if use == "backward after":
+                loss.backward()
+        assert (explain(loss_of).parts[0] if use == "parts" else explain(loss_of)).replays
+        memory = weakref.ref(models.pop()[0].weight._array)
+        del loss
+        fw.compiler.reset()
+        assert memory() is None
+    finally:
+        gc.enable()
 
 
 def test_parts_that_lose_a_trial_to_changing_shapes_soon_return():
