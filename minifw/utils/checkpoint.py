@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 from minifw import random
 from minifw.autograd.errors import overwritten_error
-from minifw.autograd.grad_mode import enable_grad, thread, under_casting
+from minifw.autograd.grad_mode import enable_grad, thread
 from minifw.autograd.graph import Counter, Walk, tensors_in
 from minifw.autograd.hooks import Hooks
 from minifw.backends.arrays import resolve_device
+from minifw.core import devices
 from minifw.core.temporary import swapped
+from minifw.ops.base import overrides
 
 __all__ = [
     "CheckpointError", "checkpoint", "checkpoint_sequential", "get_device_states",
@@ -24,6 +26,15 @@ __all__ = [
 _Context = AbstractContextManager[Any]
 
 _chosen = SimpleNamespace(early_stop=None)  # by `set_checkpoint_early_stop`
+
+# These decide what a function computes, and the backward pass may have others than the first run.
+_SETTINGS = (
+    (thread, "casting"),
+    (thread, "function_modes"),
+    (overrides._thread, "heeds_any"),
+    (overrides._thread, "heeds_subclasses"),
+    (devices._defaults, "stack"),
+)
 
 
 class CheckpointError(RuntimeError):
@@ -145,15 +156,19 @@ def checkpoint(
         raise ValueError(f"determinism_check is 'default' or 'none', not {determinism_check!r}")
     first_context, second_context = context_fn()
     inputs = tensors_in([args, kwargs])
-    versions, casting = [tensor._version for tensor in inputs], thread.casting
+    versions = [tensor._version for tensor in inputs]
+    settings = [(owner, name, getattr(owner, name)) for owner, name in _SETTINGS]
     states = random.states_for(inputs) if preserve_rng_state and thread.recording else {}
 
     def run_again() -> None:
         for tensor, version in zip(inputs, versions, strict=True):
             if tensor._version != version:
                 raise overwritten_error("checkpoint", tensor._array, tensor._counter, version)
-        with random.rewound(states), enable_grad(), second_context:
-            under_casting(casting, function, *args, **kwargs)
+        with random.rewound(states), enable_grad(), ExitStack() as restored:
+            for setting in settings:
+                restored.enter_context(swapped(*setting))
+            with second_context:
+                function(*args, **kwargs)
 
     nodes: list[tuple[Any, _Kept]] = []
 

@@ -8,6 +8,7 @@ import pytest
 
 import minifw
 from minifw.autograd import Function
+from minifw.ops.base import overrides
 from minifw.utils.checkpoint import CheckpointError, checkpoint, set_checkpoint_early_stop
 
 
@@ -112,3 +113,58 @@ def test_checkpoints_nest_and_may_differentiate_within():
     x = leaf()
     grads = [minifw.autograd.grad(y.sum(), x) for y in (nested(x), slope(x.tanh()).sin())]
     minifw.testing.assert_close(*grads)
+
+
+def doubling_sines(func, args, kwargs):
+    return func(args[0] * 2) if func is minifw.sin else func(*args, **(kwargs or {}))
+
+
+class DoublingMode(overrides.TorchFunctionMode):
+    def __torch_function__(self, func, types, args=(), kwargs=None):
+        return doubling_sines(func, args, kwargs)
+
+
+class DoublingTensor(minifw.Tensor):
+    @classmethod
+    def __torch_function__(cls, func, types, args=(), kwargs=None):
+        with overrides.DisableTorchFunctionSubclass():
+            return doubling_sines(func, args, kwargs)
+
+
+NO_BLOCK = contextlib.nullcontext
+
+
+@pytest.mark.parametrize(
+    ("kind", "forward_block", "backward_block"),
+    [
+        (minifw.Tensor, DoublingMode, NO_BLOCK),
+        (minifw.Tensor, NO_BLOCK, DoublingMode),
+        (minifw.Tensor, NO_BLOCK, lambda: minifw.device("meta")),
+        (DoublingTensor, overrides.DisableTorchFunction, NO_BLOCK),
+        (DoublingTensor, NO_BLOCK, overrides.DisableTorchFunctionSubclass),
+    ],
+)
+def test_the_second_run_has_the_settings_of_the_first(kind, forward_block, backward_block):
+    def gradient(call):
+        given = (x := leaf()).as_subclass(kind)
+        with forward_block():
+            y = call(lambda x: (minifw.sin(x) * minifw.ones(2)) ** 2, given).sum()
+        with backward_block():
+            y.backward()
+        return x.grad
+
+    minifw.testing.assert_close(gradient(checkpoint), gradient(lambda function, x: function(x)))
+
+
+def test_autocast_may_come_from_the_context_fn():
+    x, layer = minifw.ones(2, 3), minifw.nn.Linear(3, 3)
+
+    def contexts():
+        return minifw.autocast("cpu"), minifw.autocast("cpu")
+
+    with minifw.autocast("cpu"):
+        plain = layer(x).tanh()
+    kept = checkpoint(lambda x: layer(x).tanh(), x, context_fn=contexts)
+    minifw.testing.assert_close(
+        *(minifw.autograd.grad(y.sum(), layer.weight) for y in (kept, plain))
+    )
