@@ -35,10 +35,14 @@ CHOICE = os.environ.get("MINIFW_BUILDS", "")
 def chosen_sets():
     """By default the best that this processor runs, and with AVX-512 also AVX2, for its peers."""
     if CHOICE:
-        return list(INSTRUCTION_SETS) if CHOICE == "all" else CHOICE.split(",")
+        names = list(INSTRUCTION_SETS) if CHOICE == "all" else CHOICE.split(",")
+        if not INSTRUCTION_SETS.keys() >= set(names):
+            sys.exit(f"MINIFW_BUILDS={CHOICE}: choose all, or among {', '.join(INSTRUCTION_SETS)}")
+        return names
     features = numpy.show_config(mode="dicts").get("SIMD Extensions", {})
     found = {*features.get("baseline", ()), *features.get("found", ())}
-    return [name for name, signs in NUMPY_NAMES.items() if signs & found] or ["baseline"]
+    names = [name for name in INSTRUCTION_SETS if not found.isdisjoint(NUMPY_NAMES.get(name, ()))]
+    return names or ["baseline"]
 
 
 def extension(name, source, flags):

@@ -51,7 +51,10 @@ def _choose_build(setting: str) -> tuple[str | None, Any]:
         return next(_builds(), (None, None))
     builds = dict(_builds())
     if setting not in builds:
-        raise ImportError(f"MINIFW_NATIVE={setting} is none of {', '.join(['0', '1', *builds])}")
+        raise ImportError(
+            f"MINIFW_NATIVE={setting} is none of {', '.join(['0', '1', *builds])}; a build must "
+            "suit this processor, and be installed, as all are with MINIFW_BUILDS=all"
+        )
     return setting, builds[setting]
 
 
