@@ -12,6 +12,7 @@ from glob import glob
 
 import numpy
 import pybind11
+from pybind11.setup_helpers import ParallelCompile
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 
@@ -21,6 +22,7 @@ if sysconfig.get_platform().endswith(("x86_64", "amd64")):
     INSTRUCTION_SETS["avx512"] = ["-mfma", "-mavx512f", "-mavx512dq", "-mavx512vl", "-mavx512bw"]
 NUMPY_NAMES = {"avx2": {"AVX2", "X86_V3"}, "avx512": {"AVX512_SKX", "X86_V4"}}
 
+SOURCES = ["layers.cpp", "module.cpp"]
 FLAGS = ["-std=c++17", "-O2", "-g0", "-fvisibility=hidden", "-fno-math-errno", "-ffp-contract=fast"]
 # GCC would copy small structs as vectors, and stall on each for the stores that have just made it.
 FLAGS += ["-fno-tree-slp-vectorize", "-pthread", "-Wno-psabi", "-Wno-parentheses"]
@@ -30,10 +32,12 @@ if sys.platform == "win32":  # with MinGW's GCC, which does not align vectors on
     LINK_FLAGS += ["-static"]
 
 CHOICE = os.environ.get("MINIFW_BUILDS", "")
+CORES = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+BUILDS_AT_ONCE = max(CORES // len(SOURCES), 1)
 
 
 def chosen_sets():
-    """By default the best that this processor runs, and with AVX-512 also AVX2, for its peers."""
+    """By default the best that this processor runs; on spare cores also AVX2, for its peers."""
     if CHOICE:
         names = list(INSTRUCTION_SETS) if CHOICE == "all" else CHOICE.split(",")
         if not INSTRUCTION_SETS.keys() >= set(names):
@@ -42,13 +46,13 @@ def chosen_sets():
     features = numpy.show_config(mode="dicts").get("SIMD Extensions", {})
     found = {*features.get("baseline", ()), *features.get("found", ())}
     names = [name for name in INSTRUCTION_SETS if not found.isdisjoint(NUMPY_NAMES.get(name, ()))]
-    return names or ["baseline"]
+    return names[-BUILDS_AT_ONCE:] or ["baseline"]
 
 
-def extension(name, source, flags):
+def extension(name, sources, flags):
     return Extension(
         f"minifw.backends.native._{name}",
-        sources=[f"minifw/backends/native/src/{source}"],
+        sources=[f"minifw/backends/native/src/{source}" for source in sources],
         depends=glob("minifw/backends/**/*.h", recursive=True),
         include_dirs=[pybind11.get_include(), numpy.get_include()],
         define_macros=[("MINIFW_MODULE", f"_{name}")],
@@ -60,11 +64,12 @@ def extension(name, source, flags):
 
 
 class BuildInParallel(build_ext):
-    """Compiles the builds side by side, each in a folder of its own, as they share one source."""
+    """Compiles the builds side by side, each in a folder of its own, as they share sources."""
 
     def build_extensions(self):
-        self.parallel = os.cpu_count()
-        super().build_extensions()
+        self.parallel = BUILDS_AT_ONCE
+        with ParallelCompile(default=CORES):  # and the sources of each
+            super().build_extensions()
 
     def build_extension(self, ext):
         command = copy.copy(self)
@@ -76,7 +81,7 @@ setup(
     cmdclass={"build_ext": BuildInParallel},
     options={"build_ext": {"compiler": "mingw32"}} if sys.platform == "win32" else {},
     ext_modules=[
-        extension("processor", "processor.cpp", []),
-        *(extension(name, "module.cpp", INSTRUCTION_SETS[name]) for name in chosen_sets()),
+        extension("processor", ["processor.cpp"], []),
+        *(extension(name, SOURCES, INSTRUCTION_SETS[name]) for name in chosen_sets()),
     ],
 )

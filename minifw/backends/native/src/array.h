@@ -1,10 +1,11 @@
-// NumPy arrays as the kernels see them. No pointer is handed out before its dtype is checked.
+// Python and NumPy as the kernels see them. No pointer is handed out before its dtype is checked.
 #pragma once
 
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
 #define NPY_NO_DEPRECATED_API NPY_2_0_API_VERSION
+#define PY_ARRAY_UNIQUE_SYMBOL minifw_numpy_api  // one table of functions for both sources
 #include <numpy/arrayobject.h>
 
 #include <optional>
@@ -23,6 +24,14 @@ inline py::object declined() { return py::reinterpret_borrow<py::object>(Py_NotI
 
 inline void require(bool condition, const char* complaint) {
   if (!condition) throw std::invalid_argument(complaint);
+}
+
+// Gives the module those functions under their own names.
+#define MINIFW_BIND(...) bind_all(module, py::str(#__VA_ARGS__).attr("split")(", "), __VA_ARGS__)
+template <class... Function>
+void bind_all(py::module_& module, py::list names, Function... functions) {
+  int k = 0;
+  (module.def(py::cast<std::string>(names[k++]).c_str(), functions), ...);
 }
 
 enum class BFloat16 : std::uint16_t {};

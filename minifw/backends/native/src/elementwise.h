@@ -61,14 +61,6 @@ template <auto in_float, auto in_double, formulas::Cost cost> constexpr BlockFor
 inline Formula formula_table[] = {MINIFW_FORMULAS(MINIFW_ENTRY)};
 #undef MINIFW_ENTRY
 
-// Gives the module a function for each formula.
-inline void add_formulas(py::module_& module) {
-  for (Formula& formula : formula_table) {
-    PyObject* function = PyCFunction_New(&formula.method, py::capsule(&formula).ptr());
-    module.attr(formula.method.ml_name) = adopt(function);
-  }
-}
-
 // target = value, or target += value.
 template <bool kAdds> py::object write(py::handle target, py::handle value) {
   StridedLoop loop;

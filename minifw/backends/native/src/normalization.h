@@ -22,24 +22,21 @@ void layer_norm(Array<T> x, Array<T> weights, Array<T> biases, Result<T> y, Resu
   require(weights.is_none_or_vector_of(width) && biases.is_none_or_vector_of(width) &&
               kept.is_matrix_of(x.size() / width, 2),
           "layer_norm: shapes do not match");
-  for_each_row(
-      kept.shape(0), width, 2, [&, w = weights.data, b = biases.data](Index row, Index start) {
-        T *from = x.data + start, *to = y.data + start;
-        T center =
-            centers ? sum_of<T>(width, [=](Index k, Index n) { return load(from + k, n); }) / width
-                    : 0;
-        double squares = sum_of<T>(width, [=](Index k, Index n) {
-          Vector<T> deviation = first_lanes(load(from + k, n) - center, n);
-          return deviation * deviation;
-        });
-        T scale = 1 / std::sqrt(T(squares / width + eps));
-        kept.data[2 * row] = center, kept.data[2 * row + 1] = scale;
-        for_each_vector<T>(0, width, [=](Index k, Index n) {
-          store(to + k,
-                (load(from + k, n) - center) * scale * load_or(w, k, n, 1) + load_or(b, k, n, 0),
-                n);
-        });
-      });
+  auto normalize = [&, w = weights.data, b = biases.data](Index row, Index start) {
+    T *from = x.data + start, *to = y.data + start;
+    auto values = [=](Index k, Index n) { return load(from + k, n); };
+    T center = centers ? sum_of<T>(width, values) / width : 0;
+    double squares = sum_of<T>(width, [=](Index k, Index n) {
+      Vector<T> deviation = first_lanes(values(k, n) - center, n);
+      return deviation * deviation;
+    });
+    T scale = 1 / std::sqrt(T(squares / width + eps));
+    kept.data[2 * row] = center, kept.data[2 * row + 1] = scale;
+    for_each_vector<T>(0, width, [=](Index k, Index n) {
+      store(to + k, (values(k, n) - center) * scale * load_or(w, k, n, 1) + load_or(b, k, n, 0), n);
+    });
+  };
+  for_each_row(kept.shape(0), width, 2, normalize);
 }
 
 // Fills `for_input`, and `sums` [parts, 2 * width] with the gradients of
