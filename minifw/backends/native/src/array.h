@@ -5,6 +5,7 @@
 #include <pybind11/stl.h>
 
 #define NPY_NO_DEPRECATED_API NPY_2_0_API_VERSION
+#define NPY_TARGET_VERSION NPY_2_0_API_VERSION   // older headers would hide memory handlers
 #define PY_ARRAY_UNIQUE_SYMBOL minifw_numpy_api  // one table of functions for both sources
 #include <numpy/arrayobject.h>
 
